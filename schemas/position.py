@@ -1,0 +1,47 @@
+"""What Wayfix answers."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+T = TypeVar("T")
+Omittable = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+
+
+class NoFixReason(StrEnum):
+    NO_READINGS = "no_readings"
+    TOO_FEW_KNOWN_ACCESS_POINTS = "too_few_known_access_points"
+
+
+class Position(BaseModel):
+    """The answer to a scan. With status `no_fix` it has a reason and no coordinates."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    schema_version: Literal[1] = 1
+    device_id: str
+    site: str
+    scan_id: str
+    time: datetime | None
+    """Null only for a scan in a file that gives no time."""
+    status: Literal["located", "no_fix"]
+    building: Omittable[str] = None
+    """Empty when the survey names no buildings."""
+    floor: Omittable[int] = None
+    x: Omittable[float] = None
+    """In the survey's own coordinates, as is y."""
+    y: Omittable[float] = None
+    accuracy_m: Omittable[float] = None
+    """The radius, in metres, that holds the device nine times in ten."""
+    floor_confidence: Omittable[float] = None
+    """The chance that the building and the floor are both right."""
+    reason: Omittable[NoFixReason] = None
+    detail: Omittable[str] = None
+    model: str
+    """The version that gave this answer."""
+    lat: Omittable[float] = None
+    """WGS 84, when the site has a coordinate reference system, as is lon."""
+    lon: Omittable[float] = None
+    meta: Omittable[dict[str, Any]] = None
