@@ -1,0 +1,1 @@
+"""The serving side: the engine, the registry of versions, and the worker."""

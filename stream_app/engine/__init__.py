@@ -1,0 +1,1 @@
+"""Scans in, positions out, on arrays. Knows no Kafka, Redis or command line."""

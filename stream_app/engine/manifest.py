@@ -1,0 +1,45 @@
+"""What a model says about itself."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from stream_app.engine.frame import Frame
+from stream_app.engine.recipe import Recipe
+
+FORMAT_VERSION = 1
+FileName = Annotated[str, Field(pattern=r"^[a-z_]+\.[a-z]+$")]
+
+
+class Cell(NamedTuple):
+    building: str
+    floor: int
+
+
+class Source(BaseModel):
+    """One file of labelled scans that went into the model."""
+
+    role: Literal["training", "validation"]
+    scans: int
+    sha256: str
+    """Of the scans and labels as read, so that it does not change with a file's packaging."""
+
+
+class Manifest(BaseModel):
+    """Holds no time and no path, so the same survey and seed give the same version."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    recipe: Recipe
+    seed: int
+    data: list[Source]
+    tuned_on: str
+    scores: dict[str, float]
+    """Measured on the scans that `tuned_on` names, and therefore optimistic."""
+    frame: Frame
+    cells: list[Cell] = Field(min_length=1)
+    parameters: dict[str, float]
+    """The recipe's own choices."""
+    files: dict[FileName, str] = Field(default_factory=dict)
+    """The SHA-256 of each other file."""

@@ -1,0 +1,7 @@
+"""The recipes' names, apart from their code so that a command's help can list them quickly."""
+
+from enum import StrEnum
+
+
+class Recipe(StrEnum):
+    PAPER = "paper"

@@ -1,0 +1,101 @@
+"""Nearest neighbours: one interface, answered by hnswlib or exactly by torch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import hnswlib
+import numpy as np
+import torch
+from torch import Tensor
+
+from stream_app.engine.manifest import Cell
+from stream_app.settings import Search
+
+# Below this many vectors, one matrix product on a CPU is quicker than walking a graph.
+HNSW_FROM = 4096
+_MAX_DISTANCES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 28}
+
+
+class Index(Protocol):
+    def nearest(self, queries: Tensor, k: int) -> Tensor:
+        """For each query, the row numbers of its k nearest vectors, in any order."""
+
+
+class ExactIndex:
+    def __init__(self, vectors: Tensor) -> None:
+        # Centred vectors lose fewer digits when |v|² and 2 q·v cancel.
+        self._centre = vectors.mean(dim=0)
+        self._vectors = (vectors - self._centre).T.contiguous()
+        self._half_squares = self._vectors.square().sum(dim=0) / -2
+        self._step = max(1, _MAX_DISTANCES_AT_ONCE[vectors.device.type] // len(vectors))
+
+    def nearest(self, queries: Tensor, k: int) -> Tensor:
+        return torch.cat(
+            [
+                torch.addmm(self._half_squares, part, self._vectors).topk(k, sorted=False).indices
+                for part in (queries - self._centre).split(self._step)
+            ]
+        )
+
+
+class HnswIndex:
+    def __init__(self, vectors: Tensor) -> None:
+        self._graph = hnswlib.Index(space="l2", dim=vectors.shape[1])
+        self._graph.init_index(len(vectors), M=16, ef_construction=100, random_seed=0)
+        self._graph.set_num_threads(1)  # A build is repeatable only on one thread.
+        self._graph.add_items(vectors.numpy(force=True))
+        self._graph.set_ef(48)
+
+    def nearest(self, queries: Tensor, k: int) -> Tensor:
+        try:
+            rows, _ = self._graph.knn_query(queries.numpy(force=True), k)
+        except RuntimeError:
+            # hnswlib gives up on the whole batch when one query reaches fewer than k vectors.
+            vectors = self._graph.get_items(np.arange(self._graph.element_count))
+            return ExactIndex(torch.from_numpy(vectors).to(queries)).nearest(queries, k)
+        return torch.from_numpy(rows.astype(np.int64)).to(queries.device)
+
+
+def build_index(vectors: Tensor, search: Search) -> Index:
+    if search == "auto":
+        search = "hnsw" if vectors.is_cpu and len(vectors) >= HNSW_FROM else "exact"
+    return HnswIndex(vectors) if search == "hnsw" else ExactIndex(vectors)
+
+
+class _Scope(NamedTuple):
+    rows: Tensor
+    within: Index
+
+
+class CellSearch:
+    """An index for each cell. A cell with under k vectors uses its building's, or the site's."""
+
+    def __init__(
+        self, vectors: Tensor, vector_cells: Tensor, cells: Sequence[Cell], k: int, search: Search
+    ) -> None:
+        self.k = min(k, len(vectors))
+        sizes = torch.bincount(vector_cells, minlength=len(cells)).tolist()
+        site = tuple(range(len(cells)))
+        scopes: dict[tuple[int, ...], _Scope] = {}
+        self._scopes = []
+        for number, cell in enumerate(cells):
+            building = tuple(other for other in site if cells[other].building == cell.building)
+            members = next(
+                members
+                for members in ((number,), building, site)
+                if sum(sizes[member] for member in members) >= self.k
+            )
+            if members not in scopes:
+                rows = torch.isin(vector_cells, vector_cells.new_tensor(members)).nonzero()[:, 0]
+                scopes[members] = _Scope(rows, build_index(vectors[rows], search))
+            self._scopes.append(scopes[members])
+
+    def nearest(self, queries: Tensor, query_cells: Tensor) -> Tensor:
+        """For each query, the row numbers of the k nearest vectors in its cell."""
+        found = query_cells.new_empty(len(queries), self.k)
+        sizes = torch.bincount(query_cells, minlength=len(self._scopes)).tolist()
+        groups = query_cells.argsort(stable=True).split(sizes)
+        for scope, group in zip(self._scopes, groups, strict=True):
+            if len(group):
+                found[group] = scope.rows[scope.within.nearest(queries[group], self.k)]
+        return found
