@@ -1,0 +1,38 @@
+"""The names of things in Redis."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+
+def sites_key(prefix: str) -> str:
+    """The set of sites. No site's tag can be '@', which quoting would escape."""
+    return f"{prefix}:{{@}}:sites"
+
+
+@dataclass(frozen=True)
+class SiteKeys:
+    """A site's keys share a hash tag, so in a cluster one script can change several."""
+
+    prefix: str
+    site: str
+
+    def _key(self, name: str) -> str:
+        return f"{self.prefix}:{{{quote(self.site, safe='')}}}:{name}"
+
+    @property
+    def active(self) -> str:
+        """The live version's id."""
+        return self._key("active")
+
+    @property
+    def earlier(self) -> str:
+        """The ids that were live before it, the latest first."""
+        return self._key("earlier")
+
+    @property
+    def versions(self) -> str:
+        """A hash from id to record. A version exists once it is in here."""
+        return self._key("versions")
+
+    def chunk(self, version: str, file: str, number: int) -> str:
+        return self._key(f"chunk:{version}:{file}:{number}")
