@@ -1,0 +1,1 @@
+"""From surveys to models: reading, recipes, tuning and evaluation."""

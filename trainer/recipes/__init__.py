@@ -1,0 +1,1 @@
+"""How models are trained. A recipe takes a `Job` and returns a `Fit`."""

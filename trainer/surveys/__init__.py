@@ -1,0 +1,1 @@
+"""Reading scans and surveys from files."""
