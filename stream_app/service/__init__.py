@@ -1,0 +1,1 @@
+"""The worker: a Faust app that answers whole batches of scans from Kafka."""

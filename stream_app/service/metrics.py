@@ -1,0 +1,83 @@
+"""Every metric. Labels come from enums, the registry's sites and Kafka's partitions only."""
+
+import threading
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+NO_SITE = ""
+"""Stands in for any site without a model, since a record can name what it likes."""
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 300)
+
+
+class BulkHistogram(Collector):
+    """A histogram that observes a whole array in one call."""
+
+    def __init__(
+        self, name: str, documentation: str, labels: Sequence[str], buckets: Sequence[float]
+    ) -> None:
+        self._name, self._documentation, self._labels = name, documentation, labels
+        self._bounds = np.array([*buckets, np.inf])
+        self._series: dict[tuple[str, ...], tuple[np.ndarray, float]] = {}
+        self._lock = threading.Lock()
+        REGISTRY.register(self)
+
+    def observe(self, values: ArrayLike, *labels: str) -> None:
+        array = np.asarray(values)
+        added = np.bincount(self._bounds.searchsorted(array), minlength=len(self._bounds))
+        with self._lock:
+            counts, total = self._series.get(labels, (0, 0.0))
+            self._series[labels] = added + counts, total + float(array.sum())
+
+    def collect(self) -> Iterable[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._documentation, labels=self._labels)
+        bounds = [floatToGoString(bound) for bound in self._bounds]
+        for labels, (counts, total) in self._series.copy().items():
+            family.add_metric(labels, list(zip(bounds, counts.cumsum(), strict=True)), total)
+        return [family]
+
+
+SCANS = Counter(
+    "wayfix_scans", "Records handled: located, no_fix, invalid or failed.", ["site", "outcome"]
+)
+DEAD_LETTERS = Counter("wayfix_dead_letters", "Dead letters made.", ["reason"])
+SCAN_LATENCY = BulkHistogram(
+    "wayfix_scan_latency_seconds", "From a record's time to its answer's ack.", [], _SECONDS
+)
+STAGE_DURATION = Histogram(
+    "wayfix_stage_duration_seconds",
+    "A batch's time in decode, locate, encode or publish.",
+    ["stage"],
+    buckets=_SECONDS,
+)
+BATCH_SIZE = Histogram(
+    "wayfix_batch_size_scans", "Records in a batch.", buckets=[4**power for power in range(9)]
+)
+CONSUMER_LAG = Gauge(
+    "wayfix_consumer_lag_records", "End offset less committed offset.", ["topic", "partition"]
+)
+REBALANCES = Counter("wayfix_consumer_rebalances", "Assignments received from the group.")
+DEPENDENCY_ERRORS = Counter(
+    "wayfix_dependency_errors",
+    "Failures of kafka_fetch, kafka_produce, kafka_commit or redis_read.",
+    ["operation"],
+)
+MODEL_LOADS = Counter("wayfix_model_loads", "Loads by success or failure.", ["site", "outcome"])
+MODEL_INFO = Gauge("wayfix_model_info", "The version that serves a site.", ["site", "version"])
+ACCURACY_RADIUS = BulkHistogram(
+    "wayfix_accuracy_radius_meters",
+    "The radius of each position: an estimate, not the true error.",
+    ["site"],
+    (1, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 100),
+)
+KNOWN_ACCESS_POINTS = BulkHistogram(
+    "wayfix_known_access_points_ratio",
+    "The share of a scan's readings that the model knows.",
+    ["site"],
+    (0, 0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1),
+)

@@ -1,0 +1,63 @@
+"""Where scans wait for their site's model, without holding up other devices."""
+
+import math
+from collections.abc import Container
+
+from aiokafka import TopicPartition
+
+from stream_app.service.records import Received
+from stream_app.settings import Settings
+
+MAX_WAITING_SCANS = 50_000
+MAX_WAITING_BYTES = 32 * 1024 * 1024
+MAX_REMEMBERED_SITES = 10_000
+
+
+class WaitingRoom:
+    """A site is waited for once. A device's later scans queue behind its waiting one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._deadlines: dict[str, float] = {}
+        self.clear()
+
+    def clear(self) -> None:
+        """Drops the scans. None was committed, so their partition's next owner reads them."""
+        self._scans: list[Received] = []
+        self._bytes = 0
+        self._awaited_sites: set[str] = set()
+        self._devices: set[tuple[int, str]] = set()
+        self.first_offsets: dict[TopicPartition, int] = {}
+        """No commit may pass these."""
+
+    def admit(self, scans: list[Received], loaded: Container[str], now: float) -> list[Received]:
+        """Those scans, new or waiting, that are to be answered or refused now, in order."""
+        if len(self._scans) > MAX_WAITING_SCANS or self._bytes > MAX_WAITING_BYTES:
+            self._deadlines |= dict.fromkeys(self._awaited_sites, -math.inf)
+        if any(site in loaded or now >= self._deadlines[site] for site in self._awaited_sites):
+            scans = self._scans + scans
+            self.clear()
+        due = []
+        for scan in scans:
+            if scan.site not in loaded and now < self._deadline(scan.site, now):
+                self._awaited_sites.add(scan.site)
+                self._seat(scan)
+            elif self._devices and (scan.record.partition, scan.scan.device_id) in self._devices:
+                self._seat(scan)
+            else:
+                due.append(scan)
+        return due
+
+    def _deadline(self, site: str, now: float) -> float:
+        if site not in self._deadlines:
+            if not self._settings.serves(site) or len(self._deadlines) >= MAX_REMEMBERED_SITES:
+                return -math.inf
+            self._deadlines[site] = now + self._settings.site_wait_s
+        return self._deadlines[site]
+
+    def _seat(self, scan: Received) -> None:
+        record = scan.record
+        self._scans.append(scan)
+        self._bytes += len(record.value) + len(record.key or b"")
+        self._devices.add((record.partition, scan.scan.device_id))
+        self.first_offsets.setdefault(TopicPartition(record.topic, record.partition), record.offset)
