@@ -1,0 +1,3 @@
+from wayfix.cli import main
+
+main()

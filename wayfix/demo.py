@@ -1,0 +1,172 @@
+"""The whole path in one command: train, publish, serve, replay, and check what comes back."""
+
+import asyncio
+import logging
+import math
+import os
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from pydantic_core import from_json
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.positions import PositionFields
+from stream_app.engine.recipe import Recipe
+from stream_app.errors import ServerError, WayfixError
+from stream_app.registry import Registry
+from stream_app.service.kafka import Message, new_consumer
+from stream_app.service.replay import replay
+from stream_app.settings import Settings
+from trainer import releases
+from trainer.console import progress_bar
+from trainer.evaluation import describe, evaluate
+from trainer.simulation import Plan, SimulatedSite, write_json_lines
+from trainer.surveys.survey import Survey, read_survey
+from trainer.training import train
+from wayfix.locator import Locator
+from wayfix.messages import file_messages
+from wayfix.stack import Stack
+from wayfix.stack.child import Child
+
+log = logging.getLogger(__name__)
+
+POSITIONS_SHOWN = 10
+SILENCE_TIMEOUT_S = 60
+AGREEMENT_M, AGREEING_SHARE = 0.01, 0.999
+
+
+def run_demo(files: tuple[Path, Path] | None, recipe: Recipe) -> Iterator[str]:
+    """Yields the lines of its report."""
+    # The demo has servers of its own, which settings meant for a deployment must not steer.
+    for name in list(os.environ):
+        if name.startswith("WAYFIX_") and name not in {"WAYFIX_DEVICE", "WAYFIX_SEARCH"}:
+            del os.environ[name]
+    with tempfile.TemporaryDirectory(prefix="wayfix-demo-") as scratch:
+        survey_file, scans_file = files or _simulate(Path(scratch))
+        survey, truth = read_survey(survey_file), read_survey(scans_file)
+        log.info("Starting Kafka and Redis.")
+        with Stack.running(Path(scratch)) as stack:
+            settings = stack.settings()
+            log.info("Training on %s scans.", f"{len(survey):,}")
+            model = train([survey], recipe, device=settings.device, progress=progress_bar)
+            engine = Engine(model, settings.device, settings.search)
+            evaluation = evaluate(engine, truth)
+            locator = Locator(engine, settings.default_site)
+            offline = [
+                position
+                for batch in locator.locate_file(scans_file)
+                for position in batch
+                if isinstance(position, dict)
+            ]
+            registry = Registry(settings)
+            for site in {position["site"] for position in offline}:
+                releases.publish(registry, site, model)
+                releases.promote(registry, site, model.version)
+            log.info("Published version %s to Redis. Starting a worker.", model.version)
+            with _worker(stack, Path(scratch)) as worker:
+                log.info("Sending %s scans through Kafka.", f"{len(truth):,}")
+                batches = list(file_messages(scans_file))
+                streamed, seconds = asyncio.run(_round_trip(settings, batches, worker))
+
+    streamed = _in_order_of(offline, streamed)
+    scale = np.array(model.manifest.frame.metres_per_unit)
+    yield from ["", *_table(streamed, truth, scale), "", describe(evaluation), ""]
+    yield (
+        f"{len(streamed):,} positions came back through Kafka in {seconds:.2f} s:"
+        f" {len(streamed) / seconds:,.0f} scans per second."
+    )
+    equal = sum(_agree(*pair, scale) for pair in zip(streamed, offline, strict=True))
+    yield f"{equal:,} of {len(offline):,} equal what `wayfix locate` prints, to within 1 cm."
+    if equal < math.floor(AGREEING_SHARE * len(offline)):
+        raise WayfixError("The stream and `wayfix locate` disagree, which is a fault in Wayfix.")
+
+
+def _simulate(folder: Path) -> tuple[Path, Path]:
+    site = SimulatedSite(plan := Plan())
+    log.info(
+        "No files given, so this is a simulated building: %d floors of %g by %g m.",
+        plan.floors,
+        plan.width_m,
+        plan.depth_m,
+    )
+    return (
+        write_json_lines(folder / "survey.jsonl", site.survey()),
+        write_json_lines(folder / "walks.jsonl", site.walks(devices=20, scans_each=100)),
+    )
+
+
+@contextmanager
+def _worker(stack: Stack, folder: Path) -> Iterator[Child]:
+    environment = os.environ | stack.environment()
+    worker = Child("Worker", [sys.executable, "-P", "-m", "wayfix", "serve"], folder, environment)
+    try:
+        worker.wait_for_log("partitions of")
+        yield worker
+    finally:
+        worker.stop()
+
+
+async def _round_trip(
+    settings: Settings, batches: list[list[Message]], worker: Child
+) -> tuple[list[PositionFields], float]:
+    """The positions, and the seconds from connecting the producer to receiving the last one."""
+    consumer = new_consumer(settings, group=None)
+    consumer.subscribe([settings.positions])
+    values: list[bytes] = []
+    async with consumer:
+        started = last_heard = time.monotonic()
+        sent = await replay(settings, settings.scans, batches, rate=None)
+        while len(values) < sent:
+            worker.check()
+            for records in (await consumer.getmany(timeout_ms=500)).values():
+                values += [record.value for record in records]
+                last_heard = time.monotonic()
+            if time.monotonic() - last_heard > SILENCE_TIMEOUT_S:
+                raise ServerError(f"Only {len(values)} of {sent} positions came back.")
+    return [from_json(value) for value in values], last_heard - started
+
+
+def _in_order_of(
+    file: list[PositionFields], streamed: list[PositionFields]
+) -> list[PositionFields]:
+    """Kafka keeps each device's order, though not the order among devices."""
+
+    def numbered(positions: list[PositionFields]) -> Iterator[tuple[str, int]]:
+        seen = Counter[str]()
+        for position in positions:
+            seen[position["device_id"]] += 1
+            yield position["device_id"], seen[position["device_id"]]
+
+    by_turn = dict(zip(numbered(streamed), streamed, strict=True))
+    return [by_turn[turn] for turn in numbered(file)]
+
+
+def _agree(streamed: PositionFields, offline: PositionFields, scale: np.ndarray) -> bool:
+    exact = ("scan_id", "status", "building", "floor", "model")
+    offset = [streamed.get(axis, 0) - offline.get(axis, 0) for axis in "xy"]
+    return all(streamed.get(name) == offline.get(name) for name in exact) and (
+        math.hypot(*offset * scale) <= AGREEMENT_M
+    )
+
+
+def _table(positions: list[PositionFields], truth: Survey, scale: np.ndarray) -> Iterator[str]:
+    layout = "{:<12} {:>6} {:>9} {:>6} {:>12} {:>12} {:>9} {:>8}"
+    yield layout.format("device", "scan", "building", "floor", "x", "y", "radius", "error")
+    for row in range(0, len(positions), math.ceil(len(positions) / POSITIONS_SHOWN)):
+        position = positions[row]
+        names = position["device_id"], position["scan_id"]
+        if position["status"] != "located":
+            yield "{:<12} {:>6}  no fix: {}".format(*names, position["reason"])
+            continue
+        cell, xy = (position["building"], position["floor"]), (position["x"], position["y"])
+        error = math.hypot(*(xy - truth.xy[row]) * scale)
+        line = layout.format(
+            *names, *cell, *xy, f"{position['accuracy_m']:.1f} m", f"{error:.1f} m"
+        )
+        yield line if cell == truth.cells[truth.cell[row]] else f"{line}  wrong floor"

@@ -1,0 +1,58 @@
+"""A child process that cannot outlive its parent."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from stream_app.errors import ServerError
+
+TETHER = Path(__file__).with_name("tether.py")
+START_TIMEOUT_S = 120
+
+
+class Child:
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        folder: Path,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.name = name
+        self.log = folder / f"{name.lower()}.log"
+        with self.log.open("wb") as output:
+            # In a session of its own, Ctrl-C reaches only us, and we stop things in order.
+            self._process = subprocess.Popen(  # noqa: S603
+                [sys.executable, "-I", "-S", TETHER, *command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=folder,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            raise ServerError(f"{self.name} has stopped: {last_words(self.log.read_bytes())}")
+
+    def wait_for_log(self, words: str) -> None:
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while words.encode() not in self.log.read_bytes():
+            self.check()
+            if time.monotonic() > deadline:
+                raise ServerError(f"{self.name} did not start within {START_TIMEOUT_S} s.")
+            time.sleep(0.05)
+
+    def stop(self) -> None:
+        if self._process.returncode is None:
+            self._process.communicate()
+
+
+def last_words(output: bytes) -> str:
+    """The line of a failed program's output that is likeliest to give the cause."""
+    lines = [line for line in output.decode(errors="replace").splitlines() if line[:1].strip()]
+    alarming = (line for line in lines if "ERROR" in line or "Exception" in line)
+    return next(alarming, lines[-1] if lines else "it said nothing")[:400]

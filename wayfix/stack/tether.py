@@ -1,0 +1,27 @@
+"""Runs a command until standard input closes, as it does when the parent dies in any way."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+GRACE_S = 20
+
+
+def main() -> None:
+    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)  # noqa: S603
+
+    def stop_when_cut() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        child.terminate()
+        threading.Event().wait(GRACE_S)
+        child.kill()
+
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    threading.Thread(target=stop_when_cut, daemon=True).start()
+    sys.exit(child.wait())
+
+
+if __name__ == "__main__":
+    main()
