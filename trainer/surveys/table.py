@@ -64,6 +64,7 @@ class Table:
         self._records = self._numbered_records()
         self._sample = list(islice(self._records, 1 + SAMPLE_CELLS // len(names)))
         self._silent = {"", str(NOT_HEARD)}
+        self._filler: float = NOT_HEARD
         self._signal_columns = self._find_signals(others)
 
     def rows(self) -> Iterator[Row]:
@@ -89,7 +90,7 @@ class Table:
         return len(cells) >= len(self._header) and not any(cells[len(self._header) :])
 
     def _find_signals(self, candidates: list[int]) -> dict[int, str]:
-        """The access points' columns, judged by the first rows. Also finds 'not heard'."""
+        """The access points' columns, judged by the first rows."""
         columns = list(zip(*(row for _, row in self._sample if self._fits(row)), strict=False))
         signals, ignored, texts = {}, [], Counter[str]()
         for at in candidates:
@@ -104,13 +105,20 @@ class Table:
         if ignored:
             shown = ", ".join(ignored[:10]) + (", ..." if ignored[10:] else "")
             log.warning("%s: ignoring what holds no signals in dBm: %s.", self._path, shown)
-        for text, count in texts.most_common(1):
-            filler = self._number(text)
-            fills = count > texts.total() / 2
-            if fills and isinstance(filler, float) and filler <= STRONGEST_FILLER_DBM:
+        self._find_filler(texts)
+        return signals
+
+    def _find_filler(self, texts: Counter[str]) -> None:
+        """A faint constant that fills most cells stands for 'not heard'."""
+        values = Counter[float | str]()
+        for text, count in texts.items():
+            values[self._number(text)] += count
+        for filler, count in values.most_common(1):
+            faint = isinstance(filler, float) and filler <= STRONGEST_FILLER_DBM
+            if faint and count > values.total() / 2:
+                self._filler = filler
                 self._silent |= {text for text in texts if self._number(text) == filler}
                 log.warning("%s: taking %g to mean 'not heard'.", self._path, filler)
-        return signals
 
     def _holds_signals(self, texts: Counter[str]) -> bool:
         weakest, strongest = TYPICAL_SIGNAL_DBM
@@ -132,8 +140,9 @@ class Table:
 
     def _scan(self, line: int, cells: list[str]) -> dict[str, Any]:
         wifi: dict[str, float | str] = {}
+        nothing = "", self._filler
         for at, name in self._signal_columns.items():
-            if cells[at] not in self._silent and (signal := self._number(cells[at])) != "":
+            if cells[at] not in self._silent and (signal := self._number(cells[at])) not in nothing:
                 while name in wifi:
                     name += " "  # Another spelling of it, so that the stronger reading is kept.  # noqa: PLW2901
                 wifi[name] = signal

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import schemas
+from schemas import Invalid, Scan
+from schemas.decoding import decode, scan_time_ms
+from schemas.export import write_json_schemas
+
+EXPORTED = Path(schemas.__file__).with_name("json")
+RECORD_MS = 1_800_000_000_000
+
+
+def scan_bytes(**fields):
+    return json.dumps({"device_id": "cart", "wifi": {"a": -50}} | fields).encode()
+
+
+@pytest.mark.parametrize(
+    ("value", "reason", "words"),
+    [
+        (None, "decode", "null"),
+        (b"", "decode", "JSON"),
+        (b"\xff\xfe", "decode", "JSON"),
+        (b"[" * 10_000, "decode", "recursion limit"),
+        (b"[1]", "schema", "object"),
+        (b'{"wifi": {}}', "schema", "device_id"),
+        (b'{"device_id": "cart"}', "schema", "wifi"),
+        (scan_bytes(device_id=""), "schema", "device_id"),
+        (scan_bytes(wifi={"a": float("nan")}), "schema", "finite"),
+        (scan_bytes(wifi={"a": "loud"}), "schema", "wifi.a"),
+        (scan_bytes(wifi={"a": 92, "b": 40, "c": None}), "schema", "percentage"),
+        (scan_bytes(time="yesterday"), "schema", "time"),
+        (scan_bytes(time="2027-01-15T08:00:00"), "schema", "timezone"),
+        (scan_bytes(age_ms=-1), "schema", "age_ms"),
+        (scan_bytes(meta={"a": float("inf")}), "schema", "meta"),
+        (scan_bytes(meta={"a": "x" * 1024}), "schema", "1024 bytes"),
+        (scan_bytes(device_id="x" * 257), "too_large", "256"),
+        (scan_bytes(wifi={str(n): -50 for n in range(2001)}), "too_large", "2000"),
+        (scan_bytes(padding="x" * 300_000), "too_large", "256 KiB"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_what_is_no_scan_is_refused_with_its_cause(value, reason, words):
+    refusal = decode(value, Scan)
+    assert refusal.reason == reason
+    assert words in refusal.detail
+
+
+def test_numbers_may_be_text_and_unknown_fields_are_ignored():
+    scan = decode(scan_bytes(device_id=7, wifi={"a": "-61", "b": None}, battery=80), Scan)
+    assert (scan.device_id, scan.wifi) == ("7", {"a": -61, "b": None})
+
+
+@given(st.binary(max_size=60), st.integers(0, 50))
+def test_any_bytes_are_a_scan_or_a_refusal(noise, at):
+    clean = scan_bytes(time=5, meta={"k": [1]})
+    assert isinstance(decode(clean[:at] + noise + clean[at:], Scan), Scan | Invalid)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected_ms"),
+    [
+        ({"time": 1_799_999_990}, RECORD_MS - 10_000),
+        ({"time": 1_799_999_990.123}, RECORD_MS - 9877),
+        ({"time": 1_799_999_990_123}, RECORD_MS - 9877),
+        ({"time": "2027-01-15T09:59:50.123+02:00"}, RECORD_MS - 9877),
+        ({"time": RECORD_MS + 300_000}, RECORD_MS + 300_000),
+        ({"time": RECORD_MS + 300_001}, RECORD_MS),
+        ({"time": 1e30}, RECORD_MS),
+        ({"time": 0}, RECORD_MS),
+        ({"time": 86_400}, RECORD_MS),
+        ({"age_ms": 1500}, RECORD_MS - 1500),
+        ({}, RECORD_MS),
+    ],
+)
+def test_a_scan_takes_its_records_time_unless_its_own_is_believable(fields, expected_ms):
+    assert scan_time_ms(decode(scan_bytes(**fields), Scan), RECORD_MS) == expected_ms
+
+
+def test_without_a_record_a_missing_time_stays_missing():
+    assert scan_time_ms(decode(scan_bytes(age_ms=5), Scan), None) is None
+
+
+def test_the_exported_schemas_are_current(tmp_path):
+    for path in write_json_schemas(tmp_path):
+        assert json.loads(path.read_text()) == json.loads((EXPORTED / path.name).read_text())
+
+
+def test_the_exported_scan_schema_tells_good_from_bad():
+    schema = json.loads((EXPORTED / "scan.schema.json").read_text())
+    jsonschema.validate(json.loads(scan_bytes(time="2027-01-15T08:00:00Z")), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"device_id": "cart", "wifi": [-50]}, schema)
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("schemas", {"numpy", "torch"}),
+        ("wayfix.cli", {"numpy", "torch"}),
+        ("wayfix.cli, stream_app.service.worker", {"pandas", "sklearn", "matplotlib", "scipy"}),
+    ],
+)
+def test_imports_stay_light(module, heavy):
+    program = f"import sys, {module}; print(*sys.modules)"
+    assert not heavy & set(
+        subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    )

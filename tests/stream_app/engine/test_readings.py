@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_app.engine.access_points import AccessPoints
+from stream_app.engine.readings import UNKNOWN
+
+MAC = "00:00:5e:00:53:0a"
+KNOWN = AccessPoints([MAC, "wap001", "wap002"])
+signals = st.one_of(st.none(), st.sampled_from([0, 100, -200]), st.integers(-110, -1))
+scans = st.dictionaries(st.sampled_from([MAC, MAC.upper(), "WAP001", "wap002", "new", ""]), signals)
+
+
+def pairs(readings):
+    return [
+        list(zip(one.columns.tolist(), one.dbm.tolist(), strict=True)) for one in readings.split(1)
+    ]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["00:00:5E:00:53:0A", "00-00-5e-00-53-0a", "00005e00530a", "0000.5e00.530a", " 0:0:5e:0:53:a"],
+)
+def test_an_address_is_one_access_point_however_it_is_spelled(spelling):
+    assert pairs(KNOWN.encode([{spelling: -61}])) == [[(0, -61)]]
+
+
+@pytest.mark.parametrize("signal", [None, 0, 100, 7, -150, -1e300])
+def test_a_stand_in_for_not_heard_is_no_reading(signal):
+    assert pairs(KNOWN.encode([{MAC: signal, "wap001": -104, "wap002": -8}])) == [
+        [(1, -104), (2, -8)]
+    ]
+
+
+def test_placeholders_are_dropped_and_strangers_are_counted():
+    scan = {"": -1, "00:00:00:00:00:00": -2, "FF:FF:FF:FF:FF:FF": -3, "one": -4, "other": -5}
+    assert pairs(KNOWN.encode([scan])) == [[(UNKNOWN, -4), (UNKNOWN, -5)]]
+
+
+def test_the_strongest_of_one_access_points_readings_is_kept():
+    assert pairs(KNOWN.encode([{MAC: -70, MAC.upper(): -50.5, "00005e00530a": -90}])) == [
+        [(0, -50.5)]
+    ]
+
+
+@given(st.lists(scans, min_size=1, max_size=6))
+def test_neither_the_order_of_readings_nor_the_batch_matters(batch):
+    alone = [pairs(KNOWN.encode([dict(reversed(scan.items()))]))[0] for scan in batch]
+    assert pairs(KNOWN.encode(batch)) == alone
+
+
+@given(st.lists(scans, min_size=1, max_size=6), st.lists(st.integers(0, 5), max_size=8))
+def test_taking_scans_is_like_indexing_a_list(batch, picks):
+    picks = [pick % len(batch) for pick in picks]
+    readings = KNOWN.encode(batch)
+    assert pairs(readings.take(np.array(picks, dtype=int))) == [pairs(readings)[at] for at in picks]

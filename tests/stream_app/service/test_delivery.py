@@ -1,0 +1,117 @@
+"""Nothing is lost, reordered or mixed up, whatever happens to a worker."""
+
+import asyncio
+import signal
+from collections import defaultdict
+
+import pytest
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from stream_app.engine.engine import Engine
+from tests.support import same_place
+from wayfix import Locator
+
+
+@pytest.fixture
+async def traffic(stream, scan):
+    """Scans that flow until the test has seen what it wants."""
+
+    class Traffic:
+        sent = 0
+        flowing = True
+
+        async def flow(self):
+            while self.flowing and self.sent < 200_000:
+                await stream.send(*(scan(self.sent + step) for step in range(25)))
+                self.sent += 25
+                await asyncio.sleep(0.01)
+
+        async def finish(self):
+            self.flowing = False
+            await task
+            await stream.receive(lambda: len({p["scan_id"] for p in stream.positions}) == self.sent)
+
+    traffic = Traffic()
+    task = asyncio.create_task(traffic.flow())
+    yield traffic
+    task.cancel()
+
+
+def assert_first_deliveries_are_in_order(positions):
+    by_device = defaultdict(dict)
+    for position in positions:
+        by_device[position["device_id"]].setdefault(int(position["scan_id"]))
+    assert all(list(numbers) == sorted(numbers) for numbers in by_device.values())
+
+
+async def test_every_scan_is_answered_through_a_swap_and_a_sigkill(
+    stream, traffic, start_worker, go_live, model, paper_model, walk_scans
+):
+    go_live(model)
+    doomed, survivor = start_worker(), start_worker()
+    for worker in doomed, survivor:
+        await worker.until(lambda worker: worker.metric("wayfix_scans_total") > 0)
+
+    go_live(paper_model)
+    await stream.receive(
+        lambda: stream.positions and stream.positions[-1]["model"] != model.version
+    )
+    doomed.process.send_signal(signal.SIGKILL)
+    rebalances = survivor.metric("wayfix_consumer_rebalances_total")
+    await survivor.until(
+        lambda worker: worker.metric("wayfix_consumer_rebalances_total") > rebalances
+    )
+    await traffic.finish()
+
+    assert {int(position["scan_id"]) for position in stream.positions} == set(range(traffic.sent))
+    assert_first_deliveries_are_in_order(stream.positions)
+    expected = {
+        one.version: [answer.model_dump() for answer in Locator(Engine(one)).locate(walk_scans)]
+        for one in (model, paper_model)
+    }
+    assert {position["model"] for position in stream.positions} == set(expected)
+    agreeing = sum(
+        same_place(
+            position, expected[position["model"]][int(position["scan_id"]) % len(walk_scans)]
+        )
+        for position in stream.positions
+    )
+    assert agreeing >= 0.999 * len(stream.positions)
+    assert not stream.dead_letters
+
+
+async def test_joining_and_sigterm_repeat_nothing(stream, traffic, start_worker, go_live, model):
+    go_live(model)
+    first = await start_worker().ready()
+    second = await start_worker().until(lambda worker: worker.metric("wayfix_scans_total") > 0)
+    first.process.terminate()
+    assert await first.exit_code() == 0
+    await traffic.finish()
+    second.process.terminate()
+    assert await second.exit_code() == 0
+    assert len(stream.positions) == traffic.sent == await stream.committed()
+    assert_first_deliveries_are_in_order(stream.positions)
+
+
+async def test_nothing_is_committed_that_kafka_refused(
+    stream, settings, start_worker, go_live, model, scan
+):
+    async def limit_positions_to(size):
+        limit = {"max.message.bytes": str(size)}
+        await stream.admin.alter_configs(
+            [ConfigResource(ConfigResourceType.TOPIC, settings.positions, limit)]
+        )
+
+    go_live(model)
+    await limit_positions_to(100)
+    await stream.send(*map(scan, range(50)))
+    refused = start_worker()
+    assert await refused.exit_code() == 1
+    assert "MessageSizeTooLarge" in refused.log.read_text()
+    assert "Traceback" not in refused.log.read_text()
+    assert await stream.committed() == 0
+
+    await limit_positions_to(1_000_000)
+    start_worker()
+    await stream.expect(positions=50)
+    assert {position["scan_id"] for position in stream.positions} == set(map(str, range(50)))

@@ -1,0 +1,61 @@
+"""Running the product as its users do."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+WAYFIX = Path(sys.executable).with_name("wayfix")
+
+
+def wayfix(*arguments, env=None, stdin=None, check=True):
+    done = subprocess.run(
+        [WAYFIX, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def refusal(*arguments, env=None):
+    """The one line with which a command fails."""
+    done = wayfix(*arguments, env=env, check=False)
+    assert done.returncode != 0
+    assert done.stdout == ""
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def eventually(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return result
+
+
+def same_place(one, other):
+    """Whether two positions agree to within a centimetre."""
+    exact = ("status", "building", "floor", "model")
+    apart = math.hypot(*(one.get(axis, 0) - other.get(axis, 0) for axis in "xy"))
+    return all(one.get(name) == other.get(name) for name in exact) and apart <= 0.01
+
+
+def resealed(model, *, arrays=None, **manifest):
+    """A changed model whose checksums are right."""
+    return type(model).pack(
+        model.manifest.model_copy(update=manifest),
+        model.access_points(),
+        model.arrays() | (arrays or {}),
+    )

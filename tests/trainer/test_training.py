@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.frame import Frame
+from stream_app.engine.manifest import Cell
+from stream_app.engine.paper import PaperNetwork
+from stream_app.engine.recipe import Recipe
+from stream_app.errors import InputError
+from trainer.calibration import conformal_factor
+from trainer.evaluation import describe, evaluate
+from trainer.places import held_out_places
+from trainer.recipes.paper import ALPHA_CHOICES, K_CHOICES
+from trainer.samples import Samples
+from trainer.surveys.survey import read_survey
+from trainer.training import train
+
+
+@pytest.fixture(scope="module")
+def tiny(survey):
+    """Thirty scans on one floor."""
+    return survey.take(np.flatnonzero(survey.cell == 0)[:90:3])
+
+
+def test_the_papers_network_has_the_papers_number_of_parameters():
+    cells = [Cell(str(building), floor) for building in range(3) for floor in range(5)]
+    assert sum(weights.numel() for weights in PaperNetwork(520, cells).parameters()) == 1_279_690
+
+
+def test_the_paper_recipe_locates_walks_that_it_never_saw(paper_model, walks):
+    result = evaluate(Engine(paper_model), walks)
+    assert result.mean_error < 3.5
+    assert result.cell_accuracy > 0.97
+    assert 0.8 < result.radius_coverage < 0.98
+    assert result.used_for is None
+    assert paper_model.manifest.tuned_on == "held-out places"
+    assert paper_model.manifest.parameters["k"] in K_CHOICES
+    assert paper_model.manifest.parameters["alpha"] in ALPHA_CHOICES
+
+
+@pytest.mark.parametrize("recipe", Recipe)
+def test_a_seed_fixes_the_version(tiny, recipe):
+    first, again, other = (train([tiny], recipe, seed=seed) for seed in (5, 5, 6))
+    assert first.version == again.version
+    assert first.files["arrays.safetensors"] != other.files["arrays.safetensors"]
+
+
+@pytest.mark.parametrize("recipe", Recipe)
+def test_a_model_says_which_scans_flatter_it(tiny, walks, recipe):
+    model = train([tiny], recipe, validation=walks)
+    assert model.manifest.tuned_on == "the validation file"
+    assert "validation scans, which flatters it" in describe(evaluate(Engine(model), walks))
+    assert evaluate(Engine(model), tiny).used_for == "training"
+
+
+def test_a_survey_in_degrees_is_as_accurate_as_one_in_metres(survey, walks, paper_model):
+    origin = np.array([[10.0, 60.0]])
+    scale = Frame.around(origin, "EPSG:4326").metres_per_unit
+    assert scale == pytest.approx((55_800, 111_412), rel=1e-3)
+    survey_deg, walks_deg = (replace(one, xy=origin + one.xy / scale) for one in (survey, walks))
+    with pytest.raises(InputError, match="--crs EPSG:4326"):
+        train([survey_deg], Recipe.PAPER)
+    model = train([survey_deg], Recipe.PAPER, seed=2, crs="epsg:4326")
+    expected = evaluate(Engine(paper_model), walks).mean_error_m
+    assert evaluate(Engine(model), walks_deg).mean_error_m == pytest.approx(expected, rel=0.15)
+
+
+def test_unusable_surveys_are_refused(tiny):
+    with pytest.raises(InputError, match="needs 5 scans"):
+        train([tiny.take(np.arange(3))], Recipe.PAPER)
+    with pytest.raises(InputError, match="too few places"):
+        train([replace(tiny, xy=tiny.xy * 0)], Recipe.PAPER)
+    with pytest.raises(InputError, match="stray coordinate"):
+        train([replace(tiny, xy=np.vstack([tiny.xy[1:], [4e6, 0]]))], Recipe.PAPER)
+    with pytest.raises(InputError, match="no coordinate system"):
+        train([tiny], Recipe.PAPER, crs="EPSG:1")
+
+
+def test_places_are_held_out_whole_and_no_cell_is_emptied(survey):
+    samples = Samples.of(survey, survey.access_points, survey.cells, Frame.around(survey.xy, None))
+    held_out = held_out_places(samples, 0.999, np.random.default_rng(0))
+    spots = np.column_stack([samples.cell, samples.xy])
+    assert not set(map(tuple, spots[held_out])) & set(map(tuple, spots[~held_out]))
+    assert set(samples.cell[~held_out]) == set(samples.cell)
+
+
+def test_the_conformal_factor_allows_for_a_small_sample():
+    assert conformal_factor(np.arange(1.0, 20), np.ones(19)) == 18
+    assert conformal_factor(np.arange(1.0, 6), np.full(5, 2)) == 2.5
+
+
+def test_evaluation_measures_the_distance_to_the_labels(model, walks):
+    engine = Engine(model)
+    fixes = engine.locate(walks.readings_for(engine.access_points))
+    result = evaluate(engine, replace(walks, xy=fixes.xy + np.array([300, 400])))
+    assert (result.mean_error, result.rmse_m) == pytest.approx((500, 500))
+    assert result.radius_coverage == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "scans"),
+    [
+        ("ujiindoorloc/validationData.csv.gz", 1111),
+        ("tampere/train.csv.gz", 697),
+        ("library/train.csv.gz", 8634),
+        ("wifine/test.csv.gz", 3862),
+        ("mall/test.jsonl.gz", 1159),
+    ],
+)
+def test_the_public_surveys_are_read_whole(data_dir, name, scans, caplog):
+    assert len(read_survey(data_dir / name)) == scans
+    assert "ignoring" not in caplog.text
