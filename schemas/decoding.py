@@ -1,6 +1,5 @@
 """From a record's bytes to a scan, and the defaults that a scan takes from its record."""
 
-from datetime import datetime
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -24,19 +23,21 @@ def decode(value: bytes | None, kind: type[ScanT]) -> ScanT | Invalid:
         detail = f"the record is over the limit of {MAX_RECORD_BYTES // 1024} KiB"
         return Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)
     try:
-        return kind.model_validate_json(value)
+        scan: ScanT = kind.__pydantic_validator__.validate_json(value)
     except ValidationError as error:
         return refusal(error)
+    return scan
 
 
 def refusal(error: ValidationError) -> Invalid:
     """The first thing wrong with an input, without quoting its values."""
-    first = error.errors(include_url=False, include_input=False)[0]
+    errors = error.errors(include_url=False, include_input=False)
+    first, path = errors[0], errors[0]["loc"]
+    if path[:1] == ("time",):  # It failed as a number and then as a date, which says more.
+        first, path = errors[1], path[:1]
     message = first["msg"].removeprefix("Value error, ")
     if first["type"] == "json_invalid":
         return Invalid(reason=InvalidReason.DECODE, detail=message)
-    # Past `time`, pydantic's path names a branch of the union, not a field.
-    path = first["loc"][:1] if first["loc"][:1] == ("time",) else first["loc"]
     field = ".".join(map(str, path))[:MAX_FIELD_LENGTH]
     too_long = first["type"] in {"too_long", "string_too_long"}
     return Invalid(
@@ -47,11 +48,12 @@ def refusal(error: ValidationError) -> Invalid:
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
     """When the scan was taken: by its own clock if that is believable, else by its record's."""
-    if isinstance(scan.time, datetime):
-        own_ms = round(scan.time.timestamp() * 1000)
+    if (time := scan.time) is not None:
+        unix = time if isinstance(time, float) else time.timestamp()
+        own_ms = unix if unix >= YEAR_2000_MS else unix * 1000
         latest_ms = YEAR_2200_MS if record_ms is None else record_ms + MAX_CLOCK_LEAD_MS
         if YEAR_2000_MS <= own_ms <= latest_ms:
-            return own_ms
+            return round(own_ms)
     if record_ms is None or not scan.age_ms:
         return record_ms
     return record_ms - round(scan.age_ms)

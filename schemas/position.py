@@ -13,6 +13,7 @@ Omittable = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
 class NoFixReason(StrEnum):
     NO_READINGS = "no_readings"
     TOO_FEW_KNOWN_ACCESS_POINTS = "too_few_known_access_points"
+    OUTSIDE_SURVEY = "outside_survey"
 
 
 class Position(BaseModel):

@@ -56,7 +56,7 @@ class Scan(_Input):
     """Defaults to the record's `site` header, then to the worker's default site."""
     scan_id: Name | None = None
     """Defaults to the record's topic, partition and offset."""
-    time: AwareDatetime | float | None = Field(default=None, union_mode="left_to_right")
+    time: float | AwareDatetime | None = Field(default=None, union_mode="left_to_right")
     """RFC 3339, or Unix time in seconds or milliseconds."""
     age_ms: float | None = Field(default=None, ge=0, le=MAX_AGE_MS)
     """For a device with no clock: how long before the record's time it scanned."""

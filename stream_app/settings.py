@@ -35,8 +35,8 @@ class Settings(BaseSettings):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     search: Search = "auto"
     threads: int = Field(default=1, ge=1, le=1024)
-    batch_size: int = Field(default=4096, ge=1, le=65536)
-    batch_wait_ms: float = Field(default=1, ge=0, le=10_000)
+    batch_size: int = Field(default=2048, ge=1, le=65536)
+    batch_wait_ms: float = Field(default=0, ge=0, le=10_000)
     log_level: Annotated[
         Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)
     ] = "INFO"

@@ -61,7 +61,7 @@ def walks_file(walk_scans, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model(survey):
-    return train([survey], Recipe.PAPER, seed=1, device="cpu")
+    return train([survey], seed=1, device="cpu")
 
 
 @pytest.fixture(scope="session")

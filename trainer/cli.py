@@ -21,7 +21,7 @@ def train(
         list[Path], typer.Argument(metavar="SURVEY...", help="CSV or JSON Lines, gzipped or not.")
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to make.")],
-    recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.PAPER,
+    recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.DEFAULT,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes all chance.")] = 0,
     validation: Annotated[
         Path | None, typer.Option(metavar="SURVEY", help="Tune on this, not on held-out scans.")

@@ -10,53 +10,39 @@ from stream_app.engine.engine import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.estimator import pick_device
 from stream_app.engine.frame import Frame, crs_name
 from stream_app.engine.manifest import Manifest, Source
+from stream_app.engine.memory import keep_freed_memory
 from stream_app.engine.model import Model
 from stream_app.engine.recipe import Recipe
 from stream_app.errors import InputError
-from trainer.recipes import paper
+from trainer.recipes import default, paper
 from trainer.recipes.job import Fit, Job, Progress
 from trainer.samples import Samples
 from trainer.surveys.survey import Survey
 
 log = logging.getLogger(__name__)
 
-RECIPES: dict[Recipe, Callable[[Job], Fit]] = {Recipe.PAPER: paper.fit}
+RECIPES: dict[Recipe, Callable[[Job], Fit]] = {Recipe.DEFAULT: default.fit, Recipe.PAPER: paper.fit}
 MIN_SCANS = 5
 # Within these, single precision holds a position to a few millimetres.
 SMALLEST_SITE_M, LARGEST_SITE_M = 0.5, 100_000
 
 
+def _unseen(steps: range, _title: str) -> range:
+    return steps
+
+
 def train(
     surveys: Sequence[Survey],
-    recipe: Recipe,
+    recipe: Recipe = Recipe.DEFAULT,
     *,
     seed: int = 0,
     validation: Survey | None = None,
     crs: str | None = None,
     device: str = "auto",
-    progress: Progress = lambda steps, _: steps,
+    progress: Progress = _unseen,
 ) -> Model:
-    survey = _usable(Survey.joined(surveys))
-    frame = Frame.around(survey.xy, _crs([*surveys, *filter(None, [validation])], crs))
-    _check_extent(survey, frame)
-
-    def samples(scans: Survey) -> Samples:
-        return Samples.of(scans, survey.access_points, survey.cells, frame)
-
-    job = Job(
-        samples(survey),
-        None if validation is None else samples(validation),
-        len(survey.access_points),
-        survey.cells,
-        np.random.default_rng(seed),
-        pick_device(device),
-        progress,
-    )
-    if job.validation is not None and len(job.validation) == 0:
-        raise InputError("No validation scan hears two of the survey's access points.")
-    torch.manual_seed(seed)
+    job = prepare(surveys, seed, validation, crs, device, progress)
     fit = RECIPES[recipe](job)
-
     data = [Source(role="training", scans=len(part), sha256=part.digest()) for part in surveys]
     if validation is not None:
         data.append(Source(role="validation", scans=len(validation), sha256=validation.digest()))
@@ -64,14 +50,46 @@ def train(
         recipe=recipe,
         seed=seed,
         data=data,
-        tuned_on=fit.tuned_on,
+        tuned_on="held-out scans" if validation is None else "the validation file",
         scores=_scores(fit),
-        frame=frame,
-        cells=survey.cells,
+        frame=job.frame,
+        cells=job.cells,
         parameters=dict(fit.learned.parameters),
     )
     arrays = {name: array.numpy(force=True) for name, array in fit.learned.arrays.items()}
-    return Model.pack(manifest, survey.access_points.names, arrays)
+    return Model.pack(manifest, job.access_point_names, arrays)
+
+
+def prepare(
+    surveys: Sequence[Survey],
+    seed: int,
+    validation: Survey | None = None,
+    crs: str | None = None,
+    device: str = "auto",
+    progress: Progress = _unseen,
+) -> Job:
+    survey = _usable(Survey.joined(surveys))
+    frame = Frame.around(survey.xy, _crs([*surveys, *filter(None, [validation])], crs))
+    _check_extent(survey, frame)
+
+    def samples(scans: Survey) -> Samples:
+        return Samples.of(scans, survey.access_points, survey.cells, frame)
+
+    tuning = None if validation is None else samples(validation)
+    if tuning is not None and len(tuning) == 0:
+        raise InputError("No validation scan hears two of the survey's access points.")
+    keep_freed_memory()
+    torch.manual_seed(seed)
+    return Job(
+        samples(survey),
+        tuning,
+        survey.access_points.names,
+        survey.cells,
+        frame,
+        np.random.default_rng(seed),
+        pick_device(device),
+        progress,
+    )
 
 
 def _usable(survey: Survey) -> Survey:
@@ -109,10 +127,8 @@ def _check_extent(survey: Survey, frame: Frame) -> None:
 
 
 def _scores(fit: Fit) -> dict[str, float]:
-    errors = fit.tuning.errors(fit.estimates.xy.numpy())
-    right_cell = fit.estimates.cell.numpy() == fit.tuning.cell
     return {
-        "scans": len(fit.tuning),
-        "mean_error_m": round(float(errors.mean()), 3),
-        "cell_accuracy": round(float(right_cell.mean()), 4),
+        "scans": len(fit.errors),
+        "mean_error_m": round(float(fit.errors.mean()), 3),
+        "cell_accuracy": round(float(fit.right_cell.mean()), 4),
     }

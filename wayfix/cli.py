@@ -34,7 +34,7 @@ def _clean_up_when_killed() -> None:
 def demo(
     survey: Annotated[Path | None, typer.Option(help="Labelled scans to train on.")] = None,
     scans: Annotated[Path | None, typer.Option(help="Labelled scans to locate.")] = None,
-    recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.PAPER,
+    recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.DEFAULT,
 ) -> None:
     """See it all work, on a simulated building or on your files."""
     if (survey is None) != (scans is None):
@@ -68,12 +68,20 @@ def stack(
 
 
 @app.command()
-def locate(model: ModelFolder, scans: ScansFile) -> None:
+def locate(
+    model: ModelFolder,
+    scans: ScansFile,
+    _no_track: Annotated[
+        bool, typer.Option("--no-track", help="Locate each scan alone, as Wayfix always does.")
+    ] = False,
+) -> None:
     """Print a position for each scan, with no servers."""
     from pydantic_core import to_json
 
+    from stream_app.engine.memory import collect_garbage_rarely
     from wayfix.locator import Locator
 
+    collect_garbage_rarely()
     for answers in Locator.load(model).locate_file(scans):
         sys.stdout.buffer.write(b"\n".join([*map(to_json, answers), b""]))
         sys.stdout.buffer.flush()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,16 +23,34 @@ def pick_device(name: str) -> torch.device:
 
 
 class Batch(NamedTuple):
-    """Readings of known access points, on the device."""
+    """`Readings`, on the device."""
 
     starts: Tensor
+    counts: Tensor
+    rows: Tensor
     columns: Tensor
     dbm: Tensor
 
     @classmethod
     def of(cls, readings: Readings, device: torch.device) -> Self:
-        arrays = readings.starts, readings.columns, readings.dbm
-        return cls(*(torch.from_numpy(array).to(device) for array in arrays))
+        # One array, so that a GPU makes one copy, and from memory that it can read directly.
+        arrays = readings.starts, readings.columns, readings.dbm.view(np.int32)
+        sizes = [len(array) for array in arrays]
+        packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
+        np.concatenate(arrays, out=packed.numpy())
+        starts, columns, dbm = packed.to(device, non_blocking=True).split(sizes)
+        dbm, counts = dbm.view(torch.float32), starts.diff()
+        return cls(
+            starts, counts, torch.repeat_interleave(counts, output_size=len(dbm)), columns, dbm
+        )
+
+    def keep(self, readings: Tensor) -> "Batch":
+        if readings.all():
+            return self
+        kept = readings.nonzero()[:, 0]
+        starts = torch.searchsorted(kept, self.starts, out_int32=True)
+        per_reading = (array.index_select(0, kept) for array in (self.rows, self.columns, self.dbm))
+        return Batch(starts, starts.diff(), *per_reading)
 
 
 class Estimates(NamedTuple):
@@ -40,6 +59,8 @@ class Estimates(NamedTuple):
     """Metres from the site's origin."""
     radius: Tensor
     cell_confidence: Tensor
+    outside: Tensor
+    """The scan is from outside the surveyed area."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +80,8 @@ class Learned:
 
 
 class Estimator(Protocol):
-    def estimate(self, batch: Batch) -> Estimates: ...
+    def estimate(self, known: Batch, heard: Batch) -> Estimates:
+        """`heard` is the same scans as `known`, with the readings of unknown access points."""
 
 
 class SparseLinear(nn.Module):

@@ -58,7 +58,10 @@ class PaperNetwork(nn.Module):
 
     def forward(self, batch: Batch) -> Heads:
         signal = (0.25 + 0.75 * (1 - batch.dbm / WEAKEST_DBM)).clamp(min=0)
-        embedding = self.backbone(self.first(batch, signal))
+        return self.heads(self.first(batch, signal))
+
+    def heads(self, first_layer: Tensor) -> Heads:
+        embedding = self.backbone(first_layer)
         building, floor = self.building(embedding), self.floor(embedding)
         context = torch.cat([embedding, building.softmax(dim=1), floor.softmax(dim=1)], dim=1)
         return Heads(embedding, building, floor, self.coordinates(context))
@@ -91,8 +94,8 @@ class PaperEstimator:
         self._radius_m = learned.parameters["radius_m"]
         self._radius_per_spread = learned.parameters["radius_per_spread"]
 
-    def estimate(self, batch: Batch) -> Estimates:
-        heads = self._network(batch)
+    def estimate(self, known: Batch, heard: Batch) -> Estimates:  # noqa: ARG002
+        heads = self._network(known)
         cell, chance = self._network.likeliest_cell(heads)
         neighbours = self._search.nearest(heads.embedding, cell)
         distances = (self._embeddings[neighbours] - heads.embedding[:, None]).norm(dim=2)
@@ -101,4 +104,5 @@ class PaperEstimator:
         wknn = (weights[:, :, None] * places).sum(dim=1)
         xy = torch.lerp(wknn, self._network.metres(heads), self._alpha)
         spread = (weights * (places - xy[:, None]).norm(dim=2)).sum(dim=1)
-        return Estimates(cell, xy, self._radius_m + self._radius_per_spread * spread, chance)
+        radius = self._radius_m + self._radius_per_spread * spread
+        return Estimates(cell, xy, radius, chance, outside=torch.zeros_like(cell, dtype=torch.bool))

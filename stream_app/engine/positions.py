@@ -73,6 +73,8 @@ def _rfc3339(times_ms: list[int | None]) -> list[str | None]:
 def _why_no_fix(fixes: Fixes, row: int) -> tuple[NoFixReason, str]:
     if not fixes.heard[row]:
         return NoFixReason.NO_READINGS, "the scan heard no access point"
+    if fixes.known[row] >= MIN_KNOWN_ACCESS_POINTS:
+        return NoFixReason.OUTSIDE_SURVEY, "the scan is like none in the survey"
     return NoFixReason.TOO_FEW_KNOWN_ACCESS_POINTS, (
         f"the model knows {fixes.known[row]} of the {fixes.heard[row]} access points heard,"
         f" and needs {MIN_KNOWN_ACCESS_POINTS}"

@@ -4,4 +4,5 @@ from enum import StrEnum
 
 
 class Recipe(StrEnum):
+    DEFAULT = "default"
     PAPER = "paper"

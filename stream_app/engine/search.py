@@ -18,24 +18,21 @@ _MAX_DISTANCES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 28}
 
 class Index(Protocol):
     def nearest(self, queries: Tensor, k: int) -> Tensor:
-        """For each query, the row numbers of its k nearest vectors, in any order."""
+        """For each query, the row numbers of its k nearest vectors, nearest first."""
 
 
 class ExactIndex:
     def __init__(self, vectors: Tensor) -> None:
-        # Centred vectors lose fewer digits when |v|² and 2 q·v cancel.
-        self._centre = vectors.mean(dim=0)
-        self._vectors = (vectors - self._centre).T.contiguous()
-        self._half_squares = self._vectors.square().sum(dim=0) / -2
+        # |q - v|² is least where q·v - |v|²/2 is greatest. Centred vectors lose fewer digits.
+        centre = vectors.mean(dim=0)
+        self._vectors = (vectors - centre).T.contiguous()
+        self._biases = self._vectors.square().sum(dim=0) / -2 - centre @ self._vectors
         self._step = max(1, _MAX_DISTANCES_AT_ONCE[vectors.device.type] // len(vectors))
 
     def nearest(self, queries: Tensor, k: int) -> Tensor:
-        return torch.cat(
-            [
-                torch.addmm(self._half_squares, part, self._vectors).topk(k, sorted=False).indices
-                for part in (queries - self._centre).split(self._step)
-            ]
-        )
+        if queries.shape[0] > self._step:
+            return torch.cat([self.nearest(part, k) for part in queries.split(self._step)])
+        return torch.addmm(self._biases, queries, self._vectors).topk(k).indices
 
 
 class HnswIndex:
@@ -73,7 +70,7 @@ class CellSearch:
     def __init__(
         self, vectors: Tensor, vector_cells: Tensor, cells: Sequence[Cell], k: int, search: Search
     ) -> None:
-        self.k = min(k, len(vectors))
+        self._k = min(k, len(vectors))
         sizes = torch.bincount(vector_cells, minlength=len(cells)).tolist()
         site = tuple(range(len(cells)))
         scopes: dict[tuple[int, ...], _Scope] = {}
@@ -83,7 +80,7 @@ class CellSearch:
             members = next(
                 members
                 for members in ((number,), building, site)
-                if sum(sizes[member] for member in members) >= self.k
+                if sum(sizes[member] for member in members) >= self._k
             )
             if members not in scopes:
                 rows = torch.isin(vector_cells, vector_cells.new_tensor(members)).nonzero()[:, 0]
@@ -91,11 +88,15 @@ class CellSearch:
             self._scopes.append(scopes[members])
 
     def nearest(self, queries: Tensor, query_cells: Tensor) -> Tensor:
-        """For each query, the row numbers of the k nearest vectors in its cell."""
-        found = query_cells.new_empty(len(queries), self.k)
+        """For each query, the row numbers of the nearest vectors in its cell, nearest first."""
+        order = query_cells.argsort()
         sizes = torch.bincount(query_cells, minlength=len(self._scopes)).tolist()
-        groups = query_cells.argsort(stable=True).split(sizes)
-        for scope, group in zip(self._scopes, groups, strict=True):
-            if len(group):
-                found[group] = scope.rows[scope.within.nearest(queries[group], self.k)]
-        return found
+        groups = queries.index_select(0, order).split(sizes)
+        found = torch.cat(
+            [
+                scope.rows.take(scope.within.nearest(group, self._k))
+                for scope, size, group in zip(self._scopes, sizes, groups, strict=True)
+                if size
+            ]
+        )
+        return torch.empty_like(found).index_copy_(0, order, found)

@@ -57,6 +57,7 @@ class LiveVersions:
         try:
             model = self._registry.fetch(site, version)
             engine = Engine(model, self._settings.device, self._settings.search)
+            engine.warm_up()
         except ModelError as error:
             self._refused[site] = version, time.monotonic() + RETRY_REFUSED_S
             metrics.MODEL_LOADS.labels(site, "failure").inc()

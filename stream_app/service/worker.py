@@ -16,6 +16,7 @@ from aiokafka.errors import KafkaError
 from faust.app import BootStrategy
 
 from stream_app.engine.estimator import pick_device
+from stream_app.engine.memory import collect_garbage_rarely
 from stream_app.errors import ServerError
 from stream_app.ports import free_port
 from stream_app.service.answering import Answerer
@@ -133,6 +134,7 @@ async def serve(settings: Settings) -> None:
     """Runs one worker until SIGTERM or SIGINT."""
     pick_device(settings.device)
     torch.set_num_threads(settings.threads)
+    collect_garbage_rarely()
     await require_topics(settings, settings.scans, settings.positions, settings.dead_letters)
     port = free_port(settings.http_port, "metrics and health", settings.http_host)
     app = BatchApp(

@@ -11,9 +11,7 @@ from stream_app.engine.recipe import Recipe
 from stream_app.errors import InputError
 from trainer.calibration import conformal_factor
 from trainer.evaluation import describe, evaluate
-from trainer.places import held_out_places
 from trainer.recipes.paper import ALPHA_CHOICES, K_CHOICES
-from trainer.samples import Samples
 from trainer.surveys.survey import read_survey
 from trainer.training import train
 
@@ -35,7 +33,7 @@ def test_the_paper_recipe_locates_walks_that_it_never_saw(paper_model, walks):
     assert result.cell_accuracy > 0.97
     assert 0.8 < result.radius_coverage < 0.98
     assert result.used_for is None
-    assert paper_model.manifest.tuned_on == "held-out places"
+    assert paper_model.manifest.tuned_on == "held-out scans"
     assert paper_model.manifest.parameters["k"] in K_CHOICES
     assert paper_model.manifest.parameters["alpha"] in ALPHA_CHOICES
 
@@ -76,14 +74,6 @@ def test_unusable_surveys_are_refused(tiny):
         train([replace(tiny, xy=np.vstack([tiny.xy[1:], [4e6, 0]]))], Recipe.PAPER)
     with pytest.raises(InputError, match="no coordinate system"):
         train([tiny], Recipe.PAPER, crs="EPSG:1")
-
-
-def test_places_are_held_out_whole_and_no_cell_is_emptied(survey):
-    samples = Samples.of(survey, survey.access_points, survey.cells, Frame.around(survey.xy, None))
-    held_out = held_out_places(samples, 0.999, np.random.default_rng(0))
-    spots = np.column_stack([samples.cell, samples.xy])
-    assert not set(map(tuple, spots[held_out])) & set(map(tuple, spots[~held_out]))
-    assert set(samples.cell[~held_out]) == set(samples.cell)
 
 
 def test_the_conformal_factor_allows_for_a_small_sample():

@@ -1,13 +1,15 @@
 """What every recipe is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from stream_app.engine.estimator import Estimates, Learned
+from stream_app.engine.estimator import Learned
+from stream_app.engine.frame import Frame
 from stream_app.engine.manifest import Cell
+from stream_app.engine.readings import Floats, Mask
 from trainer.samples import Samples
 
 Progress = Callable[[range, str], Iterable[int]]
@@ -18,17 +20,21 @@ Progress = Callable[[range, str], Iterable[int]]
 class Job:
     samples: Samples
     validation: Samples | None
-    access_points: int
+    access_point_names: Sequence[str]
     cells: list[Cell]
+    frame: Frame
     rng: np.random.Generator
     device: torch.device
     progress: Progress
+
+    @property
+    def access_points(self) -> int:
+        return len(self.access_point_names)
 
 
 @dataclass(frozen=True)
 class Fit:
     learned: Learned
-    tuned_on: str
-    tuning: Samples
-    estimates: Estimates
-    """For the tuning scans, by a model that had not learned from them."""
+    errors: Floats
+    """On the scans that were tuned on, by a model that had not learned from them."""
+    right_cell: Mask

@@ -12,9 +12,8 @@ from torch.nn.functional import cross_entropy, smooth_l1_loss
 from stream_app.engine.engine import estimate_all
 from stream_app.engine.estimator import Batch, Estimates, Learned
 from stream_app.engine.paper import PaperEstimator, PaperNetwork
-from stream_app.errors import InputError
 from trainer.calibration import conformal_factor
-from trainer.places import held_out_places
+from trainer.holdout import Holdout
 from trainer.recipes.job import Fit, Job
 from trainer.samples import Samples
 
@@ -28,18 +27,13 @@ BUILDING_WEIGHT, FLOOR_WEIGHT, COORDINATE_WEIGHT = 0.4, 0.8, 12.0
 K_CHOICES = (3, 5, 7, 9, 11)
 ALPHA_CHOICES = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 
-HELD_OUT_SHARE = 0.15
 SMALLEST_SPREAD_M = 0.5
 
 
 def fit(job: Job) -> Fit:
-    training, tuning, tuned_on = job.samples, job.validation, "the validation file"
+    training, tuning = job.samples, job.validation
     if tuning is None:
-        held_out = held_out_places(job.samples, HELD_OUT_SHARE, job.rng)
-        training = job.samples.take(np.flatnonzero(~held_out))
-        tuning, tuned_on = job.samples.take(np.flatnonzero(held_out)), "held-out places"
-        if len(tuning) == 0 or len(training) == 1:
-            raise InputError("The survey has too few places to hold any out: add more scans.")
+        ((training, tuning),) = Holdout.by_spot(job.samples).folds(1, job.rng)
     network = _train(job, training, tuning)
     learned = _tune(job, _with_references(job, network, training), tuning)
     estimates = _estimate(job, learned, tuning)
@@ -48,7 +42,7 @@ def fit(job: Job) -> Fit:
         learned = replace(
             _with_references(job, network, job.samples), parameters=learned.parameters
         )
-    return Fit(learned, tuned_on, tuning, estimates)
+    return Fit(learned, tuning.errors(estimates.xy.numpy()), estimates.cell.numpy() == tuning.cell)
 
 
 def _train(job: Job, training: Samples, tuning: Samples) -> PaperNetwork:
@@ -146,4 +140,4 @@ def _tune(job: Job, learned: Learned, tuning: Samples) -> Learned:
 
 
 def _estimate(job: Job, learned: Learned, samples: Samples) -> Estimates:
-    return estimate_all(PaperEstimator(learned, "exact"), samples.readings, job.device)
+    return estimate_all(PaperEstimator(learned, "exact"), samples.readings, job.device)[0]

@@ -64,7 +64,7 @@ class Table:
         self._records = self._numbered_records()
         self._sample = list(islice(self._records, 1 + SAMPLE_CELLS // len(names)))
         self._silent = {"", str(NOT_HEARD)}
-        self._filler: float = NOT_HEARD
+        self._filler: float | str = NOT_HEARD
         self._signal_columns = self._find_signals(others)
 
     def rows(self) -> Iterator[Row]:

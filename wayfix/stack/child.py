@@ -33,6 +33,7 @@ class Child:
                 env=environment,
                 start_new_session=True,
             )
+        self.pid = self._process.pid
 
     def check(self) -> None:
         if self._process.poll() is not None:

@@ -1,0 +1,1 @@
+"""The default recipe's model: a network shortlists places, judges weigh them, a blend decides."""

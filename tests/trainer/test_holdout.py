@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from trainer.holdout import Holdout
+from trainer.places import Places, spacing_for
+from trainer.recipes.default.tiles import Tiles
+from trainer.training import prepare
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def standing(survey):
+    return prepare([survey], 0).samples
+
+
+@pytest.fixture
+def walking(walks):
+    return prepare([walks], 0).samples
+
+
+def spots(samples):
+    return set(zip(samples.cell, *samples.xy.T, strict=True))
+
+
+def test_a_repeated_survey_is_held_out_by_round_with_some_spots_hidden(standing, rng):
+    for training, held_out in Holdout.suiting(standing).folds(5, rng):
+        rounds = [set(zip(part.cell, part.device, strict=True)) for part in (training, held_out)]
+        assert not rounds[0] & rounds[1]
+        assert 0.1 < len(spots(held_out) - spots(training)) / len(spots(held_out)) < 0.3
+
+
+def test_a_survey_taken_in_one_round_is_held_out_by_spot(standing, rng):
+    folds = Holdout.suiting(replace(standing, device=standing.device * 0)).folds(5, rng)
+    assert sum(len(fold.held_out) for fold in folds) == len(standing)
+    assert not any(spots(fold.training) & spots(fold.held_out) for fold in folds)
+
+
+def test_a_survey_taken_walking_is_held_out_by_walk(walking, rng):
+    short_walks = walking.take(np.flatnonzero(np.arange(len(walking)) % 40 < 30))
+    for training, held_out in Holdout.suiting(short_walks).folds(5, rng):
+        assert len(set(training.device) & set(held_out.device)) == 0
+
+
+def test_one_long_walk_is_cut_into_stretches(walking):
+    steps = np.arange(len(walking))
+    group = Holdout.suiting(replace(walking, device=steps * 0, time_s=steps * 2.0)).group
+    assert 25 <= group.max() + 1 <= 27
+    assert (np.diff(group) >= 0).all()
+
+
+def test_a_cell_is_never_held_out_whole(standing, rng):
+    group = np.where(standing.cell == 0, 0, Holdout.by_spot(standing).group)
+    assert all(0 not in fold.held_out.cell for fold in Holdout(standing, group).folds(5, rng))
+
+
+def test_places_are_wider_where_signals_tell_less(standing):
+    group = Holdout.by_spot(standing).group
+    narrow, wide = (
+        spacing_for(replace(standing, xy=standing.xy * scale), group, np.random.default_rng(0))
+        for scale in (10, 30)
+    )
+    assert wide == pytest.approx(3 * narrow)
+
+
+def test_each_place_lies_in_one_tile_and_each_tile_in_one_cell(walking):
+    places = Places.of(walking, 2)
+    tiles = Tiles.of(places)
+    assert sorted(tiles.places[tiles.filled]) == list(range(len(places)))
+    assert tiles.places.ravel()[tiles.slots()].tolist() == list(range(len(places)))
+    assert not np.ptp(places.cell[tiles.places], axis=1).any()
