@@ -1,0 +1,54 @@
+"""The paper's ideas for future work, each switched over in turn. No test file is read."""
+
+from dataclasses import fields, replace
+
+import numpy as np
+import torch
+import typer
+
+from benchmarks.common import SURVEYS, one_core_each, print_table, training_survey
+from trainer.holdout import Holdout
+from trainer.places import spacing_for
+from trainer.recipes.default import tuning
+from trainer.recipes.default.recipe import DEFAULTS, Options, learn, rehearse, tuned_blend
+from trainer.recipes.default.trials import outcome, trials_of, whole_scans
+from trainer.training import prepare
+
+IDEAS = [field.name for field in fields(Options)]
+
+
+def gains(name: str, seed: int) -> list[float]:
+    """For each idea, the error with it over the error without, on a fifth of the survey."""
+    job = prepare([training_survey(name)], seed, device="cpu")
+    ((rest, judging),) = Holdout.suiting(job.samples).folds(1, job.rng)
+    job, holdout = replace(job, samples=rest), Holdout.suiting(rest)
+    spacing_m = spacing_for(rest, holdout.group, job.rng)
+    trials = rehearse(job, holdout, spacing_m)
+    emphasis = tuning.hardness(tuned_blend(job, trials, DEFAULTS), trials)
+    final = {}
+    for emphasised in False, True:
+        torch.manual_seed(seed)
+        same_chance = replace(job, rng=np.random.default_rng(seed))
+        learned = learn(same_chance, job.samples, spacing_m, "", emphasis if emphasised else None)
+        same_chance = replace(job, rng=np.random.default_rng(seed))
+        final[emphasised] = whole_scans(trials_of(same_chance, learned, judging, len(judging)))
+
+    def error(**change: bool) -> float:
+        options = replace(DEFAULTS, **change)
+        blend = tuned_blend(job, trials, options)
+        return float(outcome(blend, final[options.emphasise_hard_cells]).errors.mean())
+
+    return [error(**{idea: True}) / error(**{idea: False}) for idea in IDEAS]
+
+
+def main(seed: int = 0) -> None:
+    ratios = np.array(one_core_each((gains, name, seed) for name in SURVEYS)).T
+    rows = [
+        [idea, *(f"{ratio - 1:+.1%}" for ratio in [*row, np.exp(np.log(row).mean())])]
+        for idea, row in zip(IDEAS, ratios, strict=True)
+    ]
+    print_table("Change in mean error with each idea", ["Idea", *SURVEYS, "Overall"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,73 @@
+"""The public surveys, and what every benchmark needs."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.box import MARKDOWN
+from rich.console import Console
+from rich.table import Table
+
+from trainer.surveys.survey import Survey, read_survey
+
+SURVEYS = {
+    "ujiindoorloc": ("trainingData.csv.gz", "validationData.csv.gz"),
+    "tampere": ("train.csv.gz", "test.csv.gz"),
+    "mall": ("train.jsonl.gz", "test.jsonl.gz"),
+    "wifine": ("train.csv.gz", "test.csv.gz"),
+    "library": ("train.csv.gz", "test-month-*.csv.gz"),
+}
+
+
+def survey_folder(name: str) -> Path:
+    folder = Path(os.environ.get("WAYFIX_DATA_DIR", ""), name)
+    if not folder.is_dir():
+        sys.exit(f"Set WAYFIX_DATA_DIR to the folder that holds {name}: see docs/accuracy.md.")
+    return folder
+
+
+@cache
+def training_survey(name: str) -> Survey:
+    return read_survey(survey_folder(name) / SURVEYS[name][0])
+
+
+def test_files(name: str) -> list[Path]:
+    return sorted(survey_folder(name).glob(SURVEYS[name][1]))
+
+
+@cache
+def test_surveys(name: str) -> list[Survey]:
+    return [read_survey(path) for path in test_files(name)]
+
+
+def one_core_each(calls: Iterable[tuple[Callable[..., Any], ...]]) -> list[Any]:
+    """Runs each (function, *arguments) in a fresh process, so that its peak memory is its own."""
+    pool = ProcessPoolExecutor(
+        initializer=torch.set_num_threads, initargs=(1,), max_tasks_per_child=1
+    )
+    with pool:
+        return [future.result() for future in [pool.submit(*call) for call in calls]]
+
+
+def hardware() -> str:
+    names = (
+        Path("/proc/cpuinfo").read_text().split("model name")[1:] if sys.platform == "linux" else []
+    )
+    cpu = names[0].splitlines()[0].partition(":")[2].strip() if names else platform.processor()
+    software = f"Python {platform.python_version()}, torch {torch.__version__}"
+    return f"{os.cpu_count()} cores of {cpu}, {software}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*header, box=MARKDOWN)
+    for row in rows:
+        table.add_row(*row)
+    console = Console(width=400)
+    console.print(title)
+    console.print(table)

@@ -1,0 +1,1 @@
+"""Wayfix beside three baselines, through each interface."""

@@ -1,0 +1,66 @@
+"""Runs the speed benchmark. It needs Linux and two cores."""
+
+import os
+import tempfile
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated
+
+import torch
+import typer
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import hardware
+from benchmarks.speed import command, in_process, scale
+from benchmarks.speed.sites import SIMULATED, Site
+from stream_app.engine.recipe import Recipe
+
+
+class Part(StrEnum):
+    ENGINE = auto()
+    LOCATE = auto()
+    STREAM = auto()
+    GPU = auto()
+    SCALE = auto()
+
+
+def main(
+    part: Annotated[list[Part] | None, typer.Option(help="Run only these.")] = None,
+    site: Annotated[list[str] | None, typer.Option(help="Time only these.")] = None,
+    work: Annotated[Path | None, typer.Option(help="Keep models here for the next run.")] = None,
+    train_on: Annotated[str, typer.Option(help="The device for missing models.")] = "cpu",
+) -> None:
+    parts = set(part or Part)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (work or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        sites = [Site(name, folder) for name in site or ["ujiindoorloc", "mall", *SIMULATED]]
+        simulated = [one for one in sites if one.name in SIMULATED and Part.SCALE in parts]
+        public = [one for one in sites if one.name not in SIMULATED and parts - {Part.SCALE}]
+        for one in [*public, *simulated]:
+            one.model(device=train_on)
+        for one in public:
+            one.model(Recipe.PAPER, train_on)
+
+        print(hardware(), end="\n\n")
+        *other_cores, core = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {core})
+        torch.set_num_threads(1)
+        threadpool_limits(1)
+        for one in public:
+            if parts & {Part.ENGINE, Part.LOCATE}:
+                baseline_rate = in_process.on_one_core(one)
+            if Part.LOCATE in parts:
+                command.text_to_text(one, baseline_rate)
+            if Part.STREAM in parts:
+                from benchmarks.speed.stream import through_kafka  # noqa: PLC0415
+
+                through_kafka(one, core, set(other_cores))
+            if Part.GPU in parts and torch.cuda.is_available():
+                in_process.on_the_gpu(one)
+        if simulated:
+            scale.growth(simulated)
+
+
+if __name__ == "__main__":
+    typer.run(main)

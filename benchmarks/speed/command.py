@@ -1,0 +1,48 @@
+"""`wayfix locate`, text to text."""
+
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.common import print_table
+from benchmarks.speed.sites import Site
+from trainer.simulation import write_json_lines
+
+READINGS_IN_LARGEST_FILE = 20_000_000
+
+
+def run_locate(model: Path, scans: Path, **settings: str) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    command = [sys.executable, "-m", "wayfix", "locate", model, scans]
+    started = time.perf_counter()
+    process = subprocess.Popen(  # noqa: S603
+        command, stdout=subprocess.PIPE, env=os.environ | {"WAYFIX_DEVICE": "cpu"} | settings
+    )
+    # A child's own high-water mark: ru_maxrss would start from this process's size.
+    status, peak_kb = Path(f"/proc/{process.pid}/status"), 0
+    while process.stdout.read1(1 << 20):
+        for line in status.read_text().splitlines():
+            if line.startswith("VmHWM"):
+                peak_kb = int(line.split()[1])
+        answered = time.perf_counter()
+    if process.wait():
+        raise RuntimeError("wayfix locate failed")
+    return answered - started, peak_kb / 1000
+
+
+def text_to_text(site: Site, baseline_rate: float) -> None:
+    most = 10 ** len(str(int(READINGS_IN_LARGEST_FILE / site.test.readings.counts.mean()) // 10))
+    runs = {}
+    for count in 1, most // 10, most:
+        scans = write_json_lines(site.work / "scans.jsonl", islice(cycle(site.scans), count))
+        runs[count] = run_locate(site.model(), scans)
+    start_up_s = runs.pop(1)[0]
+    rows = []
+    for count, (seconds, peak_mb) in runs.items():
+        rate = count / (seconds - start_up_s)
+        rows.append([f"{count:,}", f"{rate:,.0f}", f"{rate / baseline_rate:.2f}", f"{peak_mb:.0f}"])
+    header = ["Scans", "Scans per second", "Over the paper baseline's best", "Peak memory (MB)"]
+    print_table(f"{site.name}: wayfix locate, after a start-up of {start_up_s:.1f} s", header, rows)

@@ -1,0 +1,67 @@
+"""The sites that are timed, and their models, kept in a work folder between runs."""
+
+import json
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks.common import SURVEYS, survey_folder, test_files
+from stream_app.engine.recipe import Recipe
+from trainer.simulation import Plan, SimulatedSite, write_json_lines
+from trainer.surveys.files import ScanFile
+from trainer.surveys.survey import Survey, read_survey
+from trainer.training import train
+
+# A place every 2.5 m with ten scans, and an access point for every five places.
+SIMULATED = {
+    "simulated-10k": Plan(floors=10, width_m=25, depth_m=25, access_points_per_floor=20),
+    "simulated-100k": Plan(floors=10, width_m=100, depth_m=62.5, access_points_per_floor=200),
+    "simulated-1m": Plan(floors=10, width_m=250, depth_m=250, access_points_per_floor=2000),
+}
+
+
+@dataclass
+class Site:
+    name: str
+    work: Path
+
+    @cached_property
+    def files(self) -> tuple[Path, Path]:
+        """The survey, and the scans to locate."""
+        if self.name not in SIMULATED:
+            return survey_folder(self.name) / SURVEYS[self.name][0], test_files(self.name)[0]
+        survey, walks = (self.work / f"{self.name}-{part}.jsonl" for part in ("survey", "walks"))
+        if not walks.exists():
+            site = SimulatedSite(SIMULATED[self.name])
+            write_json_lines(survey, site.survey(scans_per_place=10))
+            write_json_lines(walks, site.walks(devices=2048, scans_each=4))
+        return survey, walks
+
+    @cached_property
+    def survey(self) -> Survey:
+        return read_survey(self.files[0])
+
+    @cached_property
+    def test(self) -> Survey:
+        return read_survey(self.files[1])
+
+    @cached_property
+    def scans(self) -> list[dict]:
+        """As devices send them."""
+        rows = [
+            json.loads(row.value) for batch in ScanFile(self.files[1]).batches() for row in batch
+        ]
+        return [{name: row[name] for name in ("device_id", "time", "wifi")} for row in rows]
+
+    def model(self, recipe: Recipe = Recipe.DEFAULT, device: str = "cpu") -> Path:
+        folder = self.work / f"{self.name}-{recipe}"
+        if not folder.exists():
+            survey, started = self.survey, time.perf_counter()
+            model = train([survey], recipe, device=device)
+            folder.with_suffix(".seconds").write_text(str(time.perf_counter() - started))
+            model.write(folder)
+        return folder
+
+    def training_s(self, recipe: Recipe = Recipe.DEFAULT) -> float:
+        return float(self.model(recipe).with_suffix(".seconds").read_text())

@@ -1,0 +1,187 @@
+"""A worker beside the textbook app and a bare relay, on one real Kafka."""
+
+import asyncio
+import gc
+import json
+import os
+import re
+import sys
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import uvloop
+
+from benchmarks.common import print_table
+from benchmarks.speed.sites import Site
+from stream_app.engine.model import Model
+from stream_app.engine.recipe import Recipe
+from stream_app.registry import Registry
+from stream_app.service.kafka import Message, Sender, new_consumer
+from stream_app.service.topics import create_topics
+from stream_app.settings import Settings
+from wayfix.stack import Stack
+from wayfix.stack.child import Child
+
+APPS = {
+    "Wayfix": ["wayfix", "serve"],
+    "Textbook Faust": ["benchmarks.speed.textbook", "worker"],
+    "Bare relay": ["benchmarks.speed.relay"],
+}
+DEVICES = 10_000
+BACKLOG_S, PACED_S, PACE_TICK_S = 10, 15, 0.002
+LONE_SCANS, LONE_PAUSE_S = 100, 0.02
+PATIENCE_S = 120
+_SCAN_ID = re.compile(rb'"scan_id": ?"(\d+)"')
+
+
+class Load:
+    """Sends numbered scans to one app, and notes when each one's position arrives."""
+
+    def __init__(self, site: Site, settings: Settings, sender: Sender) -> None:
+        self._bodies = [
+            json.dumps({"time": scan["time"], "wifi": scan["wifi"]}, separators=",:").encode()[1:]
+            for scan in site.scans
+        ]
+        self._settings, self._sender = settings, sender
+        self._sent = 0
+        self._arrivals: list[tuple[float, list[bytes]]] = []
+        self._received = 0
+        self._arrived = asyncio.Event()
+
+    async def listen(self) -> None:
+        consumer = new_consumer(self._settings, group=None)
+        consumer.subscribe([self._settings.positions])
+        async with consumer:
+            while True:
+                parts = (await consumer.getmany(timeout_ms=1000)).values()
+                values = [record.value for part in parts for record in part]
+                self._arrivals.append((time.perf_counter(), values))
+                self._received += len(values)
+                self._arrived.set()
+
+    def scans(self, count: int) -> list[Message]:
+        messages = []
+        for number in range(self._sent, self._sent + count):
+            device, body = (
+                b"device-%d" % (number % DEVICES),
+                self._bodies[number % len(self._bodies)],
+            )
+            messages.append(
+                (device, b'{"device_id":"%s","scan_id":"%d",%s' % (device, number, body))
+            )
+        self._sent += count
+        return messages
+
+    async def send(self, messages: list[Message]) -> None:
+        await self._sender.send(self._settings.scans, messages)
+
+    async def arrival_times(self) -> np.ndarray:
+        """Waits for all the scans made since the last call, and gives their times in order."""
+        async with asyncio.timeout(PATIENCE_S):
+            while self._received < self._sent:
+                await self._arrived.wait()
+                self._arrived.clear()
+        times = {
+            int(_SCAN_ID.search(one)[1]): at for at, values in self._arrivals for one in values
+        }
+        self._arrivals.clear()
+        return np.array([times[number] for number in sorted(times)])
+
+    async def backlog(self, count: int, app: psutil.Process) -> tuple[float, float]:
+        """Scans per second and per CPU-second. The app is held until all of them wait for it."""
+        messages = self.scans(count)
+        app.suspend()
+        try:
+            await self.send(messages)
+        finally:
+            app.resume()
+        cpu_before, started = sum(app.cpu_times()[:2]), time.perf_counter()
+        async with asyncio.timeout(PATIENCE_S):
+            while self._received < self._sent:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+        cpu_s = sum(app.cpu_times()[:2]) - cpu_before
+        return count / ((await self.arrival_times()).max() - started), count / cpu_s
+
+    async def paced(self, rate: float) -> np.ndarray:
+        """Latencies from when each scan was due, so that a slow send cannot hide a stall."""
+        messages = self.scans(int(rate * PACED_S))
+        due, sent = time.perf_counter() + np.arange(len(messages)) / rate, 0
+        while sent < len(messages):
+            tick = asyncio.create_task(asyncio.sleep(PACE_TICK_S))
+            ready = int(due.searchsorted(time.perf_counter()))
+            await self.send(messages[sent:ready])
+            sent = ready
+            await tick
+        return await self.arrival_times() - due
+
+    async def lone(self) -> float:
+        await asyncio.sleep(LONE_PAUSE_S)
+        started = time.perf_counter()
+        await self.send(self.scans(1))
+        return (await self.arrival_times())[0] - started
+
+
+@asynccontextmanager
+async def running(
+    name: str, site: Site, stack: Stack, core: int
+) -> AsyncIterator[tuple[Load, psutil.Process, float]]:
+    """The app on a core of its own, and the seconds from its launch to its first position."""
+    prefix = f"speed-{uuid.uuid4().hex[:8]}"
+    settings = stack.settings().model_copy(update={"topic_prefix": prefix})
+    await create_topics(settings)
+    model = Model.read(site.model())
+    Registry(settings).publish("default", model)
+    Registry(settings).activate("default", model.version)
+    environment = os.environ | stack.environment()
+    environment |= {"WAYFIX_TOPIC_PREFIX": prefix, "WAYFIX_DEVICE": "cpu"}
+    environment |= {"PAPER_MODEL": str(site.model(Recipe.PAPER)), "PYTHONPATH": str(Path.cwd())}
+    async with Sender.connected(settings) as sender:
+        load = Load(site, settings, sender)
+        listening = asyncio.create_task(load.listen())
+        command = ["taskset", "-c", str(core), sys.executable, "-m", *APPS[name]]
+        child = Child(name, command, site.work, environment)
+        try:
+            start_up_s = await load.lone()
+            (process,) = psutil.Process(child.pid).children()
+            yield load, process, start_up_s
+        finally:
+            listening.cancel()
+            await asyncio.wait([listening])
+            child.stop()
+
+
+async def _measure(name: str, site: Site, stack: Stack, core: int) -> dict[str, float]:
+    async with running(name, site, stack, core) as (load, app, start_up_s):
+        figures = {"Start-up (s)": start_up_s}
+        if name != "Bare relay":
+            rough_rate, _ = await load.backlog(10_000, app)
+            rate, per_cpu_s = await load.backlog(int(rough_rate * BACKLOG_S), app)
+            p50, p99 = np.quantile(await load.paced(rate / 2), [0.5, 0.99]) * 1000
+            figures |= {"Scans per second": rate, "Scans per CPU-second": per_cpu_s}
+            figures |= {"p50 at half rate (ms)": p50, "p99 at half rate (ms)": p99}
+        lone_s = [await load.lone() for _ in range(LONE_SCANS)]
+        return figures | {
+            "A lone scan's median (ms)": float(np.median(lone_s)) * 1000,
+            "Memory (MB)": app.memory_info().rss / 1e6,
+        }
+
+
+def through_kafka(site: Site, app_core: int, other_cores: set[int]) -> None:
+    os.sched_setaffinity(0, other_cores)
+    gc.disable()  # The load's own pauses would count against the app.
+    try:
+        with Stack.running() as stack:
+            results = {name: uvloop.run(_measure(name, site, stack, app_core)) for name in APPS}
+    finally:
+        gc.enable()
+        os.sched_setaffinity(0, {app_core})
+    rows = [
+        [figure, *(f"{one[figure]:,.1f}" if figure in one else "" for one in results.values())]
+        for figure in results["Wayfix"]
+    ]
+    print_table(f"{site.name}: through Kafka, each on one core", ["", *APPS], rows)
