@@ -67,6 +67,7 @@ def on_one_core(site: Site) -> float:
 def on_the_gpu(site: Site) -> None:
     model = Model.read(site.model())
     engines = {device: Engine(model, device) for device in ("cuda", "cpu", "auto")}
+    engines["auto"].warm_up()
     baseline, inputs = _baseline(site, "cuda")
     rows = []
     for size in GPU_BATCHES:

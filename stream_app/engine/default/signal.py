@@ -1,4 +1,4 @@
-"""The scale on which the default recipe reads signals, and sums over each scan's readings."""
+"""How the default recipe reads signals: its scales, and what it does to a scan first."""
 
 import torch
 from torch import Tensor
@@ -40,3 +40,14 @@ def sum_by_scan(batch: Batch, values: Tensor) -> Tensor:
     return torch.nn.functional.embedding_bag(
         readings, values, batch.starts, mode="sum", include_last_offset=True
     )
+
+
+def strongest(batch: Batch, most: int) -> Batch:
+    """Each scan's strongest readings: as many as `most`, and any that tie with the last."""
+    if batch.counts.max() <= most:
+        return batch
+    levels = 1 - FAINTEST_DBM
+    weakness = (-batch.dbm).long().clamp_(max=levels - 1)
+    tally = torch.bincount(batch.rows * levels + weakness, minlength=len(batch.counts) * levels)
+    weakest: Tensor = (tally.view(-1, levels).cumsum(dim=1) < most).sum(dim=1)
+    return batch.keep(weakness <= weakest.index_select(0, batch.rows))

@@ -99,6 +99,21 @@ def test_a_gpu_gives_the_cpus_answers(any_model, walks, search):
 
 
 @needs_gpu
+def test_auto_starts_on_the_cpu_and_keeps_small_batches_there(model, walks):
+    def gpu_allocations(readings):
+        before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+        engine.locate(readings)
+        return torch.cuda.memory_stats().get("allocation.all.allocated", 0) - before
+
+    engine = Engine(model, "auto")
+    many = walks.readings_for(engine.access_points)
+    assert gpu_allocations(many) == 0
+    engine.warm_up()
+    assert gpu_allocations(many) > 0
+    assert gpu_allocations(many.take(np.arange(1))) == 0
+
+
+@needs_gpu
 @pytest.mark.parametrize("recipe", Recipe)
 def test_a_gpu_trains_repeatably_a_model_that_a_cpu_serves(survey, walks, recipe):
     first, second = (train([survey], recipe, device="cuda") for _ in range(2))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from stream_app.engine.default.blend import Blend, Evidence
-from stream_app.engine.default.estimator import Judges
+from stream_app.engine.default.judges import Judges
 from stream_app.engine.engine import MIN_KNOWN_ACCESS_POINTS, batches
 from stream_app.engine.estimator import Learned
 from trainer.recipes.default.augmentation import aged, strongest_only
