@@ -1,6 +1,7 @@
 """What devices send."""
 
 import json
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
@@ -42,6 +43,11 @@ def _limit_meta(meta: dict[str, Any]) -> dict[str, Any]:
     return meta
 
 
+def _tidy(name: str) -> str:
+    """Names that look alike are one name, or a building would be split in two."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 class _Input(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -73,8 +79,8 @@ class Label(_Input):
     x: Coordinate
     y: Coordinate
     floor: int = Field(ge=-MAX_FLOOR, le=MAX_FLOOR)
-    building: Text | None = None
-    zone: Text | None = None
+    building: Annotated[Text, AfterValidator(_tidy)] | None = None
+    zone: Annotated[Text, AfterValidator(_tidy)] | None = None
 
 
 class LabelledScan(Scan):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import schemas
-from schemas import Invalid, Scan
+from schemas import Invalid, Label, Scan
 from schemas.decoding import decode, scan_time_ms
 from schemas.export import write_json_schemas
 
@@ -55,6 +55,10 @@ def test_what_is_no_scan_is_refused_with_its_cause(value, reason, words):
 def test_numbers_may_be_text_and_unknown_fields_are_ignored():
     scan = decode(scan_bytes(device_id=7, wifi={"a": "-61", "b": None}, battery=80), Scan)
     assert (scan.device_id, scan.wifi) == ("7", {"a": -61, "b": None})
+
+
+def test_a_buildings_name_is_the_same_however_it_was_typed():
+    assert Label(x=0, y=0, floor=0, building=" Cafe\u0301\u00a0 hall").building == "Caf\u00e9 hall"
 
 
 @given(st.binary(max_size=60), st.integers(0, 50))
