@@ -115,3 +115,18 @@ async def test_nothing_is_committed_that_kafka_refused(
     start_worker()
     await stream.expect(positions=50)
     assert {position["scan_id"] for position in stream.positions} == set(map(str, range(50)))
+
+
+async def test_a_worker_outlasts_its_broker(stack, stream, start_worker, go_live, model, scan):
+    go_live(model)
+    worker = await start_worker().ready()
+    await asyncio.to_thread(stack.kafka.stop)
+    try:
+        await worker.until(lambda worker: worker.get("/readyz")[0] == 503)
+        assert worker.get("/healthz")[0] == 200
+    finally:
+        await asyncio.to_thread(stack.kafka.start)
+        await asyncio.to_thread(stack.kafka.wait)
+    await stream.send(*map(scan, range(20)))
+    await stream.expect(positions=20)
+    await worker.ready()

@@ -81,6 +81,10 @@ async def test_a_worker_with_no_model_is_unready_and_consumes_nothing(
     go_live(model)
     await worker.ready()
     await stream.expect(positions=1)
+    idle = start_worker(WAYFIX_SITES="elsewhere")
+    await idle.until(lambda worker: worker.get("/readyz") == (503, "no model\n"))
+    idle.process.terminate()
+    assert await idle.exit_code() == 0
     assert not stream.dead_letters
 
 
