@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import logging
 import os
 import re
 import sys
@@ -172,6 +173,7 @@ async def _measure(name: str, site: Site, stack: Stack, core: int) -> dict[str, 
 
 
 def through_kafka(site: Site, app_core: int, other_cores: set[int]) -> None:
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     os.sched_setaffinity(0, other_cores)
     gc.disable()  # The load's own pauses would count against the app.
     try:

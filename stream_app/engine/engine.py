@@ -25,8 +25,8 @@ ESTIMATORS: dict[Recipe, Callable[[Learned, Search], Estimator]] = {
     Recipe.PAPER: PaperEstimator,
 }
 
-# Larger batches are cut up, which bounds memory and keeps a CPU's work near its cache.
-_MAX_READINGS_AT_ONCE = {"cpu": 1 << 16, "cuda": 1 << 21}
+# Larger batches are cut up, which bounds memory. Much smaller parts would cost more a scan.
+_MAX_READINGS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 21}
 _MAX_SCANS_AT_ONCE = {"cpu": 2048, "cuda": 65536}
 GPU_FROM_SCANS = 256
 """A smaller batch is done on a CPU before a GPU's kernels could all be launched."""

@@ -42,12 +42,15 @@ class BatchApp(faust.App):
     """Faust without its own Kafka clients, which work by the record and commit too early."""
 
     BootStrategy = _WithoutKafka
+    logger = logging.getLogger("faust")
 
     async def on_first_start(self) -> None:
         """With no tables, there is no data folder to make."""
 
 
 class Worker(faust.Service):
+    logger = logging.getLogger("faust")  # For Faust's own notes on starting and stopping.
+
     def __init__(
         self, app: faust.App, settings: Settings, sender: Sender, consumer: AIOKafkaConsumer
     ) -> None:
