@@ -106,5 +106,5 @@ def test_the_demo_streams_ujiindoorloc_as_locate_prints_it(data_dir):
     survey, scans = (
         data_dir / f"ujiindoorloc/{name}Data.csv.gz" for name in ("training", "validation")
     )
-    done = wayfix("demo", "--survey", survey, "--scans", scans)
+    done = wayfix("demo", "--survey", survey, "--scans", scans, "--recipe", "paper")
     assert "1,111 positions came back through Kafka" in done.stdout
