@@ -96,7 +96,7 @@ def _simulate(folder: Path) -> tuple[Path, Path]:
         plan.depth_m,
     )
     return (
-        write_json_lines(folder / "survey.jsonl", site.survey(scans_per_place=3)),
+        write_json_lines(folder / "survey.jsonl", site.survey(scans_per_place=1)),
         write_json_lines(folder / "walks.jsonl", site.walks(devices=20, scans_each=100)),
     )
 
