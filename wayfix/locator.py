@@ -54,10 +54,8 @@ class Locator:
 
     def locate_file(self, path: Path) -> Iterator[list[PositionFields | Invalid]]:
         """The answers to a file's rows, a batch at a time, with positions as plain dicts."""
-        number = 1
-        for rows in ScanFile(path).batches():
-            yield self._answer([row.decode(Scan) for row in rows], number)
-            number += len(rows)
+        for first, rows in ScanFile(path).numbered_batches():
+            yield self._answer([row.decode(Scan) for row in rows], first)
 
     def _answer(
         self, scans: Sequence[Scan | Invalid], first_number: int

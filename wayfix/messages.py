@@ -9,7 +9,5 @@ from trainer.surveys.files import ScanFile
 
 
 def file_messages(path: Path, site: str | None = None) -> Iterator[list[Message]]:
-    first_number = 1
-    for rows in ScanFile(path).batches():
-        yield [to_message(row.value, number, site) for number, row in enumerate(rows, first_number)]
-        first_number += len(rows)
+    for first, rows in ScanFile(path).numbered_batches():
+        yield [to_message(row.value, number, site) for number, row in enumerate(rows, first)]

@@ -58,7 +58,7 @@ class Model:
         files: dict[str, bytes] = {}
 
         def add(name: str, digest: str | None = None) -> bytes:
-            content = read(name)
+            content = files[name] if name in files else read(name)
             if content is None:
                 raise ModelError(f"{title} is incomplete: {name} is missing.")
             if digest is not None and _digest(content) != digest:

@@ -45,6 +45,13 @@ class ScanFile:
             while batch := list(islice(rows, ROWS_PER_BATCH)):
                 yield batch
 
+    def numbered_batches(self) -> Iterator[tuple[int, list[Row]]]:
+        """Each batch with its first row's number. A row's number is its scan's default id."""
+        first = 1
+        for rows in self.batches():
+            yield first, rows
+            first += len(rows)
+
     @contextmanager
     def _open(self) -> Iterator[gzip.GzipFile | io.BufferedReader]:
         try:
