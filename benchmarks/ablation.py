@@ -7,12 +7,12 @@ import torch
 import typer
 
 from benchmarks.common import SURVEYS, one_core_each, print_table, training_survey
-from trainer.holdout import Holdout
-from trainer.places import spacing_for
-from trainer.recipes.default import tuning
-from trainer.recipes.default.recipe import DEFAULTS, Options, learn, rehearse, tuned_blend
-from trainer.recipes.default.trials import outcome, trials_of, whole_scans
-from trainer.training import cleaned, prepare
+from trainer.training.holdout import Holdout
+from trainer.training.places import spacing_for
+from trainer.training.preparation import cleaned, prepare
+from trainer.training.recipes.default import tuning
+from trainer.training.recipes.default.recipe import DEFAULTS, Options, learn, rehearse, tuned_blend
+from trainer.training.recipes.default.trials import outcome, trials_of, whole_scans
 
 IDEAS = [field.name for field in fields(Options)]
 

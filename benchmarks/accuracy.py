@@ -20,12 +20,12 @@ from benchmarks.common import (
 )
 from benchmarks.tuned_wknn import Result, tuned_wknn
 from stream_app.engine.engine import Engine
-from stream_app.engine.readings import Readings
-from stream_app.engine.recipe import Recipe
-from trainer.evaluation import evaluate
-from trainer.recipes.default.augmentation import strongest_only
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.recipe import Recipe
+from trainer.scoring.evaluation import evaluate
 from trainer.surveys.survey import Survey
-from trainer.training import train
+from trainer.training.pipeline import train
+from trainer.training.recipes.default.augmentation import strongest_only
 
 UJI = "ujiindoorloc"
 Figures = dict[str, float]

@@ -11,8 +11,8 @@ import numpy as np
 import typer
 
 from benchmarks.common import survey_folder
-from trainer.surveys.files import ScanFile
-from trainer.surveys.survey import read_survey
+from trainer.surveys.files.scan_file import ScanFile
+from trainer.surveys.loading import read_survey
 from wayfix.stack import Stack
 
 

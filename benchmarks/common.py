@@ -14,7 +14,8 @@ from rich.box import MARKDOWN
 from rich.console import Console
 from rich.table import Table
 
-from trainer.surveys.survey import Survey, read_survey
+from trainer.surveys.loading import read_survey
+from trainer.surveys.survey import Survey
 
 SURVEYS = {
     "ujiindoorloc": ("trainingData.csv.gz", "validationData.csv.gz"),

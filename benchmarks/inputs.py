@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.common import SURVEYS, hardware, one_core_each, print_table, survey_folder
 from schemas import Scan
 from stream_app.errors import InputError
-from trainer.surveys.files import ScanFile
-from trainer.surveys.survey import read_survey
+from trainer.surveys.files.scan_file import ScanFile
+from trainer.surveys.loading import read_survey
 
 MEMORY_CAP_MB = 200
 """Beyond what the process has mapped once it has started."""

@@ -9,15 +9,11 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
-from schemas.foreign import in_own_form, strongest_wins
+from schemas.forms.scans import in_own_form, strongest_wins
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Scan
 
 ScanT = TypeVar("ScanT", bound=Scan)
 
-MAX_CLOCK_LEAD_MS = 5 * 60 * 1000
-# A time outside these years comes from a clock that was never set, or counts from boot.
-YEAR_2000_MS = 946_684_800_000
-YEAR_2200_MS = 7_258_118_400_000
 MAX_FIELD_LENGTH = 80
 MAX_NESTING = 200
 """The limit of pydantic's JSON parser."""
@@ -93,22 +89,6 @@ def refusal(error: ValidationError) -> Invalid:
         reason=InvalidReason.TOO_LARGE if too_long else InvalidReason.SCHEMA,
         detail=f"{field}: {message}" if field else message,
     )
-
-
-def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
-    """When the scan was taken: by its own clock if that is believable, else by its record's."""
-    if (time := scan.time) is not None:
-        own_ms = time if isinstance(time, float) else time.timestamp()
-        if own_ms < YEAR_2000_MS:
-            own_ms *= 1000
-        elif own_ms > YEAR_2200_MS:  # Microseconds or nanoseconds.
-            own_ms /= 1e3 if own_ms <= YEAR_2200_MS * 1e3 else 1e6
-        latest_ms = YEAR_2200_MS if record_ms is None else record_ms + MAX_CLOCK_LEAD_MS
-        if YEAR_2000_MS <= own_ms <= latest_ms:
-            return round(own_ms)
-    if record_ms is None or not scan.age_ms:
-        return record_ms
-    return record_ms - round(scan.age_ms)
 
 
 def derived_scan_id(topic: str, partition: int, offset: int) -> str:

@@ -8,9 +8,9 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, FilePath, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from schemas.forms.output import OutputFormat
 from schemas.scan import Name
 from stream_app.errors import InputError
-from stream_app.output_format import OutputFormat
 
 Search = Literal["auto", "hnsw", "exact"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]

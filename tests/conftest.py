@@ -8,12 +8,12 @@ import pytest
 import torch
 from redis import Redis
 
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from tests.support import PLAN, survey_of
-from trainer.simulation import SimulatedSite, write_json_lines
-from trainer.training import train
+from trainer.surveys.simulation import SimulatedSite, write_json_lines
+from trainer.training.pipeline import train
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

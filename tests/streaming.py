@@ -13,9 +13,9 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
+from schemas.forms.output import own_form
 from stream_app.kafka.clients import connection, new_consumer, reading_with
 from stream_app.kafka.topics import create_topics
-from stream_app.output_format import own_form
 from stream_app.ports import free_port
 from tests.support import WAYFIX, eventually, make_live
 

@@ -13,15 +13,15 @@ from aiokafka import ConsumerRecord
 
 from schemas import Invalid, LabelledScan
 from stream_app.engine.engine import Engine
-from stream_app.engine.recipe import Recipe
-from stream_app.kafka.reading import Backlog
+from stream_app.engine.model.recipe import Recipe
+from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.records import dead_letter
 from stream_app.ports import free_port
-from trainer.retraining.evidence import Evidence
-from trainer.retraining.gate import judge
-from trainer.simulation import Plan
+from trainer.labels.screening import Evidence
+from trainer.releases.gate import judge
+from trainer.surveys.simulation import Plan
 from trainer.surveys.survey import Survey
-from trainer.training import train
+from trainer.training.pipeline import train
 from wayfix.stack.servers import KafkaServer
 
 PLAN = Plan(buildings=2, floors=2, width_m=32, depth_m=20)

@@ -1,1 +1,1 @@
-"""From surveys to models: reading, recipes, tuning and evaluation."""
+"""The offline side: surveys, training, scoring, labels and releases, and their commands."""

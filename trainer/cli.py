@@ -1,7 +1,6 @@
 """`wayfix-trainer`: the commands that make models and manage versions."""
 
-from trainer import console
-from trainer.commands import labels, models, versions
+from trainer.commands import console, labels, models, versions
 
 app = console.new_app("Train Wayfix's models and manage their versions.")
 for commands in models, versions, labels:

@@ -13,11 +13,12 @@ import typer
 
 import trainer.cli
 from schemas import InvalidReason
-from stream_app.engine.recipe import Recipe
+from schemas.forms.output import OutputFormat
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
-from stream_app.output_format import OutputFormat
-from trainer import console
-from trainer.console import (
+from stream_app.text import printable
+from trainer.commands import console
+from trainer.commands.options import (
     ColumnOption,
     JsonOption,
     KafkaOption,
@@ -26,7 +27,7 @@ from trainer.console import (
     SiteOption,
     site_settings,
 )
-from trainer.surveys.columns import column_names
+from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = console.new_app("WiFi scans in, indoor positions out. Start with `wayfix demo`.")
@@ -111,8 +112,8 @@ def locate(
     column: ColumnOption = None,
 ) -> None:
     """Print a position for each scan, with no servers."""
-    from stream_app.engine.memory import collect_garbage_rarely
     from stream_app.engine.positions import ENCODER, in_format
+    from stream_app.engine.runtime.memory import collect_garbage_rarely
     from stream_app.settings import Settings
     from wayfix.locator import Locator
 
@@ -169,13 +170,14 @@ def serve(
     """Run one worker. Start more for more throughput."""
     import uvloop
 
-    from stream_app.service import logs, worker
+    from stream_app.service import logs
+    from stream_app.service.worker.app import serve as run_worker
     from stream_app.settings import Settings
 
     settings = Settings.load(kafka=kafka, redis=redis, http_port=http_port, output_format=form)
     libraries = "INFO" if settings.log_level == "DEBUG" else "CRITICAL"
     console.set_up_logging(logs.formatter(settings), settings.log_level, libraries)
-    uvloop.run(worker.serve(settings))
+    uvloop.run(run_worker(settings))
 
 
 @app.command()
@@ -224,9 +226,7 @@ def list_dead_letters(
             if as_json:
                 typer.echo(one.model_dump_json())
             elif reason:
-                typer.echo(
-                    console.printable(f"{one.topic}:{one.partition}:{one.offset}  {one.detail}")
-                )
+                typer.echo(printable(f"{one.topic}:{one.partition}:{one.offset}  {one.detail}"))
         return counts
 
     counts = asyncio.run(show())
@@ -267,8 +267,8 @@ def map_(
     """Serve a live map of the positions, and print its address."""
     import asyncio
 
-    from stream_app.engine.model import Model
-    from wayfix.map.backdrop import FloorPlan
+    from stream_app.engine.model.files import Model
+    from wayfix.map.basemap import FloorPlan
     from wayfix.map.server import LiveMap
 
     settings, site = site_settings(site, kafka=kafka, redis=redis)

@@ -17,19 +17,21 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.positions import PositionFields
-from stream_app.engine.recipe import Recipe
 from stream_app.errors import ServerError, WayfixError
 from stream_app.kafka.clients import Message, Sender, new_consumer, reading_with
 from stream_app.kafka.replay import replay
 from stream_app.settings import Settings
-from trainer import releases
-from trainer.console import progress_bar
-from trainer.evaluation import Evaluation, describe, evaluate
-from trainer.simulation import SCAN_INTERVAL_S, Plan, SimulatedSite, write_json_lines
-from trainer.surveys.survey import Survey, read_every_site, read_survey
-from trainer.training import train
+from trainer.commands.console import progress_bar
+from trainer.commands.summaries import describe_evaluation
+from trainer.releases import promotion
+from trainer.scoring.evaluation import Evaluation, evaluate
+from trainer.surveys.loading import read_every_site, read_survey
+from trainer.surveys.simulation import SCAN_INTERVAL_S, Plan, SimulatedSite, write_json_lines
+from trainer.surveys.survey import Survey
+from trainer.training.pipeline import train
 from wayfix.locator import Locator
 from wayfix.map.server import LiveMap
 from wayfix.messages import file_messages
@@ -68,7 +70,7 @@ def run_demo(
                 if isinstance(position, dict)
             ]
             for site in {position["site"] for position in offline}:
-                releases.promote(settings, site, releases.publish(settings, site, model))
+                promotion.promote(settings, site, promotion.publish(settings, site, model))
             log.info("Published version %s to Redis. Starting a worker.", model.version)
             batches = list(file_messages(scans_file))
 
@@ -108,7 +110,7 @@ def _report(
 ) -> Iterator[str]:
     streamed = _in_order_of(offline, streamed)
     scale = np.array(model.manifest.frame.metres_per_unit)
-    yield from ["", *_table(streamed, truth, scale), "", describe(evaluation), ""]
+    yield from ["", *_table(streamed, truth, scale), "", describe_evaluation(evaluation), ""]
     yield (
         f"{len(streamed):,} positions came back through Kafka in {seconds:.2f} s:"
         f" {len(streamed) / seconds:,.0f} scans per second."

@@ -9,15 +9,16 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from schemas import Invalid, Position, Scan, Skipped
-from schemas.decoding import from_fields, scan_time_ms
+from schemas.decoding import from_fields
+from schemas.times import scan_time_ms
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.engine.positions import PositionFields, Query, answer
 from stream_app.engine.tracking import Tracker
 from stream_app.settings import Search, Settings
-from trainer.surveys.columns import ColumnNames
-from trainer.surveys.files import ROWS_PER_BATCH, ScanFile
-from trainer.surveys.rows import Row
+from trainer.surveys.files.columns import ColumnNames
+from trainer.surveys.files.rows import Row
+from trainer.surveys.files.scan_file import ROWS_PER_BATCH, ScanFile
 
 ScanLike = Scan | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped

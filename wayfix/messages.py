@@ -6,8 +6,8 @@ from pathlib import Path
 from schemas import Scan
 from stream_app.kafka.clients import Message
 from stream_app.kafka.replay import row_message
-from trainer.surveys.columns import ColumnNames
-from trainer.surveys.files import ScanFile
+from trainer.surveys.files.columns import ColumnNames
+from trainer.surveys.files.scan_file import ScanFile
 
 
 def file_messages(

@@ -18,8 +18,8 @@ from benchmarks.faults.faults import FAULTS, QUICK
 from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.run import run_faults
 from benchmarks.speed.sites import Site
-from stream_app.engine.model import Model
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.recipe import Recipe
 
 DEVICES = 10_000
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.readings import Readings
+from stream_app.engine.inputs.readings import Readings
 from wayfix.cli import main
 
 POISON_DBM = -1

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from benchmarks.faults.brittle import POISON_DBM
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.kafka.clients import Message
 from wayfix import Locator
 

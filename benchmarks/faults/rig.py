@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaError
 from benchmarks.common import peak_bytes
 from benchmarks.faults.ledger import Kind, Ledger
 from benchmarks.faults.servers import Servers, process_of, signal_to
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.kafka.clients import Message, Sender, connection, new_consumer, reading_with
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import LOOPBACK, free_port

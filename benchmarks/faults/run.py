@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.faults.faults import ENDING_WORKERS, FAULTS, WrongReactionError
 from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.rig import PATIENCE_S, Rig
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.rig import Rig, Worker
 from benchmarks.faults.servers import process_of
 from benchmarks.speed.sites import Site
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 
 DEVICES, PARTS, SCANS_AT_ONCE = 1_000_000, 6, 20_000
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import hardware
 from benchmarks.speed import command, in_process, scale, stream, swaps
 from benchmarks.speed.sites import SIMULATED, Site
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 
 
 class Part(StrEnum):

@@ -5,8 +5,8 @@ import torch
 from sklearn.neighbors import KNeighborsRegressor
 from torch import nn
 
-from stream_app.engine.model import Model
-from stream_app.engine.paper import PaperNetwork
+from stream_app.engine.model.files import Model
+from stream_app.engine.recipes.paper import PaperNetwork
 from trainer.surveys.survey import Survey
 
 

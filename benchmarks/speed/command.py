@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.common import peak_bytes, print_table
 from benchmarks.speed.sites import Site
-from trainer.simulation import write_json_lines
+from trainer.surveys.simulation import write_json_lines
 
 READINGS_IN_LARGEST_FILE = 20_000_000
 

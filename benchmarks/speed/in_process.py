@@ -12,9 +12,9 @@ from benchmarks.speed.baselines import PaperBaseline, dense, sklearn_wknn
 from benchmarks.speed.sites import Site
 from benchmarks.speed.timing import Rival, seconds_per_call
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import Model
-from stream_app.engine.recipe import Recipe
-from trainer.evaluation import evaluate
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.recipe import Recipe
+from trainer.scoring.evaluation import evaluate
 from wayfix import Locator
 
 CPU_BATCHES = (1, 16, 256, 1024, 4096)

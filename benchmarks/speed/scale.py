@@ -9,15 +9,15 @@ from benchmarks.speed.command import run_locate
 from benchmarks.speed.in_process import engine_rival
 from benchmarks.speed.sites import Site
 from benchmarks.speed.timing import seconds_per_call
-from stream_app.engine.default.network import Network
-from stream_app.engine.default.shortlist import Shortlist
-from stream_app.engine.default.signal import tamed
 from stream_app.engine.engine import Engine
-from stream_app.engine.estimator import Learned
 from stream_app.engine.fixes import batches
-from stream_app.engine.model import Model
-from trainer.evaluation import evaluate
-from trainer.simulation import write_json_lines
+from stream_app.engine.model.files import Model
+from stream_app.engine.recipes.default.network import Network
+from stream_app.engine.recipes.default.shortlist import Shortlist
+from stream_app.engine.recipes.default.signal import tamed
+from stream_app.engine.recipes.estimator import Learned
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys.simulation import write_json_lines
 
 BATCH = 1024
 

@@ -9,11 +9,12 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.common import SURVEYS, survey_folder, test_files
-from stream_app.engine.recipe import Recipe
-from trainer.simulation import FIRST_TIME_S, Plan, SimulatedSite, write_json_lines
-from trainer.surveys.files import ScanFile
-from trainer.surveys.survey import Survey, read_survey
-from trainer.training import train
+from stream_app.engine.model.recipe import Recipe
+from trainer.surveys.files.scan_file import ScanFile
+from trainer.surveys.loading import read_survey
+from trainer.surveys.simulation import FIRST_TIME_S, Plan, SimulatedSite, write_json_lines
+from trainer.surveys.survey import Survey
+from trainer.training.pipeline import train
 
 DEVICES = 10_000
 # A place every 2.5 m with ten scans, and an access point for every five places.

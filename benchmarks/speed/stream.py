@@ -19,13 +19,13 @@ import uvloop
 
 from benchmarks.common import print_table
 from benchmarks.speed.sites import DEVICES, Site
-from stream_app.engine.model import Model
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.recipe import Recipe
 from stream_app.kafka.clients import Message, Sender, new_consumer
 from stream_app.kafka.topics import create_topics
 from stream_app.registry import Registry
 from stream_app.settings import Settings
-from trainer.simulation import FIRST_TIME_S
+from trainer.surveys.simulation import FIRST_TIME_S
 from wayfix.stack import Stack
 from wayfix.stack.child import Child
 

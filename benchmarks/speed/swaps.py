@@ -9,9 +9,9 @@ import uvloop
 from benchmarks.common import print_table
 from benchmarks.speed.sites import Site
 from benchmarks.speed.stream import beside, running
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.registry import Registry
-from trainer.releases import wait_for_workers
+from trainer.releases.promotion import wait_for_workers
 from wayfix.stack import Stack
 
 SWAPS, SWAP_EVERY_S, RATE = 50, 1.0, 5000

@@ -7,7 +7,7 @@ import faust
 import torch
 
 from benchmarks.speed.baselines import PaperBaseline
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 
 PREFIX = os.environ["WAYFIX_TOPIC_PREFIX"]
 

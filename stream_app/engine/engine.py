@@ -6,27 +6,20 @@ from typing import TypeVar
 
 import torch
 
-from stream_app.engine.access_points import AccessPoints
-from stream_app.engine.default.estimator import DefaultEstimator
-from stream_app.engine.devices import DeviceChoice, in_brief
-from stream_app.engine.estimator import Estimator, Learned, Places
 from stream_app.engine.fixes import Fixes, fixes_of
-from stream_app.engine.memory import keep_freed_memory
-from stream_app.engine.model import Model
-from stream_app.engine.paper import PaperEstimator
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.files import Model
 from stream_app.engine.probes import check_probes
-from stream_app.engine.readings import Readings
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.recipes.estimator import Estimator, Learned, Places
+from stream_app.engine.recipes.estimators import ESTIMATORS
+from stream_app.engine.runtime.devices import DeviceChoice, in_brief
+from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.engine.zones import Zones
 from stream_app.errors import ModelError
 from stream_app.settings import Search
 
 T = TypeVar("T")
-
-ESTIMATORS: dict[Recipe, Callable[[Learned, Search], Estimator]] = {
-    Recipe.DEFAULT: DefaultEstimator,
-    Recipe.PAPER: PaperEstimator,
-}
 
 
 class Engine:

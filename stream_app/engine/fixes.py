@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from stream_app.engine.estimator import Batch, Estimator
-from stream_app.engine.frame import Frame
-from stream_app.engine.readings import UNKNOWN, Doubles, Floats, Ints, Mask, Readings
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
+from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.recipes.estimator import Estimator
 
 MIN_KNOWN_ACCESS_POINTS = 2
 

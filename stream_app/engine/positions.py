@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from schemas import Invalid, InvalidReason, NoFixReason, Scan
+from schemas.forms.output import OutputFormat
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
-from stream_app.engine.manifest import Cell
-from stream_app.engine.readings import Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.manifest import Cell
 from stream_app.engine.tracking import Sightings, Tracker
 from stream_app.engine.zones import NO_ZONE
-from stream_app.output_format import OutputFormat
 
 T = TypeVar("T")
 PositionFields = dict[str, Any]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from stream_app.engine.estimator import Estimator
+from stream_app.engine.arrays import Arrays
 from stream_app.engine.fixes import fixes_of
-from stream_app.engine.frame import Frame
-from stream_app.engine.readings import Arrays, Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.recipes.estimator import Estimator
 
 PROBES = 16
 TOLERANCE_M = 0.05

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.readings import Arrays, Doubles, Floats, Ints
 
 NO_ZONE = -1
 TEMPER = 0.5

@@ -15,7 +15,7 @@ from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_app.kafka.diagnosis import denied
-from stream_app.kafka.mends import mend_aiokafka
+from stream_app.kafka.patches import mend_aiokafka
 from stream_app.kafka.security import brokers, security
 from stream_app.settings import Settings
 

@@ -8,8 +8,8 @@ from aiokafka import ConsumerRecord
 from pydantic import ValidationError
 
 from schemas import DeadLetter, InvalidReason
+from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import Sender
-from stream_app.kafka.reading import Backlog
 from stream_app.kafka.replay import letter_message
 from stream_app.settings import Settings
 

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from aiokafka import ConsumerRecord
 
 from schemas import DeadLetter, Invalid, InvalidReason, Scan, Skipped
-from schemas.decoding import YEAR_2200_MS, decode, derived_scan_id, scan_time_ms
+from schemas.decoding import decode, derived_scan_id
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES
+from schemas.times import YEAR_2200_MS, scan_time_ms
 from stream_app.engine.positions import Query
 from stream_app.kafka.clients import Message
-from stream_app.kafka.mends.fetching import OversizedBatch
-from stream_app.kafka.mends.unpacking import MAX_BATCH_BYTES
+from stream_app.kafka.patches.fetching import OversizedBatch
+from stream_app.kafka.patches.unpacking import MAX_BATCH_BYTES
 
 MAX_KEY_BYTES = 1024
 

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from schemas import DeadLetter, Scan
-from schemas.decoding import decode, derived_scan_id, scan_time_ms
+from schemas.decoding import decode, derived_scan_id
 from schemas.scan import MAX_RECORD_BYTES
+from schemas.times import scan_time_ms
 from stream_app.kafka.clients import Message, Sender
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics

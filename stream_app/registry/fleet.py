@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stream_app.engine.drift import Drift
+from stream_app.engine.drift.monitor import Drift
 from stream_app.registry.connection import Connection
 from stream_app.registry.keys import workers_key
 

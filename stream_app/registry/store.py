@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel, ValidationError
 
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.errors import InputError, ModelError, ServerError
 from stream_app.registry.connection import text
 from stream_app.registry.keys import SiteKeys, sites_key

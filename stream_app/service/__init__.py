@@ -1,1 +1,1 @@
-"""The worker: a Faust app that answers whole batches of scans from Kafka."""
+"""Serving: `pipeline` answers batches of records, and `worker` connects it to Kafka."""

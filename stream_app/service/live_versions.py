@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry, Shadow, SiteStatus
 from stream_app.service import metrics

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
-from stream_app.engine.drift import DriftWatch, Totals
+from stream_app.engine.drift.monitor import DriftWatch, Totals
 from stream_app.errors import ServerError
 from stream_app.registry import Fleet, WorkerStatus
 from stream_app.service import metrics

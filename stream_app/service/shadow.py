@@ -9,7 +9,7 @@ import numpy as np
 from schemas import Scan
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.manifest import Cell, Manifest
+from stream_app.engine.model.manifest import Cell, Manifest
 from stream_app.service import metrics
 
 log = logging.getLogger(__name__)

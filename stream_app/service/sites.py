@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_app.engine.drift import DriftWatch
+from stream_app.engine.drift.monitor import DriftWatch
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.engine.positions import Answers, PositionFields, Query, answer
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError

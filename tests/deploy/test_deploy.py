@@ -16,7 +16,7 @@ from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings import SECRETS, Settings
 from tests.support import WAYFIX, eventually, make_live, wayfix
-from trainer.simulation import write_json_lines
+from trainer.surveys.simulation import write_json_lines
 from wayfix.stack.child import Child
 
 ROOT = Path(__file__).parents[2]

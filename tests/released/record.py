@@ -17,7 +17,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer
 from redis import Redis
 
-from trainer.simulation import Plan, SimulatedSite, write_json_lines
+from trainer.surveys.simulation import Plan, SimulatedSite, write_json_lines
 from wayfix.stack import Stack
 
 # The history says who ran each command, and where.

@@ -9,11 +9,12 @@ import pytest
 from redis import Redis
 
 from schemas import DeadLetter, Position
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.kafka.replay import letter_message
 from tests.support import json_lines, same_place, wayfix
-from trainer.retraining.labels import LabelStore
-from trainer.surveys.survey import Survey, read_survey
+from trainer.labels.store import LabelStore
+from trainer.surveys.loading import read_survey
+from trainer.surveys.survey import Survey
 
 SITES = "default", "Zürich"
 

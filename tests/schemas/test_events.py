@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import schemas
 from schemas import Invalid, Label, Scan
-from schemas.decoding import decode, scan_time_ms
+from schemas.decoding import decode
 from schemas.export import write_json_schemas
+from schemas.times import scan_time_ms
 
 EXPORTED = Path(schemas.__file__).with_name("json")
 RECORD_MS = 1_800_000_000_000
@@ -117,7 +118,7 @@ def test_the_exported_scan_schema_tells_good_from_bad():
         ("schemas", {"numpy", "torch"}),
         ("wayfix.cli", {"numpy", "torch"}),
         (
-            "wayfix.cli, stream_app.service.worker",
+            "wayfix.cli, stream_app.service.worker.app",
             {"pandas", "pyarrow", "sklearn", "matplotlib", "scipy"},
         ),
     ],

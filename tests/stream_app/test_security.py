@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from stream_app.errors import InputError, ServerError
+from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import Sender
-from stream_app.kafka.reading import Backlog
 from stream_app.kafka.security import brokers
 from stream_app.kafka.topics import create_topics, partition_counts
 from stream_app.ports import free_port

@@ -12,8 +12,8 @@ from stream_app.errors import InputError, ModelError
 from stream_app.registry import Refusal, Registry
 from stream_app.registry.keys import SiteKeys
 from tests.support import make_live, refusal, resealed
-from trainer import backup
-from trainer.backup import export_to, import_from
+from trainer.releases import backup
+from trainer.releases.backup import export_to, import_from
 
 
 @pytest.fixture(scope="module")

@@ -8,13 +8,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import ServerError
 from tests.support import survey_of, wayfix
-from trainer.datasets import Dataset, fetch
-from trainer.mobility import denied_names, wanderers
-from trainer.simulation import write_json_lines
-from trainer.training import SiteFacts, train
+from trainer.surveys.datasets import Dataset, fetch
+from trainer.surveys.mobility import denied_names, wanderers
+from trainer.surveys.simulation import write_json_lines
+from trainer.training.pipeline import SiteFacts, train
 
 
 @pytest.fixture

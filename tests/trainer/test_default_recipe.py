@@ -6,21 +6,22 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.engine.access_points import AccessPoints
-from stream_app.engine.default.estimator import DefaultEstimator
-from stream_app.engine.default.radio_map import RadioMap
 from stream_app.engine.engine import Engine
-from stream_app.engine.estimator import Batch
-from stream_app.engine.manifest import Cell
-from trainer.evaluation import evaluate
-from trainer.finishing import Answered, scores
-from trainer.places import Places
-from trainer.recipes.default import Options, fit
-from trainer.recipes.default.augmentation import strongest_only
-from trainer.recipes.default.radio_map import radio_map_arrays
-from trainer.recipes.default.tiles import Tiles
-from trainer.samples import Samples
-from trainer.training import prepare, train
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.recipes.default.estimator import DefaultEstimator
+from stream_app.engine.recipes.default.radio_map import RadioMap
+from trainer.scoring.evaluation import evaluate
+from trainer.training.held_out import Answered, scores
+from trainer.training.pipeline import train
+from trainer.training.places import Places
+from trainer.training.preparation import prepare
+from trainer.training.recipes.default import Options, fit
+from trainer.training.recipes.default.augmentation import strongest_only
+from trainer.training.recipes.default.radio_map import radio_map_arrays
+from trainer.training.recipes.default.tiles import Tiles
+from trainer.training.samples import Samples
 from wayfix import Locator
 
 

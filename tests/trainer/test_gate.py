@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.frame import Frame
-from stream_app.engine.manifest import Cell
-from stream_app.engine.model import Model
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
 from tests.support import (
     PLAN,
@@ -26,17 +26,17 @@ from tests.support import (
     wayfix,
     zoned,
 )
-from trainer import releases
-from trainer.outcomes import Outcomes
-from trainer.recipes.job import unseen
-from trainer.retraining.evidence import Evidence, ids_of
-from trainer.retraining.imports import Import
-from trainer.retraining.labels import Selection
-from trainer.retraining.retrain import Retraining
-from trainer.retraining.strays import strays
-from trainer.simulation import SimulatedSite, write_json_lines
-from trainer.surveys.survey import read_survey
-from trainer.training import train
+from trainer.labels.imports import Import
+from trainer.labels.outliers import strays
+from trainer.labels.screening import Evidence, ids_of
+from trainer.labels.store import Selection
+from trainer.releases import promotion
+from trainer.releases.retraining import Retraining
+from trainer.scoring.predictions import Outcomes
+from trainer.surveys.loading import read_survey
+from trainer.surveys.simulation import SimulatedSite, write_json_lines
+from trainer.training.job import unseen
+from trainer.training.pipeline import train
 
 
 def objections(candidate, live, scans=None):
@@ -193,10 +193,10 @@ def test_a_refusal_outlasts_its_labels_a_prune_and_a_new_publish(
     assert (live["refusal"], refused["refusal"]["live"]) == (None, model.version)
 
     assert registry.prune("default", keep=0) == [paper_model.version]
-    engine = releases.publish(settings, "default", paper_model)
+    engine = promotion.publish(settings, "default", paper_model)
     with pytest.raises(InputError, match="worse overall"):
-        releases.promote(settings, "default", engine)
-    releases.promote(settings, "default", engine, force=True)
+        promotion.promote(settings, "default", engine)
+    promotion.promote(settings, "default", engine, force=True)
     assert registry.active("default") == paper_model.version
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from trainer.holdout import Holdout
-from trainer.places import Places, spacing_for
-from trainer.recipes.default.tiles import Tiles
-from trainer.training import prepare
+from trainer.training.holdout import Holdout
+from trainer.training.places import Places, spacing_for
+from trainer.training.preparation import prepare
+from trainer.training.recipes.default.tiles import Tiles
 
 
 @pytest.fixture

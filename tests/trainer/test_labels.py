@@ -9,8 +9,8 @@ import pytest
 
 from stream_app.errors import InputError
 from tests.support import refusal, survey_of, wayfix, zoned
-from trainer.retraining.labels import LabelStore, Selection
-from trainer.simulation import write_json_lines
+from trainer.labels.store import LabelStore, Selection
+from trainer.surveys.simulation import write_json_lines
 
 
 @pytest.fixture

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 from tests.support import relabelled, survey_of, wayfix
-from trainer.comparison.running import leaky_split
-from trainer.evaluation import evaluate
-from trainer.record import cell_statistics
-from trainer.report import report_files
-from trainer.simulation import write_json_lines
-from trainer.surveys.survey import read_survey
-from trainer.training import train
+from trainer.scoring.comparison.running import leaky_split
+from trainer.scoring.evaluation import evaluate
+from trainer.scoring.report import report_files
+from trainer.surveys.loading import read_survey
+from trainer.surveys.simulation import write_json_lines
+from trainer.training.pipeline import train
+from trainer.training.record import cell_statistics
 
 NAME = "<script>alert('$x^$')</script>"
 

@@ -22,17 +22,17 @@ from tests.support import (
     verdict_on,
     wayfix,
 )
-from trainer.evaluation import evaluate
-from trainer.recipes.job import unseen
-from trainer.retraining.bridging import bridged
-from trainer.retraining.evidence import ids_of
-from trainer.retraining.imports import Import
-from trainer.retraining.labels import Selection
-from trainer.retraining.regressions import damage
-from trainer.retraining.retrain import Retraining
-from trainer.retraining.screening import screened
-from trainer.simulation import SimulatedSite, write_json_lines
+from trainer.labels.contradictions import screened
+from trainer.labels.imports import Import
+from trainer.labels.imputation import bridged
+from trainer.labels.screening import ids_of
+from trainer.labels.store import Selection
+from trainer.releases.regressions import damage
+from trainer.releases.retraining import Retraining
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.surveys.survey import Survey
+from trainer.training.job import unseen
 
 
 def spoiled(scans, how):

@@ -10,12 +10,12 @@ import pytest
 from pyarrow import parquet
 
 from schemas import Scan
-from stream_app.engine.manifest import Cell
+from stream_app.engine.model.manifest import Cell
 from stream_app.errors import InputError
-from trainer.surveys import files
-from trainer.surveys.columns import column_names
-from trainer.surveys.files import ScanFile
-from trainer.surveys.survey import in_one_system, read_survey
+from trainer.surveys.files import scan_file
+from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.scan_file import ScanFile
+from trainer.surveys.loading import in_one_system, read_survey
 
 CSV = """\
 x,y,floor,building,time,device_id,AP1,AP2,AP3
@@ -39,7 +39,7 @@ COMPRESSORS = {
     ".gz": gzip.compress,
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
-    ".zst": files.zstd.compress,
+    ".zst": scan_file.zstd.compress,
 }
 
 
@@ -222,7 +222,7 @@ def test_a_cut_off_gzip_is_refused(saved):
 
 
 def test_lines_survive_block_boundaries_and_an_endless_one_is_refused_alone(saved, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(scan_file, "BLOCK_BYTES", 1000)
     path = saved(JSON_LINES * 10 + "x" * 2_000_000 + "\n" + JSON_LINES, "scans.jsonl")
     rows = [row for batch in ScanFile(path).batches() for row in batch]
     assert [row.line for row in rows] == list(range(1, 24))

@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.frame import Frame
-from stream_app.engine.manifest import Cell
-from stream_app.engine.paper import PaperNetwork
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.recipe import Recipe
+from stream_app.engine.recipes.paper import PaperNetwork
 from stream_app.errors import InputError
 from tests.support import relabelled, survey_of
-from trainer.calibration import conformal_factor
-from trainer.evaluation import describe, evaluate
-from trainer.recipes.paper import ALPHA_CHOICES, K_CHOICES
-from trainer.surveys.survey import Survey, read_survey
-from trainer.training import SiteFacts, train
+from trainer.commands.summaries import describe_evaluation
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys.loading import read_survey
+from trainer.surveys.survey import Survey
+from trainer.training.calibration import conformal_factor
+from trainer.training.pipeline import SiteFacts, train
+from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +52,9 @@ def test_a_seed_fixes_the_version(tiny, recipe):
 def test_a_model_says_which_scans_flatter_it(tiny, walks, recipe):
     model = train([tiny], recipe, validation=walks)
     assert model.manifest.tuned_on == "the validation file"
-    assert "validation scans, which flatters it" in describe(evaluate(Engine(model), walks))
+    assert "validation scans, which flatters it" in describe_evaluation(
+        evaluate(Engine(model), walks)
+    )
     assert evaluate(Engine(model), tiny).used_for == "training"
 
 
@@ -122,7 +126,7 @@ def test_placeholders_for_coordinates_are_refused(survey, survey_scans, recipe):
 def test_a_model_knows_any_part_of_its_survey_however_it_is_saved(paper_model, survey_scans, walks):
     engine, part = Engine(paper_model), survey_of(survey_scans[::3])
     held_out_m = paper_model.manifest.scores["mean_error_m"]
-    assert f"held out in tuning, its mean error was {held_out_m:.2f} m" in describe(
+    assert f"held out in tuning, its mean error was {held_out_m:.2f} m" in describe_evaluation(
         evaluate(engine, part)
     )
     rounded = survey_of(relabelled(one, x=round(one["label"]["x"])) for one in survey_scans)

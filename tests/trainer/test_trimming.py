@@ -6,10 +6,10 @@ import time
 from dataclasses import replace
 
 from tests.support import make_live, records_on, zoned
-from trainer.recipes.job import unseen
-from trainer.retraining.gathering import gather
-from trainer.retraining.retrain import Retraining
-from trainer.retraining.trimming import trim_labels
+from trainer.labels.gathering import gather
+from trainer.labels.trimming import trim_labels
+from trainer.releases.retraining import Retraining
+from trainer.training.job import unseen
 
 DAY_S = 86_400
 

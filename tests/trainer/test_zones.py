@@ -7,10 +7,10 @@ from pyproj import Transformer
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from tests.support import relabelled, survey_of
-from trainer.evaluation import evaluate
-from trainer.outlines import outlined, read_outlines
-from trainer.simulation import Plan, SimulatedSite
-from trainer.training import SiteFacts, train
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys.outlines import outlined, read_outlines
+from trainer.surveys.simulation import Plan, SimulatedSite
+from trainer.training.pipeline import SiteFacts, train
 from wayfix import Locator
 
 ROOMS = {f"Room {x}-{y}": (x, y, x + 8, y + 8) for x in (0, 8, 16) for y in (0, 8)}

@@ -8,7 +8,7 @@ import pytest
 from schemas import Invalid, Position, Scan
 from stream_app.ports import free_port
 from tests.support import json_lines, refusal, resealed, same_place, wayfix
-from trainer.simulation import write_json_lines
+from trainer.surveys.simulation import write_json_lines
 from wayfix import Locator, WayfixError
 
 

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from schemas.forms.output import OutputFormat
 from stream_app.kafka.clients import Sender
 from stream_app.kafka.topics import create_topics
-from stream_app.output_format import OutputFormat
 from tests.support import WAYFIX, eventually, make_live, refusal
 from wayfix.map.feed import Feed
 

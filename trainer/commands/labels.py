@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from stream_app.errors import InputError
-from trainer import console
-from trainer.console import (
+from stream_app.text import printable, some_of
+from trainer.commands import console
+from trainer.commands.console import columns, echo_json
+from trainer.commands.options import (
     AllSitesOption,
     ColumnOption,
     DenyOption,
@@ -17,12 +19,10 @@ from trainer.console import (
     RedisOption,
     SiteOption,
     SurveyFiles,
-    columns,
-    echo_json,
     site_settings,
 )
-from trainer.retraining.outcome import Outcome
-from trainer.surveys.columns import column_names
+from trainer.releases.outcome import Outcome
+from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -58,8 +58,8 @@ def add(surveys: SurveyFiles, site: SiteOption = None, column: ColumnOption = No
 
     Without --site, a scan that names a site is stored under that one.
     """
-    from trainer.retraining.labels import LabelStore
-    from trainer.surveys.survey import read_every_site, read_surveys
+    from trainer.labels.store import LabelStore
+    from trainer.surveys.loading import read_every_site, read_surveys
 
     settings, default_site = site_settings(site)
     names = column_names(column)
@@ -94,7 +94,7 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the imports, the oldest first."""
-    from trainer.retraining.labels import LabelStore, Selection
+    from trainer.labels.store import LabelStore, Selection
 
     settings, site = site_settings(site)
     store = LabelStore(settings.labels_dir, site)
@@ -106,7 +106,7 @@ def list_(
         if (chosen := selection.of(batch)).any()
     ]
     rows = [
-        [one.name, one.source, f"{one.scans:,}", console.some_of([*one.devices])]
+        [one.name, one.source, f"{one.scans:,}", some_of([*one.devices])]
         + [f"{time:%Y-%m-%d %H:%M}" for time in (one.first, one.last)]
         for one in found
     ]
@@ -126,7 +126,7 @@ def remove(
     held_back: HeldBackOption = False,
 ) -> None:
     """Delete the scans that match every option given. The next retraining forgets them."""
-    from trainer.retraining.labels import LabelStore, Selection
+    from trainer.labels.store import LabelStore, Selection
 
     if not (imports or device or since or until or held_back):
         raise InputError(
@@ -165,8 +165,8 @@ def retrain(  # noqa: PLR0913
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """
     from stream_app.registry import Registry
-    from trainer.mobility import denied_names
-    from trainer.retraining.retrain import Result, Retraining
+    from trainer.releases.retraining import Result, Retraining
+    from trainer.surveys.mobility import denied_names
 
     if all_sites and accept:
         raise InputError("An import belongs to one site, so --accept needs --site.")
@@ -188,6 +188,6 @@ def retrain(  # noqa: PLR0913
         echo_json(results if all_sites else results[0])
     for result in () if as_json else results:
         for line in *result.held_back, result.detail:
-            typer.echo(console.printable(f"{result.site}: {line}" if all_sites else line))
+            typer.echo(printable(f"{result.site}: {line}" if all_sites else line))
     outcomes = {result.outcome for result in results} or {Outcome.NOTHING_NEW}
     raise typer.Exit(next(one for one in Outcome if one in outcomes).exit_code)

@@ -7,11 +7,10 @@ from typing import Annotated
 
 import typer
 
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
-from trainer import console
-from trainer.comparison.methods import MethodName
-from trainer.console import (
+from trainer.commands import console
+from trainer.commands.options import (
     ColumnOption,
     CrsOption,
     DenyOption,
@@ -21,7 +20,9 @@ from trainer.console import (
     SurveyFiles,
     SurveySiteOption,
 )
-from trainer.surveys.columns import column_names
+from trainer.commands.summaries import describe_evaluation, describe_survey
+from trainer.scoring.comparison.methods import MethodName
+from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -40,7 +41,7 @@ def dataset(
     url: Annotated[str | None, typer.Option(help="A mirror of its archive.")] = None,
 ) -> None:
     """Fetch a public survey into your cache, and print its files' paths."""
-    from trainer.datasets import UJIINDOORLOC, fetch
+    from trainer.surveys.datasets import UJIINDOORLOC, fetch
 
     for path in fetch(UJIINDOORLOC._replace(url=url or UJIINDOORLOC.url)):
         typer.echo(path)
@@ -56,9 +57,10 @@ def check(
     site: SurveySiteOption = None,
 ) -> None:
     """Say what a survey holds, and what is odd about it."""
-    from trainer import checking
-    from trainer.requirements import require_trainable
-    from trainer.surveys.survey import Survey, in_one_system, read_surveys
+    from trainer.surveys import checking
+    from trainer.surveys.loading import in_one_system, read_surveys
+    from trainer.surveys.requirements import require_trainable
+    from trainer.surveys.survey import Survey
 
     logging.getLogger("trainer.surveys").setLevel("ERROR")  # Its notes are part of the result.
     files = dict(
@@ -66,7 +68,7 @@ def check(
     )
     survey = Survey.joined(in_one_system([*files.values()], crs))
     found = checking.check(files, survey)
-    typer.echo(found.model_dump_json(indent=2) if as_json else checking.describe(found))
+    typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
     require_trainable(survey)
 
 
@@ -89,11 +91,12 @@ def train(  # noqa: PLR0913
     site: SurveySiteOption = None,
 ) -> None:
     """Train a model on a survey."""
-    from stream_app.engine.model import require_vacant
+    from stream_app.engine.model.files import require_vacant
     from stream_app.settings import Settings
-    from trainer.mobility import denied_names, warn_of_unheard
-    from trainer.outlines import read_outlines
-    from trainer.surveys.survey import Survey, in_one_system, read_surveys
+    from trainer.surveys.loading import in_one_system, read_surveys
+    from trainer.surveys.mobility import denied_names, warn_of_unheard
+    from trainer.surveys.outlines import read_outlines
+    from trainer.surveys.survey import Survey
 
     settings, columns = Settings.load(), column_names(column)
     require_vacant(out)
@@ -102,14 +105,15 @@ def train(  # noqa: PLR0913
     outlines = read_outlines(zones, Survey.joined(in_one_system(parts, crs))) if zones else []
     warn_of_unheard(denied := denied_names(deny or ()), parts)
 
-    from trainer import training
+    from trainer.training.pipeline import SiteFacts
+    from trainer.training.pipeline import train as train_model
 
-    model = training.train(
+    model = train_model(
         parts,
         recipe,
         seed=seed,
         validation=validation_survey,
-        facts=training.SiteFacts(crs, denied, outlines),
+        facts=SiteFacts(crs, denied, outlines),
         device=settings.device,
         progress=console.progress_bar,
     )
@@ -132,15 +136,15 @@ def evaluate(
 ) -> None:
     """Score a model on labelled scans, one at a time and as tracks."""
     from stream_app.engine.engine import Engine
-    from stream_app.engine.model import Model
+    from stream_app.engine.model.files import Model
     from stream_app.settings import Settings
-    from trainer import evaluation
-    from trainer.surveys.survey import read_survey
+    from trainer.scoring import evaluation
+    from trainer.surveys.loading import read_survey
 
     settings = Settings.load()
     engine = Engine(Model.read(model), settings.device, settings.search)
     result = evaluation.evaluate(engine, read_survey(survey, column_names(column), site))
-    typer.echo(result.model_dump_json(indent=2) if as_json else evaluation.describe(result))
+    typer.echo(result.model_dump_json(indent=2) if as_json else describe_evaluation(result))
 
 
 @app.command()
@@ -153,11 +157,11 @@ def report(
 ) -> None:
     """Write a page on where a model is weak and where to survey next, and its figures as JSON."""
     from stream_app.engine.engine import Engine
-    from stream_app.engine.model import Model, require_no_model
+    from stream_app.engine.model.files import Model, require_no_model
     from stream_app.settings import Settings
     from trainer.atomic import replace_file
-    from trainer.report import report_files
-    from trainer.surveys.survey import read_survey
+    from trainer.scoring.report import report_files
+    from trainer.surveys.loading import read_survey
 
     require_no_model(out)
     settings, checked = Settings.load(), Model.read(model)
@@ -189,14 +193,14 @@ def compare(  # noqa: PLR0913
     site: SurveySiteOption = None,
 ) -> None:
     """Train and score the paper's methods beside ours. Run it again to resume."""
-    from stream_app.engine.model import require_no_model
+    from stream_app.engine.model.files import require_no_model
     from stream_app.settings import Settings
     from trainer.atomic import replace_file
-    from trainer.comparison.results import result_files
-    from trainer.comparison.running import Comparison, target_cell
-    from trainer.overlap import is_among, seen_arrays
-    from trainer.requirements import require_trainable
-    from trainer.surveys.survey import in_one_system, read_surveys
+    from trainer.scoring.comparison.results import result_files
+    from trainer.scoring.comparison.running import Comparison, target_cell
+    from trainer.surveys.loading import in_one_system, read_surveys
+    from trainer.surveys.overlap import is_among, seen_arrays
+    from trainer.surveys.requirements import require_trainable
 
     require_no_model(out)
     survey, scans = in_one_system(read_surveys([training, test], column_names(column), site), crs)

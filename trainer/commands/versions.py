@@ -7,19 +7,19 @@ from typing import Annotated
 import typer
 
 from stream_app.errors import InputError
-from trainer.console import (
+from stream_app.text import printable
+from trainer.commands.console import columns, echo_json
+from trainer.commands.options import (
     AllSitesOption,
     ColumnOption,
     JsonOption,
     ModelFolder,
     RedisOption,
     SiteOption,
-    columns,
-    echo_json,
-    printable,
     site_settings,
 )
-from trainer.surveys.columns import column_names
+from trainer.commands.summaries import describe_drift
+from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -46,15 +46,15 @@ def publish(
     redis: RedisOption = None,
 ) -> None:
     """Store a model in Redis as a version, and print its id."""
-    from stream_app.engine.model import Model
-    from trainer import releases
+    from stream_app.engine.model.files import Model
+    from trainer.releases import promotion
 
     settings, site = site_settings(site, redis=redis)
     checked = Model.read(model)
-    engine = releases.publish(settings, site, checked, releases.read_report(report, checked))
+    engine = promotion.publish(settings, site, checked, promotion.read_report(report, checked))
     typer.echo(checked.version)
     if activate:
-        done = releases.promote(settings, site, engine, force=force, why=why)
+        done = promotion.promote(settings, site, engine, force=force, why=why)
         log.info("Version %s is live for site %r: %s.", checked.version, site, done)
 
 
@@ -139,16 +139,18 @@ def promote(  # noqa: PLR0913
     """Make a version live, if it passes the gate. Running workers swap to it."""
     from stream_app.engine.engine import Engine
     from stream_app.registry import Registry
-    from trainer import releases
-    from trainer.surveys.survey import read_survey
+    from trainer.releases import promotion
+    from trainer.surveys.loading import read_survey
 
     scans = read_survey(gate_on, column_names(column), site) if gate_on else None
     settings, site = site_settings(site, redis=redis)
     engine = Engine(Registry(settings).fetch(site, version), "cpu", "exact")
-    done = releases.promote(settings, site, engine, force=force, gate_on=scans, why=why)
+    done = promotion.promote(settings, site, engine, force=force, gate_on=scans, why=why)
     log.info("Version %s is live for site %r: %s.", version, site, done)
     if wait:
-        log.info("%d workers serve it.", releases.wait_for_workers(settings, site, version, WAIT_S))
+        log.info(
+            "%d workers serve it.", promotion.wait_for_workers(settings, site, version, WAIT_S)
+        )
 
 
 @app.command()
@@ -164,7 +166,7 @@ def rollback(
     settings, site = site_settings(site, redis=redis)
     typer.echo(version := Registry(settings).roll_back(site, why))
     if wait:
-        from trainer.releases import wait_for_workers
+        from trainer.releases.promotion import wait_for_workers
 
         log.info("%d workers serve it.", wait_for_workers(settings, site, version, WAIT_S))
 
@@ -237,7 +239,7 @@ def prune(
 def export(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
     """Back the versions, their reports and the history up to a folder."""
     from stream_app.registry import Registry
-    from trainer.backup import export_to
+    from trainer.releases.backup import export_to
 
     count = export_to(folder, Registry(site_settings(site, redis=redis)[0]), site)
     typer.echo(f"Exported {count} versions to {folder}.")
@@ -247,7 +249,7 @@ def export(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = Non
 def import_(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
     """Restore a backup. A site that has a live version keeps it."""
     from stream_app.registry import Registry
-    from trainer.backup import import_from
+    from trainer.releases.backup import import_from
 
     count = import_from(folder, Registry(site_settings(site, redis=redis)[0]), site)
     typer.echo(f"Imported {count} versions from {folder}.")
@@ -268,10 +270,10 @@ def drift(
     redis: RedisOption = None,
 ) -> None:
     """Show how far a site has changed since it was surveyed."""
-    from stream_app.engine.model import Model
+    from stream_app.engine.model.files import Model
     from stream_app.registry import Fleet, Registry
-    from trainer.drift import describe, of_files, of_workers
-    from trainer.surveys.files import ScanFile
+    from trainer.scoring.drift import of_files, of_workers
+    from trainer.surveys.files.scan_file import ScanFile
 
     named_site, (settings, site) = site, site_settings(site, redis=redis)
     registry = Registry(settings)
@@ -284,4 +286,4 @@ def drift(
         raise InputError("--model needs files of scans to look at.")
     else:
         found = of_workers(Fleet(settings).drift(site), registry.active(site))
-    typer.echo(found.model_dump_json(indent=2) if as_json else describe(found))
+    typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))

@@ -1,1 +1,1 @@
-"""Reading scans and surveys from files."""
+"""Surveys: labelled scans, where they come from, and what they must have to be trained on."""

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,17 +12,13 @@ from numpy.typing import NDArray
 from pyproj import Transformer
 
 from schemas import LabelledScan
-from schemas.decoding import scan_time_ms
-from stream_app.engine.access_points import AccessPoints
-from stream_app.engine.frame import crs_name
-from stream_app.engine.manifest import Cell
-from stream_app.engine.readings import Doubles, Hashes, Ints, Readings, mixed
+from schemas.times import scan_time_ms
+from stream_app.engine.arrays import Doubles, Hashes, Ints
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import Readings, mixed
+from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.errors import InputError
-from trainer.console import some_of
-from trainer.surveys.columns import DEGREES, ColumnNames
-from trainer.surveys.files import ScanFile
-
-log = logging.getLogger(__name__)
+from trainer.surveys.files.columns import DEGREES
 
 Texts = NDArray[np.object_]
 EACH_SCAN = ("xy", "device", "device_type", "zone", "time_s", "moved_m", "site", "ids")
@@ -166,59 +160,3 @@ def _reading_hashes(readings: Readings, access_points: AccessPoints) -> Hashes:
 def hashes_of(texts: Iterable[str]) -> Hashes:
     digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-def cell_numbers(wanted: Iterable[Cell], cells: Sequence[Cell]) -> Ints:
-    """Each wanted cell's place in `cells`, or -1."""
-    numbers = {cell: number for number, cell in enumerate(cells)}
-    return np.array([numbers.get(cell, -1) for cell in wanted], dtype=np.int64)
-
-
-def read_survey(path: Path, columns: ColumnNames = (), site: str | None = None) -> Survey:
-    return read_surveys([path], columns, site)[0]
-
-
-def read_surveys(paths: Sequence[Path], columns: ColumnNames, site: str | None) -> list[Survey]:
-    """Each file's scans of one site, which must be named if the files name several."""
-    surveys = [read_every_site(path, columns) for path in paths]
-    if site is None:
-        if len(named := sorted({*chain.from_iterable(one.site for one in surveys)} - {""})) > 1:
-            raise InputError(
-                f"The scans are from {len(named):,} sites ({some_of(named)}), and a model covers"
-                " one: choose it with --site."
-            )
-        return surveys
-    chosen = []
-    for path, survey in zip(paths, surveys, strict=True):
-        if (own := survey.of_site(site)) is None:
-            raise InputError(
-                f"{path} has no scan of site {site!r}, only of {some_of(sorted({*survey.site}))}."
-                " If a table's sites are wrong, pass --column ignore=site."
-            )
-        if others := len(survey) - len(own):
-            log.info("%s: leaving out %d scans of other sites.", path, others)
-        chosen.append(own)
-    return chosen
-
-
-def read_every_site(path: Path, columns: ColumnNames) -> Survey:
-    """Stops at the first row that is no labelled scan, so that none vanishes unreported."""
-    file = ScanFile(path, columns, LabelledScan)
-    parts = []
-    for rows in file.batches():
-        scans = []
-        for row in rows:
-            if not isinstance(scan := row.decode(LabelledScan), LabelledScan):
-                raise InputError(f"{path}, line {row.line}, is no labelled scan: {scan.detail}.")
-            scans.append(scan)
-        parts.append(Survey.of(scans))
-    if not parts:
-        raise InputError(f"{path} holds no scans.")
-    return replace(Survey.joined(parts), crs=file.crs, notes=tuple(file.notes))
-
-
-def in_one_system(surveys: Sequence[Survey], crs: str | None) -> list[Survey]:
-    """In the system that the user names, or else in the one that their files imply."""
-    if crs is None and len({survey.crs for survey in surveys}) > 1:
-        raise InputError("The files imply different coordinate systems: name theirs with --crs.")
-    return [survey.in_crs(surveys[0].crs if crs is None else crs_name(crs)) for survey in surveys]

@@ -11,10 +11,10 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from pydantic_core import from_json
 
 from schemas import Position
+from schemas.forms.output import own_form
 from stream_app.kafka.clients import new_consumer, reading_with
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
-from stream_app.output_format import own_form
 from stream_app.settings import Settings
 
 MAX_DEVICES, TRAIL = 50_000, 8

@@ -10,13 +10,13 @@ from pathlib import Path
 from aiohttp import web
 from pydantic_core import to_json
 
-from stream_app.engine.model import Model
+from stream_app.engine.model.files import Model
 from stream_app.errors import WayfixError
 from stream_app.kafka.topics import require_topics
 from stream_app.ports import LOOPBACK, free_port
 from stream_app.registry import Registry
 from stream_app.settings import Settings
-from wayfix.map.backdrop import FloorPlan, backdrop
+from wayfix.map.basemap import FloorPlan, backdrop
 from wayfix.map.feed import Feed
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stream_app.errors import ServerError
 
-TETHER = Path(__file__).with_name("tether.py")
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
 START_TIMEOUT_S = 120
 
 
@@ -25,7 +25,7 @@ class Child:
         with self.log.open("wb") as output:
             # In a session of its own, Ctrl-C reaches only us, and we stop things in order.
             self._process = subprocess.Popen(  # noqa: S603
-                [sys.executable, "-I", "-S", TETHER, *command],
+                [sys.executable, "-I", "-S", SUPERVISOR, *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,

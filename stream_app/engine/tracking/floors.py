@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.engine.readings import Floats, Ints, Mask
+from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.tracking.history import WINDOW, Steps
 
 SECONDS_TO_THE_STAIRS = 10

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_app.engine.readings import Floats, Mask
+from stream_app.engine.arrays import Floats, Mask
 
 WINDOW = 7
 """A scan, and the six before it."""

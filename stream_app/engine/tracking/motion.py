@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_app.engine.arrays import Floats, Mask
 from stream_app.engine.fixes import Beliefs
-from stream_app.engine.readings import Floats, Mask
 from stream_app.engine.tracking.history import Steps
 
 Points = NDArray[Any]

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from stream_app.engine.arrays import Doubles
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.manifest import Cell, Manifest, building_numbers
-from stream_app.engine.readings import Doubles, Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.manifest import Cell, Manifest, building_numbers
 from stream_app.engine.tracking.floors import likeliest_cell
 from stream_app.engine.tracking.history import STEP, History, Steps
 from stream_app.engine.tracking.motion import Gait, among_places, filtered

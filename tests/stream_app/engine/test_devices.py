@@ -6,11 +6,11 @@ import torch
 
 from stream_app.engine import engine as engine_module
 from stream_app.engine.engine import Engine
-from stream_app.engine.recipe import Recipe
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError, ModelError
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
-from trainer.training import train
+from trainer.training.pipeline import train
 
 
 @pytest.fixture

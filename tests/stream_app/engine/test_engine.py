@@ -7,13 +7,13 @@ from pydantic_core import to_json
 
 from schemas import Position, Scan
 from stream_app.engine.engine import Engine
-from stream_app.engine.frame import Frame
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.positions import Query, answer
-from stream_app.engine.recipe import Recipe
 from stream_app.errors import InputError, ModelError
 from tests.support import resealed
-from trainer.evaluation import evaluate
-from trainer.training import train
+from trainer.scoring.evaluation import evaluate
+from trainer.training.pipeline import train
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 

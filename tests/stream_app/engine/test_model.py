@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.model import ACCESS_POINTS, ARRAYS, MANIFEST, SEAL, Model
+from stream_app.engine.model.files import ACCESS_POINTS, ARRAYS, MANIFEST, SEAL, Model
 from stream_app.errors import InputError, ModelError
 from tests.support import resealed
 

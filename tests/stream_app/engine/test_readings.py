@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_app.engine.access_points import AccessPoints
-from stream_app.engine.readings import UNKNOWN
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import UNKNOWN
 
 MAC = "00:00:5e:00:53:0a"
 KNOWN = AccessPoints([MAC, "wap001", "wap002"])

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from stream_app.engine.manifest import Cell
-from stream_app.engine.search import CellSearch, ExactIndex, HnswIndex
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.recipes.search import CellSearch, ExactIndex, HnswIndex
 
 
 def points(count, seed, width=16):

@@ -10,8 +10,8 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.tracking import history
 from stream_app.engine.tracking.history import STEP, History
 from tests.support import PLAN, same_place, survey_of
-from trainer import simulation
-from trainer.evaluation import evaluate
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys import simulation
 from wayfix import Locator
 
 

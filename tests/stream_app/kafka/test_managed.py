@@ -23,8 +23,8 @@ from stream_app.kafka.topics import admin_client, create_topics, describe_topics
 from stream_app.settings import Settings
 from tests.streaming import WorkerProcess
 from tests.support import broker_with, letter_of, make_live, records_on
-from trainer.retraining.gathering import gather
-from trainer.retraining.trimming import trim_labels
+from trainer.labels.gathering import gather
+from trainer.labels.trimming import trim_labels
 
 SECRET = "correct horse:&"  # noqa: S105
 LOGIN_MODULE = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"

@@ -9,13 +9,13 @@ from aiokafka import ConsumerRecord, TopicPartition
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.engine.default.estimator import DefaultEstimator
+from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.errors import ModelError
 from stream_app.kafka.records import receive
-from stream_app.service import health, waiting_room
-from stream_app.service.answering import Answerer
+from stream_app.service import admission, health
+from stream_app.service.admission import WaitingRoom
+from stream_app.service.pipeline import Answerer
 from stream_app.service.sites import ServedSite
-from stream_app.service.waiting_room import WaitingRoom
 from stream_app.settings import Settings
 from tests.support import same_place
 
@@ -84,7 +84,7 @@ def test_a_site_that_this_worker_never_serves_is_not_waited_for(arrival):
 
 
 def test_a_full_room_stops_waiting(arrival, monkeypatch):
-    monkeypatch.setattr(waiting_room, "MAX_WAITING_SCANS", 2)
+    monkeypatch.setattr(admission, "MAX_WAITING_SCANS", 2)
     room, scans = WaitingRoom(Settings()), [arrival("new") for _ in range(3)]
     assert room.admit(scans, {}, now=0) == []
     assert room.admit([], {}, now=1) == scans

@@ -9,8 +9,8 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from schemas import DeadLetter
+from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import connection
-from stream_app.kafka.reading import Backlog
 from stream_app.ports import free_port
 from stream_app.registry import Registry
 from stream_app.settings import Settings

@@ -1,0 +1,1 @@
+"""Other systems' forms of scans and positions, with a module for each system."""

@@ -1,0 +1,1 @@
+"""Noticing that a site is no longer as it was surveyed."""

@@ -1,0 +1,42 @@
+"""Where each access point is heard best, so that its silence there can be told from no visits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.inputs.readings import Readings
+
+SQUARE_M = 10
+_BITS = 20
+
+
+def squares_of(cell: Ints, metres: Floats) -> Ints:
+    across, along = (np.floor(metres.T / SQUARE_M).astype(np.int64)) % (1 << _BITS)
+    return np.asarray((cell << _BITS | across) << _BITS | along)
+
+
+def cell_of_square(square: Ints) -> Ints:
+    return square >> 2 * _BITS
+
+
+class Homes(NamedTuple):
+    """One for each access point."""
+
+    square: Ints
+    rate: Floats
+    """The share of the square's scans that heard it, a little less for a square with few."""
+
+    @classmethod
+    def of(cls, readings: Readings, square_of_scan: Ints, access_points: int) -> "Homes":
+        squares, square, scans = np.unique(square_of_scan, return_inverse=True, return_counts=True)
+        pairs, heard = np.unique(
+            readings.columns * len(squares) + square[readings.rows], return_counts=True
+        )
+        column, square = np.divmod(pairs, len(squares))
+        rate = heard / (scans[square] + 2)
+        order = np.lexsort([rate, column])
+        best = order[np.diff(column[order], append=-1) != 0]
+        homes = cls(np.zeros(access_points, np.int64), np.zeros(access_points, np.float32))
+        homes.square[column[best]], homes.rate[column[best]] = squares[square[best]], rate[best]
+        return homes

@@ -1,0 +1,1 @@
+"""Scans as arrays: access points' names become columns, and readings sparse rows."""

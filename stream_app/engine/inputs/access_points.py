@@ -1,0 +1,69 @@
+"""From access points' names, however they are spelled, to a model's columns."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from schemas.scan import BEACON_PREFIX, Signals
+from stream_app.engine.arrays import Ints
+from stream_app.engine.inputs.readings import UNKNOWN, Readings
+
+_OCTETS = re.compile(r"[0-9a-f]{1,2}(?:[-:. ][0-9a-f]{1,2}){5}")
+_DIGITS = re.compile(r"[0-9a-f]{12}|[0-9a-f]{4}(?:[-.][0-9a-f]{4}){2}|[0-9a-f]{6}-[0-9a-f]{6}")
+_PLACEHOLDERS = frozenset({"", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"})
+_DROPPED = UNKNOWN - 1
+_MAX_REMEMBERED_SPELLINGS = 50_000
+
+
+def canonical_name(spelling: str) -> str | None:
+    """One spelling for each access point, or None for a placeholder that names none."""
+    name = spelling.strip().lower()
+    prefix = BEACON_PREFIX if name.startswith(BEACON_PREFIX) else ""
+    name = name.removeprefix(prefix).lstrip()
+    if _OCTETS.fullmatch(name):
+        name = ":".join(octet.zfill(2) for octet in re.split("[-:. ]", name))
+    elif _DIGITS.fullmatch(name):
+        name = bytes.fromhex(re.sub("[-.]", "", name)).hex(":")
+    return None if name in _PLACEHOLDERS else prefix + name
+
+
+class _Columns(dict[str, int]):
+    """Works a spelling out only when the direct look-up misses, and remembers it."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._by_name = {name: column for column, name in enumerate(names)}
+
+    def __missing__(self, spelling: str) -> int:
+        if len(self) > 2 * len(self._by_name) + _MAX_REMEMBERED_SPELLINGS:
+            self.clear()
+        name = canonical_name(spelling)
+        column = self[spelling] = _DROPPED if name is None else self._by_name.get(name, UNKNOWN)
+        return column
+
+
+class AccessPoints:
+    """The access points that a survey or a model knows, in column order."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._columns = _Columns(names)
+
+    @classmethod
+    def among(cls, spellings: Iterable[str]) -> "AccessPoints":
+        return cls(sorted({name for name in map(canonical_name, set(spellings)) if name}))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def columns(self, spellings: Iterable[str]) -> Ints:
+        return np.fromiter(map(self._columns.__getitem__, spellings), np.int64)
+
+    def encode(self, scans: Sequence[Signals]) -> Readings:
+        counts = np.fromiter(map(len, scans), np.int64, len(scans))
+        signals = chain.from_iterable(map(dict.values, scans))
+        with np.errstate(over="ignore"):  # What overflows is no signal, and is dropped.
+            dbm = np.fromiter(signals, np.float32, counts.sum())
+        rows = np.repeat(np.arange(len(scans)), counts)
+        return Readings.normalised(len(scans), rows, self.columns(chain.from_iterable(scans)), dbm)

@@ -1,0 +1,1 @@
+"""A model as it is stored: its files, its manifest and its coordinates."""

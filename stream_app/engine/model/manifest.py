@@ -1,0 +1,62 @@
+"""What a model says about itself."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from stream_app.engine.arrays import Ints
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.recipe import Recipe
+
+FORMAT_VERSION = 1
+FileName = Annotated[str, Field(pattern=r"^[a-z_]+\.[a-z]+$")]
+
+
+class Cell(NamedTuple):
+    building: str
+    floor: int
+
+    def __str__(self) -> str:
+        return f"floor {self.floor}" + (f" of building {self.building}" if self.building else "")
+
+
+def building_numbers(cells: Sequence[Cell]) -> Ints:
+    return np.unique([cell.building for cell in cells], return_inverse=True)[1]
+
+
+class Source(BaseModel):
+    """One file of labelled scans that went into the model."""
+
+    role: Literal["training", "validation"]
+    scans: int
+    sha256: str
+    """Of the scans and labels as read, so that it does not change with a file's packaging."""
+
+
+class Manifest(BaseModel):
+    """Holds no time and no path, so the same survey and seed give the same version."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    recipe: Recipe
+    seed: int
+    data: list[Source]
+    tuned_on: str
+    scores: dict[str, float]
+    """Measured on the scans that `tuned_on` names, and therefore optimistic."""
+    frame: Frame
+    cells: list[Cell] = Field(min_length=1)
+    zones: list[str] = Field(default_factory=list)
+    parameters: dict[str, float]
+    """The recipe's own choices."""
+    files: dict[FileName, str] = Field(default_factory=dict)
+    """The SHA-256 of each other file."""
+
+
+def cell_numbers(wanted: Iterable[Cell], cells: Sequence[Cell]) -> Ints:
+    """Each wanted cell's place in `cells`, or -1."""
+    numbers = {cell: number for number, cell in enumerate(cells)}
+    return np.array([numbers.get(cell, -1) for cell in wanted], dtype=np.int64)

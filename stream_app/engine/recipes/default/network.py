@@ -1,0 +1,68 @@
+"""A small multi-task network: an embedding near the scan's place, its cell, and coordinates."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.recipes.default.signal import level, sum_by_scan
+from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.recipes.layers import SparseLinear
+
+WIDTHS = (256, 128, 128)
+EMBEDDING_WIDTH = 64
+FAINT_SQUARE = 0.01
+SHARPNESS = 16.0
+"""A place's logit is this times the cosine between its embedding and the scan's."""
+
+
+class Heads(NamedTuple):
+    embedding: Tensor
+    cell: Tensor
+    xy: Tensor
+    log_error: Tensor
+    """The logarithm of the metres by which the network expects xy to be off."""
+
+
+class Network(nn.Module):
+    extent: Tensor
+
+    def __init__(self, access_points: int, cells: int) -> None:
+        super().__init__()
+        self.register_buffer("extent", torch.ones(()))
+        self.first = SparseLinear(access_points, WIDTHS[0])
+        self.first_strong = SparseLinear(access_points, WIDTHS[0])
+        self.faint = nn.Parameter(torch.randn(WIDTHS[0]) / 10)
+        self.backbone = nn.Sequential(
+            *(nn.LayerNorm(WIDTHS[0]), nn.ReLU(inplace=True)),
+            *(nn.Linear(*WIDTHS[:2]), nn.LayerNorm(WIDTHS[1]), nn.ReLU(inplace=True)),
+            *(nn.Linear(*WIDTHS[1:]), nn.LayerNorm(WIDTHS[2]), nn.ReLU(inplace=True)),
+        )
+        self._head_widths = [EMBEDDING_WIDTH, cells, 2, 1]
+        self.heads = nn.Linear(WIDTHS[-1], sum(self._head_widths))
+
+    @classmethod
+    def of(cls, learned: Learned) -> Self:
+        network = cls(len(learned.arrays["network.first.weight"]), len(learned.cells))
+        network.load_state_dict(learned.section("network."), assign=True)
+        return network.requires_grad_(requires_grad=False)
+
+    def forward(self, batch: Batch) -> Heads:
+        # Two views of a scan, each of unit length, so that a phone's gain matters little: one in
+        # which every reading counts, and one that the strong readings rule.
+        levels = level(batch.dbm)
+        views = torch.stack([levels, levels**3], dim=1)
+        squares = sum_by_scan(batch, views.square())
+        every, strong = (views * squares.rsqrt().index_select(0, batch.rows)).T.contiguous()
+        hidden = self.first(batch, every) + self.first_strong(batch, strong)
+        # Unit length hides that a scan heard next to nothing, as in a lift.
+        hidden = hidden.addr(FAINT_SQUARE / (FAINT_SQUARE + squares[:, 1]), self.faint)
+        outputs = self.heads(self.backbone(hidden))
+        embedding, cell, xy, log_error = outputs.split(self._head_widths, dim=1)
+        return Heads(
+            nn.functional.normalize(embedding),
+            cell,
+            xy * self.extent,
+            log_error[:, 0] + (self.extent / 10).log(),
+        )

@@ -1,0 +1,75 @@
+"""Gathering the evidence on each scan: its shortlist, and each judge's verdict on each place."""
+
+import torch
+from torch import Tensor
+
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.recipes.default.blend import RULED_OUT, Evidence
+from stream_app.engine.recipes.default.network import SHARPNESS, Heads, Network
+from stream_app.engine.recipes.default.radio_map import TILE, RadioMap
+from stream_app.engine.recipes.default.shortlist import Shortlist
+from stream_app.engine.recipes.default.signal import strongest, tamed
+from stream_app.engine.recipes.estimator import Learned
+from stream_app.settings import Search
+
+MAX_JUDGED_READINGS = 96
+DOUBT = 1e-3
+"""The chance that any place keeps, however sure the network is of another."""
+
+
+class Judges:
+    """All that is learned before the blend is fitted."""
+
+    def __init__(self, learned: Learned, search: Search) -> None:
+        self._network = Network.of(learned)
+        self._shortlist = Shortlist(learned, search)
+        self._radio_map = RadioMap(learned.section("radio_map."))
+        tiles = learned.section("tiles.")
+        self._cell = tiles["cell"]
+        self._x, self._y = tiles["xy"].permute(2, 0, 1).contiguous()
+        self._vacant = ~tiles["filled"]
+        self._embedding = tiles["embedding"].mT.reshape(-1, TILE) * SHARPNESS
+
+    def evidence(self, batch: Batch) -> Evidence:
+        batch, strongest_column = tamed(batch)
+        heads: Heads = self._network(batch)
+        judged = strongest(batch, MAX_JUDGED_READINGS)
+        tiles, repeats = self._shortlist.of(heads, strongest_column)
+        fit = self._radio_map.fit(judged, tiles)
+        x, y, vacant = (
+            table.index_select(0, tiles.view(-1)).view(len(tiles), -1)
+            for table in (self._x, self._y, self._vacant)
+        )
+        ruled_out = (vacant.view(*tiles.shape, TILE) | repeats[:, :, None]).flatten(1) * RULED_OUT
+        chances = self._logits(heads.embedding, tiles).add_(ruled_out).softmax(dim=1)
+        squares = (x - heads.xy[:, :1]).square_().add_((y - heads.xy[:, 1:]).square_())
+        # The factors only put the judges on like scales: the blend weighs them.
+        verdicts = [
+            chances.add_(DOUBT).log_(),
+            squares.mul_((-2 * heads.log_error[:, None]).exp_() / 4).add_(1).log_().neg_(),
+            3 * fit.heard,
+            2 * fit.levels,
+            fit.complete,
+            (1.02 - fit.similarity).log_().mul_(-3),
+        ]
+        return Evidence(
+            torch.stack(verdicts),
+            ruled_out,
+            x,
+            y,
+            tiles,
+            self._cell.take(tiles),
+            heads.xy,
+            heads.log_error,
+            batch.counts,
+            fit.similarity.amax(dim=1),
+        )
+
+    def _logits(self, embedding: Tensor, tiles: Tensor) -> Tensor:
+        """Each place's dot product with its scan, as a weighted sum that gathers nothing."""
+        width = embedding.shape[1]
+        rows = (tiles.int() * width).view(-1, 1) + torch.arange(width, device=tiles.device).int()
+        weights = embedding.repeat_interleave(tiles.shape[1], dim=0)
+        return torch.nn.functional.embedding_bag(
+            rows, self._embedding, mode="sum", per_sample_weights=weights
+        ).view(len(tiles), -1)

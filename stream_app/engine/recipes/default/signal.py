@@ -1,0 +1,53 @@
+"""How the default recipe reads signals: its scales, and what it does to a scan first."""
+
+import torch
+from torch import Tensor
+
+from stream_app.engine.inputs.tensors import Batch
+
+FAINTEST_DBM = -109
+RANGE_DB = 80
+MOST_LEAD_DB = 4
+
+
+def level(dbm: Tensor) -> Tensor:
+    """From near 0, for the faintest signal that a radio hears, to 1 beside an access point."""
+    return (dbm - FAINTEST_DBM).div_(RANGE_DB).clamp_(0.05, 1)
+
+
+def strength(dbm: Tensor) -> Tensor:
+    """A scale that favours strong readings, which say the most about where a device is."""
+    return level(dbm).square_()
+
+
+def tamed(batch: Batch) -> tuple[Batch, Tensor]:
+    """The batch with no reading far above the rest, and each scan's strongest column.
+
+    One hotspot or moved access point can then be outvoted.
+    """
+    rows = batch.rows.long()
+    keys = (batch.dbm * 256 + (1 << 16)).long() << 32 | batch.columns
+    best = keys.new_zeros(batch.counts.shape).scatter_reduce_(0, rows, keys, "amax")
+    others = batch.dbm.masked_fill(keys == best.index_select(0, rows), FAINTEST_DBM)
+    second = others.new_full(best.shape, FAINTEST_DBM).scatter_reduce_(0, rows, others, "amax")
+    dbm = batch.dbm.minimum(second.add_(MOST_LEAD_DB).index_select(0, rows))
+    return batch._replace(dbm=dbm), best & (1 << 32) - 1
+
+
+def sum_by_scan(batch: Batch, values: Tensor) -> Tensor:
+    """Several times quicker than index_add, and repeatable on a GPU."""
+    readings = torch.arange(len(values), dtype=torch.int32, device=values.device)
+    return torch.nn.functional.embedding_bag(
+        readings, values, batch.starts, mode="sum", include_last_offset=True
+    )
+
+
+def strongest(batch: Batch, most: int) -> Batch:
+    """Each scan's strongest readings: as many as `most`, and any that tie with the last."""
+    if batch.counts.max() <= most:
+        return batch
+    levels = 1 - FAINTEST_DBM
+    weakness = (-batch.dbm).long().clamp_(max=levels - 1)
+    tally = torch.bincount(batch.rows * levels + weakness, minlength=len(batch.counts) * levels)
+    weakest: Tensor = (tally.view(-1, levels).cumsum(dim=1) < most).sum(dim=1)
+    return batch.keep(weakness <= weakest.index_select(0, batch.rows))

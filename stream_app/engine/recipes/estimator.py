@@ -1,0 +1,59 @@
+"""What the engine asks of a recipe's model, and the parts that recipes share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.model.manifest import Cell
+
+
+class Places(NamedTuple):
+    """All the points that a model weighs, in metres from the site's origin."""
+
+    xy: Tensor
+    cell: Tensor
+
+
+class Weighed(NamedTuple):
+    """A row for each scan, and a column for each place that was weighed for it."""
+
+    place: Tensor
+    chance: Tensor
+    x: Tensor
+    y: Tensor
+
+
+class Estimates(NamedTuple):
+    cell_chances: Tensor
+    xy: Tensor
+    """Metres from the site's origin."""
+    radius: Tensor
+    outside: Tensor
+    """The scan is from outside the surveyed area."""
+    weighed: Weighed
+
+
+@dataclass(frozen=True)
+class Learned:
+    """All that a recipe learns from a survey."""
+
+    cells: Sequence[Cell]
+    parameters: Mapping[str, float]
+    arrays: Mapping[str, Tensor]
+
+    def section(self, prefix: str) -> dict[str, Tensor]:
+        return {
+            name.removeprefix(prefix): array
+            for name, array in self.arrays.items()
+            if name.startswith(prefix)
+        }
+
+
+class Estimator(Protocol):
+    places: Places
+
+    def estimate(self, known: Batch, heard: Batch) -> Estimates:
+        """`heard` is the same scans as `known`, with the readings of unknown access points."""

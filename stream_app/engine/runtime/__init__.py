@@ -1,0 +1,1 @@
+"""The hardware that the engine runs on: the choice of CPU or GPU, and memory."""

@@ -1,0 +1,1 @@
+"""The Faust app that feeds the pipeline from Kafka. Kafka's types stop here."""

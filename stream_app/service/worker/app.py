@@ -1,0 +1,167 @@
+"""The Faust app: a service reads batches into a channel, and an agent answers them."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import faust
+import torch
+from aiokafka import AIOKafkaConsumer
+from faust.app import BootStrategy
+
+from stream_app.engine.runtime.devices import pick_device
+from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.errors import ServerError
+from stream_app.kafka.clients import Sender, new_consumer
+from stream_app.kafka.diagnosis import kafka_errors
+from stream_app.kafka.topics import require_topics
+from stream_app.ports import free_port
+from stream_app.service.health import Health
+from stream_app.service.live_versions import LiveVersions
+from stream_app.service.pipeline import Answerer, Outputs
+from stream_app.service.reporting import Reporter
+from stream_app.service.worker.delivery import Delivery
+from stream_app.service.worker.reader import Batch, Source
+from stream_app.service.worker.watchdog import Watchdog
+from stream_app.service.worker.web import add_pages
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+DRAIN_TIMEOUT_S = 20
+
+
+class _WithoutKafka(BootStrategy):
+    enable_kafka = False
+
+
+class BatchApp(faust.App):
+    """Faust without its own Kafka clients, which work by the record and commit too early."""
+
+    BootStrategy = _WithoutKafka
+    logger = logging.getLogger("faust")
+
+    async def on_first_start(self) -> None:
+        """With no tables, there is no data folder to make."""
+
+
+class Worker(faust.Service):
+    logger = logging.getLogger("faust")  # For Faust's own notes on starting and stopping.
+
+    def __init__(
+        self, app: faust.App, settings: Settings, sender: Sender, consumer: AIOKafkaConsumer
+    ) -> None:
+        super().__init__()
+        self.health = Health(settings.stuck_after_s)
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Done when the worker is asked to stop, or with the error that stops it."""
+        self._channel = app.channel(maxsize=2)
+        self._delivery = Delivery(settings, sender, consumer)
+        self._source = Source(settings, consumer, self._channel.put, self._delivery.committed)  # type: ignore[arg-type]
+        self._watchdog = Watchdog(settings, self._source, self.health)
+        self._versions = LiveVersions(settings)
+        self.reporter = Reporter(settings, self._versions)
+        self._answerer = Answerer(settings)
+        self._inference = ThreadPoolExecutor(1, "inference")
+
+        @app.agent(self._channel, name="locate")
+        async def locate(batches: AsyncIterable[Batch]) -> None:
+            await self._vital(self._answer(batches))
+
+    async def on_start(self) -> None:
+        for task in (
+            self._versions.follow(),
+            self._read(),
+            self._watchdog.run(),
+            self.reporter.run(),
+        ):
+            self.add_future(self._vital(task))
+
+    def end(self) -> None:
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+    async def drain(self) -> None:
+        """Finishes and commits what has been read."""
+        self.health.stopping = True
+        try:
+            await asyncio.wait_for(self._source.close(), DRAIN_TIMEOUT_S)
+        except TimeoutError:
+            raise ServerError("Kafka did not take the last batch: it will be redone.") from None
+
+    async def _vital(self, task: Coroutine[Any, Any, None]) -> None:
+        """Faust would restart a failed agent at the next batch, and so lose the one in hand."""
+        try:
+            await task
+        except Exception as error:  # noqa: BLE001
+            if not self.ended.done():
+                self.ended.set_exception(error)
+            await asyncio.Future()
+
+    async def _read(self) -> None:
+        await self._versions.any_loaded.wait()
+        self.health.has_model = True
+        await self._source.run()
+
+    async def _answer(self, batches: AsyncIterable[Batch]) -> None:
+        delivering: asyncio.Task[None] | None = None
+        async for batch in batches:
+            with self.health.working():
+                outputs = await self.loop.run_in_executor(
+                    self._inference, self._answerer.answer, batch.records, self._versions.sites
+                )
+            if delivering:
+                await delivering
+            # This batch is sent while the next is read and located.
+            delivering = asyncio.create_task(self._deliver(batch, outputs))
+            if batch.drained is None:
+                self._source.want_next()
+            else:
+                await delivering
+                self._answerer.forget_partitions()
+                # Another worker may answer these devices meanwhile, or repeat their scans.
+                for site in self._versions.sites.values():
+                    site.start_tracks_afresh()
+                batch.drained.set()
+
+    async def _deliver(self, batch: Batch, outputs: Outputs) -> None:
+        await self._delivery.deliver(outputs, last=batch.drained is not None)
+        if batch.records:
+            self.health.made_progress()
+
+
+async def serve(settings: Settings) -> None:
+    """Runs one worker until SIGTERM or SIGINT."""
+    pick_device(settings.device)
+    torch.set_num_threads(settings.threads)
+    collect_garbage_rarely()
+    await require_topics(settings, settings.scans, settings.positions, settings.dead_letters)
+    port = free_port(settings.http_port, "metrics and health", settings.http_host)
+    app = BatchApp(
+        "wayfix",
+        web_bind=settings.http_host,
+        web_port=port,
+        stream_wait_empty=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+    )
+    async with kafka_errors(settings), Sender.connected(settings) as sender:
+        consumer = new_consumer(settings, settings.consumer_group)
+        worker = Worker(app, settings, sender, consumer)
+        app.service(worker)  # type: ignore[arg-type]
+        add_pages(app, worker.health)
+        for number in signal.SIGTERM, signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, worker.end)
+        app.flow_control.resume()  # Faust's own consumer would, on its first assignment.
+        try:
+            await app.start()
+            log.info("Metrics and health are at http://%s:%d.", settings.http_host, port)
+            await worker.ended
+            await worker.drain()
+        finally:
+            await app.stop()
+            leaving = consumer.stop(), asyncio.to_thread(worker.reporter.leave)
+            await asyncio.wait(map(asyncio.create_task, leaving), timeout=5)

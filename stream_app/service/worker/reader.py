@@ -1,0 +1,128 @@
+"""Reading scans in batches, and handing partitions back cleanly."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+
+from stream_app.kafka.patches.unpacking import MAX_CALL_BYTES
+from stream_app.service import metrics
+from stream_app.service.pipeline import Records
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# An idle worker makes empty batches, which move commits and the waiting room along.
+IDLE_BATCH_MS = 250
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: Records
+    drained: asyncio.Event | None = None
+    """On the last batch of an assignment: to be set once all is delivered and committed."""
+
+
+class Source(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(
+        self,
+        settings: Settings,
+        consumer: AIOKafkaConsumer,
+        hand_over: Callable[[Batch], Awaitable[None]],
+        committed: Mapping[TopicPartition, int],
+    ) -> None:
+        self.started = asyncio.Event()
+        self._committed = committed
+        self._first_read: dict[TopicPartition, int] = {}
+        self._read_to: dict[TopicPartition, int] = {}
+        self._is_assigned = False
+        self._settings = settings
+        self._consumer = consumer
+        self._hand_over = hand_over
+        self._wanted = asyncio.Semaphore()
+        self._drains = 0
+        self._closed = False
+
+    async def run(self) -> None:
+        self._consumer.subscribe([self._settings.scans], listener=self)
+        await self._consumer.start()
+        self.started.set()
+        while True:
+            # A batch is cut when the agent is free, so it grows with the backlog.
+            await self._wanted.acquire()
+            with metrics.DEPENDENCY_ERRORS.labels("kafka_fetch").count_exceptions():
+                records = await self._gather()
+            if self._closed:
+                return
+            for partition, part in records.items():
+                self._first_read.setdefault(partition, part[0].offset)
+                self._read_to[partition] = part[-1].offset + 1
+            await self._hand_over(Batch(records))
+
+    def want_next(self) -> None:
+        self._wanted.release()
+
+    async def _gather(self) -> Records:
+        """Records until the batch is full, or until its deadline, counted from the first."""
+        size = self._settings.batch_size
+        records: dict[TopicPartition, list[ConsumerRecord]]
+        records = await self._consumer.getmany(timeout_ms=IDLE_BATCH_MS, max_records=size)
+        drains, deadline = self._drains, time.monotonic() + self._settings.batch_wait_ms / 1000
+        held_bytes = _value_bytes(records) if self._settings.batch_wait_ms else 0
+        while 0 < (count := sum(map(len, records.values()))) < size:
+            if (left_s := deadline - time.monotonic()) <= 0 or held_bytes > MAX_CALL_BYTES:
+                break
+            more = await self._consumer.getmany(timeout_ms=left_s * 1000, max_records=size - count)
+            if self._drains != drains:
+                return dict(more)  # The rest were read under an assignment that has ended.
+            held_bytes += _value_bytes(more)
+            for partition, part in more.items():
+                records.setdefault(partition, []).extend(part)
+        return records
+
+    async def close(self) -> None:
+        self._closed = True
+        await self._drain()
+
+    async def _drain(self) -> None:
+        self._drains += 1
+        drained = asyncio.Event()
+        await self._hand_over(Batch({}, drained))
+        await drained.wait()
+
+    async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._is_assigned = False
+        if revoked and not self._closed:
+            await self._drain()
+        self._first_read.clear()
+        self._read_to.clear()
+        metrics.CONSUMER_LAG.clear()
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._is_assigned = True
+        metrics.REBALANCES.inc()
+        log.info("Reading %d partitions of %s.", len(assigned), self._settings.scans)
+
+    async def lags(self) -> dict[TopicPartition, int] | None:
+        """The records that are not yet committed, or None between assignments.
+
+        It is what is unread plus what is read but uncommitted, since a transaction's last offset
+        is a marker that no record follows and no commit covers.
+        """
+        if not self._is_assigned:
+            return None
+        partitions = [*self._consumer.assignment()]
+        ends = await self._consumer.end_offsets(partitions) if partitions else {}
+        lags = {}
+        for partition, end in ends.items():
+            unread = max(0, end - await self._consumer.position(partition))
+            done = self._committed.get(partition, self._first_read.get(partition, 0))
+            lags[partition] = unread + max(0, self._read_to.get(partition, 0) - done)
+        return lags if self._is_assigned else None
+
+
+def _value_bytes(records: Records) -> int:
+    return sum(record.serialized_value_size for part in records.values() for record in part)

@@ -1,0 +1,66 @@
+"""How every command meets the terminal: results on stdout, all else on stderr."""
+
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+import typer
+
+from stream_app.errors import WayfixError
+from stream_app.text import printable
+
+OWN_LOGGERS = ("stream_app", "trainer", "wayfix")
+
+
+def new_app(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # They print local variables, secrets among them.
+    )
+
+
+def run(app: typer.Typer) -> None:
+    set_up_logging(logging.Formatter(), "INFO", libraries="CRITICAL")
+    try:
+        app()
+    except WayfixError as error:
+        _fail(str(error))
+    except OSError as error:
+        subject = f"Cannot use {error.filename}: " if error.filename else ""
+        _fail(f"{subject}{error.strerror or error}.")
+
+
+def _fail(sentence: str) -> NoReturn:
+    logging.getLogger(__name__).critical("%s", sentence)  # In a worker, as one more line of JSON.
+    sys.exit(1)
+
+
+def set_up_logging(formatter: logging.Formatter, level: str, libraries: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
+    logging.basicConfig(handlers=[handler], level=libraries, force=True)
+    for name in OWN_LOGGERS:
+        logging.getLogger(name).setLevel(level)
+
+
+def progress_bar(steps: range, title: str) -> Iterable[int]:
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, title, console=Console(stderr=True))
+
+
+def echo_json(value: object) -> None:
+    from pydantic_core import to_json
+
+    typer.echo(to_json(value, indent=2))
+
+
+def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    table = [[*map(printable, row)] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]

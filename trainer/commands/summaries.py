@@ -1,0 +1,113 @@
+"""Results as text for a terminal."""
+
+from typing import TYPE_CHECKING
+
+from stream_app.text import some_of
+from trainer.commands.console import columns
+
+if TYPE_CHECKING:
+    from trainer.scoring.drift import DriftReport
+    from trainer.scoring.evaluation import Evaluation
+    from trainer.surveys.checking import Findings
+
+FEW_SCANS = 20
+
+
+def describe_survey(found: "Findings") -> str:
+    lines = [
+        line for name, notes in found.files.items() for line in (name, *map("  {}".format, notes))
+    ]
+    width_m, depth_m = found.extent_m
+    facts = {
+        "Scans": f"{found.scans:,}" + (f", from {found.devices:,} devices" * bool(found.devices)),
+        "Access points": f"{found.access_points:,}"
+        + f", and {found.beacons:,} beacons" * bool(found.beacons),
+        "Extent": f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or 'local metres'}",
+        "Zones": f"{len(found.zones):,}",
+        "Duplicates": f"{found.duplicates:,}",
+        "Empty scans": f"{found.empty:,}, and {found.with_one_reading:,} with one reading"
+        + ": training leaves them out" * bool(found.empty + found.with_one_reading),
+    }
+    lines += ["", *(f"{name:<15}{fact}" for name, fact in facts.items()), ""]
+    lines += columns(
+        ["building", "floor", "scans", "spots", ""],
+        [
+            [
+                cell.building or "-",
+                cell.floor,
+                cell.scans,
+                cell.spots,
+                "few" * (cell.scans < FEW_SCANS),
+            ]
+            for cell in found.cells
+        ],
+    )
+    odd = [(name, "travels, so training leaves it out", m) for name, m in found.travelling.items()]
+    odd += [(name, "seems to have moved: consider --deny", m) for name, m in found.moved.items()]
+    lines += ["", *(f"{name} {what} (loud over {m:.0f} m)." for name, what, m in odd)]
+    return "\n".join(
+        lines if odd else [*lines, "No access point seems to have moved or to travel."]
+    )
+
+
+def describe_evaluation(result: "Evaluation") -> str:
+    def error(name: str) -> str:
+        units, metres = getattr(result, name), getattr(result, f"{name}_m")
+        return f"{metres:.2f} m" + ("" if units == metres else f"  ({units:.3g} survey units)")
+
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.1%}"
+
+    lines = {
+        "Version": result.model,
+        "Scans": f"{result.scans:,}, of which {result.located_share:.1%} located",
+        "Mean error": error("mean_error"),
+        "Median error": error("median_error"),
+        "RMSE": error("rmse"),
+        "95th percentile": error("p95_error"),
+        "Right building": f"{result.building_accuracy:.1%}",
+        "Right floor too": f"{result.cell_accuracy:.1%}",
+        "Within radius": share(result.radius_coverage),
+    }
+    if result.zone_accuracy is not None:
+        lines["Right zone"] = share(result.zone_accuracy)
+    if tracks := result.tracks:
+        lines["With tracking"] = (
+            f"{tracks.mean_error_m:.2f} m mean error, {tracks.cell_accuracy:.1%} right floor,"
+            f" {share(tracks.radius_coverage)} within radius"
+        )
+        if tracks.zone_accuracy is not None:
+            lines["With tracking"] += f", {tracks.zone_accuracy:.1%} right zone"
+        lines["False floor moves"] = (
+            f"{tracks.false_floor_changes} with tracking, {result.false_floor_changes} without"
+        )
+    if caution := result.caution():
+        lines["Caution"] = caution
+    return "\n".join(f"{name:<19}{value}" for name, value in lines.items())
+
+
+NAMES_SHOWN = 8
+
+
+def describe_drift(report: "DriftReport") -> str:
+    if not report.periods:
+        return "No worker has reported on this site in the last 60 days."
+    lines = columns(
+        ["period", "version", "scans", "readings known", "no_fix", "mean radius"],
+        [
+            [
+                one.period,
+                one.version,
+                f"{one.scans:,}",
+                "-" if one.known_share is None else f"{one.known_share:.1%}",
+                f"{one.no_fix_share:.1%}",
+                "-" if one.mean_radius_m is None else f"{one.mean_radius_m:.1f} m",
+            ]
+            for one in report.periods
+        ],
+    )
+    lines.append("")
+    for change, names in ("vanished", report.vanished), ("appeared", report.appeared):
+        shown = f": {some_of(names, NAMES_SHOWN)}" if names else ""
+        lines.append(f"{len(names)} access points have {change}{shown}.")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""A site's labelled scans: storing them, gathering them from Kafka, and screening new ones."""

@@ -1,0 +1,153 @@
+"""Holding back new labels that contradict the live version, which must not be their own judge."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from stream_app.engine.arrays import Doubles, Hashes, Ints, Mask
+from stream_app.engine.engine import Engine
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.recipes.default.signal import strength
+from trainer.labels.imports import Import
+from trainer.scoring.predictions import Outcomes
+from trainer.surveys.survey import Survey
+from trainer.training.holdout import groups_of
+
+FEWEST_SCANS = 5
+LEAST_RIGHT_CELL, FEWEST_SPOTS = 0.5, 3
+OF_CHANCE, OF_CHANCE_WHEN_AGED, AGED_BELOW = 0.5, 0.8, 0.75
+"""A live version that knows few of the readings is expected to be far out itself."""
+SHIFT_IN_RADII, SHIFT_OF_ONE_SPOT_IN_RADII = 0.55, 3.0
+"""Honest errors point every way, so over many spots they cancel."""
+COPY_M = 0.005
+TWIN_SHARE, TWIN_STRANGENESS, MOST_COMPARED = 0.7, 2.5, 500
+
+
+class HeldBack(NamedTuple):
+    batch: str
+    ids: Hashes
+    why: str
+    """It names no device and no position, since it ends up in logs."""
+    is_single: bool = False
+    """Each label was judged alone. A few such do a model little harm."""
+
+    def __str__(self) -> str:
+        scans = f"{len(self.ids):,} scan" + "s" * (len(self.ids) > 1)
+        return f"Held back {scans} of import {self.batch}: {self.why}."
+
+
+def screened(batch: Import, live: Engine, older: Survey | None) -> list[HeldBack]:
+    """A bad device or floor is held back alone, and a bad whole wholly."""
+    alone, tracked = Outcomes.alone_and_tracked(live, batch.survey)
+    survey, trusted, found = alone.survey, np.ones(len(batch.survey), bool), []
+    for name, part in _parts(survey):
+        why = _copied(alone, tracked, part & trusted) or _contradicted(
+            alone, part & trusted, trusted & ~part
+        )
+        if why := why or _twinned(alone, part & trusted, older):
+            found.append(HeldBack(batch.name, survey.ids[part & trusted], f"{name}{why}"))
+            trusted &= ~part
+    return found
+
+
+def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
+    yield "", np.ones(len(survey), bool)
+    devices, device, counts = np.unique(survey.device, return_inverse=True, return_counts=True)
+    for number in np.flatnonzero((counts >= FEWEST_SCANS) & (len(devices) > 1)).tolist():
+        yield "from one device, ", device == number
+    for number, cell in enumerate(survey.cells if len(survey.cells) > 1 else ()):
+        yield f"on {cell}, ", survey.cell == number
+
+
+def _copied(alone: Outcomes, tracked: Outcomes, part: Mask) -> str | None:
+    part = part & alone.located
+    is_copy = np.minimum(alone.error_m, tracked.error_m)[part] < COPY_M
+    if part.sum() >= FEWEST_SCANS and is_copy.mean() > 1 / 2:
+        return "the labels are the live version's own answers"
+    return None
+
+
+def _contradicted(live: Outcomes, part: Mask, rest: Mask) -> str | None:
+    # A floor or building that the live version has never seen is no contradiction.
+    part, rest = (scans & live.located & (live.true_cell >= 0) for scans in (part, rest))
+    if not part.any():
+        return None
+    radius_m = float(np.median(live.radius_m[part]))
+    if rest.sum() > part.sum():  # On a site that has changed, the radius is too narrow for all.
+        radius_m = max(radius_m, 2 * float(np.median(live.error_m[rest])))
+    # Answers within a radius or two err together, so such a patch is one witness.
+    metres = live.survey.xy[part] * live.metres_per_unit
+    spots = np.column_stack([live.true_cell[part], metres // (2 * radius_m)])
+    _, spot, counts = np.unique(spots, axis=0, return_inverse=True, return_counts=True)
+
+    def by_spot(values: np.ndarray) -> Doubles:
+        return np.bincount(spot, values[part]) / counts
+
+    # Few spots could all be the live version's own mistakes, so they must be further out.
+    doubt = 1 - 1 / (len(counts) + 0.25)
+    if (right := by_spot(live.right_cell).mean()) <= LEAST_RIGHT_CELL * doubt:
+        return f"the live version puts {1 - right:.0%} of them on another floor or building"
+    shift = np.linalg.norm([np.median(by_spot(axis)) for axis in live.offset_m.T])
+    radii = max(SHIFT_IN_RADII, SHIFT_OF_ONE_SPOT_IN_RADII / np.sqrt(len(counts)))
+    error_m = np.median(live.error_m[part])
+    if shift > max(radii * radius_m, error_m / 2):
+        return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
+    has_aged = live.known[part].sum() < AGED_BELOW * live.survey.readings.counts[part].sum()
+    most_m = (OF_CHANCE_WHEN_AGED if has_aged else OF_CHANCE) * _by_chance_m(live, part)
+    if len(counts) >= FEWEST_SPOTS and error_m > max(radius_m, most_m):
+        return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
+    return None
+
+
+def _by_chance_m(live: Outcomes, part: Mask) -> float:
+    """The usual error if each answer were paired with any label on its floor."""
+    scans, rng = np.flatnonzero(part), np.random.default_rng(0)
+    answers, labels = (
+        scans[np.lexsort([rng.random(len(scans)), live.true_cell[scans]])] for _ in "ab"
+    )
+    offsets = (live.xy[answers] - live.survey.xy[labels]) * live.metres_per_unit
+    return float(np.median(np.linalg.norm(offsets, axis=1)))
+
+
+def _twinned(live: Outcomes, part: Mask, older: Survey | None) -> str | None:
+    """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
+    part = part & live.located & (live.true_cell < 0)
+    if older is None or part.sum() < FEWEST_SCANS or len(set(live.survey.cell[part])) > 1:
+        return None
+    twin = int(np.bincount(live.cell[part]).argmax())
+    on_twin = np.flatnonzero(older.cell_among(live.manifest.cells) == twin)
+    if (live.cell[part] == twin).mean() < TWIN_SHARE or not len(on_twin):
+        return None
+    new = live.survey.take(np.flatnonzero(part))
+    if strangeness(new, older.take(on_twin), live.manifest.frame) > TWIN_STRANGENESS:
+        return None
+    return f"they sound just like {live.manifest.cells[twin]}, but are labelled {new.cells[0]}"
+
+
+def strangeness(new: Survey, old: Survey, frame: Frame) -> float:
+    """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
+    heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
+    # Only by access points that both have, so that an aged site is like itself.
+    known = _unit_rows(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
+    group, some = groups_of(old, frame), _spread_out(len(old))
+    among_old = (known[some] @ known.T).toarray() * (group[some, None] != group)
+    to_old = (_unit_rows(heard, count)[_spread_out(len(new))] @ known.T).toarray()
+    unlike_new, unlike_old = (1 - np.median(one.max(axis=1)) for one in (to_old, among_old))
+    return float(unlike_new / max(unlike_old, 1e-3)) if group.any() else math.inf
+
+
+def _spread_out(count: int) -> Ints:
+    return np.arange(0, count, -(-count // MOST_COMPARED))
+
+
+def _unit_rows(readings: Readings, access_points: int) -> sparse.csr_array:
+    values = strength(torch.from_numpy(readings.dbm)).numpy()
+    values /= np.sqrt(np.bincount(readings.rows, np.square(values)))[readings.rows]
+    return sparse.csr_array(
+        (values, readings.columns, readings.starts), (len(readings), access_points)
+    )

@@ -1,0 +1,86 @@
+"""Taking a site's labelled scans off the labels topic."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+import numpy as np
+from aiokafka import ConsumerRecord
+from pydantic_core import from_json
+
+from schemas import Invalid, LabelledScan, Skipped
+from stream_app.kafka.backlog import Backlog
+from stream_app.kafka.clients import Message, Sender
+from stream_app.kafka.records import Received, dead_letter, receive, site_header
+from stream_app.settings import Settings
+from trainer.surveys.survey import Survey
+
+
+def group_of(settings: Settings, site: str) -> str:
+    """Each site reads the whole topic under a group of its own, so sites can be trained apart."""
+    return f"{settings.topic_prefix}.trainer.{hashlib.sha256(site.encode()).hexdigest()[:8]}"
+
+
+def label_and_site(
+    record: ConsumerRecord, default_site: str
+) -> tuple[Received | Invalid | Skipped, str]:
+    """With the site that is to gather it, whether as a label or as a dead letter."""
+    label = receive(record, default_site, LabelledScan)
+    return label, label.site if isinstance(label, Received) else _named_site(record) or default_site
+
+
+async def gather(
+    settings: Settings, site: str, keep: Callable[[Survey], object], *, commit: bool
+) -> int:
+    """Hands what is new to `keep`, and only then commits. Returns the number of invalid labels."""
+    parts, invalid = [], 0
+    sender: Sender | None = None
+    async with AsyncExitStack() as cleanup:
+        group = group_of(settings, site)
+        backlog = await cleanup.enter_async_context(Backlog.of(settings, settings.labels, group))
+        async for records in backlog.batches():
+            survey, letters = _sorted(records, site, settings.default_site)
+            parts += [survey] if survey else []
+            invalid += len(letters)
+            if commit and letters:  # At once, since a flood of them would not fit in memory.
+                sender = sender or await cleanup.enter_async_context(Sender.connected(settings))
+                await sender.send(settings.dead_letters, letters)
+        if parts:
+            keep(_latest_of_each(Survey.joined(parts)))
+        if commit:
+            await backlog.commit()
+    return invalid
+
+
+def _latest_of_each(survey: Survey) -> Survey:
+    """A label that is sent again with a zone corrects the one before it."""
+    # Partitions interleave by chance, which must not decide what model is trained.
+    order = np.lexsort([survey.time_s, survey.zone != "", survey.ids])
+    latest = order[np.append(np.diff(survey.ids[order]) != 0, True)]
+    return survey.take(latest[survey.time_s[latest].argsort(kind="stable")])
+
+
+def _sorted(
+    records: list[ConsumerRecord], site: str, default_site: str
+) -> tuple[Survey | None, list[Message]]:
+    """The site's labels, and dead letters for its invalid ones."""
+    scans, times_ms, letters = [], [], []
+    for record in records:
+        label, its_site = label_and_site(record, default_site)
+        if its_site != site:
+            continue
+        if isinstance(label, Received) and isinstance(label.scan, LabelledScan):
+            scans.append(label.scan)
+            times_ms.append(label.time_ms)
+        elif isinstance(label, Invalid):
+            letters.append(dead_letter(record, label))
+    time_s = np.array(times_ms, np.float64) / 1000
+    return replace(Survey.of(scans), time_s=time_s) if scans else None, letters
+
+
+def _named_site(record: ConsumerRecord) -> str | None:
+    with suppress(ValueError, AttributeError):
+        if isinstance(site := from_json(record.value or b"").get("site"), str) and site:
+            return site
+    return site_header(record)

@@ -1,0 +1,137 @@
+"""An import, and the Parquet file that holds it."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+from pydantic import BaseModel
+
+from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.manifest import Cell, cell_numbers
+from stream_app.errors import InputError
+from trainer.atomic import replace_file
+from trainer.surveys.survey import Survey
+
+FORMAT_VERSION = 1
+PLAIN_COLUMNS = ("device", "device_type", "zone", "time_s", "moved_m")
+"""Stored as the survey has them. A scan's id covers none of them."""
+
+
+class Summary(BaseModel):
+    name: str
+    source: str
+    added_at: datetime
+    scans: int
+    devices: dict[str, int]
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Import:
+    """The scans that arrived together, and can be taken back together."""
+
+    name: str
+    source: str
+    added_at: datetime
+    survey: Survey
+
+    def with_only(self, scans: Mask) -> "Import":
+        return (
+            self if scans.all() else replace(self, survey=self.survey.take(np.flatnonzero(scans)))
+        )
+
+    def in_crs(self, crs: str | None) -> "Import":
+        return replace(self, survey=self.survey.in_crs(crs))
+
+    def times_s(self) -> Doubles:
+        """A scan that gave no time takes that of its import."""
+        return np.nan_to_num(self.survey.time_s, nan=self.added_at.timestamp())
+
+    def summary(self) -> Summary:
+        return Summary(
+            name=self.name,
+            source=self.source,
+            added_at=self.added_at,
+            scans=len(self.survey),
+            devices=dict(Counter(self.survey.device).most_common()),
+            first=datetime.fromtimestamp(self.times_s().min(), UTC),
+            last=datetime.fromtimestamp(self.times_s().max(), UTC),
+        )
+
+
+def write_table(path: Path, table: pa.Table) -> None:
+    stream = pa.BufferOutputStream()
+    parquet.write_table(table, stream, compression="zstd", write_page_checksum=True)
+    replace_file(path, stream.getvalue().to_pybytes())
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    try:
+        with parquet.ParquetFile(path, page_checksum_verification=True) as file:
+            table = file.read(columns).replace_schema_metadata(file.schema_arrow.metadata)
+    except (pa.ArrowException, OSError):
+        raise InputError(f"The labels in {path} are damaged: restore the file.") from None
+    if table.schema.metadata and (found := about_of(table)["format_version"]) != FORMAT_VERSION:
+        raise InputError(f"{path} has format {found}, and this Wayfix reads {FORMAT_VERSION}.")
+    return table
+
+
+def about_of(table: pa.Table) -> dict[str, Any]:
+    about: dict[str, Any] = json.loads(table.schema.metadata[b"wayfix"])
+    return about
+
+
+def table_of(batch: Import) -> pa.Table:
+    survey, readings = batch.survey, batch.survey.readings
+    names = pa.array(survey.access_points.names, pa.large_string()).take(readings.columns)
+    building, floor = (
+        np.array(part, object)[survey.cell] for part in zip(*survey.cells, strict=True)
+    )
+    columns = {
+        "id": survey.ids,
+        "x": survey.xy[:, 0],
+        "y": survey.xy[:, 1],
+        "building": building,
+        "floor": floor,
+        "access_points": pa.LargeListArray.from_arrays(readings.starts, names),
+        "dbm": pa.LargeListArray.from_arrays(readings.starts, readings.dbm),
+        **{name: getattr(survey, name) for name in PLAIN_COLUMNS},
+    }
+    about = {
+        "format_version": FORMAT_VERSION,
+        "source": batch.source,
+        "added_at": batch.added_at.isoformat(timespec="microseconds"),
+        "crs": survey.crs,
+    }
+    return pa.table(columns, metadata={"wayfix": json.dumps(about)})
+
+
+def import_of(table: pa.Table, name: str) -> Import:
+    about, heard = about_of(table), table["access_points"].combine_chunks()
+    names = heard.flatten().dictionary_encode()
+    access_points = AccessPoints.among(spellings := names.dictionary.to_pylist())
+    columns: Ints = access_points.columns(spellings)[names.indices.to_numpy()]
+    dbm = table["dbm"].combine_chunks().flatten().to_numpy().copy()
+    labelled = [*map(Cell, table["building"].to_pylist(), table["floor"].to_pylist())]
+    cells = sorted(set(labelled))
+    survey = Survey(
+        access_points,
+        Readings(starts_of(heard.value_lengths().to_numpy()), columns, dbm),
+        cells,
+        cell_numbers(labelled, cells),
+        np.column_stack([table["x"].to_numpy(), table["y"].to_numpy()]),
+        **{column: table[column].to_numpy() for column in PLAIN_COLUMNS},
+        site=np.full(len(table), "", object),
+        ids=table["id"].to_numpy(),
+        crs=about["crs"],
+    )
+    return Import(name, about["source"], datetime.fromisoformat(about["added_at"]), survey)

@@ -1,0 +1,90 @@
+"""Bringing older scans up to date with access points that have since come or gone.
+
+New labels seldom cover every place. Left as it is, a new access point would be learned as a sign
+of the few places that were labelled again, and would pull every later scan toward them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
+from trainer.surveys.survey import Survey
+from trainer.training.places import apart_by_cell
+
+REACH_M, SOFTNESS_M, DONOR_SPOTS = 8.0, 1.5, 8
+EXPECTED_HEARINGS, AT_MOST_SHARE = 20, 0.03
+"""An access point has come or gone if one survey all but never hears it where the other does."""
+UPDATED_SHARE = 0.75
+"""The rest stay as they were, in case the change is undone or is only one device's."""
+
+
+def bridged(parts: Sequence[Survey], frame: Frame) -> Survey:
+    """The parts, the oldest first, as one survey."""
+    survey = Survey.joined(parts)
+    points = apart_by_cell(frame.to_metres(survey.xy), survey.cell)
+    starts, rng = starts_of(np.array([*map(len, parts)])), np.random.default_rng(0)
+    updated = [
+        _updated(survey, points, np.arange(first, end), np.arange(end, len(survey)), rng)
+        for first, end in pairwise(starts)
+    ]
+    return replace(survey, readings=Readings.joined(updated))
+
+
+def _updated(
+    survey: Survey, points: Doubles, old: Ints, new: Ints, rng: np.random.Generator
+) -> Readings:
+    own, later = survey.readings.take(old), survey.readings.take(new)
+    if not len(new):
+        return own
+    from_new, from_old = (
+        _donors(points[old], points[new], rng),
+        _donors(points[new], points[old], rng),
+    )
+    count = len(survey.access_points)
+    has_come = _is_absent(own, from_new, _matrix(later, count))
+    has_gone = _is_absent(later, from_old, _matrix(own, count))
+    is_updated = (from_new.sum(axis=1) > 0) & (rng.random(len(old)) < UPDATED_SHARE)
+
+    # One product of complex numbers gives the chances and the levels the same entries.
+    arrivals = later.keep(has_come[later.columns])
+    borrowed = (from_new @ _matrix(arrivals, count, 1 + 1j * arrivals.dbm)).tocoo()
+    chance = borrowed.data.real
+    heard = is_updated[borrowed.row] & (rng.random(len(chance)) < chance)
+    kept = own.keep(~(is_updated[own.rows] & has_gone[own.columns]))
+    return Readings.normalised(
+        len(old),
+        np.concatenate([kept.rows, borrowed.row[heard]]),
+        np.concatenate([kept.columns, borrowed.col[heard]]),
+        np.concatenate([kept.dbm, borrowed.data.imag[heard] / chance[heard]], dtype=np.float32),
+    )
+
+
+def _donors(points: Doubles, others: Doubles, rng: np.random.Generator) -> sparse.csr_array:
+    """For each point, weights on one scan from each of the nearest spots that are within reach."""
+    _, spot, counts = np.unique(others.round(), axis=0, return_inverse=True, return_counts=True)
+    by_spot, starts = spot.argsort(), starts_of(counts)
+    tree = KDTree(others[by_spot[starts[:-1]]])
+    distances, spots = tree.query(points, DONOR_SPOTS, distance_upper_bound=REACH_M)
+    rows, ranks = np.nonzero(np.isfinite(distances))
+    weights = (np.square(distances[rows, ranks]) + SOFTNESS_M**2) ** -1.5
+    weights /= np.bincount(rows, weights)[rows]
+    donors = by_spot[rng.integers(starts[spots[rows, ranks]], starts[spots[rows, ranks] + 1])]
+    return sparse.csr_array((weights, (rows, donors)), (len(points), len(others)))
+
+
+def _is_absent(readings: Readings, donors: sparse.csr_array, theirs: sparse.csr_array) -> Mask:
+    expected = donors.sum(axis=0) @ theirs
+    heard = (donors.sum(axis=1) > 0) @ _matrix(readings, theirs.shape[1])
+    return np.asarray((expected >= EXPECTED_HEARINGS) & (heard <= AT_MOST_SHARE * expected))
+
+
+def _matrix(readings: Readings, columns: int, values: np.ndarray | None = None) -> sparse.csr_array:
+    values = np.ones(len(readings.dbm)) if values is None else values
+    return sparse.csr_array((values, readings.columns, readings.starts), (len(readings), columns))

@@ -1,0 +1,124 @@
+"""A site's stored labels, sorted by what the live version has made of them."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from stream_app.engine.arrays import Hashes
+from stream_app.engine.engine import Engine
+from stream_app.engine.model.frame import Frame
+from stream_app.errors import InputError
+from stream_app.text import some_of
+from trainer.labels.contradictions import HeldBack, screened
+from trainer.labels.imports import Import
+from trainer.labels.outliers import off_site, strays
+from trainer.surveys.overlap import NO_IDS, seen_ids
+from trainer.surveys.survey import Survey
+from trainer.training.holdout import groups_of
+
+MOST_GATE_SCANS = 20_000
+
+
+def joined(batches: Sequence[Import]) -> Survey | None:
+    return Survey.joined([batch.survey for batch in batches]) if batches else None
+
+
+def ids_of(held_back: Iterable[HeldBack]) -> Hashes:
+    return np.concatenate([NO_IDS, *(one.ids for one in held_back)])
+
+
+def without(batches: Iterable[Import], ids: Hashes) -> list[Import]:
+    masks = ((batch, ~np.isin(batch.survey.ids, ids)) for batch in batches)
+    return [batch.with_only(kept) for batch, kept in masks if kept.any()]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    frame: Frame
+    older: Sequence[Import] = ()
+    """What the live version has learned from."""
+    newer: Sequence[Import] = ()
+    """What it has not, and does not contradict."""
+    held_back: Sequence[HeldBack] = ()
+    accepted: Collection[str] = ()
+    """The names of imports that a person has vouched for."""
+    renamed_zones: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        imports: Sequence[Import],
+        live: Engine,
+        accepted: Collection[str] = (),
+        renamed_zones: Mapping[str, str] | None = None,
+    ) -> Self:
+        frame, seen = live.manifest.frame, seen_ids(live.survey_arrays)
+        usable, held_back = _usable(imports, live)
+        older, newer = [], []
+        for batch in usable:
+            is_seen = np.isin(batch.survey.ids, seen)
+            older += [batch.with_only(is_seen)] if is_seen.any() else []
+            newer += [] if is_seen.all() else [batch.with_only(~is_seen)]
+        known, newer = joined(older), without(newer, ids_of(held_back))
+        for batch in newer:
+            held_back += [] if batch.name in accepted else screened(batch, live, known)
+        if survey := joined(without(newer, ids_of(held_back))):
+            screenable = [batch for batch in usable if batch.name not in accepted]
+            for is_stray, why in strays(survey, live):
+                held_back += _single_scans(screenable, survey.ids[is_stray], why)
+        newer = without(newer, ids_of(held_back))
+        return cls(frame, older, newer, held_back, accepted, renamed_zones or {})
+
+    def unseen_by(self, candidate: Engine) -> Survey | None:
+        """The most recent of the newer scans, in groups of which it has learned no part."""
+        if (newer := joined(self.newer)) is None:
+            return None
+        group = groups_of(newer, self.frame)
+        is_seen = np.isin(newer.ids, seen_ids(candidate.survey_arrays))
+        scans = np.flatnonzero(~np.isin(group, group[is_seen]))
+        recent = scans[np.nan_to_num(newer.time_s[scans]).argsort(kind="stable")[-MOST_GATE_SCANS:]]
+        return newer.take(np.sort(recent)) if len(scans) else None
+
+    def older_seen_by(self, candidate: Engine) -> Survey | None:
+        if (older := joined(self.older)) is None:
+            return None
+        scans = np.flatnonzero(np.isin(older.ids, seen_ids(candidate.survey_arrays)))
+        return older.take(scans) if len(scans) else None
+
+    def is_vouched_for(self, candidate: Engine) -> bool:
+        """It has learned from newer labels, and a person has accepted them all."""
+        learned = seen_ids(candidate.survey_arrays)
+        names = {batch.name for batch in self.newer if np.isin(batch.survey.ids, learned).any()}
+        return bool(names) and names.issubset(self.accepted)
+
+
+def _usable(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list[HeldBack]]:
+    """The imports in the site's system, and what would make training fail, accepted or not."""
+    usable, held_back = [], []
+    for stored in imports:
+        try:
+            batch = stored.in_crs(live.manifest.frame.crs)
+        except InputError:
+            why = "the labels are in degrees, and the site is in local metres"
+            held_back.append(HeldBack(stored.name, stored.survey.ids, why))
+            continue
+        is_off, why = off_site(batch.survey, live)
+        held_back += _single_scans([batch], batch.survey.ids[is_off], why)
+        usable.append(batch)
+    return usable, held_back
+
+
+def _single_scans(batches: Iterable[Import], ids: Hashes, why: str) -> Iterator[HeldBack]:
+    for batch in batches:
+        if len(scans := np.flatnonzero(np.isin(batch.survey.ids, ids))):
+            numbers = some_of([str(scan + 1) for scan in scans])
+            which = f"scan {numbers} is" if len(scans) == 1 else f"scans {numbers} are"
+            yield HeldBack(batch.name, batch.survey.ids[scans], f"{which} {why}", is_single=True)
+
+
+def digest_of(imports: Sequence[Import], leaving_out: Hashes = NO_IDS) -> str:
+    ids = np.concatenate([batch.survey.ids for batch in imports])
+    return hashlib.sha256(np.setdiff1d(ids, leaving_out).tobytes()).hexdigest()

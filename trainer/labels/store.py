@@ -1,0 +1,177 @@
+"""A site's labelled scans on disk: a file for each import, and what has been done with them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from stream_app.engine.arrays import Hashes, Mask
+from stream_app.errors import InputError
+from trainer.atomic import remove_drafts, replace_file
+from trainer.labels.corrections import Correction, chained
+from trainer.labels.imports import (
+    PLAIN_COLUMNS,
+    Import,
+    about_of,
+    import_of,
+    read_table,
+    table_of,
+    write_table,
+)
+from trainer.surveys.overlap import NO_IDS
+from trainer.surveys.survey import Survey
+
+REMOVED, HELD_BACK = "removed.parquet", "held-back.parquet"
+LAST_RUN, REZONED = "last-run.txt", "rezoned.json"
+
+
+@dataclass(frozen=True)
+class Selection:
+    imports: frozenset[str] = frozenset()
+    devices: frozenset[str] = frozenset()
+    since: datetime | None = None
+    until: datetime | None = None
+    ids: Hashes | None = None
+
+    def of(self, batch: Import) -> Mask:
+        survey, time_s = batch.survey, batch.times_s()
+        chosen = np.full(len(survey), not self.imports or batch.name in self.imports)
+        if self.devices:
+            chosen &= [device in self.devices for device in survey.device]
+        if self.since:
+            chosen &= time_s >= self.since.timestamp()
+        if self.until:
+            chosen &= time_s < self.until.timestamp()
+        if self.ids is not None:
+            chosen &= np.isin(survey.ids, self.ids)
+        return chosen
+
+
+class LabelStore:
+    def __init__(self, root: Path, site: str) -> None:
+        readable = re.sub(r"[^\w-]", "_", site, flags=re.ASCII)[:40]
+        self.site = site
+        self.folder = root / f"{readable}-{hashlib.sha256(site.encode()).hexdigest()[:8]}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        # Labels say where people were, so the folder is its owner's alone.
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            with FileLock(self.folder / "lock", timeout=5):
+                remove_drafts(self.folder)
+                yield
+        except Timeout:
+            raise InputError(
+                f"Another command is using the labels of site {self.site!r}."
+            ) from None
+
+    def imports(self, holding: Hashes | None = None) -> list[Import]:
+        """The oldest first. Removed scans are left out, even if a crash left them in a file."""
+        removed, found = self.removed_ids(), []
+        for path in self._paths():
+            if holding is None or np.isin(_ids_in(path), holding).any():
+                batch = import_of(read_table(path), path.stem)
+                if (kept := ~np.isin(batch.survey.ids, removed)).any():
+                    found.append(batch.with_only(kept))
+        return found
+
+    def fresh_part(self, survey: Survey, *, even_if_removed: bool) -> Survey | None:
+        """The scans that are not stored yet, once each."""
+        stored = np.concatenate([NO_IDS, *map(_ids_in, self._paths())])
+        combine = np.setdiff1d if even_if_removed else np.union1d
+        ids, first = np.unique(survey.ids, return_index=True)
+        fresh = np.sort(first[~np.isin(ids, combine(stored, self.removed_ids()))])
+        return survey.take(fresh) if len(fresh) else None
+
+    def add(self, survey: Survey, source: str, *, even_if_removed: bool) -> Import | None:
+        if (fresh := self.fresh_part(survey, even_if_removed=even_if_removed)) is None:
+            return None
+        now = datetime.now(UTC)
+        suffix = hashlib.sha256(fresh.ids.tobytes()).hexdigest()[:8]
+        batch = Import(f"{now:%Y%m%d-%H%M%S}-{suffix}", source, now, fresh)
+        removed = self.removed_ids()
+        if restores := np.isin(removed, fresh.ids).any():
+            self._erase_removed()
+            if fresh.zone.any():  # They may have had other zones, or none.
+                self._note_rezoned({})
+        self._write(batch)
+        if restores:  # Last, so that a crash cannot make scans look lost.
+            self._write_ids(REMOVED, np.setdiff1d(removed, fresh.ids))
+        return batch
+
+    def correct(self, survey: Survey, fields: Sequence[str] = PLAIN_COLUMNS) -> int:
+        """Gives stored scans what the survey now says of them, and counts those that changed."""
+        correction = Correction.of(self.imports(holding=survey.ids), survey, fields)
+        if correction.changes_zones:
+            self._note_rezoned(correction.renamed_zones)
+        for batch in correction.imports:
+            self._write(batch)
+        return correction.scans
+
+    def remove(self, selection: Selection) -> int:
+        chosen = [batch.survey.ids[selection.of(batch)] for batch in self.imports()]
+        ids = np.concatenate([NO_IDS, *chosen])
+        # Noted first, so that a crash cannot make scans look lost.
+        self._write_ids(REMOVED, np.union1d(self.removed_ids(), ids))
+        self._erase_removed()
+        return len(ids)
+
+    def removed_ids(self) -> Hashes:
+        return _ids_in(self.folder / REMOVED)
+
+    def held_back_ids(self) -> Hashes:
+        """By the last retraining."""
+        return _ids_in(self.folder / HELD_BACK)
+
+    def last_run(self) -> str:
+        """Empty if there was none, or if zones have been corrected since."""
+        path = self.folder / LAST_RUN
+        return path.read_text() if path.exists() else ""
+
+    def rezoned(self) -> dict[str, str] | None:
+        """Each corrected zone's new name. None unless corrections are waiting to go live."""
+        path = self.folder / REZONED
+        return json.loads(path.read_text()) if path.exists() else None
+
+    def note_run(self, digests: str, held_back: Hashes, *, promoted: bool) -> None:
+        self._write_ids(HELD_BACK, held_back)
+        replace_file(self.folder / LAST_RUN, digests.encode())
+        if promoted:
+            (self.folder / REZONED).unlink(missing_ok=True)
+
+    def _note_rezoned(self, renamed: dict[str, str]) -> None:
+        replace_file(self.folder / REZONED, json.dumps(chained(self.rezoned(), renamed)).encode())
+        (self.folder / LAST_RUN).unlink(missing_ok=True)
+
+    def _erase_removed(self) -> None:
+        removed = self.removed_ids()
+        for path in self._paths():
+            gone = np.isin(_ids_in(path), removed)
+            if gone.all():
+                path.unlink()
+            elif gone.any():
+                write_table(path, read_table(path).filter(~gone))
+
+    def _paths(self) -> list[Path]:
+        paths = self.folder.glob("imports/*.parquet")
+        return sorted(paths, key=lambda path: about_of(read_table(path, []))["added_at"])
+
+    def _write(self, batch: Import) -> None:
+        write_table(self.folder / "imports" / f"{batch.name}.parquet", table_of(batch))
+
+    def _write_ids(self, name: str, ids: Hashes) -> None:
+        write_table(self.folder / name, pa.table({"id": ids}))
+
+
+def _ids_in(path: Path) -> Hashes:
+    return read_table(path, ["id"])["id"].to_numpy() if path.exists() else NO_IDS

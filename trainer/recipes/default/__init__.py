@@ -1,5 +1,0 @@
-"""The default recipe: rehearse on held-out folds to tune, then learn from the whole survey."""
-
-from trainer.recipes.default.recipe import Options, fit
-
-__all__ = ["Options", "fit"]

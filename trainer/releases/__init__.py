@@ -1,0 +1,1 @@
+"""Putting versions live: the gate, promotion, retraining and backups."""

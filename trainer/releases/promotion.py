@@ -1,0 +1,90 @@
+"""Publishing models, and the gate that a version passes to go live."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.model.files import Model
+from stream_app.errors import InputError, ModelError, ServerError
+from stream_app.registry import Fleet, Registry
+from stream_app.registry.store import REPORT_FILES
+from stream_app.settings import Settings
+from trainer.labels.screening import Evidence
+from trainer.labels.store import LabelStore
+from trainer.releases.gate import Verdict, pass_gate, standing_refusal
+from trainer.surveys.survey import Survey
+
+LOOK_S = 0.05
+
+
+def read_report(folder: Path | None, model: Model) -> dict[str, bytes] | None:
+    if folder is None:
+        return None
+    files = {name: (folder / name).read_bytes() for name in REPORT_FILES}
+    if f'"model": "{model.version}"'.encode() not in files["report.json"]:
+        raise InputError(f"The report in {folder} is not of version {model.version}.")
+    return files
+
+
+def publish(
+    settings: Settings, site: str, model: Model, report: Mapping[str, bytes] | None = None
+) -> Engine:
+    """Only a model that works is stored."""
+    engine = Engine(model, "cpu", "exact")
+    Registry(settings).publish(site, model, report)
+    return engine
+
+
+def promote(
+    settings: Settings,
+    site: str,
+    candidate: Engine,
+    *,
+    force: bool = False,
+    gate_on: Survey | None = None,
+    why: str = "",
+) -> str:
+    """Says what was checked. Forcing skips the gate, never the checks of integrity."""
+    registry, version = Registry(settings), candidate.version
+    live, verdict = registry.active(site), None
+    if live != version and not force:
+        store = LabelStore(settings.labels_dir, site)
+        verdict = (
+            _against(live, registry, store, candidate, gate_on)
+            if live
+            else standing_refusal(registry, site, version)
+        )
+    if verdict and verdict.objections:
+        raise InputError(verdict.refusal(version))
+    unjudged = "it was forced" if force else "there is no other live version"
+    checked = verdict.summary() if verdict else f"{unjudged}, so only its integrity was checked"
+    registry.activate(site, version, live, "; ".join(filter(None, [why, checked])))
+    return checked
+
+
+def _against(
+    version: str, registry: Registry, store: LabelStore, candidate: Engine, gate_on: Survey | None
+) -> Verdict:
+    try:
+        live = Engine(registry.fetch(store.site, version), "cpu", "exact")
+    except ModelError as error:
+        raise InputError(f"{str(error)[:-1]}; promote with --force to replace it.") from error
+    evidence = Evidence.of(store.imports(), live, renamed_zones=store.rezoned())
+    return pass_gate(registry, store.site, candidate, live, evidence, gate_on=gate_on)
+
+
+def wait_for_workers(settings: Settings, site: str, version: str, timeout_s: float) -> int:
+    """Returns their number once every running worker serves the version."""
+    fleet, deadline = Fleet(settings), time.monotonic() + timeout_s
+    while True:
+        workers = fleet.workers(site)
+        behind = {name: one for name, one in workers.items() if one.serving != version}
+        if not behind:
+            return len(workers)
+        for name, status in behind.items():
+            if why := status.refused.get(version):
+                raise ModelError(f"Worker {name} has refused it. {why}")
+        if time.monotonic() > deadline:
+            raise ServerError(f"After {timeout_s:g} s, worker {min(behind)} has not swapped.")
+        time.sleep(LOOK_S)

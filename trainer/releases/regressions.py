@@ -1,0 +1,127 @@
+"""Where a candidate does worse than the live version on the same labelled scans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.engine import Engine
+from trainer.labels.outliers import gross_error_m
+from trainer.scoring.bootstrap import resampled_means
+from trainer.scoring.predictions import Outcomes
+from trainer.surveys.survey import Survey
+from trainer.training.holdout import groups_of
+from trainer.training.recipes.default.augmentation import aged
+
+WRONG_CELL_M = 5.0
+"""Added to a scan's error for a wrong floor, so that one number judges both."""
+SURE = 0.9
+NEGLIGIBLE, NEVER_WORSE_THAN = 0.02, 0.15
+"""Shares of the live error. Less than the first is let pass, and more than the second never is."""
+MUCH_WORSE, FEWEST_IN_A_CELL = 0.5, 10
+LEAST_COVERAGE, MOST_COVERAGE_LOST, WIDEST_RADII = 0.75, 0.05, 2.0
+MOST_LOCATED_LOST = 0.05
+MOST_OLDER_SCANS, DAMAGE, LEAST_DAMAGE_M = 5000, 0.4, 0.5
+
+
+@dataclass(frozen=True)
+class PairedOutcomes:
+    """Both versions' answers. Errors are winsorised, so that no one label can decide."""
+
+    new: Outcomes
+    old: Outcomes
+
+    @classmethod
+    def of(cls, candidate: Engine, live: Engine, scans: Survey) -> Self:
+        return cls(Outcomes.of(candidate, scans), Outcomes.of(live, scans))
+
+    @cached_property
+    def judged(self) -> Mask:
+        """A label far from both answers says nothing of either, and would dilute the rest."""
+        is_near = np.minimum(self.new.error_m, self.old.error_m) < self._cap_m
+        return (self.new.scored | self.old.scored) & is_near
+
+    @property
+    def left_out(self) -> int:
+        return int(((self.new.scored | self.old.scored) & ~self.judged).sum())
+
+    @cached_property
+    def group(self) -> Ints:
+        """Only of the judged scans, since a stray coordinate would upset the grouping."""
+        group, scans = np.full(len(self.judged), -1), np.flatnonzero(self.judged)
+        group[scans] = groups_of(self.old.survey.take(scans), self.old.manifest.frame)
+        return group
+
+    @cached_property
+    def costs(self) -> tuple[Doubles, Doubles]:
+        """The candidate's, and the live version's."""
+        after, before = (
+            np.minimum(one.error_m, self._cap_m) + WRONG_CELL_M * ~one.right_cell
+            for one in (self.new, self.old)
+        )
+        return after, before
+
+    def by_cell(self, among: Mask) -> Iterator[tuple[str, Mask]]:
+        for number, cell in enumerate(self.old.survey.cells):
+            if (part := among & (self.old.survey.cell == number)).sum() >= FEWEST_IN_A_CELL:
+                yield str(cell), part
+
+    def regressions(self) -> list[str]:
+        return [*self._worse(), *self._miscalibrated()]
+
+    @cached_property
+    def _cap_m(self) -> float:
+        return gross_error_m(self.old)
+
+    def _surely(self, excess: Doubles, part: Mask) -> float:
+        """The mean excess that is all but certain, with whole groups resampled."""
+        return float(np.quantile(resampled_means(excess[part], self.group[part]), 1 - SURE))
+
+    def _worse(self) -> Iterator[str]:
+        new, old, judged, (after, before) = self.new, self.old, self.judged, self.costs
+        excess = after - before
+        # A new floor is always a gain, which must not hide a loss on the old ones.
+        if (known := judged & (old.true_cell >= 0)).any():
+            loss, usual = excess[known].mean(), before[known].mean()
+            is_real = self._surely(excess, known) > 0 or loss > NEVER_WORSE_THAN * usual
+            if is_real and loss > NEGLIGIBLE * usual:
+                yield f"it is worse overall: {usual + loss:.2f} m against {usual:.2f} m"
+        for cell, part in self.by_cell(known):
+            loss, usual = excess[part].mean(), before[part].mean()
+            if loss > max(MUCH_WORSE * usual, 1) and self._surely(excess, part) > 0:
+                yield f"it is much worse on {cell}: {usual + loss:.2f} m against {usual:.2f} m"
+        if self._surely(old.located.astype(float) - new.located, judged) > MOST_LOCATED_LOST:
+            now, usual = new.located[judged].mean(), old.located[judged].mean()
+            yield f"it locates {now:.0%} of scans against {usual:.0%}"
+
+    def _miscalibrated(self) -> Iterator[str]:
+        new, old = self.new, self.old
+        if not (both := self.judged & new.located & old.located).any():
+            return
+        held, was_held = new.held[both].mean(), old.held[both].mean()
+        is_low = self._surely(LEAST_COVERAGE - new.held.astype(np.float64), both) > 0
+        if is_low and held < was_held - MOST_COVERAGE_LOST:
+            yield f"it has lost its calibration: its radius holds {held:.0%} of scans"
+        widening = float(np.median(new.radius_m[both] / old.radius_m[both]))
+        if widening > WIDEST_RADII and was_held >= LEAST_COVERAGE:
+            yield f"it has lost its calibration: its radius is {widening:.1f} times as wide"
+
+
+def damage(candidate: Engine, live: Engine, older: Survey) -> list[str]:
+    """Both have learned these scans, so each is first changed as another day might change it."""
+    rng = np.random.default_rng(0)
+    older = older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS]))
+    older = replace(older, readings=aged(older.readings, len(older.access_points), rng))
+    paired, found = PairedOutcomes.of(candidate, live, older), []
+    for cell, part in paired.by_cell(paired.judged & paired.old.scored):
+        after, before = (costs[part].mean() for costs in paired.costs)
+        # Against the radius too, since an error near zero doubles for nothing.
+        allowed_m = DAMAGE * max(before, np.median(paired.old.radius_m[part]) / 2)
+        if after - before > max(LEAST_DAMAGE_M, allowed_m):
+            found.append(
+                f"the older survey's error on {cell} goes from {before:.1f} to {after:.1f} m"
+            )
+    return found

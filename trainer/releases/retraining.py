@@ -1,0 +1,228 @@
+"""From new labels to a live version, by steps that each may stop it."""
+
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from stream_app.engine.arrays import Mask
+from stream_app.engine.engine import Engine
+from stream_app.engine.model.files import Model
+from stream_app.errors import InputError, WayfixError
+from stream_app.registry import Registry
+from stream_app.settings import Settings
+from trainer.labels import intake
+from trainer.labels.contradictions import HeldBack
+from trainer.labels.imports import Import
+from trainer.labels.imputation import bridged
+from trainer.labels.screening import Evidence, digest_of, ids_of, joined, without
+from trainer.labels.store import LabelStore
+from trainer.releases.gate import Verdict, pass_gate
+from trainer.releases.outcome import Outcome
+from trainer.scoring.report import report_files
+from trainer.surveys.mobility import warn_of_unheard
+from trainer.surveys.overlap import NO_IDS, seen_ids
+from trainer.surveys.survey import Survey
+from trainer.training.holdout import groups_of
+from trainer.training.job import Progress
+from trainer.training.pipeline import SiteFacts, train
+from trainer.training.record import TrainingRecord
+
+log = logging.getLogger(__name__)
+
+GATE_SHARE, MOST_GATE_SCANS, FEWEST_GROUPS = 0.25, 3000, 4
+
+
+class NoLabelsError(InputError):
+    pass
+
+
+class Result(BaseModel):
+    outcome: Outcome
+    site: str
+    detail: str
+    dry_run: bool = False
+    live: str | None = None
+    """Before this run."""
+    candidate: str | None = None
+    new_scans: int = 0
+    held_back: list[str] = Field(default_factory=list)
+    gate: Verdict | None = None
+
+    @classmethod
+    def of_failure(cls, site: str, error: Exception, *, dry_run: bool) -> Self:
+        detail = str(error) if isinstance(error, WayfixError | OSError) else repr(error)
+        return cls(outcome=Outcome.FAILED, site=site, detail=detail, dry_run=dry_run)
+
+
+@dataclass(frozen=True)
+class Retraining:
+    settings: Settings
+    site: str
+    progress: Progress
+    accepted: Collection[str] = ()
+    """Imports that a person has vouched for."""
+    denied: Sequence[str] = ()
+    dry_run: bool = False
+
+    @cached_property
+    def store(self) -> LabelStore:
+        return LabelStore(self.settings.labels_dir, self.site)
+
+    def run(self, *, gathers: bool) -> Result:
+        with nullcontext() if self.dry_run else self.store.locked():
+            gather = intake.as_if_gathered if self.dry_run else intake.gathered
+            labels = gather(self.store, self.settings) if gathers else intake.stored(self.store)
+            return self._run(*labels)
+
+    def run_each(self, sites: Iterable[str], *, gathers: bool) -> list[Result]:
+        """One site's failure stops no other, and a site with no labels yet is no failure."""
+        results = []
+        for site in sites:
+            try:
+                results.append(replace(self, site=site).run(gathers=gathers))
+            except Exception as error:  # noqa: BLE001
+                results.append(Result.of_failure(site, error, dry_run=self.dry_run))
+                if isinstance(error, NoLabelsError):
+                    results[-1].outcome = Outcome.NOTHING_NEW
+        return results
+
+    def _run(self, imports: Sequence[Import], rezoned: dict[str, str] | None) -> Result:
+        site, live = self.site, Registry(self.settings).fetch_live(self.site)
+        if unknown := set(self.accepted) - {batch.name for batch in imports}:
+            raise InputError(f"Site {site!r} has no import called {min(unknown)!r}.")
+        has_lost_labels = self._require_labels(live, imports)
+        result = Result(
+            outcome=Outcome.NOTHING_NEW,
+            site=site,
+            detail="",
+            live=live.version,
+            dry_run=self.dry_run,
+        )
+        # Kept apart from the live version, or the next run would undo a rollback.
+        last_all, _, last_trusted = self.store.last_run().partition(" ")
+        is_asked = bool(self.accepted or self.denied) or rezoned != self.store.rezoned()
+        if digest_of(imports) == last_all and not is_asked:
+            result.detail = "No label has been added or removed since the last run."
+            return result
+        engine = Engine(live, self.settings.device)
+        evidence = Evidence.of(imports, engine, self.accepted, rezoned)
+        held_back, trusted = [*evidence.held_back], digest_of(imports, ids_of(evidence.held_back))
+        if trusted != last_trusted or is_asked:
+            zones = {zone for batch in evidence.older for zone in batch.survey.zone if zone}
+            has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
+            must_train = has_lost_labels or has_new_zones or bool(self.denied)
+            held_back += self._improve(live, engine, evidence, result, must_train=must_train)
+        result.held_back = [*map(str, held_back)]
+        is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
+        if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
+            result.outcome, result.detail = Outcome.REFUSED, "The new labels were held back."
+        result.detail = result.detail or "There is no label that the last run did not have."
+        if not self.dry_run:
+            promoted = result.outcome is Outcome.PROMOTED
+            digests = f"{digest_of(imports)} {trusted}"
+            self.store.note_run(digests, ids_of(held_back), promoted=promoted)
+        return result
+
+    def _require_labels(self, live: Model, imports: Sequence[Import]) -> bool:
+        """Whether some that the live version learned from have been removed on purpose."""
+        seen, cure = seen_ids(live.survey_arrays()), "`wayfix labels add` or `replay --labels`"
+        ids = [NO_IDS, *(batch.survey.ids for batch in imports)]
+        absent = np.setdiff1d(seen, np.concatenate(ids))
+        missing = len(np.setdiff1d(absent, self.store.removed_ids()))
+        if missing or not imports:
+            kind = InputError if imports else NoLabelsError
+            raise kind(
+                f"{missing:,} of the {len(seen):,} scans that version {live.version} learned from"
+                f" are not in {self.store.folder}, and were not removed on purpose: add its survey"
+                f" with {cure}."
+                if missing
+                else f"Site {self.site!r} has no labels: add its survey with {cure}."
+            )
+        return len(absent) > 0
+
+    def _improve(
+        self, live: Model, engine: Engine, evidence: Evidence, result: Result, *, must_train: bool
+    ) -> list[HeldBack]:
+        """Returns the imports that the gate blames for damage to older places."""
+        newer = joined(evidence.newer)
+        result.new_scans = len(newer) if newer else 0
+        for_gate = newer.ids[_for_the_gate(newer, live)] if newer else NO_IDS
+        if not (len(for_gate) or must_train):
+            result.detail = (
+                f"The {result.new_scans} new scans are from too few spots to learn and gate on."
+                if newer
+                else "The live version has learned from every label."
+            )
+            return []
+        batches = sorted([*evidence.older, *evidence.newer], key=lambda batch: batch.added_at)
+        candidate = self._trained(live, [batch.survey for batch in without(batches, for_gate)])
+        verdict = self._release(candidate, engine, evidence, result)
+        return [
+            HeldBack(batch.name, batch.survey.ids, verdict.damage[0])
+            for batch in evidence.newer
+            if verdict.damage and batch.name not in self.accepted
+        ]
+
+    def _trained(self, live: Model, surveys: list[Survey]) -> Model:
+        if not surveys:
+            raise InputError("No label is left to learn from.")
+        manifest, record = live.manifest, TrainingRecord.of(live)
+        denied = sorted({*record.denied, *self.denied})
+        warn_of_unheard(self.denied, surveys)
+        log.info("Training on %s scans.", f"{sum(map(len, surveys)):,}")
+        return train(
+            [bridged(surveys, manifest.frame)],
+            manifest.recipe,
+            seed=manifest.seed,
+            facts=SiteFacts(manifest.frame.crs, denied, record.outlines),
+            device=self.settings.device,
+            progress=self.progress,
+        )
+
+    def _release(self, model: Model, live: Engine, evidence: Evidence, result: Result) -> Verdict:
+        site, version, registry = self.site, model.version, Registry(self.settings)
+        candidate = Engine(model, self.settings.device)
+        # Judged before it is published, so that no crash leaves a refused version unmarked.
+        verdict = pass_gate(registry, site, candidate, live, evidence, dry_run=self.dry_run)
+        result.candidate, result.gate = version, verdict
+        if not self.dry_run:
+            unseen = evidence.unseen_by(candidate) if verdict.scans else None
+            registry.publish(
+                site, model, report_files(model, candidate, unseen) if unseen else None
+            )
+        if verdict.objections:
+            result.outcome = Outcome.REFUSED
+            result.detail = verdict.refusal(version)
+            return verdict
+        if not self.dry_run:
+            registry.activate(site, version, live.version, f"retrained; {verdict.summary()}")
+        result.outcome = Outcome.PROMOTED
+        result.detail = (
+            f"Version {version} {'would go' if self.dry_run else 'is'} live: {verdict.summary()}."
+        )
+        return verdict
+
+
+def _for_the_gate(newer: Survey, live: Model) -> Mask:
+    """The most recent quarter of each cell's groups, so that every cell is learned and judged."""
+    group = groups_of(newer, live.manifest.frame)
+    chosen = np.zeros(len(newer), bool)
+    if group.max() + 1 < FEWEST_GROUPS:
+        return chosen
+    latest = np.zeros(group.max() + 1)
+    np.maximum.at(latest, group, np.nan_to_num(newer.time_s))
+    share = min(GATE_SHARE, MOST_GATE_SCANS / len(newer))
+    rng = np.random.default_rng(live.manifest.seed)
+    for cell in range(len(newer.cells)):
+        groups = np.unique(group[newer.cell == cell])
+        # Every other one of the latest, since a survey's last hour is all in one corner.
+        recent = groups[np.lexsort([rng.random(len(groups)), latest[groups]])][::-1]
+        count = min(len(groups) // 2, max(1, round(share * len(groups))))
+        chosen |= np.isin(group, recent[: 2 * count : 2])
+    return chosen if chosen.any() else group == latest.argmax()

@@ -1,5 +1,0 @@
-"""A model's report on a survey: one self-contained page, and the same figures as JSON."""
-
-from trainer.report.page import report_files
-
-__all__ = ["report_files"]

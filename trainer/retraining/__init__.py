@@ -1,1 +1,0 @@
-"""Keeping a site's labels, and turning new ones into a better live version."""

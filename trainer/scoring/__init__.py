@@ -1,0 +1,1 @@
+"""Measuring models: errors, drift, the report, and the comparison with other methods."""

@@ -1,0 +1,144 @@
+"""Scoring a model on a survey, with the very engine that serves it."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.engine import Engine
+from stream_app.engine.tracking.history import SILENCE_MS
+from stream_app.errors import InputError
+from trainer.scoring.predictions import Outcomes
+from trainer.surveys.overlap import is_among
+from trainer.surveys.survey import Survey
+
+NEGLIGIBLE_SEEN_SHARE = 0.01
+"""Where few access points are heard, some scans are equal by chance."""
+
+
+class Scores(BaseModel):
+    """Errors are planar, wrong floors included, and in the survey's units unless they say _m.
+
+    They cover every scan with two known access points. Refusing one of those gains nothing: it
+    is scored at the estimate that was withheld.
+    """
+
+    mean_error: float
+    median_error: float
+    rmse: float
+    p95_error: float
+    mean_error_m: float
+    median_error_m: float
+    rmse_m: float
+    p95_error_m: float
+    building_accuracy: float
+    cell_accuracy: float
+    radius_coverage: float | None
+    """The share of located scans whose radius holds the truth."""
+    zone_accuracy: float | None
+    """Of the scans whose labels name a zone."""
+    mean_zone_confidence: float | None
+    false_floor_changes: int
+    """From one scan of a track to the next, into a cell that the device was not in."""
+    floor_changes_shown: float | None
+    """The share of real ones that show within two scans."""
+    still_step_m: float | None
+    """The mean step between the positions of a device that has not moved."""
+
+
+class Evaluation(Scores):
+    """Its own scores are those of single scans."""
+
+    model: str
+    used_for: Literal["training", "validation"] | None
+    """The part that over 1% of these scans played in making the model, which flatters it."""
+    seen: int
+    """The number of scans that played such a part."""
+    unseen_mean_error_m: float | None
+    """On the others alone."""
+    tuning_mean_error_m: float
+    scans: int
+    scored: int
+    located_share: float
+    tracks: Scores | None
+    """With tracking, if any scan closely follows another of its device."""
+
+    def caution(self) -> str | None:
+        if not self.used_for:
+            return None
+        which = "These" if self.seen == self.scans else f"{self.seen:,} of these"
+        honest = (
+            f"On the scans held out in tuning, its mean error was {self.tuning_mean_error_m:.2f} m."
+            if self.unseen_mean_error_m is None
+            else f"On the others, its mean error is {self.unseen_mean_error_m:.2f} m."
+        )
+        return f"{which} are the model's {self.used_for} scans, which flatters it. {honest}"
+
+
+def evaluate(engine: Engine, survey: Survey) -> Evaluation:
+    return evaluation_of(engine, *Outcomes.alone_and_tracked(engine, survey))
+
+
+def evaluation_of(engine: Engine, alone: Outcomes, tracked: Outcomes) -> Evaluation:
+    if not alone.scored.any():
+        raise InputError("No scan hears two of the model's access points: is it of another site?")
+    survey = alone.survey
+    digest, is_seen = survey.digest(), is_among(survey, engine.survey_arrays)
+    role = next((one.role for one in engine.manifest.data if one.sha256 == digest), "training")
+    return Evaluation(
+        **dict(_scores(alone)),
+        model=engine.version,
+        used_for=role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None,
+        seen=int(is_seen.sum()),
+        unseen_mean_error_m=_mean(alone.error_m[alone.scored & ~is_seen]),
+        tuning_mean_error_m=engine.manifest.scores["mean_error_m"],
+        scans=len(survey),
+        scored=int(alone.scored.sum()),
+        located_share=float(alone.located.mean()),
+        tracks=_scores(tracked) if len(_steps(alone)[0]) else None,
+    )
+
+
+def _scores(outcomes: Outcomes) -> Scores:
+    scored, true = outcomes.scored, outcomes.true_cell
+    errors: dict[str, float] = {}
+    for suffix, values in ("", outcomes.error[scored]), ("_m", outcomes.error_m[scored]):
+        errors |= {
+            f"mean_error{suffix}": float(values.mean()),
+            f"median_error{suffix}": float(np.median(values)),
+            f"rmse{suffix}": float(np.sqrt(np.square(values).mean())),
+            f"p95_error{suffix}": float(np.quantile(values, 0.95)),
+        }
+    before, after = _steps(outcomes)
+    following = np.arange(len(true))
+    following[before] = after
+    right, changes = outcomes.right_cell, after[true[before] != true[after]]
+    still = (outcomes.survey.xy[before] == outcomes.survey.xy[after]).all(axis=1)
+    steps = (outcomes.xy[after] - outcomes.xy[before]) * outcomes.metres_per_unit
+    in_zone = scored & (outcomes.survey.zone != "") & (outcomes.zone != "").any()
+    return Scores(
+        **errors,
+        building_accuracy=float(outcomes.right_building[scored].mean()),
+        cell_accuracy=float(right[scored].mean()),
+        radius_coverage=_mean(outcomes.held[outcomes.located]),
+        zone_accuracy=_mean((outcomes.zone == outcomes.survey.zone)[in_zone]),
+        mean_zone_confidence=_mean(outcomes.zone_confidence[in_zone]),
+        false_floor_changes=((outcomes.cell[before] != outcomes.cell[after]) & ~right[after]).sum(),
+        floor_changes_shown=_mean(right[changes] | right[following[changes]]),
+        still_step_m=_mean(np.linalg.norm(steps[still], axis=1)),
+    )
+
+
+def _steps(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of located scans that follow one another in a track."""
+    survey, order = outcomes.survey, outcomes.survey.in_track_order()
+    order = order[outcomes.located[order]]
+    before, after = order[:-1], order[1:]
+    is_soon = survey.time_s[after] - survey.time_s[before] <= SILENCE_MS / 1000
+    follows = is_soon & (survey.device[before] == survey.device[after])
+    return before[follows], after[follows]
+
+
+def _mean(values: Doubles | Mask) -> float | None:
+    return float(values.mean()) if len(values) else None

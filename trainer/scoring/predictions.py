@@ -1,0 +1,114 @@
+"""A model's answer to each scan of a survey, beside the truth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints, Mask
+from stream_app.engine.engine import Engine
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
+from stream_app.engine.model.manifest import Manifest
+from stream_app.engine.tracking import Sightings, Tracker
+from trainer.surveys.survey import Survey, Texts
+
+SCANS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    survey: Survey
+    manifest: Manifest
+    located: Mask
+    known: Ints
+    cell: Ints
+    xy: Doubles
+    radius_m: Floats
+    cell_confidence: Floats
+    zone: Texts
+    zone_confidence: Doubles
+
+    @classmethod
+    def of(cls, engine: Engine, survey: Survey) -> "Outcomes":
+        return cls._by_stage(engine, survey, None)[0]
+
+    @classmethod
+    def alone_and_tracked(cls, engine: Engine, survey: Survey) -> tuple["Outcomes", "Outcomes"]:
+        alone, tracked = cls._by_stage(engine, survey, Tracker.of(engine.manifest))
+        return alone, tracked
+
+    @classmethod
+    def _by_stage(cls, engine: Engine, survey: Survey, tracker: Tracker | None) -> list["Outcomes"]:
+        survey = survey.in_crs(engine.manifest.frame.crs)
+        order, readings = survey.in_track_order(), survey.readings_for(engine.access_points)
+        parts = []
+        for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):
+            part = readings.take(scans)
+            stages = [engine.locate(part, with_beliefs=bool(tracker or engine.zones))]
+            if tracker:
+                time_ms, devices = np.round(survey.time_s[scans] * 1000), survey.device[scans]
+                sightings = Sightings(part, devices.tolist(), time_ms, survey.moved_m[scans])
+                stages.append(tracker.follow(stages[0], sightings))
+            parts.append([_fields(engine, fixes) for fixes in stages])
+        back = order.argsort()
+        return [
+            cls(
+                survey,
+                engine.manifest,
+                **{name: np.concatenate([part[name] for part in stage])[back] for name in stage[0]},
+            )
+            for stage in zip(*parts, strict=True)
+        ]
+
+    @property
+    def metres_per_unit(self) -> Doubles:
+        return np.array(self.manifest.frame.metres_per_unit)
+
+    @property
+    def scored(self) -> Mask:
+        return self.known >= MIN_KNOWN_ACCESS_POINTS
+
+    @cached_property
+    def offset_m(self) -> Doubles:
+        """From the label to the answer."""
+        return (self.xy - self.survey.xy) * self.metres_per_unit
+
+    @cached_property
+    def error(self) -> Doubles:
+        return np.asarray(np.linalg.norm(self.xy - self.survey.xy, axis=1))
+
+    @cached_property
+    def error_m(self) -> Doubles:
+        return np.asarray(np.linalg.norm(self.offset_m, axis=1))
+
+    @cached_property
+    def true_cell(self) -> Ints:
+        """Among the model's cells, or -1."""
+        return self.survey.cell_among(self.manifest.cells)
+
+    @property
+    def right_cell(self) -> Mask:
+        return np.asarray(self.cell == self.true_cell)
+
+    @property
+    def right_building(self) -> Mask:
+        true = np.array([cell.building for cell in self.survey.cells])[self.survey.cell]
+        return np.asarray(
+            np.array([one.building for one in self.manifest.cells])[self.cell] == true
+        )
+
+    @property
+    def held(self) -> Mask:
+        return self.error_m <= self.radius_m
+
+
+def _fields(engine: Engine, fixes: Fixes) -> Arrays:
+    names = ("located", "known", "cell", "xy", "radius_m", "cell_confidence")
+    zone, confidence = np.full(len(fixes.cell), -1), np.zeros(len(fixes.cell))
+    if engine.zones:
+        zone, confidence = engine.zones.likeliest(fixes)
+    zone_names = np.array([*engine.manifest.zones, ""], object)
+    return {name: getattr(fixes, name) for name in names} | {
+        "zone": zone_names[zone],
+        "zone_confidence": confidence,
+    }

@@ -1,0 +1,165 @@
+"""How the error moves with the blend's settings, on the report's own scans."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from stream_app.engine.arrays import Floats
+from stream_app.engine.fixes import batches, fixes_of
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.recipe import Recipe
+from stream_app.engine.recipes.default.blend import JUDGES, Blend
+from stream_app.engine.recipes.default.scorer import Judges
+from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.recipes.paper import PaperEstimator
+from trainer.scoring.errors import Errors
+from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
+from trainer.training.samples import Samples
+
+MOST_SCANS = 4000
+SHARPNESS_CHOICES = (0.25, 0.5, 1, 2, 4)
+LEAN_CHOICES = (-3, -2, -1, 0, 1, 2, 3)
+JUDGE_FACTORS = (0, 0.5, 1, 2, 4)
+
+
+class Axis(BaseModel):
+    name: str
+    meaning: str
+    values: list[float]
+    chosen: float
+
+
+class CellChoice(BaseModel):
+    """The best point of the grid for one cell, picked in hindsight."""
+
+    cell: str
+    scans: int
+    row: float
+    column: float
+    mean_m: float
+    chosen_mean_m: float
+
+
+class BlendReport(BaseModel):
+    scans: int
+    rows: Axis
+    columns: Axis
+    grid_m: list[list[Errors]]
+    cells: list[CellChoice]
+    judge_factors: list[float]
+    judges_mean_m: dict[str, list[float]]
+    """The mean error as each judge's weight is multiplied. Empty for the paper's recipe."""
+
+
+@torch.inference_mode()
+def blend_report(model: Model, samples: Samples) -> BlendReport:
+    samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_SCANS)))
+    manifest = model.manifest
+    arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
+    learned = Learned(manifest.cells, manifest.parameters, arrays)
+    judges = {}
+    if manifest.recipe is Recipe.PAPER:
+        rows, columns, answers = _paper_grid(model, learned, samples)
+    else:
+        blended = _default_blend(learned, samples)
+        rows, columns, answers = _default_grid(blended)
+        judges = {
+            judge: [
+                float(samples.errors(blended(_only(at, factor), 0)).mean())
+                for factor in JUDGE_FACTORS
+            ]
+            for at, judge in enumerate(JUDGES)
+        }
+    errors = np.array(
+        [[samples.errors(answers(row, column)) for column in columns.values] for row in rows.values]
+    )
+    return BlendReport(
+        scans=len(samples),
+        rows=rows,
+        columns=columns,
+        grid_m=[[*map(Errors.of, row)] for row in errors],
+        cells=[
+            _choice(str(manifest.cells[cell]), errors[..., samples.cell == cell], rows, columns)
+            for cell in np.unique(samples.cell[samples.cell >= 0])
+        ],
+        judge_factors=[*JUDGE_FACTORS] if judges else [],
+        judges_mean_m=judges,
+    )
+
+
+def _choice(cell: str, errors: Floats, rows: Axis, columns: Axis) -> CellChoice:
+    means = errors.mean(axis=2)
+    row, column = np.unravel_index(means.argmin(), means.shape)
+    return CellChoice(
+        cell=cell,
+        scans=errors.shape[2],
+        row=rows.values[row],
+        column=columns.values[column],
+        mean_m=means.min(),
+        chosen_mean_m=means[rows.values.index(rows.chosen), columns.values.index(columns.chosen)],
+    )
+
+
+def _paper_grid(
+    model: Model, learned: Learned, samples: Samples
+) -> tuple[Axis, Axis, Callable[[float, float], Floats]]:
+    def answers(k: float, alpha: float) -> Floats:
+        changed = replace(learned, parameters={**learned.parameters, "k": k, "alpha": alpha})
+        return fixes_of(
+            PaperEstimator(changed, "exact"), samples.readings, model.manifest.frame
+        ).metres
+
+    direct, wknn = answers(1, 1), {float(k): answers(k, 0) for k in K_CHOICES}
+    chosen = learned.parameters
+    return (
+        Axis(name="K", meaning="the number of neighbours", values=[*K_CHOICES], chosen=chosen["k"]),
+        Axis(
+            name="\N{GREEK SMALL LETTER ALPHA}",
+            meaning="the share of the network's direct estimate",
+            values=[*ALPHA_CHOICES],
+            chosen=chosen["alpha"],
+        ),
+        lambda k, alpha: wknn[k] + alpha * (direct - wknn[k]),
+    )
+
+
+def _default_blend(
+    learned: Learned, samples: Samples
+) -> Callable[[Sequence[float], float], Floats]:
+    judges, fitted = Judges(learned, "exact"), learned.section("blend.")
+    evidence = [judges.evidence(batch) for batch in batches(samples.readings, torch.device("cpu"))]
+    blend = Blend(len(learned.cells))
+
+    def answers(factors: Sequence[float], lean: float) -> Floats:
+        for_place = fitted["for_place"] * torch.tensor(factors)
+        blend.load_state_dict(fitted | {"for_place": for_place, "gate": fitted["gate"] + lean})
+        return torch.cat([blend(part).xy for part in evidence]).numpy()
+
+    return answers
+
+
+def _default_grid(
+    blended: Callable[[Sequence[float], float], Floats],
+) -> tuple[Axis, Axis, Callable[[float, float], Floats]]:
+    return (
+        Axis(
+            name="Sharpness",
+            meaning="a factor on the judges' weights, which acts as a smaller K when high",
+            values=[*SHARPNESS_CHOICES],
+            chosen=1,
+        ),
+        Axis(
+            name="Lean",
+            meaning="added to the log odds of the direct estimate's share",
+            values=[*LEAN_CHOICES],
+            chosen=0,
+        ),
+        lambda sharpness, lean: blended([sharpness] * len(JUDGES), lean),
+    )
+
+
+def _only(judge: int, factor: float) -> list[float]:
+    return [factor if other == judge else 1 for other in range(len(JUDGES))]

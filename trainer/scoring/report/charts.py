@@ -1,0 +1,140 @@
+"""Charts, as SVG. Users' names stay out of them, in the page around them."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from stream_app.engine.arrays import Doubles, Floats, Mask
+
+INK, FAINT, ACCENT = "#26323f", "#c5ccd4", "#1f6f8b"
+COLOURS = (ACCENT, "#d9822b", "#5b8c3e", "#a2436b", "#6c63b5", "#7a6652", INK, "#3aa6a0", "#c9a227")
+ERROR_COLOURS = "YlOrRd"
+MOST_POINTS = 6000
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "wayfix",
+    "font.family": "sans-serif",
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "grid.color": "#edf0f3",
+    "xtick.color": "#66717d",
+    "ytick.color": "#66717d",
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+}
+
+
+@contextmanager
+def _chart(svg: io.BytesIO, width: float, height: float, **labels: str) -> Iterator[Axes]:
+    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure((width, height), layout="constrained")
+        yield figure.add_subplot(**labels)
+        figure.savefig(svg, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+
+
+def cdf(percentiles: Mapping[str, Sequence[float]], unit: str, width: float = 5.2) -> bytes:
+    labels = {"xlabel": f"Error ({unit})", "ylabel": "Scans with at most this error"}
+    with _chart(svg := io.BytesIO(), width, width * 0.6, **labels) as axes:
+        for number, (name, errors) in enumerate(percentiles.items()):
+            dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
+            axes.plot(errors, np.linspace(0, 1, len(errors)), dashes, label=name)
+        typical = np.median([errors[len(errors) * 98 // 100] for errors in percentiles.values()])
+        axes.set(xlim=(0, max(typical * 1.1, 0.1)), ylim=(0, 1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if len(percentiles) > 1:
+            axes.legend(loc="lower right")
+    return svg.getvalue()
+
+
+def lines(
+    across: Sequence[float],
+    series: Mapping[str, Sequence[float]],
+    labels: tuple[str, str],
+    chosen: float | None = None,
+) -> bytes:
+    with _chart(svg := io.BytesIO(), 3.5, 2.5, xlabel=labels[0], ylabel=labels[1]) as axes:
+        for name, values in series.items():
+            axes.plot(across, values, label=name, marker="." if chosen is not None else "")
+        if chosen is not None:
+            axes.axvline(chosen, color=INK, linewidth=0.8, linestyle=":")
+        if len(series) > 1:
+            axes.legend(fontsize=8, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return svg.getvalue()
+
+
+def cells_scatter(heard: Doubles, error_m: Doubles, scans: Doubles, names: Sequence[int]) -> bytes:
+    labels = {"xlabel": "Access points that a training scan hears", "ylabel": "Mean error (m)"}
+    with _chart(svg := io.BytesIO(), 5.2, 3.3, **labels) as axes:
+        axes.scatter(
+            heard, error_m, 150 + 500 * scans / scans.max(), ACCENT, alpha=0.25, linewidths=0
+        )
+        for name, point in zip(names, zip(heard, error_m, strict=True), strict=True):
+            axes.annotate(str(name), point, ha="center", va="center", fontsize=8)
+        axes.margins(0.12)
+    return svg.getvalue()
+
+
+def floor_map(
+    places: Floats,
+    truth: Floats,
+    error_m: Doubles,
+    wrong_cell: Mask,
+    worst_m: float,
+    spots: Mapping[int, tuple[Floats, float]],
+) -> bytes:
+    """`spots` are numbered rings, each with its centre and width."""
+    with _chart(svg := io.BytesIO(), 3.5, 3.0, aspect="equal", adjustable="datalim") as axes:
+        size = float(np.clip(4000 / max(len(places), 1), 2, 14))
+        axes.scatter(
+            places[:, 0], places[:, 1], size, FAINT, marker="s", linewidths=0, rasterized=True
+        )
+        order = error_m.argsort()[-MOST_POINTS:]
+        size = float(np.clip(2500 / max(len(order), 1), 6, 26))
+        for marker, scans in ("o", order[~wrong_cell[order]]), ("X", order[wrong_cell[order]]):
+            dots = axes.scatter(
+                truth[scans, 0],
+                truth[scans, 1],
+                size * (1.6 if marker == "X" else 1),
+                error_m[scans],
+                marker=marker,
+                cmap=ERROR_COLOURS,
+                vmin=0,
+                vmax=worst_m,
+                edgecolors=INK,
+                linewidths=0.25,
+                rasterized=True,
+            )
+        for number, (centre, width_m) in spots.items():
+            axes.add_patch(
+                Circle(tuple(centre), width_m * 0.7, fill=False, color=ACCENT, linewidth=1.6)
+            )
+            axes.annotate(
+                str(number),
+                (centre[0] + width_m / 2, centre[1] + width_m / 2),
+                color="white",
+                ha="center",
+                va="center",
+                fontsize=8,
+                bbox={"boxstyle": "circle,pad=0.2", "color": ACCENT},
+            )
+        axes.autoscale_view()
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(MaxNLocator(4))
+        bar = axes.figure.colorbar(dots, extend="max", aspect=30, pad=0.02)
+        bar.outline.set_visible(False)
+    return svg.getvalue()

@@ -1,0 +1,104 @@
+"""Putting the figures and their charts on a page."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.manifest import Cell, cell_numbers
+from stream_app.registry.store import REPORT_FILES
+from trainer.scoring.predictions import Outcomes
+from trainer.scoring.report import charts
+from trainer.scoring.report.blend import BlendReport
+from trainer.scoring.report.figures import TRAITS, CellPart, Report, report_of
+from trainer.surveys.survey import Survey
+
+MOST_MAPS = 48
+
+
+def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:
+    alone, tracked = Outcomes.alone_and_tracked(engine, survey)
+    report = report_of(model, engine, alone, tracked)
+    templates = Environment(
+        loader=PackageLoader("trainer.scoring.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["picture"] = lambda svg: (
+        f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+    )
+    templates.filters["share"] = lambda share: "\N{EN DASH}" if share is None else f"{share:.1%}"
+    templates.filters["number"] = lambda value, digits=2: (
+        "\N{EN DASH}" if value is None else f"{value:,.{digits}f}"
+    )
+    page = templates.get_template("page.html").render(
+        report=report,
+        traits=TRAITS,
+        cdf=charts.cdf({"": report.percentiles_m}, "m"),
+        maps=[*_maps(report, engine, alone)],
+        scatter=_scatter(report),
+        sensitivity=[*_sensitivity(report.blend)],
+        losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
+    )
+    contents = page.encode(), report.model_dump_json(indent=2).encode()
+    return dict(zip(REPORT_FILES, contents, strict=True))
+
+
+def _maps(report: Report, engine: Engine, outcomes: Outcomes) -> Iterator[tuple[CellPart, bytes]]:
+    survey, frame = outcomes.survey, engine.manifest.frame
+    metres, worst_m = frame.to_metres(survey.xy), max(report.overall.error_m.p95, 0.1)
+    place_cell = cell_numbers(engine.manifest.cells, survey.cells)[engine.places.cell.numpy()]
+    for cell in sorted(report.cells, key=lambda cell: -cell.error_m.mean)[:MOST_MAPS]:
+        number = survey.cells.index(Cell(cell.building, cell.floor))
+        scans = outcomes.scored & (survey.cell == number)
+        spots = {
+            rank: (frame.to_metres(np.array([spot.x, spot.y])), spot.width_m)
+            for rank, spot in enumerate(report.weak_spots, 1)
+            if (spot.building, spot.floor) == (cell.building, cell.floor)
+        }
+        places = np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
+        errors, wrong = outcomes.error_m[scans], ~outcomes.right_cell[scans]
+        yield cell, charts.floor_map(places, metres[scans], errors, wrong, worst_m, spots)
+
+
+def _scatter(report: Report) -> bytes | None:
+    heard = {(one.building, one.floor): one.mean_readings for one in report.training_cells}
+    rows = [
+        (heard[cell.building, cell.floor], cell.error_m.mean, cell.scans, number)
+        for number, cell in enumerate(report.cells, 1)
+        if (cell.building, cell.floor) in heard
+    ]
+    if len(rows) <= 1:
+        return None
+    readings, errors, scans, numbers = np.array(rows).T
+    return charts.cells_scatter(readings, errors, scans, numbers.astype(int).tolist())
+
+
+def _sensitivity(blend: BlendReport) -> Iterator[tuple[str, bytes]]:
+    rows, columns = blend.rows, blend.columns
+    along_row = blend.grid_m[rows.values.index(rows.chosen)]
+    along_column = [row[columns.values.index(columns.chosen)] for row in blend.grid_m]
+    for axis, errors in (rows, along_column), (columns, along_row):
+        series = {
+            title: [getattr(one, name) for one in errors]
+            for title, name in (("RMSE", "rmse"), ("Mean", "mean"), ("Median", "median"))
+        }
+        yield (
+            f"{axis.name} alone",
+            charts.lines(axis.values, series, (axis.name, "Error (m)"), axis.chosen),
+        )
+    if blend.judges_mean_m:
+        labels = "Factor on its weight", "Mean error (m)"
+        yield "Each judge alone", charts.lines(blend.judge_factors, blend.judges_mean_m, labels, 1)
+
+
+def _loss_chart(curves: dict[str, list[float]]) -> bytes:
+    points = len(curves["training"])
+    shares = [100 * point / points for point in range(1, points + 1)]
+    drawn = {name: curve for name, curve in curves.items() if curve}
+    return charts.lines(shares, drawn, ("Training done (%)", "Loss"))

@@ -1,0 +1,69 @@
+"""What a survey holds, and what is odd about it, before any training."""
+
+from collections import Counter
+
+import numpy as np
+from pydantic import BaseModel
+
+from schemas.scan import BEACON_PREFIX
+from stream_app.engine.arrays import Floats
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.model.frame import Frame
+from trainer.surveys.files.rows import names_no_device
+from trainer.surveys.mobility import Kind, wanderers
+from trainer.surveys.survey import Survey
+
+
+class CellCount(BaseModel):
+    building: str
+    floor: int
+    scans: int
+    spots: int
+
+
+class Findings(BaseModel):
+    files: dict[str, list[str]]
+    """What was made of each."""
+    scans: int
+    access_points: int
+    beacons: int
+    devices: int
+    zones: dict[str, int]
+    crs: str | None
+    extent_m: tuple[float, float]
+    cells: list[CellCount]
+    duplicates: int
+    """Scans with the readings and label of an earlier one."""
+    empty: int
+    with_one_reading: int
+    moved: dict[str, float]
+    """Each with the radius, in metres, over which it is loud, as have those that travel."""
+    travelling: dict[str, float]
+
+
+def check(files: dict[str, Survey], survey: Survey) -> Findings:
+    metres: Floats = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
+    spots = np.unique(np.column_stack([survey.cell, metres // 1]), axis=0)[:, 0].astype(np.int64)
+    counts, odd = survey.readings.counts, wanderers(survey)
+    beacons = sum(name.startswith(BEACON_PREFIX) for name in survey.access_points.names)
+    return Findings(
+        files={name: [*part.notes] for name, part in files.items()},
+        scans=len(survey),
+        access_points=len(survey.access_points) - beacons,
+        beacons=beacons,
+        devices=sum(not names_no_device(device) for device in set(survey.device)),
+        zones=Counter(filter(None, survey.zone)),
+        crs=survey.crs,
+        extent_m=np.ptp(metres, axis=0).tolist(),
+        cells=[
+            CellCount(**cell._asdict(), scans=scans, spots=at)
+            for cell, scans, at in zip(
+                survey.cells, np.bincount(survey.cell), np.bincount(spots), strict=True
+            )
+        ],
+        duplicates=len(survey) - len(np.unique(survey.ids)),
+        empty=(counts == 0).sum(),
+        with_one_reading=((counts > 0) & (counts < MIN_KNOWN_ACCESS_POINTS)).sum(),
+        moved={one.name: one.spread_m for one in odd if one.kind is Kind.MOVED},
+        travelling={one.name: one.spread_m for one in odd if one.kind is Kind.TRAVELS},
+    )

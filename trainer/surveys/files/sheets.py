@@ -1,0 +1,126 @@
+"""CSV, Parquet and flat JSON Lines, all as a header above rows of text."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from pydantic_core import from_json
+
+from schemas.scan import BEACON_PREFIX
+from stream_app.errors import InputError
+from trainer.surveys.files.columns import KNOWN_NAMES, plain
+from trainer.surveys.files.rows import Row
+
+DELIMITERS = ",;\t|"
+MAX_LINES_ABOVE_HEADER = 20
+MAX_LINE_LENGTH = 16 * 1024 * 1024
+MAX_COLUMNS = 100_000
+PARQUET_CELLS_AT_ONCE = 2_000_000
+
+NumberedCells = tuple[int, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: list[str]
+    rows: Iterator[NumberedCells]
+    """Each with its line. Blank ones are left out."""
+    has_decimal_commas: bool = False
+
+
+def csv_sheet(text: TextIO, path: Path) -> Sheet:
+    def read_lines() -> Iterator[str]:
+        while line := text.readline(MAX_LINE_LENGTH):
+            if len(line) == MAX_LINE_LENGTH:
+                raise InputError(f"{path} has a line over the limit of 16 MiB.")
+            yield line
+
+    lines = read_lines()
+    top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
+    _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), path)
+    skipped, delimiter = _find_header(top)
+    reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter)
+    header = [name.strip() for name in next(reader, [])]
+    if not header:
+        raise InputError(f"{path} is empty.")
+    rows = ((skipped + reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+    return Sheet(header, rows, has_decimal_commas=delimiter != ",")
+
+
+def parquet_sheet(file: Any, path: Path) -> Sheet:  # noqa: ANN401 - pyarrow has no types.
+    header = file.schema_arrow.names
+    _limit_columns(len(header), path)
+
+    def rows() -> Iterator[Sequence[str]]:
+        for batch in file.iter_batches(1 + PARQUET_CELLS_AT_ONCE // len(header)):
+            texts = (column.cast("string").fill_null("").to_pylist() for column in batch.columns)
+            yield from zip(*texts, strict=True)
+
+    return Sheet(header, (row for row in enumerate(rows(), 1) if any(row[1])))
+
+
+def json_sheet(read_rows: Callable[[], Iterable[Row]], path: Path) -> Sheet:
+    """It reads the rows twice, since any of them may bring a new key."""
+
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for row in read_rows():
+            if (record := flat_record(row.value)) is None:
+                raise InputError(f"{path}, line {row.line}, is no JSON object.")
+            yield row.line, record
+
+    columns: dict[str, int] = {}
+    for _, record in records():
+        for name in record:
+            columns.setdefault(name, len(columns))
+        _limit_columns(len(columns), path)
+
+    def rows() -> Iterator[NumberedCells]:
+        for line, record in records():
+            cells = [""] * len(columns)
+            for name, value in record.items():
+                cells[columns[name]] = "" if value is None else str(value)
+            yield line, cells
+
+    return Sheet(list(columns), rows())
+
+
+def flat_record(line: bytes) -> dict[str, Any] | None:
+    """A JSON object with its label's and its readings' keys beside its own."""
+    try:
+        record = from_json(line)
+    except ValueError:
+        return None
+    if not isinstance(record, dict):
+        return None
+    for name, prefix in ("label", ""), ("wifi", ""), ("ble", BEACON_PREFIX):
+        if isinstance(record.get(name), dict):
+            record |= {prefix + key: value for key, value in record.pop(name).items()}
+    return record
+
+
+def _limit_columns(count: int, path: Path) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+
+
+def _find_header(lines: Sequence[str]) -> tuple[int, str]:
+    """The header's line and its delimiter. A title above the header fills fewer cells."""
+
+    def likeness(choice: tuple[int, str]) -> tuple[bool, int, int]:
+        line, delimiter = choice
+        names = [plain(name) for name in lines[line].split(delimiter)]
+        known = len(KNOWN_NAMES & set(names))
+        # A title may be padded with delimiters, and may have a word such as "Site" in a cell.
+        is_full = 2 * sum(map(bool, names)) > len(names)
+        return is_full, known * (len(names) > 2), sum(map(bool, names))  # noqa: PLR2004
+
+    choices = [
+        (number, delimiter)
+        for number, line in enumerate(lines)
+        for delimiter in DELIMITERS
+        if delimiter in line
+    ]
+    return max(choices, key=likeness, default=(0, ","))

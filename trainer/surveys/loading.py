@@ -1,0 +1,67 @@
+"""From files to surveys, each of one site and in one coordinate system."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from schemas import LabelledScan
+from stream_app.engine.model.frame import crs_name
+from stream_app.errors import InputError
+from stream_app.text import some_of
+from trainer.surveys.files.columns import ColumnNames
+from trainer.surveys.files.scan_file import ScanFile
+from trainer.surveys.survey import Survey
+
+log = logging.getLogger(__name__)
+
+
+def read_survey(path: Path, columns: ColumnNames = (), site: str | None = None) -> Survey:
+    return read_surveys([path], columns, site)[0]
+
+
+def read_surveys(paths: Sequence[Path], columns: ColumnNames, site: str | None) -> list[Survey]:
+    """Each file's scans of one site, which must be named if the files name several."""
+    surveys = [read_every_site(path, columns) for path in paths]
+    if site is None:
+        if len(named := sorted({*chain.from_iterable(one.site for one in surveys)} - {""})) > 1:
+            raise InputError(
+                f"The scans are from {len(named):,} sites ({some_of(named)}), and a model covers"
+                " one: choose it with --site."
+            )
+        return surveys
+    chosen = []
+    for path, survey in zip(paths, surveys, strict=True):
+        if (own := survey.of_site(site)) is None:
+            raise InputError(
+                f"{path} has no scan of site {site!r}, only of {some_of(sorted({*survey.site}))}."
+                " If a table's sites are wrong, pass --column ignore=site."
+            )
+        if others := len(survey) - len(own):
+            log.info("%s: leaving out %d scans of other sites.", path, others)
+        chosen.append(own)
+    return chosen
+
+
+def read_every_site(path: Path, columns: ColumnNames) -> Survey:
+    """Stops at the first row that is no labelled scan, so that none vanishes unreported."""
+    file = ScanFile(path, columns, LabelledScan)
+    parts = []
+    for rows in file.batches():
+        scans = []
+        for row in rows:
+            if not isinstance(scan := row.decode(LabelledScan), LabelledScan):
+                raise InputError(f"{path}, line {row.line}, is no labelled scan: {scan.detail}.")
+            scans.append(scan)
+        parts.append(Survey.of(scans))
+    if not parts:
+        raise InputError(f"{path} holds no scans.")
+    return replace(Survey.joined(parts), crs=file.crs, notes=tuple(file.notes))
+
+
+def in_one_system(surveys: Sequence[Survey], crs: str | None) -> list[Survey]:
+    """In the system that the user names, or else in the one that their files imply."""
+    if crs is None and len({survey.crs for survey in surveys}) > 1:
+        raise InputError("The files imply different coordinate systems: name theirs with --crs.")
+    return [survey.in_crs(surveys[0].crs if crs is None else crs_name(crs)) for survey in surveys]

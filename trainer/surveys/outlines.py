@@ -1,0 +1,87 @@
+"""Zones drawn as polygons in a GeoJSON file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import shapely
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pyproj import Transformer
+from shapely.errors import ShapelyError
+from shapely.geometry import shape
+
+from schemas.decoding import refusal
+from schemas.scan import Name, Text, tidy_name
+from stream_app.errors import InputError
+from trainer.surveys.files.columns import DEGREES
+from trainer.surveys.survey import Survey
+
+
+class Outline(BaseModel):
+    """With no building or floor, it holds on every one."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    zone: Annotated[Name, AfterValidator(tidy_name)] = Field(
+        validation_alias=AliasChoices("zone", "name", "Zone", "Name")
+    )
+    building: Annotated[Text, AfterValidator(tidy_name)] | None = Field(
+        default=None, validation_alias=AliasChoices("building", "Building")
+    )
+    floor: int | None = Field(
+        default=None, validation_alias=AliasChoices("floor", "level", "Floor", "Level")
+    )
+    geometry: dict[str, Any] = Field(default_factory=dict)
+    """GeoJSON, in the survey's coordinates."""
+
+
+class _Feature(BaseModel):
+    properties: Outline
+    geometry: dict[str, Any]
+
+
+class _Features(BaseModel):
+    features: list[_Feature] = Field(min_length=1)
+
+
+def read_outlines(path: Path, survey: Survey) -> list[Outline]:
+    """The file is in the survey's coordinates or, for a site that has a system, in degrees."""
+    try:
+        features = _Features.model_validate_json(path.read_text("utf-8-sig")).features
+        shapes = np.array([shape(feature.geometry) for feature in features])
+    except ValidationError as error:
+        raise InputError(f"{path} is no GeoJSON of zones: {refusal(error).detail}.") from None
+    except (ShapelyError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{path} is no GeoJSON of zones: {error}.") from None
+    if (flat := np.flatnonzero(~(shapely.area(shapes) > 0))).size:
+        raise InputError(f"{path}: zone {features[flat[0]].properties.zone!r} is no polygon.")
+    site = shapely.box(*survey.xy.min(axis=0), *survey.xy.max(axis=0))
+    if survey.crs and not shapely.intersects(shapes, site).any():
+        to_site = Transformer.from_crs(DEGREES, survey.crs, always_xy=True)
+        shapes = shapely.transform(shapes, to_site.transform, interleaved=False)
+    outlines = [
+        feature.properties.model_copy(update={"geometry": polygon.__geo_interface__})
+        for feature, polygon in zip(features, shapes, strict=True)
+    ]
+    if not outlined(replace(survey, zone=np.full(len(survey), "", object)), outlines).zone.any():
+        raise InputError(f"No scan of the survey lies in a zone of {path}: do their axes agree?")
+    return outlines
+
+
+def outlined(survey: Survey, outlines: Sequence[Outline]) -> Survey:
+    """Each scan that names no zone takes the smallest that it lies in."""
+    if not outlines:
+        return survey
+    zone, points = survey.zone.copy(), shapely.STRtree(shapely.points(survey.xy))
+    for outline in sorted(outlines, key=lambda one: shape(one.geometry).area):
+        is_its_cell = np.array(
+            [
+                outline.building in {None, building} and outline.floor in {None, floor}
+                for building, floor in survey.cells
+            ]
+        )
+        inside = points.query(shape(outline.geometry), "intersects")
+        zone[inside[is_its_cell[survey.cell[inside]] & (zone[inside] == "")]] = outline.zone
+    return replace(survey, zone=zone)

@@ -1,0 +1,33 @@
+"""Which scans took part in making a model. No honest score can come from those."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from stream_app.engine.arrays import Arrays, Hashes, Mask
+from trainer.surveys.survey import Survey
+
+FEWEST_TELLING_READINGS = 8
+"""Two scans with fewer may be equal by chance."""
+NO_IDS = np.zeros(0, np.uint64)
+
+
+def seen_arrays(surveys: Sequence[Survey]) -> Arrays:
+    """For a model's `survey_arrays`."""
+    telling = [
+        one.reading_hashes()[one.readings.counts >= FEWEST_TELLING_READINGS] for one in surveys
+    ]
+    return {
+        "ids": np.unique(np.concatenate([one.ids for one in surveys])),
+        "reading_hashes": np.unique(np.concatenate(telling)),
+    }
+
+
+def seen_ids(seen: Arrays) -> Hashes:
+    return seen.get("ids", NO_IDS)
+
+
+def is_among(survey: Survey, seen: Arrays) -> Mask:
+    """By its readings too, so that a scan is known when its label has been rounded or converted."""
+    by_readings = np.isin(survey.reading_hashes(), seen.get("reading_hashes", NO_IDS))
+    return by_readings | np.isin(survey.ids, seen_ids(seen))

@@ -1,0 +1,123 @@
+"""A simulated site, for the demo, the tests and the benchmarks."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Doubles, Ints
+
+FLOOR_HEIGHT_M = 3.5
+ROOM_M = 8.0
+STREET_M = 25.0
+DBM_AT_ONE_METRE = -36
+PATH_LOSS_EXPONENT = 2.6
+WALL_DB, FLOOR_DB = 4.0, 13.0
+SHADOWING_DB, SHADOWING_LENGTH_M, SHADOWING_WAVES = 4.0, 4.0, 6
+DEVICE_OFFSET_DB, NOISE_DB = 3.0, 2.5
+SENSITIVITY_DBM = -90
+MISS_CHANCE = 0.08
+NEAREST_ACCESS_POINTS = 48
+WALKING_SPEED_M_S, SCAN_INTERVAL_S = 1.0, 2.0
+FIRST_TIME_S = 1_767_258_000
+SCANS_AT_ONCE = 8192
+
+ScanFields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    buildings: int = 1
+    floors: int = 3
+    width_m: float = 60
+    depth_m: float = 30
+    access_points_per_floor: int = 16
+
+
+class SimulatedSite:
+    """Log-distance path loss through walls and floors, with shadowing that is fixed in space."""
+
+    def __init__(self, plan: Plan, seed: int = 0) -> None:
+        self.plan = plan
+        self._rng = rng = np.random.default_rng(seed)
+        self._size = np.array([plan.width_m, plan.depth_m])
+        self._cells = plan.buildings * plan.floors
+        cell = np.repeat(np.arange(self._cells), plan.access_points_per_floor)
+        self._access_points = self._in_space(cell, rng.random((len(cell), 2)) * self._size)
+        self._nearby = KDTree(self._access_points)
+        # Locally administered addresses, which belong to no maker.
+        self._names = [(2 << 40 | number).to_bytes(6).hex(":") for number in range(len(cell))]
+        self._waves = rng.normal(0, 1 / SHADOWING_LENGTH_M, (len(cell), SHADOWING_WAVES, 3))
+        self._phases = rng.uniform(0, 2 * np.pi, (len(cell), SHADOWING_WAVES))
+
+    def survey(self, spacing_m: float = 2.5, scans_per_place: int = 4) -> Iterator[ScanFields]:
+        """A grid of places on every floor, visited once by each of several devices."""
+        axes = [np.arange(spacing_m / 2, size, spacing_m) for size in self._size]
+        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        cell = np.repeat(np.arange(self._cells), len(grid))
+        for visit in range(scans_per_place):
+            yield from self._scans(f"surveyor-{visit}", cell, np.tile(grid, (self._cells, 1)))
+
+    def walks(self, devices: int, scans_each: int) -> Iterator[ScanFields]:
+        """Devices that each wander over one floor, turning back at its outer walls."""
+        rng = self._rng
+        for device in range(devices):
+            heading = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.4, scans_each).cumsum()
+            steps = np.column_stack([np.cos(heading), np.sin(heading)])
+            path = (
+                rng.random(2) * self._size + steps.cumsum(0) * WALKING_SPEED_M_S * SCAN_INTERVAL_S
+            )
+            xy = self._size - np.abs(path % (2 * self._size) - self._size)
+            cell = np.full(scans_each, rng.integers(self._cells))
+            yield from self._scans(f"cart-{device:02}", cell, xy)
+
+    def _in_space(self, cell: Ints, xy: Doubles) -> Doubles:
+        building, floor = np.divmod(cell, self.plan.floors)
+        x = xy[:, 0] + building * (self.plan.width_m + STREET_M)
+        return np.column_stack([x, xy[:, 1], floor * FLOOR_HEIGHT_M])
+
+    def _signals(self, points: Doubles) -> tuple[Ints, Doubles]:
+        """The access points near each point, and their mean signal there."""
+        count = min(NEAREST_ACCESS_POINTS, len(self._names))
+        distance, near = self._nearby.query(points, k=range(1, count + 1))
+        here, there = points[:, None], self._access_points[near]
+        walls = np.abs(here[..., :2] // ROOM_M - there[..., :2] // ROOM_M).sum(axis=2)
+        floors = np.abs(here[..., 2] - there[..., 2]) / FLOOR_HEIGHT_M
+        waves = np.cos(np.einsum("snwd,sd->snw", self._waves[near], points) + self._phases[near])
+        shadowing = SHADOWING_DB * np.sqrt(2 / SHADOWING_WAVES) * waves.sum(axis=2)
+        loss = 10 * PATH_LOSS_EXPONENT * np.log10(distance.clip(min=1))
+        return near, DBM_AT_ONE_METRE - loss - WALL_DB * walls - FLOOR_DB * floors + shadowing
+
+    def _scans(self, device: str, cell: Ints, xy: Doubles) -> Iterator[ScanFields]:
+        rng, points = self._rng, self._in_space(cell, xy)
+        offset = rng.normal(0, DEVICE_OFFSET_DB)
+        for first in range(0, len(points), SCANS_AT_ONCE):
+            near, mean = self._signals(points[first : first + SCANS_AT_ONCE])
+            dbm = np.round(mean + offset + rng.normal(0, NOISE_DB, mean.shape)).astype(int)
+            heard = (dbm >= SENSITIVITY_DBM) & (rng.random(dbm.shape) > MISS_CHANCE)
+            for row, at in enumerate(range(first, first + len(near))):
+                names = [self._names[number] for number in near[row, heard[row]].tolist()]
+                building, floor = divmod(int(cell[at]), self.plan.floors)
+                x, y, _ = points[at].round(2).tolist()
+                yield {
+                    "device_id": device,
+                    "time": FIRST_TIME_S + at * SCAN_INTERVAL_S,
+                    "wifi": dict(zip(names, dbm[row, heard[row]].tolist(), strict=True)),
+                    "label": {
+                        "x": x,
+                        "y": y,
+                        "floor": floor,
+                        "building": ascii_uppercase[building],
+                    },
+                }
+
+
+def write_json_lines(path: Path, scans: Iterable[ScanFields]) -> Path:
+    with path.open("w") as file:
+        file.writelines(json.dumps(scan, separators=(",", ":")) + "\n" for scan in scans)
+    return path

@@ -1,0 +1,1 @@
+"""From surveys to a model. `pipeline` has the steps in order."""

@@ -1,0 +1,42 @@
+"""A model's answers to scans that it has not seen, from which the last parts are fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_app.engine.fixes import Fixes, fixes_of
+from stream_app.engine.recipes.estimator import Estimator, Places
+from trainer.training.job import Job
+from trainer.training.samples import Samples
+
+MOST_SCANS = 6000
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Held-out scans, by device and time, with the answers of a model that has not seen them."""
+
+    samples: Samples
+    fixes: Fixes
+    places: Places
+
+    @classmethod
+    def of(cls, job: Job, estimator: Estimator, held_out: Samples) -> Self:
+        order = np.lexsort([held_out.time_s, held_out.device])
+        # Evenly spread runs, so that a large survey's tracks are not broken up.
+        runs = np.array_split(order, max(1, len(order) // 50))
+        samples = held_out.take(np.concatenate(runs[:: -(-len(order) // MOST_SCANS)]))
+        fixes = fixes_of(estimator, samples.readings, job.frame, with_beliefs=True)
+        return cls(samples, fixes, estimator.places)
+
+
+def scores(answered: Sequence[Answered]) -> dict[str, float]:
+    errors = np.concatenate([one.samples.errors(one.fixes.metres) for one in answered])
+    right = np.concatenate([one.samples.cell == one.fixes.cell for one in answered])
+    return {
+        "scans": len(errors),
+        "mean_error_m": round(float(errors.mean()), 3),
+        "cell_accuracy": round(float(right.mean()), 4),
+    }

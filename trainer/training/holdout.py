@@ -1,0 +1,113 @@
+"""Holding scans out in whole groups, since scans from one spot or one hour are near copies."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.model.frame import Frame
+from stream_app.errors import InputError
+from trainer.surveys.survey import Survey
+from trainer.training.places import Places, grid_places
+from trainer.training.samples import Samples
+
+SPOT_M = 1.0
+PAUSE_BETWEEN_WALKS_S = 120
+DAY_S = 86_400
+FEWEST_WALKS = 25
+FOLDS = 5
+SHARE_OF_SPOTS_HIDDEN = 0.2
+OFF_SPOT_GAPS = 0.6
+"""Nine points in ten are this near to a point of a square grid."""
+
+
+class Fold(NamedTuple):
+    training: Samples
+    held_out: Samples
+
+
+@dataclass(frozen=True)
+class Holdout:
+    samples: Samples
+    group: Ints
+    """Scans of one group are held out together."""
+    spot: Ints | None = None
+    """Given where other groups stand on a held-out group's very spots. Later scans also come
+    from between spots, so some spots are then hidden from training too."""
+
+    @classmethod
+    def by_spot(cls, samples: Samples) -> Self:
+        return cls(samples, grid_places(samples, SPOT_M))
+
+    @classmethod
+    def suiting(cls, samples: Samples) -> Self:
+        """By walk for a survey taken on the move, by round for a repeated one, or else by spot."""
+        if is_on_the_move(samples) and (walk := _walks(samples)).max() < len(samples) / 2:
+            return cls(samples, walk)
+        spot = grid_places(samples, SPOT_M)
+        round_ = _numbered(samples.cell, samples.device, np.nan_to_num(samples.time_s // DAY_S))
+        first_scans = np.unique(_numbered(spot, round_), return_index=True)[1]
+        revisited = np.bincount(spot[first_scans]) > 1
+        # Rows that name no device each get one of their own, and make no rounds.
+        if revisited.mean() > 1 / 2 and FOLDS <= round_.max() + 1 < len(samples) / 2:
+            return cls(samples, round_, spot)
+        return cls(samples, spot)
+
+    def folds(self, most: int, rng: np.random.Generator) -> list[Fold]:
+        """Each holds out another fifth of the groups, and never all of a cell."""
+        fifth = (rng.permutation(self.group.max() + 1) % FOLDS)[self.group]
+        folds: list[Fold] = []
+        for number in range(FOLDS):
+            held_out = self._sparing_cells(fifth == number, np.ones(len(fifth), dtype=bool))
+            training = ~held_out
+            if self.spot is not None:
+                # Where no other round went, the survey would have a void that it has not now.
+                held_out &= np.isin(self.spot, self.spot[training])
+                hidden = rng.random(self.spot.max() + 1) < SHARE_OF_SPOTS_HIDDEN
+                training &= ~self._sparing_cells(hidden[self.spot], training)
+            if held_out.any() and training.sum() > 1 and len(folds) < most:
+                folds.append(
+                    Fold(
+                        *(self.samples.take(np.flatnonzero(mask)) for mask in (training, held_out))
+                    )
+                )
+        if not folds:
+            raise InputError("The survey has too few places to hold any out: add more scans.")
+        return folds
+
+    def off_spot_m(self) -> float:
+        """How far later scans may be from surveyed spots, if held-out ones are right on them."""
+        return 0 if self.spot is None else Places.of(self.samples, SPOT_M).gap_m * OFF_SPOT_GAPS
+
+    def _sparing_cells(self, taken: Mask, among: Mask) -> Mask:
+        cell = self.samples.cell
+        return taken & np.isin(cell, cell[among & ~taken])
+
+
+def groups_of(survey: Survey, frame: Frame) -> Ints:
+    """A number for each scan: its walk if the survey was taken on the move, or else its spot."""
+    samples = Samples.of(survey, survey.access_points, survey.cells, frame)
+    holdout = Holdout.suiting(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
+    return np.unique(holdout.group, return_inverse=True)[1]
+
+
+def is_on_the_move(samples: Samples) -> bool:
+    return bool(_numbered(samples.cell, *samples.xy.T).max() > len(samples) / 2)
+
+
+def _numbered(*columns: np.ndarray) -> Ints:
+    """A number for each distinct row."""
+    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1]
+
+
+def _walks(samples: Samples) -> Ints:
+    """Runs of one device's scans with no long pause. A very long run is cut into several."""
+    order = np.lexsort([samples.time_s, samples.device])
+    changed = np.diff(samples.device[order], prepend=-1) != 0
+    begins = changed | (np.diff(samples.time_s[order], prepend=0) > PAUSE_BETWEEN_WALKS_S)
+    steps = np.arange(len(order))
+    since_beginning = steps - np.maximum.accumulate(steps * begins)
+    walk = np.empty_like(order)
+    walk[order] = np.cumsum(since_beginning % max(1, len(order) // FEWEST_WALKS) == 0) - 1
+    return walk

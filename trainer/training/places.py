@@ -1,0 +1,91 @@
+"""Grouping a survey's scans into places, at a spacing that the survey itself suggests."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Doubles, Floats, Ints, starts_of
+from trainer.training.samples import Samples
+
+FINEST_SPACING_M = 1.25
+PLACES_PER_ERROR = 3
+NEIGHBOURS = 24
+PROBE_SCANS = 400
+_CELLS_APART_M = 1e6
+
+
+def apart_by_cell(xy: Floats | Doubles, cell: Ints) -> Doubles:
+    """Points in space that are near one another only within a cell."""
+    return np.column_stack([xy, cell * _CELLS_APART_M])
+
+
+def grid_places(samples: Samples, spacing_m: float) -> Ints:
+    """A place number for each scan."""
+    squares = np.floor((samples.xy - samples.xy.min(axis=0)) / spacing_m).astype(np.int64)
+    return np.unique(samples.cell << 40 | squares[:, 0] << 20 | squares[:, 1], return_inverse=True)[
+        1
+    ]
+
+
+def spacing_for(samples: Samples, group: Ints, rng: np.random.Generator) -> float:
+    """A fraction of what signals can tell apart: the usual distance to a scan's best match.
+
+    The match comes from another group, such as another walk, so that it is no near copy.
+    """
+    readings = samples.readings
+    signal = np.square(readings.dbm - readings.dbm.min() + 1)
+    signal /= np.sqrt(np.bincount(readings.rows, np.square(signal)))[readings.rows]
+    scans = sparse.csr_array((signal, readings.columns, readings.starts))
+    probes = rng.permutation(len(samples))[:PROBE_SCANS]
+    cosines = scans[probes] @ scans.T
+    cosines.data[np.repeat(group[probes], np.diff(cosines.indptr)) == group[cosines.indices]] = 0
+    distances = samples.take(probes).errors(samples.xy[cosines.argmax(axis=1)])
+    return max(FINEST_SPACING_M, float(np.median(distances)) / PLACES_PER_ERROR)
+
+
+@dataclass(frozen=True)
+class Places:
+    of_scan: Ints
+    scans: Ints
+    """The scans of each place in turn, by device and then by time."""
+    starts: Ints
+    xy: Floats
+    cell: Ints
+    neighbours: Ints
+    """The nearest places in the cell, itself first. A small cell's rows are filled with itself."""
+    distances: Doubles
+    """To each neighbour, and infinite for what only fills a row."""
+    gap_m: float
+    """The usual distance between neighbouring places."""
+
+    @classmethod
+    def of(cls, samples: Samples, spacing_m: float) -> Self:
+        of_scan = grid_places(samples, spacing_m)
+        counts = np.bincount(of_scan)
+        starts = starts_of(counts)
+        scans = np.lexsort([samples.time_s, samples.device, of_scan])
+        xy = np.column_stack([np.bincount(of_scan, axis) / counts for axis in samples.xy.T])
+        cell = samples.cell[scans[starts[:-1]]]
+        points = apart_by_cell(xy, cell)
+        distances, neighbours = KDTree(points).query(
+            points, NEIGHBOURS, distance_upper_bound=_CELLS_APART_M / 2
+        )
+        neighbours = np.where(np.isinf(distances), neighbours[:, :1], neighbours)
+        gaps = distances[:, 2][np.isfinite(distances[:, 2])]
+        gap_m = max(float(np.median(gaps)) if len(gaps) else spacing_m, FINEST_SPACING_M)
+        return cls(
+            of_scan, scans, starts, xy.astype(np.float32), cell, neighbours, distances, gap_m
+        )
+
+    def __len__(self) -> int:
+        return len(self.cell)
+
+    @property
+    def counts(self) -> Ints:
+        return np.diff(self.starts)
+
+    def some_scan(self, places: Ints, rng: np.random.Generator) -> Ints:
+        return self.scans[rng.integers(self.starts[places], self.starts[places + 1])]

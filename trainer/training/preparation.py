@@ -1,0 +1,74 @@
+"""Getting a survey ready for a recipe."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.memory import keep_freed_memory
+from stream_app.errors import InputError
+from trainer.surveys.mobility import Kind, wanderers
+from trainer.surveys.overlap import is_among, seen_arrays
+from trainer.surveys.requirements import require_trainable, usable
+from trainer.surveys.survey import Survey
+from trainer.training.job import Job, Progress, unseen
+from trainer.training.samples import Samples
+
+log = logging.getLogger(__name__)
+
+
+def _apart_from(validation: Survey, training: Sequence[Survey]) -> Survey:
+    """Tuning on scans that it has learned would make a model's radius too narrow."""
+    is_repeat = is_among(validation, seen_arrays(training))
+    if is_repeat.all():
+        raise InputError("Every validation scan is in the survey too: validate on other scans.")
+    if is_repeat.any():
+        log.warning("Leaving out %d validation scans that are in the survey too.", is_repeat.sum())
+        return validation.take(np.flatnonzero(~is_repeat))
+    return validation
+
+
+def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[str]]:
+    """The survey without denied and travelling access points, and the travelling ones' names."""
+    survey = usable(survey.without(denied))
+    require_trainable(survey)
+    if travelling := [one.name for one in wanderers(survey) if one.kind is Kind.TRAVELS]:
+        log.warning(
+            "Leaving out %d access points that travel: see `wayfix check`.", len(travelling)
+        )
+        survey = usable(survey.without(travelling))
+    return survey, travelling
+
+
+def prepare(
+    survey: Survey,
+    seed: int,
+    validation: Survey | None = None,
+    device: torch.device = CPU,
+    progress: Progress = unseen,
+) -> Job:
+    survey = usable(survey)
+    frame, zones = Frame.around(survey.xy, survey.crs), sorted(set(survey.zone) - {""})
+
+    def samples(scans: Survey) -> Samples:
+        return Samples.of(scans, survey.access_points, survey.cells, frame, zones).answerable()
+
+    tuning = None if validation is None else samples(validation)
+    if tuning is not None and len(tuning) == 0:
+        raise InputError("No validation scan hears two of the survey's access points.")
+    keep_freed_memory()
+    torch.manual_seed(seed)
+    return Job(
+        samples(survey),
+        tuning,
+        survey.access_points.names,
+        survey.cells,
+        zones,
+        frame,
+        np.random.default_rng(seed),
+        device,
+        progress,
+    )

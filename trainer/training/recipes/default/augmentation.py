@@ -1,0 +1,99 @@
+"""Scans as they might have been: a step aside, on another device, or months later."""
+
+import numpy as np
+from numpy.random import Generator
+
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.inputs.readings import Readings
+from trainer.training.places import Places
+from trainer.training.samples import Samples
+
+MIX_SHARE, MIX_NEIGHBOURS = 0.5, 8
+MOST_BORROWED, MOST_DROPPED = 0.3, 0.35
+PARTIAL_SHARE, PARTIAL_DROPPED = 0.12, (0.4, 0.9)
+OFFSET_DB, GAIN, NOISE_DB, PIVOT_DBM = 4.0, 0.12, 3.0, -75
+DEAF_SHARE, DEAF_BELOW_DBM = 0.3, (-100, -82)
+TAG_SHARE, TAG_RANGE_DB = 0.1, (5, 25)
+STRAY_SHARE, STRAY_DBM = 0.15, (-65, -30)
+GONE_SHARE, DRIFT_DB = 0.15, 2.5
+
+
+def varied(
+    samples: Samples, places: Places, scans: Ints, access_points: int, rng: Generator
+) -> tuple[Readings, Floats]:
+    """Fresh variations on some scans, and where each would have been taken."""
+    count = len(scans)
+
+    def up_to(most: float) -> Floats:
+        return rng.random(count, np.float32) * np.float32(most)
+
+    def either(share: float, values: np.ndarray, otherwise: float) -> np.ndarray:
+        return np.where(up_to(1) < share, values, otherwise)
+
+    nearby = places.neighbours[places.of_scan[scans], rng.integers(MIX_NEIGHBOURS, size=count)]
+    partners = places.some_scan(nearby, rng)
+    toward = either(MIX_SHARE, up_to(0.5), 0)
+    own, other = samples.readings.take(scans), samples.readings.take(partners)
+    rows, columns, dbm = _mixed(own, other, toward, up_to(MOST_BORROWED), rng)
+    xy = samples.xy[scans] + toward[:, None] * (samples.xy[partners] - samples.xy[scans])
+
+    strays = np.flatnonzero(up_to(1) < STRAY_SHARE)
+    rows = np.concatenate([rows, strays])
+    columns = np.concatenate([columns, rng.integers(access_points, size=len(strays))])
+    dbm = np.concatenate([dbm, rng.uniform(*STRAY_DBM, len(strays))], dtype=np.float32)
+    dbm = _on_other_devices(count, rows, dbm, rng)
+    dbm += NOISE_DB * rng.standard_normal(len(dbm), np.float32)
+
+    # Some radios are hard of hearing, and cheap tags send only their strongest readings.
+    strongest = np.full(count, -np.inf, np.float32)
+    np.maximum.at(strongest, rows, dbm)
+    deaf = np.minimum(
+        either(DEAF_SHARE, rng.uniform(*DEAF_BELOW_DBM, count), -np.inf), strongest - 8
+    )
+    cut = np.maximum(
+        deaf, either(TAG_SHARE, strongest - rng.uniform(*TAG_RANGE_DB, count), -np.inf)
+    )
+    partial = either(PARTIAL_SHARE, rng.uniform(*PARTIAL_DROPPED, count), 0)
+    dropped = np.maximum(up_to(MOST_DROPPED), partial)
+    kept = (dbm > cut[rows]) & (rng.random(len(dbm), np.float32) > dropped[rows])
+    return Readings.normalised(count, rows[kept], columns[kept], dbm[kept].clip(max=-1)), xy
+
+
+def aged(readings: Readings, access_points: int, rng: Generator) -> Readings:
+    """The scans on other devices, after some access points have gone and the rest have drifted."""
+    dbm = _on_other_devices(len(readings), readings.rows, readings.dbm, rng)
+    dbm += DRIFT_DB * rng.standard_normal(access_points, np.float32)[readings.columns]
+    gone = rng.random(access_points) < GONE_SHARE
+    return Readings(readings.starts, readings.columns, dbm.clip(max=-1)).keep(
+        ~gone[readings.columns]
+    )
+
+
+def strongest_only(readings: Readings, most: Ints) -> Readings:
+    rank = np.empty_like(readings.rows)
+    rank[np.lexsort((-readings.dbm, readings.rows))] = np.arange(len(rank))
+    return readings.keep(rank < (readings.starts[:-1] + most)[readings.rows])
+
+
+def _on_other_devices(count: int, rows: Ints, dbm: Floats, rng: Generator) -> Floats:
+    offset, gain = rng.standard_normal((2, count), np.float32)[:, rows]
+    return np.asarray(dbm + OFFSET_DB * offset + GAIN * gain * (dbm - PIVOT_DBM))
+
+
+def _mixed(
+    own: Readings, other: Readings, toward: Floats, borrowed: Floats, rng: Generator
+) -> tuple[Ints, Ints, Floats]:
+    """Levels that both scans have are averaged. What only one has is kept by chance."""
+    own_keys, other_keys = (scans.rows << 32 | scans.columns for scans in (own, other))
+    match = np.searchsorted(other_keys, own_keys).clip(max=len(other_keys) - 1)
+    shared = other_keys[match] == own_keys
+    weight = toward[own.rows]
+    dbm = own.dbm + shared * weight * (other.dbm[match] - own.dbm)
+    from_own = shared | (rng.random(len(own_keys), np.float32) > weight)
+    from_other = rng.random(len(other_keys), np.float32) < (toward + borrowed)[other.rows]
+    from_other[match[shared]] = False
+    return (
+        np.concatenate([own.rows[from_own], other.rows[from_other]]),
+        np.concatenate([own.columns[from_own], other.columns[from_other]]),
+        np.concatenate([dbm[from_own], other.dbm[from_other]]),
+    )

@@ -1,0 +1,111 @@
+"""Training the network, and an embedding for each place."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stream_app.engine.arrays import Doubles, Floats, Ints
+from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, SHARPNESS, Heads, Network
+from stream_app.engine.recipes.default.signal import tamed
+from trainer.training.job import Job
+from trainer.training.places import Places
+from trainer.training.recipes.default.augmentation import varied
+from trainer.training.recipes.optimiser import AdamW
+from trainer.training.record import Curves
+from trainer.training.samples import Samples
+
+BATCH_SIZE = 256
+LEARNING_RATE, WEIGHT_DECAY, WARM_UP_SHARE = 4e-3, 1e-2, 0.15
+INITIAL_WEIGHT = 0.05
+HEAD_WEIGHTS = {"place": 1.0, "cell": 0.5, "coordinates": 2.0, "expected error": 0.1}
+CURVE_POINTS = 50
+LABEL_WIDTH_GAPS, FAINTEST_LABEL = 0.6, 1e-4
+MAX_PLACES_IN_SOFTMAX = 4096
+LARGE_SURVEY = 25_000
+
+
+def steps_for(scans: int) -> int:
+    """A larger survey repeats itself more, so it needs fewer passes, down to about two."""
+    return round(
+        200 + 28 * math.sqrt(min(scans, LARGE_SURVEY)) + max(0, scans - LARGE_SURVEY) / 150
+    )
+
+
+def train_network(
+    job: Job, samples: Samples, places: Places, emphasis: Doubles | None, title: str
+) -> tuple[Network, Tensor, Curves]:
+    """`emphasis` says, for each cell, how much more often than usual its scans are drawn."""
+    # A rehearsal trains as long as the final network, or the two would not be equally sure.
+    steps = steps_for(len(job.samples))
+    network = Network(job.access_points, len(job.cells))
+    network.extent.fill_(max(1, float(np.linalg.norm(places.xy, axis=1).mean())))
+    for layer in network.first, network.first_strong:
+        nn.init.normal_(layer.weight, std=INITIAL_WEIGHT)
+    network.to(job.device)
+    embeddings = nn.Parameter(
+        torch.randn(len(places), EMBEDDING_WIDTH).to(job.device) * INITIAL_WEIGHT
+    )
+    optimiser = AdamW(
+        [*network.parameters(), embeddings], LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, LEARNING_RATE, total_steps=steps, pct_start=WARM_UP_SHARE
+    )
+    # A place that was scanned often is drawn more, but not in proportion.
+    odds = np.cumsum(np.sqrt(places.counts) * (1 if emphasis is None else emphasis[places.cell]))
+    history = torch.zeros(steps, len(HEAD_WEIGHTS), device=job.device)
+    head_weights = history.new_tensor([*HEAD_WEIGHTS.values()])
+    for step in job.progress(range(steps), title):
+        drawn = np.searchsorted(odds, job.rng.random(BATCH_SIZE) * odds[-1])
+        scans = places.some_scan(drawn, job.rng)
+        readings, xy = varied(samples, places, scans, job.access_points, job.rng)
+        heads = network(tamed(Batch.of(readings, job.device))[0])
+        place_loss = _place_loss(heads, embeddings, places, drawn, xy)
+        cell_loss, error_m, error_loss = _other_losses(heads, places.cell[drawn], xy)
+        expected_m = heads.log_error.detach().exp().mean()
+        losses = torch.stack([place_loss, cell_loss, error_m / expected_m, error_loss])
+        history[step] = torch.stack([place_loss, cell_loss, error_m, error_loss]).detach()
+        optimiser.zero_grad()
+        (losses @ head_weights).backward()
+        optimiser.step()
+        schedule.step()
+    means = torch.stack([part.mean(dim=0) for part in history.tensor_split(CURVE_POINTS)])
+    curves = {
+        head: {"training": curve}
+        for head, curve in zip(
+            HEAD_WEIGHTS, means.double().round(decimals=4).T.tolist(), strict=True
+        )
+    }
+    return network, nn.functional.normalize(embeddings.detach()), curves
+
+
+def _place_loss(
+    heads: Heads, embeddings: Tensor, places: Places, drawn: Ints, xy: Floats
+) -> Tensor:
+    """Cross-entropy against a label that is spread over the places around the truth."""
+    near = places.neighbours[drawn]
+    squares = np.square(places.xy[near] - xy[:, None]).sum(axis=2)
+    squares[np.isinf(places.distances[drawn])] = np.inf
+    closeness = squares / (-2 * (LABEL_WIDTH_GAPS * places.gap_m) ** 2)
+    label = torch.from_numpy(closeness).to(embeddings).softmax(dim=1)
+    label[label < FAINTEST_LABEL] = 0  # Numbers near zero are very slow to multiply.
+    if len(places) > MAX_PLACES_IN_SOFTMAX:
+        # The batch's own neighbourhoods stand in for a site that is too large to score whole.
+        rivals, near = np.unique(near, return_inverse=True)
+        embeddings = embeddings.index_select(0, torch.from_numpy(rivals).to(embeddings.device))
+    logits = (SHARPNESS * heads.embedding) @ nn.functional.normalize(embeddings).T
+    chosen = logits.log_softmax(dim=1).gather(1, torch.from_numpy(near).to(logits.device))
+    return -(label * chosen).sum(dim=1).mean()
+
+
+def _other_losses(heads: Heads, cell: Ints, xy: Floats) -> tuple[Tensor, Tensor, Tensor]:
+    error: Tensor = (heads.xy - torch.from_numpy(xy).to(heads.xy)).norm(dim=1)
+    return (
+        nn.functional.cross_entropy(heads.cell, torch.from_numpy(cell).to(error.device)),
+        error.mean(),
+        # The likelihood of the error, which trains only the expectation of it.
+        (error.detach() / heads.log_error.exp() + heads.log_error).mean(),
+    )

@@ -1,0 +1,82 @@
+"""Trying a model on scans that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, batches
+from stream_app.engine.recipes.default.blend import Blend, Evidence
+from stream_app.engine.recipes.default.scorer import Judges
+from stream_app.engine.recipes.estimator import Learned
+from trainer.training.job import Job
+from trainer.training.recipes.default.augmentation import aged, strongest_only
+from trainer.training.samples import Samples
+
+TAG_READINGS = (3, 5, 10)
+
+
+class Condition(Enum):
+    AS_SURVEYED = auto()
+    AGED = auto()
+    FROM_TAGS = auto()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Held-out scans under one condition: the evidence on them, and the truth."""
+
+    condition: Condition
+    evidence: Evidence
+    cell: Tensor
+    xy: Tensor
+
+
+class Outcome(NamedTuple):
+    errors: Tensor
+    cell: Tensor
+    right_cell: Tensor
+    chance_of_true_cell: Tensor
+    radius_clues: Tensor
+
+
+@torch.no_grad()
+def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[Trial]:
+    """Held-out scans share their devices and days with the survey, so they are also made harder."""
+    held_out = held_out.take(np.sort(job.rng.permutation(len(held_out))[:most]))
+    judges, readings = Judges(learned, "exact"), held_out.readings
+    conditions = {
+        Condition.AS_SURVEYED: readings,
+        Condition.AGED: aged(readings, job.access_points, job.rng),
+        Condition.FROM_TAGS: strongest_only(
+            aged(readings, job.access_points, job.rng), job.rng.choice(TAG_READINGS, len(readings))
+        ),
+    }
+    trials = []
+    for condition, changed in conditions.items():
+        scans = np.flatnonzero(changed.counts >= MIN_KNOWN_ACCESS_POINTS)
+        for batch in batches(changed.take(scans), job.device):
+            these, scans = np.split(scans, [len(batch.counts)])
+            evidence = Evidence(*(field.cpu() for field in judges.evidence(batch)))
+            truth = torch.from_numpy(held_out.cell[these]), torch.from_numpy(held_out.xy[these])
+            trials.append(Trial(condition, evidence, *truth))
+    return trials
+
+
+def outcome(blend: Blend, trials: Sequence[Trial]) -> Outcome:
+    parts = []
+    for trial in trials:
+        fused = blend(trial.evidence)
+        is_true = torch.arange(len(blend.building_of_cell)) == trial.cell[:, None]
+        errors = (fused.xy - trial.xy).norm(dim=1)
+        chance = (fused.cell_chances * is_true).sum(dim=1)
+        parts.append((errors, fused.cell, fused.cell == trial.cell, chance, fused.radius_clues))
+    return Outcome(*(torch.cat(field) for field in zip(*parts, strict=True)))
+
+
+def whole_scans(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.condition is not Condition.FROM_TAGS]

@@ -1,0 +1,66 @@
+"""Labelled scans in the form that recipes learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_app.engine.arrays import Doubles, Floats, Ints
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.zones import NO_ZONE
+from trainer.surveys.survey import Survey
+
+_ARRAYS = ("cell", "xy", "device", "time_s", "zone")
+
+
+@dataclass(frozen=True)
+class Samples:
+    readings: Readings
+    cell: Ints
+    xy: Floats
+    """Metres from the site's origin."""
+    device: Ints
+    time_s: Doubles
+    zone: Ints
+
+    @classmethod
+    def of(
+        cls,
+        survey: Survey,
+        access_points: AccessPoints,
+        cells: list[Cell],
+        frame: Frame,
+        zones: Sequence[str] = (),
+    ) -> Self:
+        numbers = {zone: number for number, zone in enumerate(zones)}
+        return cls(
+            survey.readings_for(access_points).known(),
+            survey.cell_among(cells),
+            frame.to_metres(survey.xy),
+            np.unique(survey.device, return_inverse=True)[1],
+            survey.time_s,
+            np.array([numbers.get(zone, NO_ZONE) for zone in survey.zone], np.int64),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS)
+        return cls(Readings.joined([part.readings for part in parts]), *arrays)
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def take(self, scans: Ints) -> Self:
+        arrays = (getattr(self, name)[scans] for name in _ARRAYS)
+        return type(self)(self.readings.take(scans), *arrays)
+
+    def answerable(self) -> Self:
+        return self.take(np.flatnonzero(self.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+
+    def errors(self, xy: Floats) -> Floats:
+        return np.asarray(np.linalg.norm(xy - self.xy, axis=1))

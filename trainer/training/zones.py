@@ -1,0 +1,58 @@
+"""Fitting each place's zones, and the calibration of `zone_confidence`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize, sparse, special
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Arrays, Floats
+from stream_app.engine.recipes.estimator import Places
+from stream_app.engine.zones import Zones
+from trainer.training.held_out import Answered
+from trainer.training.job import Job
+from trainer.training.places import apart_by_cell
+from trainer.training.samples import Samples
+
+USUAL_ZONE_CALIBRATION, ZONE_PULL = (0.0, 0.8, 0.0, 0.0), 5.0
+
+
+def zone_arrays(job: Job, places: Places, answered: Sequence[Answered]) -> Arrays:
+    clues, right = [], []
+    for one in answered:
+        zone, found = _zones(job.samples, one.places).with_clues(one.fixes)
+        clues.append(found)
+        right.append(zone == one.samples.zone)
+    zones = replace(
+        _zones(job.samples, places), calibration=_logistic(np.vstack(clues), np.hstack(right))
+    )
+    return {f"zones.{name}": getattr(zones, name) for name in ("of_place", "shares", "calibration")}
+
+
+def _zones(samples: Samples, places: Places) -> Zones:
+    """Each scan votes at its nearest place, and each place hears its own nearest scan."""
+    xy, cell = (array.numpy(force=True) for array in places)
+    points, scans = apart_by_cell(xy, cell), apart_by_cell(samples.xy, samples.cell)
+    distance, nearest_place = KDTree(points).query(scans)
+    usual = np.median(distance) * 4 + 1  # A held-out stretch has no place of its own.
+    voting = np.flatnonzero(distance <= usual)
+    place = np.concatenate([nearest_place[voting], np.arange(len(points))])
+    zone = samples.zone[np.concatenate([voting, KDTree(scans).query(points)[1]])] + 1
+    votes = sparse.csr_array((np.ones(len(place)), (place, zone)))
+    first, most = votes.argmax(axis=1), votes.max(axis=1).toarray()
+    votes[np.arange(len(points)), first] = 0
+    counts = np.column_stack([most, votes.max(axis=1).toarray()])
+    of_place = np.column_stack([first, votes.argmax(axis=1)]) - 1
+    shares = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+    return Zones(cell, of_place, shares, np.array(USUAL_ZONE_CALIBRATION, np.float32))
+
+
+def _logistic(clues: np.ndarray, right: np.ndarray) -> Floats:
+    usual = np.array(USUAL_ZONE_CALIBRATION)
+
+    def loss(weights: np.ndarray) -> float:
+        surprise = -special.log_expit(np.where(right, 1, -1) * (clues @ weights)).sum()
+        return float(surprise + ZONE_PULL * np.square(weights - usual).sum())
+
+    return np.asarray(optimize.minimize(loss, usual).x, np.float32)
