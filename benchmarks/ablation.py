@@ -11,8 +11,14 @@ from trainer.training.holdout import Holdout
 from trainer.training.places import spacing_for
 from trainer.training.preparation import cleaned, prepare
 from trainer.training.recipes.default import tuning
-from trainer.training.recipes.default.recipe import DEFAULTS, Options, learn, rehearse, tuned_blend
-from trainer.training.recipes.default.trials import outcome, trials_of, whole_scans
+from trainer.training.recipes.default.recipe import (
+    DEFAULTS,
+    Options,
+    cross_validate,
+    learn,
+    tuned_blend,
+)
+from trainer.training.recipes.default.trials import trial_results, trials_of, whole_scans
 
 IDEAS = [field.name for field in fields(Options)]
 
@@ -20,11 +26,11 @@ IDEAS = [field.name for field in fields(Options)]
 def gains(name: str, seed: int) -> list[float]:
     """For each idea, the error with it over the error without, on a fifth of the survey."""
     job = prepare(cleaned(training_survey(name))[0], seed)
-    ((rest, judging),) = Holdout.suiting(job.samples).folds(1, job.rng)
-    job, holdout = replace(job, samples=rest), Holdout.suiting(rest)
+    ((rest, judging),) = Holdout.for_survey(job.samples).folds(1, job.rng)
+    job, holdout = replace(job, samples=rest), Holdout.for_survey(rest)
     spacing_m = spacing_for(rest, holdout.group, job.rng)
-    _, trials = rehearse(job, holdout, spacing_m)
-    emphasis = tuning.hardness(tuned_blend(job, trials, DEFAULTS), trials)
+    _, trials = cross_validate(job, holdout, spacing_m)
+    emphasis = tuning.relative_cell_errors(tuned_blend(job, trials, DEFAULTS), trials)
     final = {}
     for emphasised in False, True:
         torch.manual_seed(seed)
@@ -38,7 +44,7 @@ def gains(name: str, seed: int) -> list[float]:
     def error(**change: bool) -> float:
         options = replace(DEFAULTS, **change)
         blend = tuned_blend(job, trials, options)
-        return float(outcome(blend, final[options.emphasise_hard_cells]).errors.mean())
+        return float(trial_results(blend, final[options.emphasise_hard_cells]).errors.mean())
 
     return [error(**{idea: True}) / error(**{idea: False}) for idea in IDEAS]
 

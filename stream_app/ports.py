@@ -7,7 +7,7 @@ from stream_app.errors import ServerError
 LOOPBACK = "127.0.0.1"
 
 # A port is free until its server binds it, and meanwhile the system may offer it again.
-_promised: set[int] = set()
+_handed_out: set[int] = set()
 
 
 def free_port(wanted: int, purpose: str, host: str = LOOPBACK) -> int:
@@ -16,9 +16,9 @@ def free_port(wanted: int, purpose: str, host: str = LOOPBACK) -> int:
     try:
         with socket.create_server((host, wanted), family=family) as probe:
             port: int = probe.getsockname()[1]
-            if not wanted and port in _promised:
+            if not wanted and port in _handed_out:
                 return free_port(0, purpose, host)
-            _promised.add(port)
+            _handed_out.add(port)
             return port
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()

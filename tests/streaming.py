@@ -13,7 +13,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
-from schemas.forms.output import own_form
+from schemas.forms.output import unwrap_position
 from stream_app.kafka.clients import connection, new_consumer, reading_with
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
@@ -93,7 +93,7 @@ class Stream:
                     for record in records:
                         event = json.loads(record.value)
                         if record.topic == self.settings.positions:
-                            assert record.key.decode() == own_form(event)["device_id"]
+                            assert record.key.decode() == unwrap_position(event)["device_id"]
                             self.positions.append(event)
                         else:
                             self.dead_letters.append(event)

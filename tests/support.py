@@ -17,14 +17,14 @@ from stream_app.engine.model.recipe import Recipe
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.records import dead_letter
 from stream_app.ports import free_port
-from trainer.labels.screening import Evidence
-from trainer.releases.gate import judge
-from trainer.surveys.simulation import Plan
+from trainer.labels.screening import ScreenedLabels
+from trainer.releases.gate import check_candidate
+from trainer.surveys.simulation import SiteLayout
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
 from wayfix.stack.servers import KafkaServer
 
-PLAN = Plan(buildings=2, floors=2, width_m=32, depth_m=20)
+PLAN = SiteLayout(buildings=2, floors=2, width_m=32, depth_m=20)
 WAYFIX = Path(sys.executable).with_name("wayfix")
 
 
@@ -115,7 +115,9 @@ def half_replaced(scan):
 
 
 def verdict_on(scans, candidate, live):
-    return judge(Engine(candidate), Engine(live), Evidence(live.manifest.frame), scans)
+    return check_candidate(
+        Engine(candidate), Engine(live), ScreenedLabels(live.manifest.frame), scans
+    )
 
 
 async def records_on(settings, topic):

@@ -29,7 +29,7 @@ from trainer.commands.summaries import describe_evaluation
 from trainer.releases import promotion
 from trainer.scoring.evaluation import Evaluation, evaluate
 from trainer.surveys.loading import read_every_site, read_survey
-from trainer.surveys.simulation import SCAN_INTERVAL_S, Plan, SimulatedSite, write_json_lines
+from trainer.surveys.simulation import SCAN_INTERVAL_S, SimulatedSite, SiteLayout, write_json_lines
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
 from wayfix.locator import Locator
@@ -122,7 +122,7 @@ def _report(
 
 
 def _simulate(folder: Path) -> tuple[Path, Path]:
-    site = SimulatedSite(plan := Plan())
+    site = SimulatedSite(plan := SiteLayout())
     log.info(
         "No files given, so this is a simulated building: %d floors of %g by %g m.",
         plan.floors,

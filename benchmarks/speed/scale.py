@@ -14,7 +14,7 @@ from stream_app.engine.fixes import batches
 from stream_app.engine.model.files import Model
 from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import tamed
+from stream_app.engine.recipes.default.signal import cap_strongest
 from stream_app.engine.recipes.estimator import Learned
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.simulation import write_json_lines
@@ -30,7 +30,7 @@ def hnsw_recall(model: Model, engine: Engine, site: Site) -> float:
     exact, hnsw = Shortlist(learned, "exact").search, Shortlist(learned, "hnsw").search
     hits = []
     for batch in batches(site.test.readings_for(engine.access_points).known(), torch.device("cpu")):
-        heads = network(tamed(batch)[0])
+        heads = network(cap_strongest(batch)[0])
         wanted, found = (
             one.nearest(heads.embedding, heads.cell.argmax(1)) for one in (exact, hnsw)
         )

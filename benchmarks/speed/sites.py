@@ -12,16 +12,16 @@ from benchmarks.common import SURVEYS, survey_folder, test_files
 from stream_app.engine.model.recipe import Recipe
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
-from trainer.surveys.simulation import FIRST_TIME_S, Plan, SimulatedSite, write_json_lines
+from trainer.surveys.simulation import FIRST_TIME_S, SimulatedSite, SiteLayout, write_json_lines
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
 
 DEVICES = 10_000
 # A place every 2.5 m with ten scans, and an access point for every five places.
 SIMULATED = {
-    "simulated-10k": Plan(floors=10, width_m=25, depth_m=25, access_points_per_floor=20),
-    "simulated-100k": Plan(floors=10, width_m=100, depth_m=62.5, access_points_per_floor=200),
-    "simulated-1m": Plan(floors=10, width_m=250, depth_m=250, access_points_per_floor=2000),
+    "simulated-10k": SiteLayout(floors=10, width_m=25, depth_m=25, access_points_per_floor=20),
+    "simulated-100k": SiteLayout(floors=10, width_m=100, depth_m=62.5, access_points_per_floor=200),
+    "simulated-1m": SiteLayout(floors=10, width_m=250, depth_m=250, access_points_per_floor=2000),
 }
 
 

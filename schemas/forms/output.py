@@ -28,7 +28,7 @@ class OutputFormat(StrEnum):
         return None
 
 
-def own_form(event: object) -> object:
+def unwrap_position(event: object) -> object:
     """The position in an event of any of these forms."""
     return event.get("properties", event) if isinstance(event, dict) else event
 

@@ -46,10 +46,10 @@ class Engine:
         self._devices.skip_the_wait()
         self._run(lambda _: None, self._devices.best)
 
-    def locate(self, readings: Readings, *, with_beliefs: bool = False) -> Fixes:
+    def locate(self, readings: Readings, *, with_posterior: bool = False) -> Fixes:
         frame = self.manifest.frame
         return self._run(
-            lambda estimator: fixes_of(estimator, readings, frame, with_beliefs=with_beliefs),
+            lambda estimator: fixes_of(estimator, readings, frame, with_posterior=with_posterior),
             self._devices.for_batch(len(readings)),
         )
 

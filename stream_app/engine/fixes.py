@@ -11,7 +11,7 @@ import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator
 
@@ -22,7 +22,7 @@ _MAX_READINGS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 21}
 _MAX_SCANS_AT_ONCE = {"cpu": 2048, "cuda": 65536}
 
 
-class Beliefs(NamedTuple):
+class Posterior(NamedTuple):
     """The scores behind each answer, which tracks and zones are made from."""
 
     cell_chances: Floats
@@ -46,7 +46,7 @@ class Fixes:
     """From the site's origin."""
     radius_m: Floats
     cell_confidence: Floats
-    beliefs: Beliefs | None
+    posterior: Posterior | None
 
     @cached_property
     def xy(self) -> Doubles:
@@ -54,22 +54,22 @@ class Fixes:
         return self.frame.from_metres(self.metres)
 
 
-def batches(readings: Readings, device: torch.device) -> Iterator[Batch]:
+def batches(readings: Readings, device: torch.device) -> Iterator[ReadingTensors]:
     parts = max(
         math.ceil(len(readings) / _MAX_SCANS_AT_ONCE[device.type]),
         math.ceil(len(readings.dbm) / _MAX_READINGS_AT_ONCE[device.type]),
         1,
     )
     size = max(1, math.ceil(len(readings) / parts))
-    return (Batch.of(part, device) for part in readings.split(size))
+    return (ReadingTensors.of(part, device) for part in readings.split(size))
 
 
 @torch.inference_mode()
 def fixes_of(
-    estimator: Estimator, readings: Readings, frame: Frame, *, with_beliefs: bool = False
+    estimator: Estimator, readings: Readings, frame: Frame, *, with_posterior: bool = False
 ) -> Fixes:
     """For one scan or more."""
-    parts, belief_parts = [], []
+    parts, posterior_parts = [], []
     for heard in batches(readings, estimator.places.cell.device):
         known = heard.keep(heard.columns != UNKNOWN)
         found = estimator.estimate(known, heard)
@@ -77,16 +77,18 @@ def fixes_of(
         # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
         fields = [*found.xy.T, cell, found.radius, confidence, found.outside, known.counts]
         parts.append(torch.stack(fields).cpu().numpy())
-        if with_beliefs:
-            belief_parts.append([one.cpu().numpy() for one in (found.cell_chances, *found.weighed)])
+        if with_posterior:
+            posterior_parts.append(
+                [one.cpu().numpy() for one in (found.cell_chances, *found.place_chances)]
+            )
     table = np.concatenate(parts, axis=1)
     if not np.isfinite(table.sum()):
         raise FloatingPointError("an estimate is not finite")
     cell, radius, confidence, outside, counts = table[2:]
-    beliefs = None
-    if with_beliefs:
-        joined = [np.concatenate(field) for field in zip(*belief_parts, strict=True)]
-        beliefs = Beliefs(*joined)
+    posterior = None
+    if with_posterior:
+        joined = [np.concatenate(field) for field in zip(*posterior_parts, strict=True)]
+        posterior = Posterior(*joined)
     return Fixes(
         frame,
         located=(counts >= MIN_KNOWN_ACCESS_POINTS) & (outside == 0),
@@ -96,5 +98,5 @@ def fixes_of(
         metres=table[:2].T,
         radius_m=radius,
         cell_confidence=confidence,
-        beliefs=beliefs,
+        posterior=posterior,
     )

@@ -14,7 +14,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell
-from stream_app.engine.tracking import Sightings, Tracker
+from stream_app.engine.tracking import Observations, Tracker
 from stream_app.engine.zones import NO_ZONE
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Answers(NamedTuple):
     readings: Readings
     dropped_readings: int
     """Those with no address or no signal, and repeats."""
-    alone: Fixes
+    single: Fixes
     """Before tracking."""
 
 
@@ -50,12 +50,12 @@ def answer(engine: Engine, queries: Sequence[Query], tracker: Tracker | None = N
     readings = engine.access_points.encode(signals)
     devices = [scan.device_id for scan in scans]
     time_ms = np.array([query.time_ms for query in queries], np.float64)
-    with_beliefs = tracker is not None or engine.zones is not None
-    fixes = alone = engine.locate(readings, with_beliefs=with_beliefs)
+    with_posterior = tracker is not None or engine.zones is not None
+    fixes = single = engine.locate(readings, with_posterior=with_posterior)
     if tracker:
         moved_m = np.array([scan.motion and scan.motion.moved_m() for scan in scans], np.float64)
         tracks = [(query.site, device) for query, device in zip(queries, devices, strict=True)]
-        fixes = tracker.follow(alone, Sightings(readings, tracks, time_ms, moved_m))
+        fixes = tracker.track(single, Observations(readings, tracks, time_ms, moved_m))
 
     cells, version = engine.manifest.cells, engine.version
     # The estimate's fields are spelled out, since merging in a dict for each scan costs more.
@@ -81,13 +81,13 @@ def answer(engine: Engine, queries: Sequence[Query], tracker: Tracker | None = N
     ]
     _add_degrees_and_zones(positions, engine, fixes)
     if tracker:
-        _add_singles(positions, alone, cells)
+        _add_singles(positions, single, cells)
     for row in np.flatnonzero(~fixes.located).tolist():
         positions[row] = _withheld(positions[row], *_why_no_fix(fixes, row))
     for position, scan in zip(positions, scans, strict=True):
         if scan.meta is not None:
             position["meta"] = scan.meta
-    return Answers(positions, readings, sum(map(len, signals)) - len(readings.dbm), alone)
+    return Answers(positions, readings, sum(map(len, signals)) - len(readings.dbm), single)
 
 
 def in_format(
@@ -114,8 +114,8 @@ def _columns(fixes: Fixes, cells: Sequence[Cell]) -> list[Iterable[Any]]:
     ]
 
 
-def _add_singles(positions: list[PositionFields], alone: Fixes, cells: Sequence[Cell]) -> None:
-    rows = zip(positions, *_columns(alone, cells), strict=True)
+def _add_singles(positions: list[PositionFields], single: Fixes, cells: Sequence[Cell]) -> None:
+    rows = zip(positions, *_columns(single, cells), strict=True)
     for position, (building, floor), x, y, radius, confidence in rows:
         position["single"] = {
             "building": building,

@@ -31,12 +31,12 @@ class Zones:
 
     def likeliest(self, fixes: Fixes) -> tuple[Ints, Doubles]:
         """Each answer's zone, or NO_ZONE, and the chance that it is right."""
-        zone, clues = self.with_clues(fixes)
-        return zone, 1 / (1 + np.exp(-clues @ self.calibration))
+        zone, features = self.with_features(fixes)
+        return zone, 1 / (1 + np.exp(-features @ self.calibration))
 
-    def with_clues(self, fixes: Fixes) -> tuple[Ints, Doubles]:
-        assert fixes.beliefs is not None  # noqa: S101
-        _, place, chance, x, y = fixes.beliefs
+    def with_features(self, fixes: Fixes) -> tuple[Ints, Doubles]:
+        assert fixes.posterior is not None  # noqa: S101
+        _, place, chance, x, y = fixes.posterior
         # The answer also rests on the direct estimate and the track, so places near it count more.
         squares = np.square(x - fixes.metres[:, :1]) + np.square(y - fixes.metres[:, 1:])
         reach = np.square(REACH_IN_RADII * fixes.radius_m[:, None] + _LEAST_SHARE)
@@ -55,5 +55,5 @@ class Zones:
         shares = np.column_stack([share, fixes.cell_confidence]).clip(
             _LEAST_SHARE, 1 - _LEAST_SHARE
         )
-        clues = [np.ones(len(place)), *np.log(shares / (1 - shares)).T, np.log1p(fixes.radius_m)]
-        return np.flatnonzero(present)[totals.argmax(axis=1)] - 1, np.column_stack(clues)
+        features = [np.ones(len(place)), *np.log(shares / (1 - shares)).T, np.log1p(fixes.radius_m)]
+        return np.flatnonzero(present)[totals.argmax(axis=1)] - 1, np.column_stack(features)

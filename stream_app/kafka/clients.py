@@ -15,7 +15,7 @@ from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_app.kafka.diagnosis import denied
-from stream_app.kafka.patches import mend_aiokafka
+from stream_app.kafka.patches import patch_aiokafka
 from stream_app.kafka.security import brokers, security
 from stream_app.settings import Settings
 
@@ -37,7 +37,7 @@ FRAMING_BYTES = 512
 
 def connection(settings: Settings) -> dict[str, Any]:
     """The options of every client."""
-    mend_aiokafka()
+    patch_aiokafka()
     joining_s = settings.kafka_session_timeout_s + REBALANCE_MARGIN_S + JOIN_MARGIN_S
     return security(settings) | {
         "bootstrap_servers": brokers(settings),

@@ -9,7 +9,7 @@ from stream_app.engine.drift.monitor import Drift
 from stream_app.registry.connection import Connection
 from stream_app.registry.keys import workers_key
 
-GONE_AFTER_S = 6
+STALE_AFTER_S = 6
 DRIFT_DAYS = 60
 
 
@@ -47,15 +47,15 @@ class Fleet(Connection):
             if not status.only_sites or site in status.only_sites
         }
 
-    def forget_the_gone(self) -> None:
+    def remove_stale_workers(self) -> None:
         for name in self._statuses()[1]:
             self.leave(name)
 
-    def report_drift(self, site: str, day: date, watch: str, drift: Drift) -> None:
-        """`watch` names one running count, whose latest figures replace its earlier ones."""
+    def report_drift(self, site: str, day: date, count_name: str, drift: Drift) -> None:
+        """`count_name` names one running count, whose latest figures replace its earlier ones."""
         key = self._keys(site).drift(day)
         with self._redis() as redis:
-            redis.hset(key, watch, drift.model_dump_json())
+            redis.hset(key, count_name, drift.model_dump_json())
             redis.expire(key, timedelta(days=DRIFT_DAYS))
 
     def drift(self, site: str) -> dict[date, list[Drift]]:
@@ -76,5 +76,5 @@ class Fleet(Connection):
         for _, status in sorted(stored.items()):
             with suppress(ValidationError):
                 statuses.append(WorkerStatus.model_validate_json(status))
-        gone = [status.name for status in statuses if now - status.seen_at > GONE_AFTER_S]
+        gone = [status.name for status in statuses if now - status.seen_at > STALE_AFTER_S]
         return [status for status in statuses if status.name not in gone], gone

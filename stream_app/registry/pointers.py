@@ -42,7 +42,7 @@ return 1
 """
 
 
-def _whoever_runs_this() -> str:
+def _current_user() -> str:
     user = str(os.getuid())
     with suppress(KeyError, OSError):  # A container's user often has no name.
         user = getpass.getuser()
@@ -56,7 +56,7 @@ class Change(BaseModel):
     action: Literal["promote", "rollback", "import"]
     version: str
     replaced: str | None
-    by: str = Field(default_factory=_whoever_runs_this)
+    by: str = Field(default_factory=_current_user)
     why: str
 
 

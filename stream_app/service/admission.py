@@ -13,7 +13,7 @@ MAX_WAITING_BYTES = 32 * 1024 * 1024
 MAX_REMEMBERED_SITES = 10_000
 
 
-class WaitingRoom:
+class Admission:
     """A site is waited for once. A device's later scans queue behind its waiting one."""
 
     def __init__(self, settings: Settings) -> None:
@@ -41,9 +41,9 @@ class WaitingRoom:
         for scan in scans:
             if scan.site not in loaded and now < self._deadline(scan.site, now):
                 self._awaited_sites.add(scan.site)
-                self._seat(scan)
+                self._hold(scan)
             elif self._devices and (scan.record.partition, scan.scan.device_id) in self._devices:
-                self._seat(scan)
+                self._hold(scan)
             else:
                 due.append(scan)
         return due
@@ -55,7 +55,7 @@ class WaitingRoom:
             self._deadlines[site] = now + self._settings.site_wait_s
         return self._deadlines[site]
 
-    def _seat(self, scan: Received) -> None:
+    def _hold(self, scan: Received) -> None:
         record = scan.record
         self._scans.append(scan)
         self._bytes += len(record.value) + len(record.key or b"")

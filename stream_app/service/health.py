@@ -18,7 +18,7 @@ class Health:
     stopping: bool = False
     _broker_seen_at: float = -math.inf
     _working_since: float = math.inf
-    _owing_since: float = math.inf
+    _pending_since: float = math.inf
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -31,19 +31,19 @@ class Health:
     def saw_broker(self, *, could_work: bool) -> None:
         now = time.monotonic()
         is_back = now - self._broker_seen_at > BROKER_LOST_AFTER_S
-        self._owing_since = min(math.inf if is_back else self._owing_since, now)
+        self._pending_since = min(math.inf if is_back else self._pending_since, now)
         self._broker_seen_at = now
         if not could_work:
             self.made_progress()
 
     def made_progress(self) -> None:
-        self._owing_since = math.inf
+        self._pending_since = math.inf
 
     def why_unhealthy(self) -> str | None:
         if time.monotonic() - self._working_since > self.stuck_after_s:
             return "stuck on a batch"
         # Time counts only up to when Kafka was last seen, so an outage adds none.
-        is_stalled = self._broker_seen_at - self._owing_since > self.stuck_after_s
+        is_stalled = self._broker_seen_at - self._pending_since > self.stuck_after_s
         return "Kafka is in reach, but nothing is being answered" if is_stalled else None
 
     def why_unready(self) -> str | None:

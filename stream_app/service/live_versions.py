@@ -11,7 +11,7 @@ from stream_app.engine.model.files import Model
 from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry, Shadow, SiteStatus
 from stream_app.service import metrics
-from stream_app.service.shadow import Shadowing
+from stream_app.service.shadow import ShadowScorer
 from stream_app.service.sites import ServedSite, ready_engine
 from stream_app.settings import Settings
 
@@ -22,7 +22,7 @@ POLL_S = 0.2
 RETRY_REFUSED_S = 30
 
 
-class _Refusal(NamedTuple):
+class _FailedLoad(NamedTuple):
     why: str
     retry_at: float
 
@@ -34,8 +34,8 @@ class LiveVersions:
         self.any_loaded = asyncio.Event()
         self._settings = settings
         self._registry = Registry(settings)
-        self._refused: dict[tuple[str, str], _Refusal] = {}
-        self._trouble: str | None = None
+        self._refused: dict[tuple[str, str], _FailedLoad] = {}
+        self._problem: str | None = None
 
     async def follow(self) -> None:
         # Always the same thread, whose allocator then reuses the memory of the version before last.
@@ -67,8 +67,8 @@ class LiveVersions:
             )
             for name, site in self.sites.items()
         }
-        for (name, version), refusal in self._refused.copy().items():
-            statuses.setdefault(name, SiteStatus()).refused[version] = refusal.why
+        for (name, version), failure in self._refused.copy().items():
+            statuses.setdefault(name, SiteStatus()).refused[version] = failure.why
         return statuses
 
     def _follow(self, name: str, version: str, shadow: Shadow | None) -> None:
@@ -101,17 +101,19 @@ class LiveVersions:
             settings = self._settings
             engine = self._load(site.name, wanted.version, lambda one: ready_engine(one, settings))
             if engine:
-                site.shadow = Shadowing(site.name, site.engine.manifest, engine, wanted.share)
+                site.shadow = ShadowScorer(site.name, site.engine.manifest, engine, wanted.share)
                 log.info("Site %r is shadowed by version %s.", site.name, wanted.version)
 
     def _load(self, site: str, version: str, build: Callable[[Model], T]) -> T | None:
-        refusal = self._refused.get((site, version))
-        if refusal and time.monotonic() < refusal.retry_at:
+        failure = self._refused.get((site, version))
+        if failure and time.monotonic() < failure.retry_at:
             return None
         try:
             built = build(self._registry.fetch(site, version))
         except ModelError as error:
-            self._refused[site, version] = _Refusal(str(error), time.monotonic() + RETRY_REFUSED_S)
+            self._refused[site, version] = _FailedLoad(
+                str(error), time.monotonic() + RETRY_REFUSED_S
+            )
             metrics.MODEL_LOADS.labels(site, "failure").inc()
             log.error("Site %r will not load a version. %s", site, error)  # noqa: TRY400
             return None
@@ -119,7 +121,7 @@ class LiveVersions:
         metrics.MODEL_LOADS.labels(site, "success").inc()
         return built
 
-    def _report(self, trouble: str | None) -> None:
-        if trouble and trouble != self._trouble:
-            log.warning(trouble)
-        self._trouble = trouble
+    def _report(self, problem: str | None) -> None:
+        if problem and problem != self._problem:
+            log.warning(problem)
+        self._problem = problem

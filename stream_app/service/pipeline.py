@@ -13,7 +13,7 @@ from stream_app.engine.positions import ENCODER, PositionFields, in_format
 from stream_app.kafka.clients import Message
 from stream_app.kafka.records import Received, dead_letter, receive
 from stream_app.service import metrics
-from stream_app.service.admission import WaitingRoom
+from stream_app.service.admission import Admission
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 
@@ -40,7 +40,7 @@ class Answerer:
     def __init__(self, settings: Settings) -> None:
         self._default_site = settings.default_site
         self._format = settings.output_format
-        self._waiting = WaitingRoom(settings)
+        self._waiting = Admission(settings)
         self._read_to: dict[TopicPartition, int] = {}
 
     def answer(self, records: Records, sites: Mapping[str, ServedSite]) -> Outputs:

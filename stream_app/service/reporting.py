@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
-from stream_app.engine.drift.monitor import DriftWatch, Totals
+from stream_app.engine.drift.monitor import DriftMonitor, Totals
 from stream_app.errors import ServerError
 from stream_app.registry import Fleet, WorkerStatus
 from stream_app.service import metrics
@@ -23,7 +23,7 @@ LOOK_S, HEARTBEAT_S = 0.1, 2
 class _Count:
     """One version's scans on one day."""
 
-    watch: DriftWatch
+    monitor: DriftMonitor
     day: date
     before: Totals
     name: str = field(default_factory=lambda: secrets.token_hex(8))
@@ -56,7 +56,7 @@ class Reporter:
         try:
             self._report_drift()
             if is_first:
-                self._fleet.forget_the_gone()
+                self._fleet.remove_stale_workers()
             self._fleet.report(status)
         except ServerError:
             metrics.DEPENDENCY_ERRORS.labels("redis_write").inc()
@@ -66,13 +66,13 @@ class Reporter:
         ended = []
         for name, site in self._versions.sites.items():
             count = self._counts.get(name)
-            if count is None or count.watch is not site.drift or count.day != today:
-                goes_on = count is not None and count.watch is site.drift
+            if count is None or count.monitor is not site.drift or count.day != today:
+                goes_on = count is not None and count.monitor is site.drift
                 before = site.drift.totals.model_copy() if goes_on else Totals()
                 self._counts[name] = _Count(site.drift, today, before)
                 ended += [(name, count)] if count else []
         counts = [*ended, *self._counts.items()]
-        summaries = [count.watch.summary() for _, count in counts]
+        summaries = [count.monitor.summary() for _, count in counts]
         for (name, _), drift in zip(counts, summaries, strict=True):
             metrics.CHANGED_ACCESS_POINTS.labels(name, "vanished").set(len(drift.vanished))
             metrics.CHANGED_ACCESS_POINTS.labels(name, "appeared").set(len(drift.appeared))

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 SCANS_AT_ONCE, LONGEST_WAIT_S = 256, 1
 
 
-class Shadowing:
+class ShadowScorer:
     def __init__(self, site: str, live: Manifest, engine: Engine, share: float) -> None:
         self.engine, self.share = engine, share
         self._site, self._live = site, live

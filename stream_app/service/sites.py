@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_app.engine.drift.monitor import DriftWatch
+from stream_app.engine.drift.monitor import DriftMonitor
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.positions import Answers, PositionFields, Query, answer
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
 from stream_app.service import metrics
-from stream_app.service.shadow import Shadowing
+from stream_app.service.shadow import ShadowScorer
 from stream_app.settings import Settings
 
 
@@ -28,12 +28,14 @@ class ServedSite:
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
         self.name = name
         self.engine = ready_engine(model, settings)
-        self.drift = DriftWatch(model.version, self.engine.access_points, self.engine.survey_arrays)
-        self.shadow: Shadowing | None = None
+        self.drift = DriftMonitor(
+            model.version, self.engine.access_points, self.engine.survey_arrays
+        )
+        self.shadow: ShadowScorer | None = None
         self._tracks = settings.track
-        self.start_tracks_afresh()
+        self.reset_tracks()
 
-    def start_tracks_afresh(self) -> None:
+    def reset_tracks(self) -> None:
         self.tracker = Tracker.of(self.engine.manifest) if self._tracks else None
 
     def answer(self, queries: Sequence[Query]) -> list[PositionFields]:
@@ -49,7 +51,7 @@ class ServedSite:
             shadow.score_if_due()
 
     def _observe(self, queries: Sequence[Query], answers: Answers) -> None:
-        site, fixes, scans = self.name, answers.alone, [query.scan for query in queries]
+        site, fixes, scans = self.name, answers.single, [query.scan for query in queries]
         located = int(np.count_nonzero(fixes.located))
         metrics.SCANS.labels(site, "located").inc(located)
         metrics.SCANS.labels(site, "no_fix").inc(len(scans) - located)

@@ -17,7 +17,7 @@ from pathlib import Path
 from aiokafka import AIOKafkaConsumer
 from redis import Redis
 
-from trainer.surveys.simulation import Plan, SimulatedSite, write_json_lines
+from trainer.surveys.simulation import SimulatedSite, SiteLayout, write_json_lines
 from wayfix.stack import Stack
 
 # The history says who ran each command, and where.
@@ -40,7 +40,7 @@ def wayfix(command):
 
 
 def write_scans():
-    site = SimulatedSite(Plan(floors=2, width_m=16, depth_m=10, access_points_per_floor=5))
+    site = SimulatedSite(SiteLayout(floors=2, width_m=16, depth_m=10, access_points_per_floor=5))
     for name, scans in (
         ("survey", site.survey(scans_per_place=3)),
         ("walks", site.walks(devices=12, scans_each=15)),

@@ -12,7 +12,7 @@ from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import ServerError
 from tests.support import survey_of, wayfix
 from trainer.surveys.datasets import Dataset, fetch
-from trainer.surveys.mobility import denied_names, wanderers
+from trainer.surveys.mobility import denied_names, mobile_access_points
 from trainer.surveys.simulation import write_json_lines
 from trainer.training.pipeline import SiteFacts, train
 
@@ -39,7 +39,7 @@ def test_check_says_what_a_survey_holds(odd_scans, tmp_path):
 
 
 def test_nothing_wanders_in_a_sound_survey(survey):
-    assert wanderers(survey) == []
+    assert mobile_access_points(survey) == []
 
 
 def test_training_leaves_out_travelling_and_denied_access_points(odd_scans, survey, tmp_path):

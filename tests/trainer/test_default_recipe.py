@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
 from trainer.scoring.evaluation import evaluate
-from trainer.training.held_out import Answered, scores
+from trainer.training.held_out import HeldOutFixes, scores
 from trainer.training.pipeline import train
-from trainer.training.places import Places
+from trainer.training.places import PlaceClusters
 from trainer.training.preparation import prepare
 from trainer.training.recipes.default import Options, fit
 from trainer.training.recipes.default.augmentation import strongest_only
@@ -76,7 +76,7 @@ def test_any_readings_give_a_finite_answer_in_a_surveyed_cell(engine, scans):
     assert ((fixes.cell_confidence > 0) & (fixes.cell_confidence <= 1.0001)).all()
 
 
-def test_the_level_judge_forgives_an_offset_and_caps_an_outlier():
+def test_the_level_score_forgives_an_offset_and_caps_an_outlier():
     names = AccessPoints([f"ap{number:02}" for number in range(20)])
     levels = np.linspace(-80, -45, 20)
     outlier = levels + 22 * (np.arange(20) == 0)
@@ -86,13 +86,13 @@ def test_the_level_judge_forgives_an_offset_and_caps_an_outlier():
     surveyed = Samples(
         readings.take(zero), zero, np.zeros((1, 2), np.float32), zero, zero * 1.0, zero
     )
-    places = Places.of(surveyed, 1)
+    places = PlaceClusters.of(surveyed, 1)
     arrays = radio_map_arrays(surveyed.readings, places, Tiles.of(places), len(names))
     radio_map = RadioMap(
         {name.split(".")[1]: torch.from_numpy(array) for name, array in arrays.items()}
     )
-    fits = radio_map.fit(
-        Batch.of(readings, torch.device("cpu")), torch.zeros(4, 1, dtype=torch.int64)
+    fits = radio_map.match(
+        ReadingTensors.of(readings, torch.device("cpu")), torch.zeros(4, 1, dtype=torch.int64)
     )
     exact, shifted, strayed, scrambled = fits.levels[:, 0] * 20**0.5
     assert exact - strayed == pytest.approx(2, abs=0.05)
@@ -118,6 +118,7 @@ def test_the_ideas_that_are_off_by_default_work(survey):
     assert result.learned.arrays["blend.gate_of_cell"].any()
     assert result.learned.arrays["blend.gate_by_variance"] == 0
     answered = [
-        Answered.of(job, DefaultEstimator(one, "exact"), scans) for one, scans in result.rehearsals
+        HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans)
+        for one, scans in result.rehearsals
     ]
     assert scores(answered)["mean_error_m"] < 5

@@ -27,15 +27,15 @@ from tests.support import (
     zoned,
 )
 from trainer.labels.imports import Import
-from trainer.labels.outliers import strays
-from trainer.labels.screening import Evidence, ids_of
+from trainer.labels.outliers import outliers
+from trainer.labels.screening import ScreenedLabels, ids_of
 from trainer.labels.store import Selection
 from trainer.releases import promotion
 from trainer.releases.retraining import Retraining
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.surveys.loading import read_survey
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
-from trainer.training.job import unseen
+from trainer.training.job import no_progress
 from trainer.training.pipeline import train
 
 
@@ -51,10 +51,10 @@ def with_names(model, rename):
     return resealed(model, access_points=[*map(rename, model.access_points())])
 
 
-def evidence_of(live, *imports, accepted=()):
+def screened_labels(live, *imports, accepted=()):
     now = datetime.now(UTC)
     batches = [Import(f"import-{at}", "", now, one) for at, one in enumerate(imports)]
-    return Evidence.of(batches, Engine(live), accepted)
+    return ScreenedLabels.of(batches, Engine(live), accepted)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def zoned_model(survey_scans):
 
 @pytest.fixture
 def job(settings):
-    return Retraining(settings, "default", unseen)
+    return Retraining(settings, "default", no_progress)
 
 
 def test_another_site_or_other_coordinates_are_seen_without_scans(paper_model):
@@ -129,12 +129,12 @@ def test_single_wrong_labels_are_held_back_and_named(model, walk_scans, label, w
     scans = [
         relabelled(one, **label) if at in {7, 500} else one for at, one in enumerate(walk_scans)
     ]
-    evidence = evidence_of(model, survey_of(scans))
-    assert len(evidence.newer[0].survey) == 998
-    (held,) = map(str, evidence.held_back)
+    screened = screened_labels(model, survey_of(scans))
+    assert len(screened.newer[0].survey) == 998
+    (held,) = map(str, screened.held_back)
     assert "2 scans of import import-0: scans 8, 501 are" in held
     assert words in held
-    accepted = evidence_of(model, survey_of(scans), accepted={"import-0"})
+    accepted = screened_labels(model, survey_of(scans), accepted={"import-0"})
     assert bool(accepted.held_back) == ("km" in words)
 
 
@@ -142,13 +142,13 @@ def test_a_new_wing_is_no_stray(survey_scans):
     in_a = [one for one in survey_scans if one["label"]["building"] == "A"]
     west = [one for one in in_a if one["label"]["x"] < 10]
     live, east = quick_model(west), survey_of(one for one in in_a if one not in west)
-    assert (Outcomes.of(Engine(live), east).error_m > 15).sum() > 100
-    assert not any(found.any() for found, _ in strays(east, Engine(live)))
+    assert (Predictions.of(Engine(live), east).error_m > 15).sum() > 100
+    assert not any(found.any() for found, _ in outliers(east, Engine(live)))
 
 
 def test_labels_in_degrees_do_not_stop_a_site_in_metres(model, walks):
-    evidence = evidence_of(model, replace(walks.take(np.arange(9)), crs="EPSG:4326"))
-    assert (len(ids_of(evidence.held_back)), evidence.newer) == (9, [])
+    screened = screened_labels(model, replace(walks.take(np.arange(9)), crs="EPSG:4326"))
+    assert (len(ids_of(screened.held_back)), screened.newer) == (9, [])
 
 
 def test_a_label_at_null_island_is_held_back_and_the_rest_go_live(

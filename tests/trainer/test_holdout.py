@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trainer.training.holdout import Holdout
-from trainer.training.places import Places, spacing_for
+from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.preparation import prepare
 from trainer.training.recipes.default.tiles import Tiles
 
@@ -29,27 +29,27 @@ def spots(samples):
 
 
 def test_a_repeated_survey_is_held_out_by_round_with_some_spots_hidden(standing, rng):
-    for training, held_out in Holdout.suiting(standing).folds(5, rng):
+    for training, held_out in Holdout.for_survey(standing).folds(5, rng):
         rounds = [set(zip(part.cell, part.device, strict=True)) for part in (training, held_out)]
         assert not rounds[0] & rounds[1]
         assert 0.1 < len(spots(held_out) - spots(training)) / len(spots(held_out)) < 0.3
 
 
 def test_a_survey_taken_in_one_round_is_held_out_by_spot(standing, rng):
-    folds = Holdout.suiting(replace(standing, device=standing.device * 0)).folds(5, rng)
+    folds = Holdout.for_survey(replace(standing, device=standing.device * 0)).folds(5, rng)
     assert sum(len(fold.held_out) for fold in folds) == len(standing)
     assert not any(spots(fold.training) & spots(fold.held_out) for fold in folds)
 
 
 def test_a_survey_taken_walking_is_held_out_by_walk(walking, rng):
     short_walks = walking.take(np.flatnonzero(np.arange(len(walking)) % 40 < 30))
-    for training, held_out in Holdout.suiting(short_walks).folds(5, rng):
+    for training, held_out in Holdout.for_survey(short_walks).folds(5, rng):
         assert len(set(training.device) & set(held_out.device)) == 0
 
 
 def test_one_long_walk_is_cut_into_stretches(walking):
     steps = np.arange(len(walking))
-    group = Holdout.suiting(replace(walking, device=steps * 0, time_s=steps * 2.0)).group
+    group = Holdout.for_survey(replace(walking, device=steps * 0, time_s=steps * 2.0)).group
     assert 25 <= group.max() + 1 <= 27
     assert (np.diff(group) >= 0).all()
 
@@ -69,7 +69,7 @@ def test_places_are_wider_where_signals_tell_less(standing):
 
 
 def test_each_place_lies_in_one_tile_and_each_tile_in_one_cell(walking):
-    places = Places.of(walking, 2)
+    places = PlaceClusters.of(walking, 2)
     tiles = Tiles.of(places)
     assert sorted(tiles.places[tiles.filled]) == list(range(len(places)))
     assert tiles.places.ravel()[tiles.slots()].tolist() == list(range(len(places)))

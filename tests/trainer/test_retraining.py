@@ -22,17 +22,17 @@ from tests.support import (
     verdict_on,
     wayfix,
 )
-from trainer.labels.contradictions import screened
+from trainer.labels.contradictions import contradicting_parts
 from trainer.labels.imports import Import
-from trainer.labels.imputation import bridged
+from trainer.labels.imputation import with_imputed_changes
 from trainer.labels.screening import ids_of
 from trainer.labels.store import Selection
-from trainer.releases.regressions import damage
+from trainer.releases.regressions import forgetting
 from trainer.releases.retraining import Retraining
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.surveys.survey import Survey
-from trainer.training.job import unseen
+from trainer.training.job import no_progress
 
 
 def spoiled(scans, how):
@@ -52,7 +52,7 @@ def spoiled(scans, how):
 def held_back(scans, model, older):
     """Which are trusted, and the findings."""
     batch = Import("new", "", datetime.now(UTC), survey_of(scans))
-    found = screened(batch, Engine(model), older)
+    found = contradicting_parts(batch, Engine(model), older)
     return ~np.isin(batch.survey.ids, ids_of(found)), found
 
 
@@ -67,7 +67,7 @@ def changed_site():
 @pytest.fixture
 def job(settings, registry, paper_model, survey):
     make_live(registry, "default", paper_model)
-    job = Retraining(settings, "default", unseen)
+    job = Retraining(settings, "default", no_progress)
     job.store.add(survey, "first", even_if_removed=True)
     return job
 
@@ -133,7 +133,9 @@ def test_the_gate_says_what_is_wrong(model, paper_model, survey, survey_scans, w
         for one, bad in zip(survey_scans, in_cell, strict=True)
     )
     assert "much worse on floor 0 of building B" in objections(bent, paper_model)
-    assert "on floor 0 of building B" in " ".join(damage(Engine(bent), Engine(paper_model), survey))
+    assert "on floor 0 of building B" in " ".join(
+        forgetting(Engine(bent), Engine(paper_model), survey)
+    )
 
 
 async def test_labels_from_kafka_make_a_better_live_version(
@@ -219,8 +221,11 @@ def test_older_scans_gain_the_access_points_that_came_and_lose_those_that_went(
     model, survey, walks, changed_site
 ):
     frame, later = model.manifest.frame, survey_of(changed_site[0])
-    assert bridged([survey, walks], frame).digest() == Survey.joined([survey, walks]).digest()
-    both = bridged([survey, later], frame)
+    assert (
+        with_imputed_changes([survey, walks], frame).digest()
+        == Survey.joined([survey, walks]).digest()
+    )
+    both = with_imputed_changes([survey, later], frame)
     updated = both.take(np.arange(len(survey)))
     renamed = np.array([name.endswith("-new") for name in updated.access_points.names])
     has_new = np.bincount(updated.readings.rows, renamed[updated.readings.columns]) > 0

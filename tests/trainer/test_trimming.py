@@ -9,7 +9,7 @@ from tests.support import make_live, records_on, zoned
 from trainer.labels.gathering import gather
 from trainer.labels.trimming import trim_labels
 from trainer.releases.retraining import Retraining
-from trainer.training.job import unseen
+from trainer.training.job import no_progress
 
 DAY_S = 86_400
 
@@ -40,7 +40,7 @@ async def test_a_label_sent_again_with_a_zone_corrects_the_stored_one(
     stream, settings, registry, paper_model, survey, survey_scans
 ):
     make_live(registry, "default", paper_model)
-    job = Retraining(settings, "default", unseen)
+    job = Retraining(settings, "default", no_progress)
     job.store.add(survey, "first", even_if_removed=True)
     assert (await asyncio.to_thread(job.run, gathers=True)).outcome == "nothing_new"
     await send(stream, [*zoned(survey_scans, east="Esat"), *zoned(survey_scans), *survey_scans])

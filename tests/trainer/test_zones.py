@@ -9,7 +9,7 @@ from stream_app.errors import InputError
 from tests.support import relabelled, survey_of
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.outlines import outlined, read_outlines
-from trainer.surveys.simulation import Plan, SimulatedSite
+from trainer.surveys.simulation import SimulatedSite, SiteLayout
 from trainer.training.pipeline import SiteFacts, train
 from wayfix import Locator
 
@@ -33,7 +33,7 @@ def saved(tmp_path):
 
 
 def test_a_position_names_its_room_with_a_confidence_that_holds(saved):
-    site = SimulatedSite(Plan(floors=1, width_m=24, depth_m=16, access_points_per_floor=5))
+    site = SimulatedSite(SiteLayout(floors=1, width_m=24, depth_m=16, access_points_per_floor=5))
     survey, walks = survey_of(site.survey(spacing_m=2, scans_per_place=1)), list(site.walks(20, 40))
     outlines = read_outlines(saved(*(feature(*room) for room in ROOMS.items())), survey)
     engine = Engine(train([survey], facts=SiteFacts(outlines=outlines), device="cpu"))

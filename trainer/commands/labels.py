@@ -73,14 +73,14 @@ def add(surveys: SurveyFiles, site: SiteOption = None, column: ColumnOption = No
             store = LabelStore(settings.labels_dir, name)
             with store.locked():
                 corrected = store.correct(survey)
-                batch = store.add(survey, path.name, even_if_removed=True)
-            added = len(batch.survey) if batch else 0
+                import_ = store.add(survey, path.name, even_if_removed=True)
+            added = len(import_.survey) if import_ else 0
             log.info(
                 "%s: added %d scans to site %r, corrected %d, and left out %d duplicates.",
                 *(path, added, name, corrected, len(survey) - added - corrected),
             )
-            if batch:
-                typer.echo(batch.name)
+            if import_:
+                typer.echo(import_.name)
 
 
 @labels.command("list")
@@ -101,9 +101,9 @@ def list_(
     ids = store.held_back_ids() if held_back else None
     selection = Selection(frozenset(imports or ()), frozenset(device or ()), since, until, ids)
     found = [
-        batch.with_only(chosen).summary()
-        for batch in store.imports()
-        if (chosen := selection.of(batch)).any()
+        import_.with_only(chosen).summary()
+        for import_ in store.imports()
+        if (chosen := selection.of(import_)).any()
     ]
     rows = [
         [one.name, one.source, f"{one.scans:,}", some_of([*one.devices])]
@@ -165,7 +165,7 @@ def retrain(  # noqa: PLR0913
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """
     from stream_app.registry import Registry
-    from trainer.releases.retraining import Result, Retraining
+    from trainer.releases.retraining import Retraining, RetrainingResult
     from trainer.surveys.mobility import denied_names
 
     if all_sites and accept:
@@ -181,7 +181,7 @@ def retrain(  # noqa: PLR0913
         )
     except Exception as error:  # A scheduler is owed its JSON, whatever went wrong.
         if as_json:
-            failure = Result.of_failure(site or "", error, dry_run=dry_run)
+            failure = RetrainingResult.of_failure(site or "", error, dry_run=dry_run)
             echo_json([failure] if all_sites else failure)
         raise
     if as_json:

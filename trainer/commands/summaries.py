@@ -8,12 +8,12 @@ from trainer.commands.console import columns
 if TYPE_CHECKING:
     from trainer.scoring.drift import DriftReport
     from trainer.scoring.evaluation import Evaluation
-    from trainer.surveys.checking import Findings
+    from trainer.surveys.checking import SurveyFindings
 
 FEW_SCANS = 20
 
 
-def describe_survey(found: "Findings") -> str:
+def describe_survey(found: "SurveyFindings") -> str:
     lines = [
         line for name, notes in found.files.items() for line in (name, *map("  {}".format, notes))
     ]

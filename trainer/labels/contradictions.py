@@ -14,7 +14,7 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.default.signal import strength
 from trainer.labels.imports import Import
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 
@@ -25,11 +25,11 @@ OF_CHANCE, OF_CHANCE_WHEN_AGED, AGED_BELOW = 0.5, 0.8, 0.75
 SHIFT_IN_RADII, SHIFT_OF_ONE_SPOT_IN_RADII = 0.55, 3.0
 """Honest errors point every way, so over many spots they cancel."""
 COPY_M = 0.005
-TWIN_SHARE, TWIN_STRANGENESS, MOST_COMPARED = 0.7, 2.5, 500
+DUPLICATE_SHARE, DUPLICATE_NOVELTY, MOST_COMPARED = 0.7, 2.5, 500
 
 
 class HeldBack(NamedTuple):
-    batch: str
+    import_name: str
     ids: Hashes
     why: str
     """It names no device and no position, since it ends up in logs."""
@@ -38,19 +38,19 @@ class HeldBack(NamedTuple):
 
     def __str__(self) -> str:
         scans = f"{len(self.ids):,} scan" + "s" * (len(self.ids) > 1)
-        return f"Held back {scans} of import {self.batch}: {self.why}."
+        return f"Held back {scans} of import {self.import_name}: {self.why}."
 
 
-def screened(batch: Import, live: Engine, older: Survey | None) -> list[HeldBack]:
+def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> list[HeldBack]:
     """A bad device or floor is held back alone, and a bad whole wholly."""
-    alone, tracked = Outcomes.alone_and_tracked(live, batch.survey)
-    survey, trusted, found = alone.survey, np.ones(len(batch.survey), bool), []
+    single, tracked = Predictions.single_and_tracked(live, import_.survey)
+    survey, trusted, found = single.survey, np.ones(len(import_.survey), bool), []
     for name, part in _parts(survey):
-        why = _copied(alone, tracked, part & trusted) or _contradicted(
-            alone, part & trusted, trusted & ~part
+        why = _copied(single, tracked, part & trusted) or _contradicted(
+            single, part & trusted, trusted & ~part
         )
-        if why := why or _twinned(alone, part & trusted, older):
-            found.append(HeldBack(batch.name, survey.ids[part & trusted], f"{name}{why}"))
+        if why := why or _duplicates_floor(single, part & trusted, older):
+            found.append(HeldBack(import_.name, survey.ids[part & trusted], f"{name}{why}"))
             trusted &= ~part
     return found
 
@@ -64,15 +64,15 @@ def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
         yield f"on {cell}, ", survey.cell == number
 
 
-def _copied(alone: Outcomes, tracked: Outcomes, part: Mask) -> str | None:
-    part = part & alone.located
-    is_copy = np.minimum(alone.error_m, tracked.error_m)[part] < COPY_M
+def _copied(single: Predictions, tracked: Predictions, part: Mask) -> str | None:
+    part = part & single.located
+    is_copy = np.minimum(single.error_m, tracked.error_m)[part] < COPY_M
     if part.sum() >= FEWEST_SCANS and is_copy.mean() > 1 / 2:
         return "the labels are the live version's own answers"
     return None
 
 
-def _contradicted(live: Outcomes, part: Mask, rest: Mask) -> str | None:
+def _contradicted(live: Predictions, part: Mask, rest: Mask) -> str | None:
     # A floor or building that the live version has never seen is no contradiction.
     part, rest = (scans & live.located & (live.true_cell >= 0) for scans in (part, rest))
     if not part.any():
@@ -104,7 +104,7 @@ def _contradicted(live: Outcomes, part: Mask, rest: Mask) -> str | None:
     return None
 
 
-def _by_chance_m(live: Outcomes, part: Mask) -> float:
+def _by_chance_m(live: Predictions, part: Mask) -> float:
     """The usual error if each answer were paired with any label on its floor."""
     scans, rng = np.flatnonzero(part), np.random.default_rng(0)
     answers, labels = (
@@ -114,22 +114,22 @@ def _by_chance_m(live: Outcomes, part: Mask) -> float:
     return float(np.median(np.linalg.norm(offsets, axis=1)))
 
 
-def _twinned(live: Outcomes, part: Mask, older: Survey | None) -> str | None:
+def _duplicates_floor(live: Predictions, part: Mask, older: Survey | None) -> str | None:
     """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
     part = part & live.located & (live.true_cell < 0)
     if older is None or part.sum() < FEWEST_SCANS or len(set(live.survey.cell[part])) > 1:
         return None
-    twin = int(np.bincount(live.cell[part]).argmax())
-    on_twin = np.flatnonzero(older.cell_among(live.manifest.cells) == twin)
-    if (live.cell[part] == twin).mean() < TWIN_SHARE or not len(on_twin):
+    surveyed = int(np.bincount(live.cell[part]).argmax())
+    on_surveyed = np.flatnonzero(older.cell_among(live.manifest.cells) == surveyed)
+    if (live.cell[part] == surveyed).mean() < DUPLICATE_SHARE or not len(on_surveyed):
         return None
     new = live.survey.take(np.flatnonzero(part))
-    if strangeness(new, older.take(on_twin), live.manifest.frame) > TWIN_STRANGENESS:
+    if novelty(new, older.take(on_surveyed), live.manifest.frame) > DUPLICATE_NOVELTY:
         return None
-    return f"they sound just like {live.manifest.cells[twin]}, but are labelled {new.cells[0]}"
+    return f"they sound just like {live.manifest.cells[surveyed]}, but are labelled {new.cells[0]}"
 
 
-def strangeness(new: Survey, old: Survey, frame: Frame) -> float:
+def novelty(new: Survey, old: Survey, frame: Frame) -> float:
     """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
     heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
     # Only by access points that both have, so that an aged site is like itself.

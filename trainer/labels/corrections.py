@@ -27,19 +27,19 @@ class Correction:
     def of(cls, stored: Iterable[Import], given: Survey, fields: Sequence[str]) -> Self:
         """A field that `given` leaves blank changes nothing."""
         correction, (ids, first) = cls(), np.unique(given.ids, return_index=True)
-        for batch in stored:
-            old = batch.survey
-            twin = first[ids.searchsorted(old.ids).clip(max=len(ids) - 1)]
+        for import_ in stored:
+            old = import_.survey
+            match = first[ids.searchsorted(old.ids).clip(max=len(ids) - 1)]
             changed, is_changed = {}, np.zeros(len(old), bool)
             for name in fields:
-                was, now = getattr(old, name), getattr(given, name)[twin]
-                differs = (given.ids[twin] == old.ids) & _is_given(name, now) & (now != was)
+                was, now = getattr(old, name), getattr(given, name)[match]
+                differs = (given.ids[match] == old.ids) & _is_given(name, now) & (now != was)
                 changed[name], is_changed = np.where(differs, now, was), is_changed | differs
                 if name == "zone" and differs.any():
                     correction.changes_zones = True
                     correction.renamed_zones.update(zip(was[differs], now[differs], strict=True))
             if is_changed.any():
-                correction.imports.append(replace(batch, survey=replace(old, **changed)))
+                correction.imports.append(replace(import_, survey=replace(old, **changed)))
                 correction.scans += int(is_changed.sum())
         return correction
 

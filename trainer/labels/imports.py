@@ -25,7 +25,7 @@ PLAIN_COLUMNS = ("device", "device_type", "zone", "time_s", "moved_m")
 """Stored as the survey has them. A scan's id covers none of them."""
 
 
-class Summary(BaseModel):
+class ImportSummary(BaseModel):
     name: str
     source: str
     added_at: datetime
@@ -56,8 +56,8 @@ class Import:
         """A scan that gave no time takes that of its import."""
         return np.nan_to_num(self.survey.time_s, nan=self.added_at.timestamp())
 
-    def summary(self) -> Summary:
-        return Summary(
+    def summary(self) -> ImportSummary:
+        return ImportSummary(
             name=self.name,
             source=self.source,
             added_at=self.added_at,
@@ -90,8 +90,8 @@ def about_of(table: pa.Table) -> dict[str, Any]:
     return about
 
 
-def table_of(batch: Import) -> pa.Table:
-    survey, readings = batch.survey, batch.survey.readings
+def table_of(import_: Import) -> pa.Table:
+    survey, readings = import_.survey, import_.survey.readings
     names = pa.array(survey.access_points.names, pa.large_string()).take(readings.columns)
     building, floor = (
         np.array(part, object)[survey.cell] for part in zip(*survey.cells, strict=True)
@@ -108,8 +108,8 @@ def table_of(batch: Import) -> pa.Table:
     }
     about = {
         "format_version": FORMAT_VERSION,
-        "source": batch.source,
-        "added_at": batch.added_at.isoformat(timespec="microseconds"),
+        "source": import_.source,
+        "added_at": import_.added_at.isoformat(timespec="microseconds"),
         "crs": survey.crs,
     }
     return pa.table(columns, metadata={"wayfix": json.dumps(about)})

@@ -25,7 +25,7 @@ UPDATED_SHARE = 0.75
 """The rest stay as they were, in case the change is undone or is only one device's."""
 
 
-def bridged(parts: Sequence[Survey], frame: Frame) -> Survey:
+def with_imputed_changes(parts: Sequence[Survey], frame: Frame) -> Survey:
     """The parts, the oldest first, as one survey."""
     survey = Survey.joined(parts)
     points = apart_by_cell(frame.to_metres(survey.xy), survey.cell)

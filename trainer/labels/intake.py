@@ -20,17 +20,17 @@ CORRECTED_BY_THE_TOPIC = ("zone",)
 """A record's time and key stand in for those that its scan lacks, so they correct nothing."""
 
 
-class Labels(NamedTuple):
+class StoredLabels(NamedTuple):
     imports: list[Import]
     rezoned: dict[str, str] | None
     """As `LabelStore.rezoned`."""
 
 
-def stored(store: LabelStore) -> Labels:
-    return Labels(store.imports(), store.rezoned())
+def stored(store: LabelStore) -> StoredLabels:
+    return StoredLabels(store.imports(), store.rezoned())
 
 
-def gathered(store: LabelStore, settings: Settings) -> Labels:
+def gathered(store: LabelStore, settings: Settings) -> StoredLabels:
     def keep(survey: Survey) -> None:
         store.correct(survey, CORRECTED_BY_THE_TOPIC)
         store.add(survey, settings.labels, even_if_removed=False)
@@ -42,7 +42,7 @@ def gathered(store: LabelStore, settings: Settings) -> Labels:
     return stored(store)
 
 
-def as_if_gathered(store: LabelStore, settings: Settings) -> Labels:
+def as_if_gathered(store: LabelStore, settings: Settings) -> StoredLabels:
     """For a dry run, which writes nothing to the disk or to Kafka."""
     waiting: list[Survey] = []
     if invalid := asyncio.run(gather(settings, store.site, waiting.append, commit=False)):
@@ -55,4 +55,4 @@ def as_if_gathered(store: LabelStore, settings: Settings) -> Labels:
             rezoned = chained(rezoned, correction.renamed_zones)
         if fresh := store.fresh_part(survey, even_if_removed=False):
             imports.append(Import("not yet stored", settings.labels, datetime.now(UTC), fresh))
-    return Labels(imports, rezoned)
+    return StoredLabels(imports, rezoned)

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
 
@@ -17,7 +17,7 @@ FEWEST_SUPPORTING_SPOTS = 2
 FEWEST_SCANS_OF_A_NEW_CELL = 5
 
 
-def gross_error_m(live: Outcomes) -> float:
+def gross_error_m(live: Predictions) -> float:
     """From the live version's radii, so that no share of wrong labels can move it."""
     radii_m = live.radius_m[live.located]
     return max(LEAST_GROSS_M, GROSS_IN_RADII * float(np.median(radii_m)) if len(radii_m) else 0)
@@ -34,9 +34,9 @@ def off_site(survey: Survey, live: Engine) -> tuple[Mask, str]:
     return is_off, f"labelled {where}{nearest_km:,.0f} km from the site"
 
 
-def strays(survey: Survey, live: Engine) -> Iterator[tuple[Mask, str]]:
+def outliers(survey: Survey, live: Engine) -> Iterator[tuple[Mask, str]]:
     """Give it all the new labels at once, since those of one import may support another's."""
-    answers = Outcomes.of(live, survey)
+    answers = Predictions.of(live, survey)
     is_new_cell = answers.true_cell < 0
     is_rare = is_new_cell & (np.bincount(survey.cell) < FEWEST_SCANS_OF_A_NEW_CELL)[survey.cell]
     yield is_rare, f"on a new floor or building that has under {FEWEST_SCANS_OF_A_NEW_CELL} scans"

@@ -12,9 +12,9 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.labels.contradictions import HeldBack, screened
+from trainer.labels.contradictions import HeldBack, contradicting_parts
 from trainer.labels.imports import Import
-from trainer.labels.outliers import off_site, strays
+from trainer.labels.outliers import off_site, outliers
 from trainer.surveys.overlap import NO_IDS, seen_ids
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
@@ -22,21 +22,21 @@ from trainer.training.holdout import groups_of
 MOST_GATE_SCANS = 20_000
 
 
-def joined(batches: Sequence[Import]) -> Survey | None:
-    return Survey.joined([batch.survey for batch in batches]) if batches else None
+def joined(imports: Sequence[Import]) -> Survey | None:
+    return Survey.joined([import_.survey for import_ in imports]) if imports else None
 
 
 def ids_of(held_back: Iterable[HeldBack]) -> Hashes:
     return np.concatenate([NO_IDS, *(one.ids for one in held_back)])
 
 
-def without(batches: Iterable[Import], ids: Hashes) -> list[Import]:
-    masks = ((batch, ~np.isin(batch.survey.ids, ids)) for batch in batches)
-    return [batch.with_only(kept) for batch, kept in masks if kept.any()]
+def without(imports: Iterable[Import], ids: Hashes) -> list[Import]:
+    masks = ((import_, ~np.isin(import_.survey.ids, ids)) for import_ in imports)
+    return [import_.with_only(kept) for import_, kept in masks if kept.any()]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ScreenedLabels:
     frame: Frame
     older: Sequence[Import] = ()
     """What the live version has learned from."""
@@ -58,17 +58,19 @@ class Evidence:
         frame, seen = live.manifest.frame, seen_ids(live.survey_arrays)
         usable, held_back = _usable(imports, live)
         older, newer = [], []
-        for batch in usable:
-            is_seen = np.isin(batch.survey.ids, seen)
-            older += [batch.with_only(is_seen)] if is_seen.any() else []
-            newer += [] if is_seen.all() else [batch.with_only(~is_seen)]
+        for import_ in usable:
+            is_seen = np.isin(import_.survey.ids, seen)
+            older += [import_.with_only(is_seen)] if is_seen.any() else []
+            newer += [] if is_seen.all() else [import_.with_only(~is_seen)]
         known, newer = joined(older), without(newer, ids_of(held_back))
-        for batch in newer:
-            held_back += [] if batch.name in accepted else screened(batch, live, known)
+        for import_ in newer:
+            held_back += (
+                [] if import_.name in accepted else contradicting_parts(import_, live, known)
+            )
         if survey := joined(without(newer, ids_of(held_back))):
-            screenable = [batch for batch in usable if batch.name not in accepted]
-            for is_stray, why in strays(survey, live):
-                held_back += _single_scans(screenable, survey.ids[is_stray], why)
+            screenable = [import_ for import_ in usable if import_.name not in accepted]
+            for is_outlier, why in outliers(survey, live):
+                held_back += _single_scans(screenable, survey.ids[is_outlier], why)
         newer = without(newer, ids_of(held_back))
         return cls(frame, older, newer, held_back, accepted, renamed_zones or {})
 
@@ -88,10 +90,12 @@ class Evidence:
         scans = np.flatnonzero(np.isin(older.ids, seen_ids(candidate.survey_arrays)))
         return older.take(scans) if len(scans) else None
 
-    def is_vouched_for(self, candidate: Engine) -> bool:
+    def is_accepted_for(self, candidate: Engine) -> bool:
         """It has learned from newer labels, and a person has accepted them all."""
         learned = seen_ids(candidate.survey_arrays)
-        names = {batch.name for batch in self.newer if np.isin(batch.survey.ids, learned).any()}
+        names = {
+            import_.name for import_ in self.newer if np.isin(import_.survey.ids, learned).any()
+        }
         return bool(names) and names.issubset(self.accepted)
 
 
@@ -100,25 +104,27 @@ def _usable(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list
     usable, held_back = [], []
     for stored in imports:
         try:
-            batch = stored.in_crs(live.manifest.frame.crs)
+            import_ = stored.in_crs(live.manifest.frame.crs)
         except InputError:
             why = "the labels are in degrees, and the site is in local metres"
             held_back.append(HeldBack(stored.name, stored.survey.ids, why))
             continue
-        is_off, why = off_site(batch.survey, live)
-        held_back += _single_scans([batch], batch.survey.ids[is_off], why)
-        usable.append(batch)
+        is_off, why = off_site(import_.survey, live)
+        held_back += _single_scans([import_], import_.survey.ids[is_off], why)
+        usable.append(import_)
     return usable, held_back
 
 
-def _single_scans(batches: Iterable[Import], ids: Hashes, why: str) -> Iterator[HeldBack]:
-    for batch in batches:
-        if len(scans := np.flatnonzero(np.isin(batch.survey.ids, ids))):
+def _single_scans(imports: Iterable[Import], ids: Hashes, why: str) -> Iterator[HeldBack]:
+    for import_ in imports:
+        if len(scans := np.flatnonzero(np.isin(import_.survey.ids, ids))):
             numbers = some_of([str(scan + 1) for scan in scans])
             which = f"scan {numbers} is" if len(scans) == 1 else f"scans {numbers} are"
-            yield HeldBack(batch.name, batch.survey.ids[scans], f"{which} {why}", is_single=True)
+            yield HeldBack(
+                import_.name, import_.survey.ids[scans], f"{which} {why}", is_single=True
+            )
 
 
 def digest_of(imports: Sequence[Import], leaving_out: Hashes = NO_IDS) -> str:
-    ids = np.concatenate([batch.survey.ids for batch in imports])
+    ids = np.concatenate([import_.survey.ids for import_ in imports])
     return hashlib.sha256(np.setdiff1d(ids, leaving_out).tobytes()).hexdigest()

@@ -41,9 +41,9 @@ class Selection:
     until: datetime | None = None
     ids: Hashes | None = None
 
-    def of(self, batch: Import) -> Mask:
-        survey, time_s = batch.survey, batch.times_s()
-        chosen = np.full(len(survey), not self.imports or batch.name in self.imports)
+    def of(self, import_: Import) -> Mask:
+        survey, time_s = import_.survey, import_.times_s()
+        chosen = np.full(len(survey), not self.imports or import_.name in self.imports)
         if self.devices:
             chosen &= [device in self.devices for device in survey.device]
         if self.since:
@@ -80,9 +80,9 @@ class LabelStore:
         removed, found = self.removed_ids(), []
         for path in self._paths():
             if holding is None or np.isin(_ids_in(path), holding).any():
-                batch = import_of(read_table(path), path.stem)
-                if (kept := ~np.isin(batch.survey.ids, removed)).any():
-                    found.append(batch.with_only(kept))
+                import_ = import_of(read_table(path), path.stem)
+                if (kept := ~np.isin(import_.survey.ids, removed)).any():
+                    found.append(import_.with_only(kept))
         return found
 
     def fresh_part(self, survey: Survey, *, even_if_removed: bool) -> Survey | None:
@@ -98,28 +98,28 @@ class LabelStore:
             return None
         now = datetime.now(UTC)
         suffix = hashlib.sha256(fresh.ids.tobytes()).hexdigest()[:8]
-        batch = Import(f"{now:%Y%m%d-%H%M%S}-{suffix}", source, now, fresh)
+        import_ = Import(f"{now:%Y%m%d-%H%M%S}-{suffix}", source, now, fresh)
         removed = self.removed_ids()
         if restores := np.isin(removed, fresh.ids).any():
             self._erase_removed()
             if fresh.zone.any():  # They may have had other zones, or none.
                 self._note_rezoned({})
-        self._write(batch)
+        self._write(import_)
         if restores:  # Last, so that a crash cannot make scans look lost.
             self._write_ids(REMOVED, np.setdiff1d(removed, fresh.ids))
-        return batch
+        return import_
 
     def correct(self, survey: Survey, fields: Sequence[str] = PLAIN_COLUMNS) -> int:
         """Gives stored scans what the survey now says of them, and counts those that changed."""
         correction = Correction.of(self.imports(holding=survey.ids), survey, fields)
         if correction.changes_zones:
             self._note_rezoned(correction.renamed_zones)
-        for batch in correction.imports:
-            self._write(batch)
+        for import_ in correction.imports:
+            self._write(import_)
         return correction.scans
 
     def remove(self, selection: Selection) -> int:
-        chosen = [batch.survey.ids[selection.of(batch)] for batch in self.imports()]
+        chosen = [import_.survey.ids[selection.of(import_)] for import_ in self.imports()]
         ids = np.concatenate([NO_IDS, *chosen])
         # Noted first, so that a crash cannot make scans look lost.
         self._write_ids(REMOVED, np.union1d(self.removed_ids(), ids))
@@ -166,8 +166,8 @@ class LabelStore:
         paths = self.folder.glob("imports/*.parquet")
         return sorted(paths, key=lambda path: about_of(read_table(path, []))["added_at"])
 
-    def _write(self, batch: Import) -> None:
-        write_table(self.folder / "imports" / f"{batch.name}.parquet", table_of(batch))
+    def _write(self, import_: Import) -> None:
+        write_table(self.folder / "imports" / f"{import_.name}.parquet", table_of(import_))
 
     def _write_ids(self, name: str, ids: Hashes) -> None:
         write_table(self.folder / name, pa.table({"id": ids}))

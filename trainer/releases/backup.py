@@ -22,7 +22,7 @@ INDEX, LOCK = "registry.json", "registry.lock"
 VersionId = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
 
 
-class _Site(BaseModel):
+class _SavedSite(BaseModel):
     live: VersionId | None
     earlier: list[VersionId]
     published_at: dict[VersionId, datetime]
@@ -30,12 +30,12 @@ class _Site(BaseModel):
     refusals: dict[VersionId, Refusal] = Field(default_factory=dict)
 
 
-class _Index(BaseModel):
+class _BackupIndex(BaseModel):
     format_version: Literal[1] = 1
-    sites: dict[str, _Site] = Field(default_factory=dict)
+    sites: dict[str, _SavedSite] = Field(default_factory=dict)
 
 
-_NOTHING_SAVED = _Site(live=None, earlier=[], published_at={}, history=[])
+_NOTHING_SAVED = _SavedSite(live=None, earlier=[], published_at={}, history=[])
 
 
 def export_to(folder: Path, registry: Registry, only: str | None) -> int:
@@ -47,7 +47,7 @@ def export_to(folder: Path, registry: Registry, only: str | None) -> int:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / LOCK):
         remove_drafts(folder)
-        index = _read_index(folder) if (folder / INDEX).exists() else _Index()
+        index = _read_index(folder) if (folder / INDEX).exists() else _BackupIndex()
         failures = []
         for name in sites:
             before = index.sites.get(name, _NOTHING_SAVED)
@@ -61,7 +61,7 @@ def export_to(folder: Path, registry: Registry, only: str | None) -> int:
     return sum(len(index.sites[name].published_at) for name in sites)
 
 
-def _exported(folder: Path, registry: Registry, name: str, before: _Site) -> _Site:
+def _exported(folder: Path, registry: Registry, name: str, before: _SavedSite) -> _SavedSite:
     # The pointer is read first, so that its version is among those listed after it.
     live, changes = registry.active(name) or before.live, registry.history(name)
     saved = dict(before.published_at)
@@ -77,7 +77,7 @@ def _exported(folder: Path, registry: Registry, name: str, before: _Site) -> _Si
         raise ModelError(f"Its live version, {live}, is missing.")
     known = {change.model_dump_json() for change in before.history}
     history = [*before.history, *(one for one in changes if one.model_dump_json() not in known)]
-    return _Site(
+    return _SavedSite(
         live=live,
         earlier=_earlier(history, live, saved),
         published_at=saved,
@@ -136,7 +136,9 @@ def import_from(folder: Path, registry: Registry, only: str | None) -> int:
     return len(versions)
 
 
-def _import_version(folder: Path, registry: Registry, name: str, site: _Site, version: str) -> None:
+def _import_version(
+    folder: Path, registry: Registry, name: str, site: _SavedSite, version: str
+) -> None:
     if refusal := site.refusals.get(version):
         registry.refuse(name, version, refusal)
     paths = (folder / "reports" / version / file for file in REPORT_FILES)
@@ -146,9 +148,9 @@ def _import_version(folder: Path, registry: Registry, name: str, site: _Site, ve
         log.warning("Site %r keeps its live version, %s.", name, registry.active(name))
 
 
-def _read_index(folder: Path) -> _Index:
+def _read_index(folder: Path) -> _BackupIndex:
     try:
-        return _Index.model_validate_json((folder / INDEX).read_bytes())
+        return _BackupIndex.model_validate_json((folder / INDEX).read_bytes())
     except (FileNotFoundError, ValidationError):
         raise InputError(
             f"{folder} is no backup that this Wayfix can read: see its {INDEX}."

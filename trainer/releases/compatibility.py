@@ -52,8 +52,8 @@ def incompatibilities(
     def named(chosen: Mask) -> str:
         return some_of([str(cells[number]) for number in np.flatnonzero(chosen)])
 
-    if (is_deaf := _has_other_access_points(live, columns >= 0)).any():
-        yield f"it does not know the access points of {named(is_deaf)}"
+    if (is_unknown := _has_other_access_points(live, columns >= 0)).any():
+        yield f"it does not know the access points of {named(is_unknown)}"
     elif disagreement := _disagreement(new, old, live_cell):
         yield disagreement
     if not is_kept.all():

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from stream_app.registry import Refusal, Registry
-from trainer.labels.screening import Evidence
+from trainer.labels.screening import ScreenedLabels
 from trainer.releases.compatibility import incompatibilities, other_system
-from trainer.releases.regressions import PairedOutcomes, damage
+from trainer.releases.regressions import PairedPredictions, forgetting
 from trainer.surveys.overlap import is_among, seen_ids
 from trainer.surveys.survey import Survey
 
@@ -21,7 +21,7 @@ class Verdict(BaseModel):
     live_error_m: float | None = None
     candidate_error_m: float | None = None
     objections: list[str] = Field(default_factory=list)
-    damage: list[str] = Field(default_factory=list, exclude=True)
+    forgetting: list[str] = Field(default_factory=list, exclude=True)
     """Those of the objections that the new labels are to blame for."""
 
     def refusal(self, version: str) -> str:
@@ -45,15 +45,15 @@ def pass_gate(
     site: str,
     candidate: Engine,
     live: Engine,
-    evidence: Evidence,
+    screened: ScreenedLabels,
     *,
     gate_on: Survey | None = None,
     dry_run: bool = False,
 ) -> Verdict:
     """A refusal is recorded, and stands until a person vouches for labels or forces the version."""
-    if not evidence.accepted and (earlier := standing_refusal(registry, site, candidate.version)):
+    if not screened.accepted and (earlier := standing_refusal(registry, site, candidate.version)):
         return earlier
-    verdict = judge(candidate, live, evidence, gate_on)
+    verdict = check_candidate(candidate, live, screened, gate_on)
     if verdict.objections and not dry_run:
         refusal = Refusal(live=live.version, why="; ".join(verdict.objections))
         registry.refuse(site, candidate.version, refusal)
@@ -67,21 +67,21 @@ def standing_refusal(registry: Registry, site: str, version: str) -> Verdict | N
     return None
 
 
-def judge(
-    candidate: Engine, live: Engine, evidence: Evidence, gate_on: Survey | None = None
+def check_candidate(
+    candidate: Engine, live: Engine, screened: ScreenedLabels, gate_on: Survey | None = None
 ) -> Verdict:
     """`gate_on` takes the place of the stored labels that neither has learned from."""
     if objection := other_system(candidate, live):
         return Verdict(objections=[objection])
-    verdict = Verdict(objections=[*incompatibilities(candidate, live, evidence.renamed_zones)])
+    verdict = Verdict(objections=[*incompatibilities(candidate, live, screened.renamed_zones)])
 
-    unseen = _unseen_part(gate_on, candidate, live) if gate_on else evidence.unseen_by(candidate)
-    if unseen and (paired := PairedOutcomes.of(candidate, live, unseen)).judged.any():
-        judged = paired.judged
-        verdict.scans, verdict.left_out = int(judged.sum()), paired.left_out
-        verdict.groups = len(np.unique(paired.group[judged]))
-        verdict.live_error_m = round(float(paired.old.error_m[judged].mean()), 3)
-        verdict.candidate_error_m = round(float(paired.new.error_m[judged].mean()), 3)
+    unseen = _unseen_part(gate_on, candidate, live) if gate_on else screened.unseen_by(candidate)
+    if unseen and (paired := PairedPredictions.of(candidate, live, unseen)).compared.any():
+        compared = paired.compared
+        verdict.scans, verdict.left_out = int(compared.sum()), paired.left_out
+        verdict.groups = len(np.unique(paired.group[compared]))
+        verdict.live_error_m = round(float(paired.old.error_m[compared].mean()), 3)
+        verdict.candidate_error_m = round(float(paired.new.error_m[compared].mean()), 3)
         verdict.objections += paired.regressions()
     elif gate_on and not verdict.objections:
         raise InputError(
@@ -91,13 +91,13 @@ def judge(
 
     learned = seen_ids(candidate.survey_arrays)
     verdict.objections += [
-        f"it has learned from held-back labels (import {one.batch}, where {one.why})"
-        for one in evidence.held_back
+        f"it has learned from held-back labels (import {one.import_name}, where {one.why})"
+        for one in screened.held_back
         if not one.is_single and np.isin(one.ids, learned).any()
     ][:1]
-    if not evidence.is_vouched_for(candidate) and (older := evidence.older_seen_by(candidate)):
-        verdict.damage = damage(candidate, live, older)
-        verdict.objections += verdict.damage
+    if not screened.is_accepted_for(candidate) and (older := screened.older_seen_by(candidate)):
+        verdict.forgetting = forgetting(candidate, live, older)
+        verdict.objections += verdict.forgetting
     return verdict
 
 

@@ -10,7 +10,7 @@ from stream_app.errors import InputError, ModelError, ServerError
 from stream_app.registry import Fleet, Registry
 from stream_app.registry.store import REPORT_FILES
 from stream_app.settings import Settings
-from trainer.labels.screening import Evidence
+from trainer.labels.screening import ScreenedLabels
 from trainer.labels.store import LabelStore
 from trainer.releases.gate import Verdict, pass_gate, standing_refusal
 from trainer.surveys.survey import Survey
@@ -57,8 +57,10 @@ def promote(
         )
     if verdict and verdict.objections:
         raise InputError(verdict.refusal(version))
-    unjudged = "it was forced" if force else "there is no other live version"
-    checked = verdict.summary() if verdict else f"{unjudged}, so only its integrity was checked"
+    why_unchecked = "it was forced" if force else "there is no other live version"
+    checked = (
+        verdict.summary() if verdict else f"{why_unchecked}, so only its integrity was checked"
+    )
     registry.activate(site, version, live, "; ".join(filter(None, [why, checked])))
     return checked
 
@@ -70,8 +72,8 @@ def _against(
         live = Engine(registry.fetch(store.site, version), "cpu", "exact")
     except ModelError as error:
         raise InputError(f"{str(error)[:-1]}; promote with --force to replace it.") from error
-    evidence = Evidence.of(store.imports(), live, renamed_zones=store.rezoned())
-    return pass_gate(registry, store.site, candidate, live, evidence, gate_on=gate_on)
+    screened = ScreenedLabels.of(store.imports(), live, renamed_zones=store.rezoned())
+    return pass_gate(registry, store.site, candidate, live, screened, gate_on=gate_on)
 
 
 def wait_for_workers(settings: Settings, site: str, version: str, timeout_s: float) -> int:

@@ -11,7 +11,7 @@ from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
 from trainer.labels.outliers import gross_error_m
 from trainer.scoring.bootstrap import resampled_means
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 from trainer.training.recipes.default.augmentation import aged
@@ -24,34 +24,34 @@ NEGLIGIBLE, NEVER_WORSE_THAN = 0.02, 0.15
 MUCH_WORSE, FEWEST_IN_A_CELL = 0.5, 10
 LEAST_COVERAGE, MOST_COVERAGE_LOST, WIDEST_RADII = 0.75, 0.05, 2.0
 MOST_LOCATED_LOST = 0.05
-MOST_OLDER_SCANS, DAMAGE, LEAST_DAMAGE_M = 5000, 0.4, 0.5
+MOST_OLDER_SCANS, MOST_FORGETTING, LEAST_FORGETTING_M = 5000, 0.4, 0.5
 
 
 @dataclass(frozen=True)
-class PairedOutcomes:
+class PairedPredictions:
     """Both versions' answers. Errors are winsorised, so that no one label can decide."""
 
-    new: Outcomes
-    old: Outcomes
+    new: Predictions
+    old: Predictions
 
     @classmethod
     def of(cls, candidate: Engine, live: Engine, scans: Survey) -> Self:
-        return cls(Outcomes.of(candidate, scans), Outcomes.of(live, scans))
+        return cls(Predictions.of(candidate, scans), Predictions.of(live, scans))
 
     @cached_property
-    def judged(self) -> Mask:
+    def compared(self) -> Mask:
         """A label far from both answers says nothing of either, and would dilute the rest."""
         is_near = np.minimum(self.new.error_m, self.old.error_m) < self._cap_m
         return (self.new.scored | self.old.scored) & is_near
 
     @property
     def left_out(self) -> int:
-        return int(((self.new.scored | self.old.scored) & ~self.judged).sum())
+        return int(((self.new.scored | self.old.scored) & ~self.compared).sum())
 
     @cached_property
     def group(self) -> Ints:
         """Only of the judged scans, since a stray coordinate would upset the grouping."""
-        group, scans = np.full(len(self.judged), -1), np.flatnonzero(self.judged)
+        group, scans = np.full(len(self.compared), -1), np.flatnonzero(self.compared)
         group[scans] = groups_of(self.old.survey.take(scans), self.old.manifest.frame)
         return group
 
@@ -76,51 +76,51 @@ class PairedOutcomes:
     def _cap_m(self) -> float:
         return gross_error_m(self.old)
 
-    def _surely(self, excess: Doubles, part: Mask) -> float:
+    def _lower_bound(self, excess: Doubles, part: Mask) -> float:
         """The mean excess that is all but certain, with whole groups resampled."""
         return float(np.quantile(resampled_means(excess[part], self.group[part]), 1 - SURE))
 
     def _worse(self) -> Iterator[str]:
-        new, old, judged, (after, before) = self.new, self.old, self.judged, self.costs
+        new, old, compared, (after, before) = self.new, self.old, self.compared, self.costs
         excess = after - before
         # A new floor is always a gain, which must not hide a loss on the old ones.
-        if (known := judged & (old.true_cell >= 0)).any():
+        if (known := compared & (old.true_cell >= 0)).any():
             loss, usual = excess[known].mean(), before[known].mean()
-            is_real = self._surely(excess, known) > 0 or loss > NEVER_WORSE_THAN * usual
+            is_real = self._lower_bound(excess, known) > 0 or loss > NEVER_WORSE_THAN * usual
             if is_real and loss > NEGLIGIBLE * usual:
                 yield f"it is worse overall: {usual + loss:.2f} m against {usual:.2f} m"
         for cell, part in self.by_cell(known):
             loss, usual = excess[part].mean(), before[part].mean()
-            if loss > max(MUCH_WORSE * usual, 1) and self._surely(excess, part) > 0:
+            if loss > max(MUCH_WORSE * usual, 1) and self._lower_bound(excess, part) > 0:
                 yield f"it is much worse on {cell}: {usual + loss:.2f} m against {usual:.2f} m"
-        if self._surely(old.located.astype(float) - new.located, judged) > MOST_LOCATED_LOST:
-            now, usual = new.located[judged].mean(), old.located[judged].mean()
+        if self._lower_bound(old.located.astype(float) - new.located, compared) > MOST_LOCATED_LOST:
+            now, usual = new.located[compared].mean(), old.located[compared].mean()
             yield f"it locates {now:.0%} of scans against {usual:.0%}"
 
     def _miscalibrated(self) -> Iterator[str]:
         new, old = self.new, self.old
-        if not (both := self.judged & new.located & old.located).any():
+        if not (both := self.compared & new.located & old.located).any():
             return
-        held, was_held = new.held[both].mean(), old.held[both].mean()
-        is_low = self._surely(LEAST_COVERAGE - new.held.astype(np.float64), both) > 0
-        if is_low and held < was_held - MOST_COVERAGE_LOST:
-            yield f"it has lost its calibration: its radius holds {held:.0%} of scans"
+        coverage, old_coverage = new.within_radius[both].mean(), old.within_radius[both].mean()
+        is_low = self._lower_bound(LEAST_COVERAGE - new.within_radius.astype(np.float64), both) > 0
+        if is_low and coverage < old_coverage - MOST_COVERAGE_LOST:
+            yield f"it has lost its calibration: its radius holds {coverage:.0%} of scans"
         widening = float(np.median(new.radius_m[both] / old.radius_m[both]))
-        if widening > WIDEST_RADII and was_held >= LEAST_COVERAGE:
+        if widening > WIDEST_RADII and old_coverage >= LEAST_COVERAGE:
             yield f"it has lost its calibration: its radius is {widening:.1f} times as wide"
 
 
-def damage(candidate: Engine, live: Engine, older: Survey) -> list[str]:
+def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
     """Both have learned these scans, so each is first changed as another day might change it."""
     rng = np.random.default_rng(0)
     older = older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS]))
     older = replace(older, readings=aged(older.readings, len(older.access_points), rng))
-    paired, found = PairedOutcomes.of(candidate, live, older), []
-    for cell, part in paired.by_cell(paired.judged & paired.old.scored):
+    paired, found = PairedPredictions.of(candidate, live, older), []
+    for cell, part in paired.by_cell(paired.compared & paired.old.scored):
         after, before = (costs[part].mean() for costs in paired.costs)
         # Against the radius too, since an error near zero doubles for nothing.
-        allowed_m = DAMAGE * max(before, np.median(paired.old.radius_m[part]) / 2)
-        if after - before > max(LEAST_DAMAGE_M, allowed_m):
+        allowed_m = MOST_FORGETTING * max(before, np.median(paired.old.radius_m[part]) / 2)
+        if after - before > max(LEAST_FORGETTING_M, allowed_m):
             found.append(
                 f"the older survey's error on {cell} goes from {before:.1f} to {after:.1f} m"
             )

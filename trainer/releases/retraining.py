@@ -19,8 +19,8 @@ from stream_app.settings import Settings
 from trainer.labels import intake
 from trainer.labels.contradictions import HeldBack
 from trainer.labels.imports import Import
-from trainer.labels.imputation import bridged
-from trainer.labels.screening import Evidence, digest_of, ids_of, joined, without
+from trainer.labels.imputation import with_imputed_changes
+from trainer.labels.screening import ScreenedLabels, digest_of, ids_of, joined, without
 from trainer.labels.store import LabelStore
 from trainer.releases.gate import Verdict, pass_gate
 from trainer.releases.outcome import Outcome
@@ -42,7 +42,7 @@ class NoLabelsError(InputError):
     pass
 
 
-class Result(BaseModel):
+class RetrainingResult(BaseModel):
     outcome: Outcome
     site: str
     detail: str
@@ -74,30 +74,30 @@ class Retraining:
     def store(self) -> LabelStore:
         return LabelStore(self.settings.labels_dir, self.site)
 
-    def run(self, *, gathers: bool) -> Result:
+    def run(self, *, gathers: bool) -> RetrainingResult:
         with nullcontext() if self.dry_run else self.store.locked():
             gather = intake.as_if_gathered if self.dry_run else intake.gathered
             labels = gather(self.store, self.settings) if gathers else intake.stored(self.store)
             return self._run(*labels)
 
-    def run_each(self, sites: Iterable[str], *, gathers: bool) -> list[Result]:
+    def run_each(self, sites: Iterable[str], *, gathers: bool) -> list[RetrainingResult]:
         """One site's failure stops no other, and a site with no labels yet is no failure."""
         results = []
         for site in sites:
             try:
                 results.append(replace(self, site=site).run(gathers=gathers))
             except Exception as error:  # noqa: BLE001
-                results.append(Result.of_failure(site, error, dry_run=self.dry_run))
+                results.append(RetrainingResult.of_failure(site, error, dry_run=self.dry_run))
                 if isinstance(error, NoLabelsError):
                     results[-1].outcome = Outcome.NOTHING_NEW
         return results
 
-    def _run(self, imports: Sequence[Import], rezoned: dict[str, str] | None) -> Result:
+    def _run(self, imports: Sequence[Import], rezoned: dict[str, str] | None) -> RetrainingResult:
         site, live = self.site, Registry(self.settings).fetch_live(self.site)
-        if unknown := set(self.accepted) - {batch.name for batch in imports}:
+        if unknown := set(self.accepted) - {import_.name for import_ in imports}:
             raise InputError(f"Site {site!r} has no import called {min(unknown)!r}.")
         has_lost_labels = self._require_labels(live, imports)
-        result = Result(
+        result = RetrainingResult(
             outcome=Outcome.NOTHING_NEW,
             site=site,
             detail="",
@@ -111,13 +111,13 @@ class Retraining:
             result.detail = "No label has been added or removed since the last run."
             return result
         engine = Engine(live, self.settings.device)
-        evidence = Evidence.of(imports, engine, self.accepted, rezoned)
-        held_back, trusted = [*evidence.held_back], digest_of(imports, ids_of(evidence.held_back))
+        screened = ScreenedLabels.of(imports, engine, self.accepted, rezoned)
+        held_back, trusted = [*screened.held_back], digest_of(imports, ids_of(screened.held_back))
         if trusted != last_trusted or is_asked:
-            zones = {zone for batch in evidence.older for zone in batch.survey.zone if zone}
+            zones = {zone for import_ in screened.older for zone in import_.survey.zone if zone}
             has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
             must_train = has_lost_labels or has_new_zones or bool(self.denied)
-            held_back += self._improve(live, engine, evidence, result, must_train=must_train)
+            held_back += self._improve(live, engine, screened, result, must_train=must_train)
         result.held_back = [*map(str, held_back)]
         is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
         if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
@@ -132,7 +132,7 @@ class Retraining:
     def _require_labels(self, live: Model, imports: Sequence[Import]) -> bool:
         """Whether some that the live version learned from have been removed on purpose."""
         seen, cure = seen_ids(live.survey_arrays()), "`wayfix labels add` or `replay --labels`"
-        ids = [NO_IDS, *(batch.survey.ids for batch in imports)]
+        ids = [NO_IDS, *(import_.survey.ids for import_ in imports)]
         absent = np.setdiff1d(seen, np.concatenate(ids))
         missing = len(np.setdiff1d(absent, self.store.removed_ids()))
         if missing or not imports:
@@ -147,10 +147,16 @@ class Retraining:
         return len(absent) > 0
 
     def _improve(
-        self, live: Model, engine: Engine, evidence: Evidence, result: Result, *, must_train: bool
+        self,
+        live: Model,
+        engine: Engine,
+        screened: ScreenedLabels,
+        result: RetrainingResult,
+        *,
+        must_train: bool,
     ) -> list[HeldBack]:
         """Returns the imports that the gate blames for damage to older places."""
-        newer = joined(evidence.newer)
+        newer = joined(screened.newer)
         result.new_scans = len(newer) if newer else 0
         for_gate = newer.ids[_for_the_gate(newer, live)] if newer else NO_IDS
         if not (len(for_gate) or must_train):
@@ -160,13 +166,13 @@ class Retraining:
                 else "The live version has learned from every label."
             )
             return []
-        batches = sorted([*evidence.older, *evidence.newer], key=lambda batch: batch.added_at)
-        candidate = self._trained(live, [batch.survey for batch in without(batches, for_gate)])
-        verdict = self._release(candidate, engine, evidence, result)
+        imports = sorted([*screened.older, *screened.newer], key=lambda import_: import_.added_at)
+        candidate = self._trained(live, [import_.survey for import_ in without(imports, for_gate)])
+        verdict = self._release(candidate, engine, screened, result)
         return [
-            HeldBack(batch.name, batch.survey.ids, verdict.damage[0])
-            for batch in evidence.newer
-            if verdict.damage and batch.name not in self.accepted
+            HeldBack(import_.name, import_.survey.ids, verdict.forgetting[0])
+            for import_ in screened.newer
+            if verdict.forgetting and import_.name not in self.accepted
         ]
 
     def _trained(self, live: Model, surveys: list[Survey]) -> Model:
@@ -177,7 +183,7 @@ class Retraining:
         warn_of_unheard(self.denied, surveys)
         log.info("Training on %s scans.", f"{sum(map(len, surveys)):,}")
         return train(
-            [bridged(surveys, manifest.frame)],
+            [with_imputed_changes(surveys, manifest.frame)],
             manifest.recipe,
             seed=manifest.seed,
             facts=SiteFacts(manifest.frame.crs, denied, record.outlines),
@@ -185,14 +191,16 @@ class Retraining:
             progress=self.progress,
         )
 
-    def _release(self, model: Model, live: Engine, evidence: Evidence, result: Result) -> Verdict:
+    def _release(
+        self, model: Model, live: Engine, screened: ScreenedLabels, result: RetrainingResult
+    ) -> Verdict:
         site, version, registry = self.site, model.version, Registry(self.settings)
         candidate = Engine(model, self.settings.device)
         # Judged before it is published, so that no crash leaves a refused version unmarked.
-        verdict = pass_gate(registry, site, candidate, live, evidence, dry_run=self.dry_run)
+        verdict = pass_gate(registry, site, candidate, live, screened, dry_run=self.dry_run)
         result.candidate, result.gate = version, verdict
         if not self.dry_run:
-            unseen = evidence.unseen_by(candidate) if verdict.scans else None
+            unseen = screened.unseen_by(candidate) if verdict.scans else None
             registry.publish(
                 site, model, report_files(model, candidate, unseen) if unseen else None
             )

@@ -7,7 +7,7 @@ from datetime import date
 from pydantic import BaseModel
 
 from schemas import Scan
-from stream_app.engine.drift.monitor import Drift, DriftWatch, Totals
+from stream_app.engine.drift.monitor import Drift, DriftMonitor, Totals
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.errors import InputError
@@ -46,19 +46,19 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     """With a site, scans that name another are left out."""
     engine, periods = Engine(model, "cpu"), []
     for file in files:
-        watch = DriftWatch(model.version, engine.access_points, engine.survey_arrays)
+        monitor = DriftMonitor(model.version, engine.access_points, engine.survey_arrays)
         for rows in file.batches():
             scans = [scan for row in rows if isinstance(scan := row.decode(Scan), Scan)]
             scans = [scan for scan in scans if not site or scan.site in {None, site}]
             for part in range(math.ceil(len(scans) / SCANS_AT_ONCE)):
                 batch = scans[part * SCANS_AT_ONCE : (part + 1) * SCANS_AT_ONCE]
                 readings = engine.access_points.encode([scan.signals() for scan in batch])
-                watch.observe(batch, readings, engine.locate(readings))
-        if not watch.totals.scans:
+                monitor.observe(batch, readings, engine.locate(readings))
+        if not monitor.totals.scans:
             raise InputError(
                 f"{file.path} holds no scans" + (f" of site {site!r}." if site else ".")
             )
-        periods.append((file.path.name, [watch.summary()]))
+        periods.append((file.path.name, [monitor.summary()]))
     return _report(periods)
 
 

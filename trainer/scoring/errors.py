@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from stream_app.engine.arrays import Doubles
 
 
-class Errors(BaseModel):
+class ErrorStatistics(BaseModel):
     mean: float
     median: float
     rmse: float

@@ -9,7 +9,7 @@ from stream_app.engine.arrays import Doubles, Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.tracking.history import SILENCE_MS
 from stream_app.errors import InputError
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.surveys.overlap import is_among
 from trainer.surveys.survey import Survey
 
@@ -77,63 +77,65 @@ class Evaluation(Scores):
 
 
 def evaluate(engine: Engine, survey: Survey) -> Evaluation:
-    return evaluation_of(engine, *Outcomes.alone_and_tracked(engine, survey))
+    return evaluation_of(engine, *Predictions.single_and_tracked(engine, survey))
 
 
-def evaluation_of(engine: Engine, alone: Outcomes, tracked: Outcomes) -> Evaluation:
-    if not alone.scored.any():
+def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> Evaluation:
+    if not single.scored.any():
         raise InputError("No scan hears two of the model's access points: is it of another site?")
-    survey = alone.survey
+    survey = single.survey
     digest, is_seen = survey.digest(), is_among(survey, engine.survey_arrays)
     role = next((one.role for one in engine.manifest.data if one.sha256 == digest), "training")
     return Evaluation(
-        **dict(_scores(alone)),
+        **dict(_scores(single)),
         model=engine.version,
         used_for=role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None,
         seen=int(is_seen.sum()),
-        unseen_mean_error_m=_mean(alone.error_m[alone.scored & ~is_seen]),
+        unseen_mean_error_m=_mean(single.error_m[single.scored & ~is_seen]),
         tuning_mean_error_m=engine.manifest.scores["mean_error_m"],
         scans=len(survey),
-        scored=int(alone.scored.sum()),
-        located_share=float(alone.located.mean()),
-        tracks=_scores(tracked) if len(_steps(alone)[0]) else None,
+        scored=int(single.scored.sum()),
+        located_share=float(single.located.mean()),
+        tracks=_scores(tracked) if len(_steps(single)[0]) else None,
     )
 
 
-def _scores(outcomes: Outcomes) -> Scores:
-    scored, true = outcomes.scored, outcomes.true_cell
+def _scores(predictions: Predictions) -> Scores:
+    scored, true = predictions.scored, predictions.true_cell
     errors: dict[str, float] = {}
-    for suffix, values in ("", outcomes.error[scored]), ("_m", outcomes.error_m[scored]):
+    for suffix, values in ("", predictions.error[scored]), ("_m", predictions.error_m[scored]):
         errors |= {
             f"mean_error{suffix}": float(values.mean()),
             f"median_error{suffix}": float(np.median(values)),
             f"rmse{suffix}": float(np.sqrt(np.square(values).mean())),
             f"p95_error{suffix}": float(np.quantile(values, 0.95)),
         }
-    before, after = _steps(outcomes)
+    before, after = _steps(predictions)
     following = np.arange(len(true))
     following[before] = after
-    right, changes = outcomes.right_cell, after[true[before] != true[after]]
-    still = (outcomes.survey.xy[before] == outcomes.survey.xy[after]).all(axis=1)
-    steps = (outcomes.xy[after] - outcomes.xy[before]) * outcomes.metres_per_unit
-    in_zone = scored & (outcomes.survey.zone != "") & (outcomes.zone != "").any()
+    right, changes = predictions.right_cell, after[true[before] != true[after]]
+    still = (predictions.survey.xy[before] == predictions.survey.xy[after]).all(axis=1)
+    steps = (predictions.xy[after] - predictions.xy[before]) * predictions.metres_per_unit
+    in_zone = scored & (predictions.survey.zone != "") & (predictions.zone != "").any()
     return Scores(
         **errors,
-        building_accuracy=float(outcomes.right_building[scored].mean()),
+        building_accuracy=float(predictions.right_building[scored].mean()),
         cell_accuracy=float(right[scored].mean()),
-        radius_coverage=_mean(outcomes.held[outcomes.located]),
-        zone_accuracy=_mean((outcomes.zone == outcomes.survey.zone)[in_zone]),
-        mean_zone_confidence=_mean(outcomes.zone_confidence[in_zone]),
-        false_floor_changes=((outcomes.cell[before] != outcomes.cell[after]) & ~right[after]).sum(),
+        radius_coverage=_mean(predictions.within_radius[predictions.located]),
+        zone_accuracy=_mean((predictions.zone == predictions.survey.zone)[in_zone]),
+        mean_zone_confidence=_mean(predictions.zone_confidence[in_zone]),
+        false_floor_changes=(
+            (predictions.cell[before] != predictions.cell[after]) & ~right[after]
+        ).sum(),
         floor_changes_shown=_mean(right[changes] | right[following[changes]]),
         still_step_m=_mean(np.linalg.norm(steps[still], axis=1)),
     )
 
 
-def _steps(outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+def _steps(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of located scans that follow one another in a track."""
-    survey, order = outcomes.survey, outcomes.survey.in_track_order()
-    order = order[outcomes.located[order]]
+    survey, order = predictions.survey, predictions.survey.in_track_order()
+    order = order[predictions.located[order]]
     before, after = order[:-1], order[1:]
     is_soon = survey.time_s[after] - survey.time_s[before] <= SILENCE_MS / 1000
     follows = is_soon & (survey.device[before] == survey.device[after])

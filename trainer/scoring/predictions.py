@@ -9,14 +9,14 @@ from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints, Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
 from stream_app.engine.model.manifest import Manifest
-from stream_app.engine.tracking import Sightings, Tracker
+from stream_app.engine.tracking import Observations, Tracker
 from trainer.surveys.survey import Survey, Texts
 
 SCANS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class Predictions:
     survey: Survey
     manifest: Manifest
     located: Mask
@@ -29,26 +29,30 @@ class Outcomes:
     zone_confidence: Doubles
 
     @classmethod
-    def of(cls, engine: Engine, survey: Survey) -> "Outcomes":
+    def of(cls, engine: Engine, survey: Survey) -> "Predictions":
         return cls._by_stage(engine, survey, None)[0]
 
     @classmethod
-    def alone_and_tracked(cls, engine: Engine, survey: Survey) -> tuple["Outcomes", "Outcomes"]:
-        alone, tracked = cls._by_stage(engine, survey, Tracker.of(engine.manifest))
-        return alone, tracked
+    def single_and_tracked(
+        cls, engine: Engine, survey: Survey
+    ) -> tuple["Predictions", "Predictions"]:
+        single, tracked = cls._by_stage(engine, survey, Tracker.of(engine.manifest))
+        return single, tracked
 
     @classmethod
-    def _by_stage(cls, engine: Engine, survey: Survey, tracker: Tracker | None) -> list["Outcomes"]:
+    def _by_stage(
+        cls, engine: Engine, survey: Survey, tracker: Tracker | None
+    ) -> list["Predictions"]:
         survey = survey.in_crs(engine.manifest.frame.crs)
         order, readings = survey.in_track_order(), survey.readings_for(engine.access_points)
         parts = []
         for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):
             part = readings.take(scans)
-            stages = [engine.locate(part, with_beliefs=bool(tracker or engine.zones))]
+            stages = [engine.locate(part, with_posterior=bool(tracker or engine.zones))]
             if tracker:
                 time_ms, devices = np.round(survey.time_s[scans] * 1000), survey.device[scans]
-                sightings = Sightings(part, devices.tolist(), time_ms, survey.moved_m[scans])
-                stages.append(tracker.follow(stages[0], sightings))
+                observations = Observations(part, devices.tolist(), time_ms, survey.moved_m[scans])
+                stages.append(tracker.track(stages[0], observations))
             parts.append([_fields(engine, fixes) for fixes in stages])
         back = order.argsort()
         return [
@@ -98,7 +102,7 @@ class Outcomes:
         )
 
     @property
-    def held(self) -> Mask:
+    def within_radius(self) -> Mask:
         return self.error_m <= self.radius_m
 
 

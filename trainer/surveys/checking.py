@@ -10,7 +10,7 @@ from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.frame import Frame
 from trainer.surveys.files.rows import names_no_device
-from trainer.surveys.mobility import Kind, wanderers
+from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.survey import Survey
 
 
@@ -21,7 +21,7 @@ class CellCount(BaseModel):
     spots: int
 
 
-class Findings(BaseModel):
+class SurveyFindings(BaseModel):
     files: dict[str, list[str]]
     """What was made of each."""
     scans: int
@@ -41,12 +41,12 @@ class Findings(BaseModel):
     travelling: dict[str, float]
 
 
-def check(files: dict[str, Survey], survey: Survey) -> Findings:
+def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
     metres: Floats = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
     spots = np.unique(np.column_stack([survey.cell, metres // 1]), axis=0)[:, 0].astype(np.int64)
-    counts, odd = survey.readings.counts, wanderers(survey)
+    counts, odd = survey.readings.counts, mobile_access_points(survey)
     beacons = sum(name.startswith(BEACON_PREFIX) for name in survey.access_points.names)
-    return Findings(
+    return SurveyFindings(
         files={name: [*part.notes] for name, part in files.items()},
         scans=len(survey),
         access_points=len(survey.access_points) - beacons,
@@ -64,6 +64,6 @@ def check(files: dict[str, Survey], survey: Survey) -> Findings:
         duplicates=len(survey) - len(np.unique(survey.ids)),
         empty=(counts == 0).sum(),
         with_one_reading=((counts > 0) & (counts < MIN_KNOWN_ACCESS_POINTS)).sum(),
-        moved={one.name: one.spread_m for one in odd if one.kind is Kind.MOVED},
-        travelling={one.name: one.spread_m for one in odd if one.kind is Kind.TRAVELS},
+        moved={one.name: one.spread_m for one in odd if one.kind is Mobility.MOVED},
+        travelling={one.name: one.spread_m for one in odd if one.kind is Mobility.TRAVELS},
     )

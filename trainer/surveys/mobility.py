@@ -26,16 +26,16 @@ LEAST_FADING_DB = 3
 TIMES_THE_USUAL_SPREAD, LEAST_SPREAD_M = 3, 12
 
 
-class Kind(StrEnum):
+class Mobility(StrEnum):
     MOVED = "moved"
     """Loud around two points."""
     TRAVELS = "travels"
     """Loud over a wide area, and no weaker at its edge, like a phone's hotspot."""
 
 
-class Wanderer(NamedTuple):
+class MobileAccessPoint(NamedTuple):
     name: str
-    kind: Kind
+    kind: Mobility
     spread_m: float
 
 
@@ -57,7 +57,7 @@ def warn_of_unheard(denied: Iterable[str], surveys: Iterable[Survey]) -> None:
         log.warning("The survey has never heard these denied names: %s.", some_of(sorted(unheard)))
 
 
-def wanderers(survey: Survey) -> list[Wanderer]:
+def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
     floors = np.array([cell.floor for cell in survey.cells])[survey.cell]
     metres = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
     points = np.round(np.column_stack([metres, floors * FLOOR_M]) / SPOT_M) * SPOT_M
@@ -80,9 +80,9 @@ def wanderers(survey: Survey) -> list[Wanderer]:
     found = []
     for name, (at, dbm, loud) in heard.items():
         if spreads[name] > most_m and _is_around_two_points(loud, most_m):
-            found.append(Wanderer(name, Kind.MOVED, round(spreads[name], 1)))
+            found.append(MobileAccessPoint(name, Mobility.MOVED, round(spreads[name], 1)))
         elif spreads[name] > most_m * 2 / 3 and _fading_db(at, dbm, loud) < LEAST_FADING_DB:
-            found.append(Wanderer(name, Kind.TRAVELS, round(spreads[name], 1)))
+            found.append(MobileAccessPoint(name, Mobility.TRAVELS, round(spreads[name], 1)))
     return found
 
 

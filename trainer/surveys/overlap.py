@@ -7,19 +7,19 @@ import numpy as np
 from stream_app.engine.arrays import Arrays, Hashes, Mask
 from trainer.surveys.survey import Survey
 
-FEWEST_TELLING_READINGS = 8
+FEWEST_DISTINCTIVE_READINGS = 8
 """Two scans with fewer may be equal by chance."""
 NO_IDS = np.zeros(0, np.uint64)
 
 
 def seen_arrays(surveys: Sequence[Survey]) -> Arrays:
     """For a model's `survey_arrays`."""
-    telling = [
-        one.reading_hashes()[one.readings.counts >= FEWEST_TELLING_READINGS] for one in surveys
+    distinctive = [
+        one.reading_hashes()[one.readings.counts >= FEWEST_DISTINCTIVE_READINGS] for one in surveys
     ]
     return {
         "ids": np.unique(np.concatenate([one.ids for one in surveys])),
-        "reading_hashes": np.unique(np.concatenate(telling)),
+        "reading_hashes": np.unique(np.concatenate(distinctive)),
     }
 
 

@@ -31,7 +31,7 @@ ScanFields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Plan:
+class SiteLayout:
     buildings: int = 1
     floors: int = 3
     width_m: float = 60
@@ -42,7 +42,7 @@ class Plan:
 class SimulatedSite:
     """Log-distance path loss through walls and floors, with shadowing that is fixed in space."""
 
-    def __init__(self, plan: Plan, seed: int = 0) -> None:
+    def __init__(self, plan: SiteLayout, seed: int = 0) -> None:
         self.plan = plan
         self._rng = rng = np.random.default_rng(seed)
         self._size = np.array([plan.width_m, plan.depth_m])

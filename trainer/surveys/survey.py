@@ -15,7 +15,7 @@ from schemas import LabelledScan
 from schemas.times import scan_time_ms
 from stream_app.engine.arrays import Doubles, Hashes, Ints
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import Readings, mixed
+from stream_app.engine.inputs.readings import Readings, mix_bits
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import DEGREES
@@ -57,7 +57,7 @@ class Survey:
         xy = np.array([(scan.label.x, scan.label.y) for scan in scans]) + 0.0  # No minus zero.
         ids = _reading_hashes(readings, access_points)
         for part in hashes_of(map(json.dumps, cells))[cell], *xy.view(np.uint64).T:
-            ids = mixed(ids + part)
+            ids = mix_bits(ids + part)
         return cls(
             access_points,
             readings,

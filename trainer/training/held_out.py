@@ -15,7 +15,7 @@ MOST_SCANS = 6000
 
 
 @dataclass(frozen=True)
-class Answered:
+class HeldOutFixes:
     """Held-out scans, by device and time, with the answers of a model that has not seen them."""
 
     samples: Samples
@@ -28,13 +28,13 @@ class Answered:
         # Evenly spread runs, so that a large survey's tracks are not broken up.
         runs = np.array_split(order, max(1, len(order) // 50))
         samples = held_out.take(np.concatenate(runs[:: -(-len(order) // MOST_SCANS)]))
-        fixes = fixes_of(estimator, samples.readings, job.frame, with_beliefs=True)
+        fixes = fixes_of(estimator, samples.readings, job.frame, with_posterior=True)
         return cls(samples, fixes, estimator.places)
 
 
-def scores(answered: Sequence[Answered]) -> dict[str, float]:
-    errors = np.concatenate([one.samples.errors(one.fixes.metres) for one in answered])
-    right = np.concatenate([one.samples.cell == one.fixes.cell for one in answered])
+def scores(held_out_fixes: Sequence[HeldOutFixes]) -> dict[str, float]:
+    errors = np.concatenate([one.samples.errors(one.fixes.metres) for one in held_out_fixes])
+    right = np.concatenate([one.samples.cell == one.fixes.cell for one in held_out_fixes])
     return {
         "scans": len(errors),
         "mean_error_m": round(float(errors.mean()), 3),

@@ -9,7 +9,7 @@ from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
-from trainer.training.places import Places, grid_places
+from trainer.training.places import PlaceClusters, grid_places
 from trainer.training.samples import Samples
 
 SPOT_M = 1.0
@@ -41,7 +41,7 @@ class Holdout:
         return cls(samples, grid_places(samples, SPOT_M))
 
     @classmethod
-    def suiting(cls, samples: Samples) -> Self:
+    def for_survey(cls, samples: Samples) -> Self:
         """By walk for a survey taken on the move, by round for a repeated one, or else by spot."""
         if is_on_the_move(samples) and (walk := _walks(samples)).max() < len(samples) / 2:
             return cls(samples, walk)
@@ -59,13 +59,13 @@ class Holdout:
         fifth = (rng.permutation(self.group.max() + 1) % FOLDS)[self.group]
         folds: list[Fold] = []
         for number in range(FOLDS):
-            held_out = self._sparing_cells(fifth == number, np.ones(len(fifth), dtype=bool))
+            held_out = self._leaving_each_cell(fifth == number, np.ones(len(fifth), dtype=bool))
             training = ~held_out
             if self.spot is not None:
                 # Where no other round went, the survey would have a void that it has not now.
                 held_out &= np.isin(self.spot, self.spot[training])
                 hidden = rng.random(self.spot.max() + 1) < SHARE_OF_SPOTS_HIDDEN
-                training &= ~self._sparing_cells(hidden[self.spot], training)
+                training &= ~self._leaving_each_cell(hidden[self.spot], training)
             if held_out.any() and training.sum() > 1 and len(folds) < most:
                 folds.append(
                     Fold(
@@ -78,9 +78,11 @@ class Holdout:
 
     def off_spot_m(self) -> float:
         """How far later scans may be from surveyed spots, if held-out ones are right on them."""
-        return 0 if self.spot is None else Places.of(self.samples, SPOT_M).gap_m * OFF_SPOT_GAPS
+        return (
+            0 if self.spot is None else PlaceClusters.of(self.samples, SPOT_M).gap_m * OFF_SPOT_GAPS
+        )
 
-    def _sparing_cells(self, taken: Mask, among: Mask) -> Mask:
+    def _leaving_each_cell(self, taken: Mask, among: Mask) -> Mask:
         cell = self.samples.cell
         return taken & np.isin(cell, cell[among & ~taken])
 
@@ -88,7 +90,7 @@ class Holdout:
 def groups_of(survey: Survey, frame: Frame) -> Ints:
     """A number for each scan: its walk if the survey was taken on the move, or else its spot."""
     samples = Samples.of(survey, survey.access_points, survey.cells, frame)
-    holdout = Holdout.suiting(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
+    holdout = Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
     return np.unique(holdout.group, return_inverse=True)[1]
 
 

@@ -16,7 +16,7 @@ Progress = Callable[[range, str], Iterable[int]]
 """Wraps a loop's steps, to show how far it has come."""
 
 
-def unseen(steps: range, _title: str) -> range:
+def no_progress(steps: range, _title: str) -> range:
     return steps
 
 
@@ -38,8 +38,8 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedRecipe:
     learned: Learned
-    rehearsals: list[tuple[Learned, Samples]]
+    fold_models: list[tuple[Learned, Samples]]
     """Models like it, each with scans that it was tuned on but has not learned from."""
     losses: Curves

@@ -47,7 +47,7 @@ def spacing_for(samples: Samples, group: Ints, rng: np.random.Generator) -> floa
 
 
 @dataclass(frozen=True)
-class Places:
+class PlaceClusters:
     of_scan: Ints
     scans: Ints
     """The scans of each place in turn, by device and then by time."""

@@ -10,11 +10,11 @@ from stream_app.engine.model.frame import Frame
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
-from trainer.surveys.mobility import Kind, wanderers
+from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.overlap import is_among, seen_arrays
 from trainer.surveys.requirements import require_trainable, usable
 from trainer.surveys.survey import Survey
-from trainer.training.job import Job, Progress, unseen
+from trainer.training.job import Job, Progress, no_progress
 from trainer.training.samples import Samples
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,9 @@ def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[st
     """The survey without denied and travelling access points, and the travelling ones' names."""
     survey = usable(survey.without(denied))
     require_trainable(survey)
-    if travelling := [one.name for one in wanderers(survey) if one.kind is Kind.TRAVELS]:
+    if travelling := [
+        one.name for one in mobile_access_points(survey) if one.kind is Mobility.TRAVELS
+    ]:
         log.warning(
             "Leaving out %d access points that travel: see `wayfix check`.", len(travelling)
         )
@@ -48,7 +50,7 @@ def prepare(
     seed: int,
     validation: Survey | None = None,
     device: torch.device = CPU,
-    progress: Progress = unseen,
+    progress: Progress = no_progress,
 ) -> Job:
     survey = usable(survey)
     frame, zones = Frame.around(survey.xy, survey.crs), sorted(set(survey.zone) - {""})

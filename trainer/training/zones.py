@@ -10,22 +10,22 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Arrays, Floats
 from stream_app.engine.recipes.estimator import Places
 from stream_app.engine.zones import Zones
-from trainer.training.held_out import Answered
+from trainer.training.held_out import HeldOutFixes
 from trainer.training.job import Job
 from trainer.training.places import apart_by_cell
 from trainer.training.samples import Samples
 
-USUAL_ZONE_CALIBRATION, ZONE_PULL = (0.0, 0.8, 0.0, 0.0), 5.0
+PRIOR_CALIBRATION, CALIBRATION_L2 = (0.0, 0.8, 0.0, 0.0), 5.0
 
 
-def zone_arrays(job: Job, places: Places, answered: Sequence[Answered]) -> Arrays:
-    clues, right = [], []
-    for one in answered:
-        zone, found = _zones(job.samples, one.places).with_clues(one.fixes)
-        clues.append(found)
+def zone_arrays(job: Job, places: Places, held_out_fixes: Sequence[HeldOutFixes]) -> Arrays:
+    features, right = [], []
+    for one in held_out_fixes:
+        zone, found = _zones(job.samples, one.places).with_features(one.fixes)
+        features.append(found)
         right.append(zone == one.samples.zone)
     zones = replace(
-        _zones(job.samples, places), calibration=_logistic(np.vstack(clues), np.hstack(right))
+        _zones(job.samples, places), calibration=_logistic(np.vstack(features), np.hstack(right))
     )
     return {f"zones.{name}": getattr(zones, name) for name in ("of_place", "shares", "calibration")}
 
@@ -45,14 +45,14 @@ def _zones(samples: Samples, places: Places) -> Zones:
     counts = np.column_stack([most, votes.max(axis=1).toarray()])
     of_place = np.column_stack([first, votes.argmax(axis=1)]) - 1
     shares = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
-    return Zones(cell, of_place, shares, np.array(USUAL_ZONE_CALIBRATION, np.float32))
+    return Zones(cell, of_place, shares, np.array(PRIOR_CALIBRATION, np.float32))
 
 
-def _logistic(clues: np.ndarray, right: np.ndarray) -> Floats:
-    usual = np.array(USUAL_ZONE_CALIBRATION)
+def _logistic(features: np.ndarray, right: np.ndarray) -> Floats:
+    usual = np.array(PRIOR_CALIBRATION)
 
     def loss(weights: np.ndarray) -> float:
-        surprise = -special.log_expit(np.where(right, 1, -1) * (clues @ weights)).sum()
-        return float(surprise + ZONE_PULL * np.square(weights - usual).sum())
+        log_loss = -special.log_expit(np.where(right, 1, -1) * (features @ weights)).sum()
+        return float(log_loss + CALIBRATION_L2 * np.square(weights - usual).sum())
 
     return np.asarray(optimize.minimize(loss, usual).x, np.float32)

@@ -43,7 +43,7 @@ class FloorPlan:
         return cls(found["building"], int(found["floor"]), image, [left, bottom, right, top])
 
 
-def backdrop(model: Model | None, plans: Sequence[FloorPlan]) -> dict[str, Any]:
+def basemap(model: Model | None, plans: Sequence[FloorPlan]) -> dict[str, Any]:
     drawn: dict[str, Any] = {
         "metresPerUnit": [1, 1],
         "cells": [],

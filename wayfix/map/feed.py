@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from pydantic_core import from_json
 
 from schemas import Position
-from schemas.forms.output import own_form
+from schemas.forms.output import unwrap_position
 from stream_app.kafka.clients import new_consumer, reading_with
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
@@ -24,7 +24,7 @@ RECENT_RECORDS = 2000
 PAUSE_S = 0.1
 
 
-class Sighting(NamedTuple):
+class LastPosition(NamedTuple):
     number: int
     heard_at: float
     position: Position
@@ -34,11 +34,11 @@ class Sighting(NamedTuple):
 class Feed:
     def __init__(self) -> None:
         self.count = 0
-        self._latest: dict[tuple[str, str], Sighting] = {}
+        self._latest: dict[tuple[str, str], LastPosition] = {}
 
     def add(self, value: bytes | None, heard_at: float) -> None:
         try:
-            position = Position.model_validate(own_form(from_json(value or b"")))
+            position = Position.model_validate(unwrap_position(from_json(value or b"")))
         except ValueError:
             return
         if position.x is None or position.y is None or not math.isfinite(position.x + position.y):
@@ -50,7 +50,7 @@ class Feed:
         trail = last.trail if last and goes_on else deque(maxlen=TRAIL)
         trail.append((position.x, position.y))
         self.count += 1
-        self._latest[key] = Sighting(self.count, heard_at, position, trail)
+        self._latest[key] = LastPosition(self.count, heard_at, position, trail)
         if len(self._latest) > MAX_DEVICES:
             del self._latest[next(iter(self._latest))]
 

@@ -16,7 +16,7 @@ from stream_app.kafka.topics import require_topics
 from stream_app.ports import LOOPBACK, free_port
 from stream_app.registry import Registry
 from stream_app.settings import Settings
-from wayfix.map.basemap import FloorPlan, backdrop
+from wayfix.map.basemap import FloorPlan, basemap
 from wayfix.map.feed import Feed
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class LiveMap:
         app = web.Application(middlewares=[_only_local_names] if _is_loopback(host) else [])
         app.on_response_prepare.append(_add_headers)
         app.router.add_get("/", self._page)
-        app.router.add_get("/site", self._backdrop)
+        app.router.add_get("/site", self._basemap)
         app.router.add_get("/devices", self._devices)
         app.router.add_get(r"/plans/{number:\d{1,6}}", self._plan)
         app.router.add_static("/static", STATIC)
@@ -69,7 +69,7 @@ class LiveMap:
     async def _page(self, _: web.Request) -> web.StreamResponse:
         return web.FileResponse(STATIC / "index.html")
 
-    async def _backdrop(self, request: web.Request) -> web.StreamResponse:
+    async def _basemap(self, request: web.Request) -> web.StreamResponse:
         site = request.query.get("site") or self._site
         body = await asyncio.to_thread(self._describe, site, self._feed.sites())
         return web.Response(body=body, content_type="application/json")
@@ -84,7 +84,7 @@ class LiveMap:
         except WayfixError as error:
             if model is None:
                 log.warning("Drawing no surveyed places. %s", error)
-        drawn = backdrop(model, self._plans if is_own else ())
+        drawn = basemap(model, self._plans if is_own else ())
         return to_json(drawn | {"site": site, "sites": sorted(sites)})
 
     async def _devices(self, request: web.Request) -> web.StreamResponse:

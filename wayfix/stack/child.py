@@ -40,7 +40,7 @@ class Child:
 
     def check(self) -> None:
         if self._process.poll() is not None:
-            raise ServerError(f"{self.name} has stopped: {last_words(self.log.read_bytes())}")
+            raise ServerError(f"{self.name} has stopped: {failure_cause(self.log.read_bytes())}")
 
     def wait_for_log(self, words: str) -> None:
         deadline = time.monotonic() + START_TIMEOUT_S
@@ -55,7 +55,7 @@ class Child:
             self._process.communicate()
 
 
-def last_words(output: bytes) -> str:
+def failure_cause(output: bytes) -> str:
     """The line of a failed program's output that is likeliest to give the cause."""
     lines = [line for line in output.decode(errors="replace").splitlines() if line[:1].strip()]
     alarming = (line for line in lines if "ERROR" in line or "Exception" in line)

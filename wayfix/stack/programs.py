@@ -14,7 +14,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from stream_app.errors import ServerError
-from wayfix.stack.child import last_words
+from wayfix.stack.child import failure_cause
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def _from_conda_forge(package: str, versions: str = "") -> Path:
             )
             await rattler.install(records, prefix, show_progress=False)
         except Exception as error:  # Its errors share no base class.
-            cause = last_words(str(error).encode())
+            cause = failure_cause(str(error).encode())
             raise ServerError(f"Cannot fetch {package}, so install it yourself: {cause}") from error
 
     return _cached(package, lambda prefix: asyncio.run(install(prefix)))
@@ -108,4 +108,4 @@ def _gather_jars(folder: Path) -> None:
             check=False,
         )
     if done.returncode:
-        raise ServerError(f"Cannot fetch Kafka: {last_words(done.stdout + done.stderr)}")
+        raise ServerError(f"Cannot fetch Kafka: {failure_cause(done.stdout + done.stderr)}")

@@ -16,7 +16,7 @@ from stream_app.kafka.topics import create_topics
 from stream_app.ports import LOOPBACK, free_port
 from stream_app.settings import Settings
 from wayfix.stack import programs
-from wayfix.stack.child import Child, last_words
+from wayfix.stack.child import Child, failure_cause
 
 JAVA_OPTIONS = (
     *("-Xmx1g", "-Djava.net.preferIPv4Stack=true", "-Djava.awt.headless=true"),
@@ -81,7 +81,9 @@ class KafkaServer(_Server):
                 check=False,
             )
             if done.returncode:
-                raise ServerError(f"Cannot set Kafka up: {last_words(done.stderr + done.stdout)}")
+                raise ServerError(
+                    f"Cannot set Kafka up: {failure_cause(done.stderr + done.stdout)}"
+                )
         self.child = Child("Kafka", [*java, "kafka.Kafka", config], self._folder)
 
     def _config(self) -> dict[str, object]:

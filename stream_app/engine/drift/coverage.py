@@ -20,7 +20,7 @@ def cell_of_square(square: Ints) -> Ints:
     return square >> 2 * _BITS
 
 
-class Homes(NamedTuple):
+class CoveragePeaks(NamedTuple):
     """One for each access point."""
 
     square: Ints
@@ -28,7 +28,7 @@ class Homes(NamedTuple):
     """The share of the square's scans that heard it, a little less for a square with few."""
 
     @classmethod
-    def of(cls, readings: Readings, square_of_scan: Ints, access_points: int) -> "Homes":
+    def of(cls, readings: Readings, square_of_scan: Ints, access_points: int) -> "CoveragePeaks":
         squares, square, scans = np.unique(square_of_scan, return_inverse=True, return_counts=True)
         pairs, heard = np.unique(
             readings.columns * len(squares) + square[readings.rows], return_counts=True
@@ -37,6 +37,6 @@ class Homes(NamedTuple):
         rate = heard / (scans[square] + 2)
         order = np.lexsort([rate, column])
         best = order[np.diff(column[order], append=-1) != 0]
-        homes = cls(np.zeros(access_points, np.int64), np.zeros(access_points, np.float32))
-        homes.square[column[best]], homes.rate[column[best]] = squares[square[best]], rate[best]
-        return homes
+        peaks = cls(np.zeros(access_points, np.int64), np.zeros(access_points, np.float32))
+        peaks.square[column[best]], peaks.rate[column[best]] = squares[square[best]], rate[best]
+        return peaks

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from schemas import Scan
 from stream_app.engine.arrays import Arrays
-from stream_app.engine.drift.coverage import Homes, squares_of
+from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints, canonical_name
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
@@ -17,7 +17,7 @@ MISSED_HEARINGS = 20
 """An access point has vanished once it should have been heard this often, and was not."""
 SAMPLED_IN_A_BATCH, SAMPLED_SHARE, SAMPLE_SIZE = 4, 0.01, 4000
 COMMON_SHARE, FEWEST_HEARINGS = 0.02, 5
-MAX_STRANGERS, MAX_LISTED = 20_000, 500
+MAX_UNKNOWN_NAMES, MAX_LISTED = 20_000, 500
 
 
 class Totals(BaseModel):
@@ -43,16 +43,16 @@ class Drift(BaseModel):
     appeared: list[str] = Field(default_factory=list)
 
 
-class DriftWatch:
+class DriftMonitor:
     def __init__(self, version: str, access_points: AccessPoints, survey_arrays: Arrays) -> None:
         self.totals = Totals()
         self._version, self._access_points = version, access_points
         nowhere = np.zeros(len(access_points), np.int64)
-        square, self._rate = (survey_arrays.get(name, nowhere) for name in Homes._fields)
-        self._squares, self._home = np.unique(square, return_inverse=True)
+        square, self._rate = (survey_arrays.get(name, nowhere) for name in CoveragePeaks._fields)
+        self._squares, self._peak_square = np.unique(square, return_inverse=True)
         self._visits = np.zeros(len(self._squares), np.int64)
         self._visits_when_heard = nowhere.copy()
-        self._strangers, self._sampled = Counter[str](), 0
+        self._unknown_names, self._sampled = Counter[str](), 0
 
     def observe(self, scans: list[Scan], readings: Readings, fixes: Fixes) -> None:
         located, totals = fixes.located, self.totals
@@ -66,7 +66,7 @@ class DriftWatch:
         at = self._squares.searchsorted(squares).clip(max=len(self._squares) - 1)
         np.add.at(self._visits, at[self._squares[at] == squares], 1)
         heard = readings.columns[readings.columns != UNKNOWN]
-        self._visits_when_heard[heard] = self._visits[self._home[heard]]
+        self._visits_when_heard[heard] = self._visits[self._peak_square[heard]]
 
         # While the sample is small every scan counts, and later only a few of each batch.
         wanted = max(
@@ -75,17 +75,19 @@ class DriftWatch:
         for row in range(0, len(scans), max(1, round(len(scans) / wanted))):
             self._sampled += 1
             if fixes.known[row] < fixes.heard[row]:
-                self._count_strangers(scans[row].signals())
-        if self._sampled > SAMPLE_SIZE or len(self._strangers) > MAX_STRANGERS:
-            commonest = self._strangers.most_common(MAX_STRANGERS // 2)
-            self._strangers = Counter({name: count // 2 for name, count in commonest if count > 1})
+                self._count_unknown(scans[row].signals())
+        if self._sampled > SAMPLE_SIZE or len(self._unknown_names) > MAX_UNKNOWN_NAMES:
+            commonest = self._unknown_names.most_common(MAX_UNKNOWN_NAMES // 2)
+            self._unknown_names = Counter(
+                {name: count // 2 for name, count in commonest if count > 1}
+            )
             self._sampled //= 2
 
     def summary(self) -> Drift:
-        missed = (self._visits[self._home] - self._visits_when_heard) * self._rate
+        missed = (self._visits[self._peak_square] - self._visits_when_heard) * self._rate
         vanished = np.argsort(-missed)[: min(MAX_LISTED, (missed >= MISSED_HEARINGS).sum())]
         least = max(FEWEST_HEARINGS, COMMON_SHARE * self._sampled)
-        common = Counter(dict(self._strangers)).most_common(MAX_LISTED)
+        common = Counter(dict(self._unknown_names)).most_common(MAX_LISTED)
         appeared = {canonical_name(name) or "" for name, count in common if count >= least}
         return Drift(
             version=self._version,
@@ -94,7 +96,7 @@ class DriftWatch:
             appeared=sorted(appeared),
         )
 
-    def _count_strangers(self, spellings: Iterable[str]) -> None:
+    def _count_unknown(self, spellings: Iterable[str]) -> None:
         names = list(spellings)
         unknown = np.flatnonzero(self._access_points.columns(names) == UNKNOWN)
-        self._strangers.update(names[at] for at in unknown.tolist())
+        self._unknown_names.update(names[at] for at in unknown.tolist())

@@ -91,14 +91,14 @@ class Readings:
     def hashes(self, keys: Hashes) -> Hashes:
         """One for each scan, from its levels and a key for each reading's access point."""
         totals = np.zeros(len(keys) + 1, np.uint64)
-        np.cumsum(mixed(keys * _ODD + self.dbm.view(np.uint32)), out=totals[1:])
+        np.cumsum(mix_bits(keys * _ODD + self.dbm.view(np.uint32)), out=totals[1:])
         return np.diff(totals[self.starts])
 
     def renumbered(self, new_columns: Ints) -> "Readings":
         return Readings.normalised(len(self), self.rows, new_columns[self.columns], self.dbm)
 
 
-def mixed(values: Hashes) -> Hashes:
+def mix_bits(values: Hashes) -> Hashes:
     """Scrambles the bits, so that sums of different values do not coincide."""
     values = (values ^ values >> np.uint64(32)) * _ODD
     return values ^ values >> np.uint64(29)

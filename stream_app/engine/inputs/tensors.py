@@ -9,7 +9,7 @@ from torch import Tensor
 from stream_app.engine.inputs.readings import Readings
 
 
-class Batch(NamedTuple):
+class ReadingTensors(NamedTuple):
     """`Readings`, on the device."""
 
     starts: Tensor
@@ -31,10 +31,10 @@ class Batch(NamedTuple):
             starts, counts, torch.repeat_interleave(counts, output_size=len(dbm)), columns, dbm
         )
 
-    def keep(self, readings: Tensor) -> "Batch":
+    def keep(self, readings: Tensor) -> "ReadingTensors":
         if readings.all():
             return self
         kept = readings.nonzero()[:, 0]
         starts = torch.searchsorted(kept, self.starts, out_int32=True)
         per_reading = (array.index_select(0, kept) for array in (self.rows, self.columns, self.dbm))
-        return Batch(starts, starts.diff(), *per_reading)
+        return ReadingTensors(starts, starts.diff(), *per_reading)

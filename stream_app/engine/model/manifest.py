@@ -26,7 +26,7 @@ def building_numbers(cells: Sequence[Cell]) -> Ints:
     return np.unique([cell.building for cell in cells], return_inverse=True)[1]
 
 
-class Source(BaseModel):
+class DataFile(BaseModel):
     """One file of labelled scans that went into the model."""
 
     role: Literal["training", "validation"]
@@ -43,7 +43,7 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     recipe: Recipe
     seed: int
-    data: list[Source]
+    data: list[DataFile]
     tuned_on: str
     scores: dict[str, float]
     """Measured on the scans that `tuned_on` names, and therefore optimistic."""

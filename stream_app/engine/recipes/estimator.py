@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
 
 
@@ -17,7 +17,7 @@ class Places(NamedTuple):
     cell: Tensor
 
 
-class Weighed(NamedTuple):
+class PlaceChances(NamedTuple):
     """A row for each scan, and a column for each place that was weighed for it."""
 
     place: Tensor
@@ -33,7 +33,7 @@ class Estimates(NamedTuple):
     radius: Tensor
     outside: Tensor
     """The scan is from outside the surveyed area."""
-    weighed: Weighed
+    place_chances: PlaceChances
 
 
 @dataclass(frozen=True)
@@ -55,5 +55,5 @@ class Learned:
 class Estimator(Protocol):
     places: Places
 
-    def estimate(self, known: Batch, heard: Batch) -> Estimates:
+    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
         """`heard` is the same scans as `known`, with the readings of unknown access points."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 
 
 class SparseLinear(nn.Module):
@@ -15,7 +15,7 @@ class SparseLinear(nn.Module):
         self.weight = nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
 
-    def forward(self, batch: Batch, values: Tensor) -> Tensor:
+    def forward(self, batch: ReadingTensors, values: Tensor) -> Tensor:
         return self.bias + nn.functional.embedding_bag(
             batch.columns,
             self.weight,

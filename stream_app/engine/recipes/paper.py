@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
-from stream_app.engine.recipes.estimator import Estimates, Learned, Places, Weighed
+from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
 from stream_app.engine.recipes.layers import SparseLinear
 from stream_app.engine.recipes.search import CellSearch
 from stream_app.settings import Search
@@ -17,7 +17,7 @@ WEAKEST_DBM = -104
 EPSILON = 1e-6
 
 
-class Heads(NamedTuple):
+class PaperOutputs(NamedTuple):
     embedding: Tensor
     building: Tensor
     floor: Tensor
@@ -63,19 +63,19 @@ class PaperNetwork(nn.Module):
             nn.Linear(64, 2),
         )
 
-    def forward(self, batch: Batch) -> Heads:
+    def forward(self, batch: ReadingTensors) -> PaperOutputs:
         return self.heads(self.first(batch, paper_scale(batch.dbm)))
 
-    def heads(self, first_layer: Tensor) -> Heads:
+    def heads(self, first_layer: Tensor) -> PaperOutputs:
         embedding = self.backbone(first_layer)
         building, floor = self.building(embedding), self.floor(embedding)
         context = torch.cat([embedding, building.softmax(dim=1), floor.softmax(dim=1)], dim=1)
-        return Heads(embedding, building, floor, self.coordinates(context))
+        return PaperOutputs(embedding, building, floor, self.coordinates(context))
 
-    def metres(self, heads: Heads) -> Tensor:
+    def metres(self, heads: PaperOutputs) -> Tensor:
         return self.corner + heads.unit_xy * self.span
 
-    def cell_chances(self, heads: Heads) -> Tensor:
+    def cell_chances(self, heads: PaperOutputs) -> Tensor:
         """Among surveyed cells: not every building has every floor."""
         logits = heads.building[:, self.building_of_cell] + heads.floor[:, self.floor_of_cell]
         return logits.softmax(dim=1)
@@ -99,7 +99,7 @@ class PaperEstimator:
         self._radius_m = learned.parameters["radius_m"]
         self._radius_per_spread = learned.parameters["radius_per_spread"]
 
-    def estimate(self, known: Batch, heard: Batch) -> Estimates:  # noqa: ARG002
+    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:  # noqa: ARG002
         heads = self._network(known)
         cell_chances = self._network.cell_chances(heads)
         neighbours = self._search.nearest(heads.embedding, cell_chances.argmax(dim=1))
@@ -111,5 +111,5 @@ class PaperEstimator:
         spread = (weights * (places - xy[:, None]).norm(dim=2)).sum(dim=1)
         radius = self._radius_m + self._radius_per_spread * spread
         outside = torch.zeros_like(radius, dtype=torch.bool)
-        weighed = Weighed(neighbours, weights, *places.unbind(dim=2))
-        return Estimates(cell_chances, xy, radius, outside, weighed)
+        place_chances = PlaceChances(neighbours, weights, *places.unbind(dim=2))
+        return Estimates(cell_chances, xy, radius, outside, place_chances)

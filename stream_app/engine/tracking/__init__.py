@@ -4,6 +4,6 @@ The filter has a finite memory and never feeds on its own output. A whole batch 
 filtered at once, however its scans are shared among devices, and however it was cut.
 """
 
-from stream_app.engine.tracking.tracker import Sightings, Tracker
+from stream_app.engine.tracking.tracker import Observations, Tracker
 
-__all__ = ["Sightings", "Tracker"]
+__all__ = ["Observations", "Tracker"]

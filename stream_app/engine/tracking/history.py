@@ -17,7 +17,7 @@ LEAST_INTERVAL_MS = 250
 MAX_DEVICES = 200_000
 FORGET_AFTER_S = 300
 
-STEP = np.dtype(
+ENTRY = np.dtype(
     [
         ("time_ms", np.int64),
         ("hash", np.uint32),
@@ -28,13 +28,13 @@ STEP = np.dtype(
         ("chances", np.float32, 2),
     ]
 )
-Steps = NDArray[Any]
-_NO_HISTORY = bytes(WINDOW * STEP.itemsize)  # At time 0, which is a long silence ago.
-_BYTES = np.dtype((np.void, STEP.itemsize))  # Moved as a whole, not field by field.
+Entries = NDArray[Any]
+_NO_HISTORY = bytes(WINDOW * ENTRY.itemsize)  # At time 0, which is a long silence ago.
+_BYTES = np.dtype((np.void, ENTRY.itemsize))  # Moved as a whole, not field by field.
 
 
 class Windows(NamedTuple):
-    steps: Steps
+    entries: Entries
     """A column for each scan, with its own step on top of its device's earlier ones."""
     is_recent: Mask
     stale_s: Floats
@@ -57,13 +57,13 @@ class History:
             self._older = self._recent if now - self._began < 2 * FORGET_AFTER_S else {}
             self._recent, self._began = {}, now
 
-    def extend(self, devices: Sequence[Hashable], new: Steps) -> Windows:
+    def extend(self, devices: Sequence[Hashable], new: Entries) -> Windows:
         """Adds the steps in order. One at time 0 joins no track."""
         self.expire(time.monotonic())
         recent, older = self._recent, self._older
         slots = {device: slot for slot, device in enumerate(dict.fromkeys(devices))}
         stored = b"".join([recent.get(one) or older.get(one, _NO_HISTORY) for one in slots])
-        table = np.frombuffer(stored + new.tobytes() + _NO_HISTORY, STEP)
+        table = np.frombuffer(stored + new.tobytes() + _NO_HISTORY, ENTRY)
         first, nothing = len(slots) * WINDOW, len(table) - 1
 
         latest = list(range(0, first, WINDOW))
@@ -90,8 +90,8 @@ class History:
         kept = table.view(_BYTES)[for_devices.T.ravel()].view((np.void, len(_NO_HISTORY)))
         recent.update(zip(slots, kept.tolist(), strict=True))
 
-        steps = table.view(_BYTES)[for_scans.ravel()].view(STEP).reshape(WINDOW, -1)
-        times = steps["time_ms"]
+        entries = table.view(_BYTES)[for_scans.ravel()].view(ENTRY).reshape(WINDOW, -1)
+        times = entries["time_ms"]
         is_recent = (times[0] - times <= SILENCE_MS) & (times > 0)
         is_recent[0] = True
-        return Windows(steps, is_recent, (new["time_ms"] - times[0]).astype(np.float32) / 1000)
+        return Windows(entries, is_recent, (new["time_ms"] - times[0]).astype(np.float32) / 1000)

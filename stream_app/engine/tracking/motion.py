@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_app.engine.arrays import Floats, Mask
-from stream_app.engine.fixes import Beliefs
-from stream_app.engine.tracking.history import Steps
+from stream_app.engine.fixes import Posterior
+from stream_app.engine.tracking.history import Entries
 
 Points = NDArray[Any]
 
@@ -36,7 +36,7 @@ PLACE_REACH, PLACE_PULL = 0.6, 0.75
 MOST_STALE_LEADS = 2.0
 
 
-class Gait(NamedTuple):
+class TrackerParameters(NamedTuple):
     """How a site's devices move, fitted where its survey was taken on the move."""
 
     walking_odds: float = 0
@@ -49,39 +49,46 @@ class Gait(NamedTuple):
     """The usual time on a floor. The longer it is, the more evidence a change needs."""
 
 
-def filtered(
-    steps: Steps, usable: Mask, interval_s: Floats, stale_s: Floats, gait: Gait
+def filter_position(
+    entries: Entries,
+    usable: Mask,
+    interval_s: Floats,
+    stale_s: Floats,
+    parameters: TrackerParameters,
 ) -> tuple[Points, Floats]:
     """Where the device is, and the radius, both in metres."""
-    newest = steps[usable.argmax(axis=0), np.arange(steps.shape[1])]
+    newest = entries[usable.argmax(axis=0), np.arange(entries.shape[1])]
     radius = newest["radius_m"]
-    offsets = (steps["xy"] - newest["xy"]) / radius * usable
-    variance = np.square(steps["radius_m"] / radius) + ~usable
+    offsets = (entries["xy"] - newest["xy"]) / radius * usable
+    variance = np.square(entries["radius_m"] / radius) + ~usable
 
     # Where the sensors give a distance, a short one makes the time that has passed count less.
-    moved, elapsed = steps["moved_m"][:-1], interval_s * gait.pace
+    moved, elapsed = entries["moved_m"][:-1], interval_s * parameters.pace
     noise = np.minimum(radius, MOST_NOISE_M)
     walked = np.fmin(moved / SLOWEST_M_S, elapsed) / noise
     age, surely = _since_newest(walked), _since_newest(walked * (moved > 0))
     reach = JUMP_NOISES**2 * (variance + 1) / 2 + np.square(JUMP_M_S * age)
     # A vague answer among sharp ones is noise as wide as its radius, and no jump.
-    sharpest = np.where(usable, steps["radius_m"], np.inf).min(axis=0)
+    sharpest = np.where(usable, entries["radius_m"], np.inf).min(axis=0)
     beyond = _square(offsets) * np.square(np.maximum(1, sharpest / MOST_NOISE_M)) / reach
     belongs = usable / (1 + beyond * beyond * beyond)
 
     weights = belongs / (variance + np.square(DRIFT_M_S * age) + np.square(SURE_DRIFT * surely))
     weights /= weights.sum(axis=0)
     standing = (weights * offsets).sum(axis=0)
-    lead = gait.lead_s + np.minimum(stale_s, MOST_STALE_LEADS * gait.lead_s)
+    lead = parameters.lead_s + np.minimum(stale_s, MOST_STALE_LEADS * parameters.lead_s)
     walking = _on_the_line(
-        offsets, age, belongs / (variance + np.square(SWERVE * age * age)), lead * gait.pace / noise
+        offsets,
+        age,
+        belongs / (variance + np.square(SWERVE * age * age)),
+        lead * parameters.pace / noise,
     )
 
     before = weights[2:] / weights[0].clip(min=1e-6)
     history = before.sum(axis=0) + 1e-6
     scatter = (before * np.sqrt(_square(offsets[2:] - offsets[1]))).sum(axis=0) / history
     history /= history + SOME_HISTORY
-    clues = {
+    features = {
         "one": 1,
         "scatter": history * np.log1p(scatter / USUAL_SCATTER),
         "history": history,
@@ -89,25 +96,30 @@ def filtered(
         "radius": np.log(radius),
         "interval": np.log1p(age[1]),
     }
-    odds = sum(WALKING_CLUES[name] * clue for name, clue in clues.items()) + gait.walking_odds
+    odds = (
+        sum(WALKING_CLUES[name] * feature for name, feature in features.items())
+        + parameters.walking_odds
+    )
     walks = np.where(np.isnan(moved[0]), (1 + np.tanh(odds / 2)) / 2, moved[0] > 0)
     xy = newest["xy"] + radius * (standing + walks * (walking - standing))
     # Errors along a track are alike, so averaging answers steadies the radius but keeps its size.
     return xy, radius * np.sqrt((weights * variance).sum(axis=0))
 
 
-def among_places(beliefs: Beliefs, alone: Points, expected: Points, radius: Floats) -> Points:
+def snap_to_places(
+    posterior: Posterior, single: Points, expected: Points, radius: Floats
+) -> Points:
     """Moves the expected point as the scan's places shift when those near it count for more."""
-    tempered = np.sqrt(np.sqrt(beliefs.chance))
+    tempered = np.sqrt(np.sqrt(posterior.chance))
     reach = np.square(PLACE_REACH * radius[:, None], dtype=np.float32)
 
     def centre(around: Points) -> Points:
-        x, y = (beliefs.x - around.real[:, None], beliefs.y - around.imag[:, None])
+        x, y = (posterior.x - around.real[:, None], posterior.y - around.imag[:, None])
         weights = tempered / (reach + x * x + y * y)
         moments = (np.einsum("sp,sp->s", weights, axis) for axis in (x, y))
         return np.asarray(around + (next(moments) + 1j * next(moments)) / weights.sum(axis=1))
 
-    shift = centre(expected.astype(np.complex64)) - centre(alone)
+    shift = centre(expected.astype(np.complex64)) - centre(single)
     return np.asarray(expected + PLACE_PULL * shift)
 
 
@@ -122,8 +134,8 @@ def _on_the_line(offsets: Points, age: Floats, weights: Floats, ahead: Floats) -
 
 def _since_newest(intervals: Floats) -> Floats:
     totals = np.zeros((len(intervals) + 1, intervals.shape[1]), np.float32)
-    for step, interval in enumerate(intervals):
-        np.add(totals[step], interval, out=totals[step + 1])
+    for row, interval in enumerate(intervals):
+        np.add(totals[row], interval, out=totals[row + 1])
     return totals
 
 

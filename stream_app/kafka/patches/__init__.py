@@ -1,4 +1,4 @@
-"""Every change that Wayfix makes to aiokafka 0.14 from the inside, where it offers no option.
+"""Every monkey patch that Wayfix applies to aiokafka 0.14, where it offers no option.
 
 Each module gives its reason, and has a test that fails without it. Check all when the pin moves.
 """
@@ -17,12 +17,12 @@ from stream_app.kafka.patches import (
 
 
 @cache
-def mend_aiokafka() -> None:
+def patch_aiokafka() -> None:
     """Once, for every client in this process."""
-    fetching.mend()
-    offset_expiry.mend()
-    offset_fetch.mend()
-    rediscovery.mend()
-    refused_tokens.mend()
-    topic_creation.mend()
-    unpacking.mend()
+    fetching.patch()
+    offset_expiry.patch()
+    offset_fetch.patch()
+    rediscovery.patch()
+    refused_tokens.patch()
+    topic_creation.patch()
+    unpacking.patch()

@@ -26,8 +26,8 @@ class OversizedBatch(ConsumerRecord):  # type: ignore[misc]
     first_offset: int
 
 
-def mend() -> None:
-    fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _Records
+def patch() -> None:
+    fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _ResumingRecords
 
 
 class _Fetched(MemoryRecords):  # type: ignore[misc]
@@ -36,7 +36,7 @@ class _Fetched(MemoryRecords):  # type: ignore[misc]
         self.content = content
 
 
-class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
+class _ResumingRecords(fetcher.PartitionRecords):  # type: ignore[misc]
     _records: Any
     next_fetch_offset: int
 
@@ -55,7 +55,7 @@ class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
             else:
                 return
 
-    def _skip(self, batch: "_Batch") -> OversizedBatch:
+    def _skip(self, batch: "_LenientBatch") -> OversizedBatch:
         self.next_fetch_offset, packed = batch.next_offset, bytes(batch._buffer)
         return OversizedBatch(
             *self._tp,
@@ -75,28 +75,28 @@ class _Records(fetcher.PartitionRecords):  # type: ignore[misc]
 class _FetchedAgain(_MemoryRecordsPy):  # type: ignore[misc]
     def __init__(self, content: bytes, from_offset: int) -> None:
         super().__init__(content)
-        while _Batch(self._next_slice).next_offset <= from_offset:
+        while _LenientBatch(self._next_slice).next_offset <= from_offset:
             self._cache_next()
 
-    def next_batch(self) -> "_Batch":
-        batch = _Batch(self._next_slice)
+    def next_batch(self) -> "_LenientBatch":
+        batch = _LenientBatch(self._next_slice)
         self._cache_next()
         return batch
 
 
-class _Batch(_DefaultRecordBatchPy):  # type: ignore[misc]
+class _LenientBatch(_DefaultRecordBatchPy):  # type: ignore[misc]
     _buffer: bytearray
 
     def __iter__(self) -> Self:
         super().__iter__()  # Decompresses.
-        self._buffer = _AnyText(self._buffer)
+        self._buffer = _LenientBytes(self._buffer)
         return self
 
 
-class _AnyText(bytearray):
+class _LenientBytes(bytearray):
     def __getitem__(self, at: SupportsIndex | slice) -> Any:  # noqa: ANN401
         part = super().__getitem__(at)
-        return _AnyText(part) if isinstance(at, slice) else part
+        return _LenientBytes(part) if isinstance(at, slice) else part
 
     def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
         return super().decode(encoding, errors)

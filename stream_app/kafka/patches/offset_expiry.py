@@ -9,5 +9,5 @@ from aiokafka.protocol.commit import OffsetCommitRequest
 CENTURY_MS = 100 * 365 * 24 * 3600 * 1000
 
 
-def mend() -> None:
+def patch() -> None:
     OffsetCommitRequest.DEFAULT_RETENTION_TIME = CENTURY_MS

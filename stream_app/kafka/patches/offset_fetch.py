@@ -10,7 +10,7 @@ from aiokafka.protocol.api import Request, Response
 from aiokafka.protocol.commit import OffsetFetchRequest
 
 
-def mend() -> None:
+def patch() -> None:
     send = GroupCoordinator._send_req
 
     async def send_and_check(coordinator: GroupCoordinator, request: Request) -> Response:

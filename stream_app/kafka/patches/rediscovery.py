@@ -8,7 +8,7 @@ from aiokafka.cluster import ClusterMetadata
 from aiokafka.structs import BrokerMetadata
 
 
-def mend() -> None:
+def patch() -> None:
     update = AIOKafkaClient._metadata_update
 
     async def update_or_go_back(

@@ -7,7 +7,7 @@ from aiokafka.conn import OAuthAuthenticator
 from aiokafka.errors import SaslAuthenticationFailed
 
 
-def mend() -> None:
+def patch() -> None:
     step = OAuthAuthenticator.step
 
     async def step_or_fail(authenticator: OAuthAuthenticator, challenge: bytes | None) -> object:

@@ -8,7 +8,7 @@ from functools import partialmethod
 from aiokafka.protocol.metadata import MetadataRequest
 
 
-def mend() -> None:
+def patch() -> None:
     MetadataRequest.__init__ = partialmethod(
         MetadataRequest.__init__, allow_auto_topic_creation=False
     )

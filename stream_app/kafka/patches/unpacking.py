@@ -40,7 +40,7 @@ class CallFullError(Exception):
     pass
 
 
-def mend() -> None:
+def patch() -> None:
     fetched_records = Fetcher.fetched_records
 
     async def fetched_within_limit(*arguments: Any, **options: Any) -> object:  # noqa: ANN401

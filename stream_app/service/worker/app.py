@@ -24,7 +24,7 @@ from stream_app.service.live_versions import LiveVersions
 from stream_app.service.pipeline import Answerer, Outputs
 from stream_app.service.reporting import Reporter
 from stream_app.service.worker.delivery import Delivery
-from stream_app.service.worker.reader import Batch, Source
+from stream_app.service.worker.reader import BatchReader, FetchedBatch
 from stream_app.service.worker.watchdog import Watchdog
 from stream_app.service.worker.web import add_pages
 from stream_app.settings import Settings
@@ -60,16 +60,16 @@ class Worker(faust.Service):
         """Done when the worker is asked to stop, or with the error that stops it."""
         self._channel = app.channel(maxsize=2)
         self._delivery = Delivery(settings, sender, consumer)
-        self._source = Source(settings, consumer, self._channel.put, self._delivery.committed)  # type: ignore[arg-type]
-        self._watchdog = Watchdog(settings, self._source, self.health)
+        self._reader = BatchReader(settings, consumer, self._channel.put, self._delivery.committed)  # type: ignore[arg-type]
+        self._watchdog = Watchdog(settings, self._reader, self.health)
         self._versions = LiveVersions(settings)
         self.reporter = Reporter(settings, self._versions)
         self._answerer = Answerer(settings)
         self._inference = ThreadPoolExecutor(1, "inference")
 
         @app.agent(self._channel, name="locate")
-        async def locate(batches: AsyncIterable[Batch]) -> None:
-            await self._vital(self._answer(batches))
+        async def locate(batches: AsyncIterable[FetchedBatch]) -> None:
+            await self._stop_on_failure(self._answer(batches))
 
     async def on_start(self) -> None:
         for task in (
@@ -78,7 +78,7 @@ class Worker(faust.Service):
             self._watchdog.run(),
             self.reporter.run(),
         ):
-            self.add_future(self._vital(task))
+            self.add_future(self._stop_on_failure(task))
 
     def end(self) -> None:
         if not self.ended.done():
@@ -88,11 +88,11 @@ class Worker(faust.Service):
         """Finishes and commits what has been read."""
         self.health.stopping = True
         try:
-            await asyncio.wait_for(self._source.close(), DRAIN_TIMEOUT_S)
+            await asyncio.wait_for(self._reader.close(), DRAIN_TIMEOUT_S)
         except TimeoutError:
             raise ServerError("Kafka did not take the last batch: it will be redone.") from None
 
-    async def _vital(self, task: Coroutine[Any, Any, None]) -> None:
+    async def _stop_on_failure(self, task: Coroutine[Any, Any, None]) -> None:
         """Faust would restart a failed agent at the next batch, and so lose the one in hand."""
         try:
             await task
@@ -104,9 +104,9 @@ class Worker(faust.Service):
     async def _read(self) -> None:
         await self._versions.any_loaded.wait()
         self.health.has_model = True
-        await self._source.run()
+        await self._reader.run()
 
-    async def _answer(self, batches: AsyncIterable[Batch]) -> None:
+    async def _answer(self, batches: AsyncIterable[FetchedBatch]) -> None:
         delivering: asyncio.Task[None] | None = None
         async for batch in batches:
             with self.health.working():
@@ -118,16 +118,16 @@ class Worker(faust.Service):
             # This batch is sent while the next is read and located.
             delivering = asyncio.create_task(self._deliver(batch, outputs))
             if batch.drained is None:
-                self._source.want_next()
+                self._reader.want_next()
             else:
                 await delivering
                 self._answerer.forget_partitions()
                 # Another worker may answer these devices meanwhile, or repeat their scans.
                 for site in self._versions.sites.values():
-                    site.start_tracks_afresh()
+                    site.reset_tracks()
                 batch.drained.set()
 
-    async def _deliver(self, batch: Batch, outputs: Outputs) -> None:
+    async def _deliver(self, batch: FetchedBatch, outputs: Outputs) -> None:
         await self._delivery.deliver(outputs, last=batch.drained is not None)
         if batch.records:
             self.health.made_progress()

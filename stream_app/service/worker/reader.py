@@ -20,18 +20,18 @@ IDLE_BATCH_MS = 250
 
 
 @dataclass(frozen=True)
-class Batch:
+class FetchedBatch:
     records: Records
     drained: asyncio.Event | None = None
     """On the last batch of an assignment: to be set once all is delivered and committed."""
 
 
-class Source(ConsumerRebalanceListener):  # type: ignore[misc]
+class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self,
         settings: Settings,
         consumer: AIOKafkaConsumer,
-        hand_over: Callable[[Batch], Awaitable[None]],
+        put_batch: Callable[[FetchedBatch], Awaitable[None]],
         committed: Mapping[TopicPartition, int],
     ) -> None:
         self.started = asyncio.Event()
@@ -41,7 +41,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         self._is_assigned = False
         self._settings = settings
         self._consumer = consumer
-        self._hand_over = hand_over
+        self._put_batch = put_batch
         self._wanted = asyncio.Semaphore()
         self._drains = 0
         self._closed = False
@@ -60,7 +60,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
             for partition, part in records.items():
                 self._first_read.setdefault(partition, part[0].offset)
                 self._read_to[partition] = part[-1].offset + 1
-            await self._hand_over(Batch(records))
+            await self._put_batch(FetchedBatch(records))
 
     def want_next(self) -> None:
         self._wanted.release()
@@ -90,7 +90,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _drain(self) -> None:
         self._drains += 1
         drained = asyncio.Event()
-        await self._hand_over(Batch({}, drained))
+        await self._put_batch(FetchedBatch({}, drained))
         await drained.wait()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:

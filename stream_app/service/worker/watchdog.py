@@ -16,7 +16,7 @@ from stream_app.kafka.security import security
 from stream_app.kafka.topics import is_denied
 from stream_app.service import metrics
 from stream_app.service.health import Health
-from stream_app.service.worker.reader import Source
+from stream_app.service.worker.reader import BatchReader
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ TOPIC_LOST_AFTER_S = 10
 
 
 class Watchdog:
-    def __init__(self, settings: Settings, source: Source, health: Health) -> None:
-        self._settings, self._source, self._health = settings, source, health
+    def __init__(self, settings: Settings, reader: BatchReader, health: Health) -> None:
+        self._settings, self._reader, self._health = settings, reader, health
         self._missing_since = math.inf
         self._is_in_reach = True
         self._admin: AIOKafkaAdminClient | None = None
@@ -36,18 +36,18 @@ class Watchdog:
     async def run(self) -> None:
         try:
             while True:
-                await self._source.started.wait()
+                await self._reader.started.wait()
                 try:
-                    await asyncio.wait_for(self._look(), PATIENCE_S)
+                    await asyncio.wait_for(self._check(), PATIENCE_S)
                 except (KafkaError, TimeoutError, OSError):
                     self._missing_since = math.inf
-                    self._say(is_in_reach=False)
-                    await self._hang_up()
+                    self._log_reachability(is_in_reach=False)
+                    await self._disconnect()
                 await asyncio.sleep(LOOK_S)
         finally:
-            await self._hang_up()
+            await self._disconnect()
 
-    async def _look(self) -> None:
+    async def _check(self) -> None:
         """Over connections of its own, so that it can tell an outage from a client that hangs."""
         settings = self._settings
         if self._admin is None:
@@ -68,12 +68,12 @@ class Watchdog:
         if any(part["leader"] < 0 for part in partitions):
             raise LeaderNotAvailableError
         try:
-            lags = await asyncio.wait_for(self._source.lags(), PATIENCE_S / 2)
+            lags = await asyncio.wait_for(self._reader.lags(), PATIENCE_S / 2)
         except (KafkaError, TimeoutError):
             lags = None
             # A broker that has lost its controllers goes on naming leaders that are dead.
             await self._reach({part["leader"] for part in partitions}, self._admin)
-        self._say(is_in_reach=True)
+        self._log_reachability(is_in_reach=True)
         # With most replicas out of sync, Kafka may take no writes, and no restart would help.
         is_degraded = any(2 * len(part["isr"]) <= len(part["replicas"]) for part in partitions)
         self._health.saw_broker(could_work=not is_degraded and (lags is None or any(lags.values())))
@@ -86,12 +86,12 @@ class Watchdog:
                 options = security(self._settings)
                 (await create_conn(broker["host"], broker["port"], **options)).close()
 
-    async def _hang_up(self) -> None:
+    async def _disconnect(self) -> None:
         if admin := self._admin:
             self._admin = None
             await admin.close()
 
-    def _say(self, *, is_in_reach: bool) -> None:
+    def _log_reachability(self, *, is_in_reach: bool) -> None:
         if not is_in_reach:
             metrics.DEPENDENCY_ERRORS.labels("kafka_fetch").inc()
         if is_in_reach and not self._is_in_reach:

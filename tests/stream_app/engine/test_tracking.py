@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.tracking import history
-from stream_app.engine.tracking.history import STEP, History
+from stream_app.engine.tracking.history import ENTRY, History
 from tests.support import PLAN, same_place, survey_of
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys import simulation
@@ -128,7 +128,7 @@ def test_state_is_bounded_and_expires(monkeypatch):
     monkeypatch.setattr(history, "MAX_DEVICES", 100)
     remembered = History()
     for first in range(0, 1000, 10):
-        remembered.extend(range(first, first + 10), np.ones(10, STEP))
+        remembered.extend(range(first, first + 10), np.ones(10, ENTRY))
         assert len(remembered) <= 110
     assert len(remembered) >= 50
     remembered.expire(time.monotonic() + 2 * history.FORGET_AFTER_S)

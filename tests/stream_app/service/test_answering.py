@@ -13,7 +13,7 @@ from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.errors import ModelError
 from stream_app.kafka.records import receive
 from stream_app.service import admission, health
-from stream_app.service.admission import WaitingRoom
+from stream_app.service.admission import Admission
 from stream_app.service.pipeline import Answerer
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
@@ -69,7 +69,7 @@ def test_a_record_with_an_absurd_time_is_still_answered(site, record, scan, time
 
 
 def test_a_site_is_waited_for_once_and_for_under_thirty_seconds(arrival):
-    room, first, second, third = WaitingRoom(Settings()), *(arrival("new") for _ in range(3))
+    room, first, second, third = Admission(Settings()), *(arrival("new") for _ in range(3))
     assert room.admit([first], {}, now=0) == []
     assert room.admit([second], {}, now=28) == []
     assert room.first_offsets == {PARTITION: 0}
@@ -80,12 +80,12 @@ def test_a_site_is_waited_for_once_and_for_under_thirty_seconds(arrival):
 
 def test_a_site_that_this_worker_never_serves_is_not_waited_for(arrival):
     scan = arrival("elsewhere")
-    assert WaitingRoom(Settings(sites="a, b")).admit([scan], {}, now=0) == [scan]
+    assert Admission(Settings(sites="a, b")).admit([scan], {}, now=0) == [scan]
 
 
 def test_a_full_room_stops_waiting(arrival, monkeypatch):
     monkeypatch.setattr(admission, "MAX_WAITING_SCANS", 2)
-    room, scans = WaitingRoom(Settings()), [arrival("new") for _ in range(3)]
+    room, scans = Admission(Settings()), [arrival("new") for _ in range(3)]
     assert room.admit(scans, {}, now=0) == []
     assert room.admit([], {}, now=1) == scans
 
@@ -125,7 +125,7 @@ EVENTS = st.builds(
 
 def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scans):
     def answers(*values):
-        site.start_tracks_afresh()
+        site.reset_tracks()
         records = [
             ConsumerRecord(*PARTITION, at, 1_800_000_000_000, 0, b"\xff", value, None, 0, 0, ())
             for at, value in enumerate(values)

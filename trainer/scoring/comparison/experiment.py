@@ -20,14 +20,14 @@ from trainer.training.preparation import prepare
 from trainer.training.recipes import paper
 
 
-class Answers(NamedTuple):
+class MethodAnswers(NamedTuple):
     metres: Floats
     """From the site's origin."""
     cell: Ints
 
 
 @dataclass(frozen=True)
-class Contest:
+class Experiment:
     """It holds no label of a test scan, so no method can be tuned on them."""
 
     survey: Survey
@@ -38,7 +38,7 @@ class Contest:
     """The cell for targeted augmentation."""
 
     @classmethod
-    def afresh(
+    def seeded(
         cls,
         survey: Survey,
         test: Survey,
@@ -64,4 +64,4 @@ class Contest:
         return sparse.csr_array((values, *indices), (len(readings), self.job.access_points))
 
 
-Method = Callable[[Contest], Answers]
+Method = Callable[[Experiment], MethodAnswers]

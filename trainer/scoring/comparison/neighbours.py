@@ -11,7 +11,7 @@ from torch import Tensor
 
 from stream_app.engine.arrays import Doubles, Ints
 from stream_app.engine.recipes.paper import EPSILON, WEAKEST_DBM
-from trainer.scoring.comparison.experiment import Answers, Contest
+from trainer.scoring.comparison.experiment import Experiment, MethodAnswers
 from trainer.training.samples import Samples
 
 K = 3
@@ -19,32 +19,34 @@ CLUSTERS = 20
 SORENSEN_K = 13
 
 
-def knn(contest: Contest) -> Answers:
+def knn(experiment: Experiment) -> MethodAnswers:
     distances, nearest = _nearest(
-        contest.matrix(contest.job.samples.readings), contest.matrix(contest.test)
+        experiment.matrix(experiment.job.samples.readings), experiment.matrix(experiment.test)
     )
-    return averaged(contest.job.samples, nearest, np.ones_like(distances))
+    return averaged(experiment.job.samples, nearest, np.ones_like(distances))
 
 
-def wknn(contest: Contest) -> Answers:
-    samples = contest.job.samples
-    return weighted(samples, contest.matrix(samples.readings), contest.matrix(contest.test))
+def wknn(experiment: Experiment) -> MethodAnswers:
+    samples = experiment.job.samples
+    return weighted(
+        samples, experiment.matrix(samples.readings), experiment.matrix(experiment.test)
+    )
 
 
-def wknn_in_dbm(contest: Contest) -> Answers:
+def wknn_in_dbm(experiment: Experiment) -> MethodAnswers:
     """With no gap between the faintest signal and 'not heard'."""
-    samples = contest.job.samples
-    scans = (contest.matrix(one, _above_silence) for one in (samples.readings, contest.test))
+    samples = experiment.job.samples
+    scans = (experiment.matrix(one, _above_silence) for one in (samples.readings, experiment.test))
     return weighted(samples, *scans)
 
 
-def kmeans_wknn(contest: Contest) -> Answers:
-    samples = contest.job.samples
-    known, queries = contest.matrix(samples.readings), contest.matrix(contest.test)
+def kmeans_wknn(experiment: Experiment) -> MethodAnswers:
+    samples = experiment.job.samples
+    known, queries = experiment.matrix(samples.readings), experiment.matrix(experiment.test)
     count = max(1, min(CLUSTERS, len(samples) // 50))
-    clusters = KMeans(count, random_state=contest.seed).fit(known)
+    clusters = KMeans(count, random_state=experiment.seed).fit(known)
     chosen = clusters.predict(queries)
-    answers = Answers(np.zeros((len(chosen), 2), np.float32), np.zeros(len(chosen), np.int64))
+    answers = MethodAnswers(np.zeros((len(chosen), 2), np.float32), np.zeros(len(chosen), np.int64))
     for cluster in np.unique(chosen):
         members, rows = (
             np.flatnonzero(clusters.labels_ == cluster),
@@ -56,12 +58,12 @@ def kmeans_wknn(contest: Contest) -> Answers:
     return answers
 
 
-def sorensen_wknn(contest: Contest) -> Answers:
+def sorensen_wknn(experiment: Experiment) -> MethodAnswers:
     """Signals to the power e. The neighbours vote on the cell, and those in it are averaged."""
-    samples = contest.job.samples
+    samples = experiment.job.samples
     known, queries = (
-        contest.matrix(one, lambda dbm: _above_silence(dbm) ** math.e)
-        for one in (samples.readings, contest.test)
+        experiment.matrix(one, lambda dbm: _above_silence(dbm) ** math.e)
+        for one in (samples.readings, experiment.test)
     )
     sums, query_sums, k = known.sum(axis=1), queries.sum(axis=1), min(SORENSEN_K, len(samples))
 
@@ -84,17 +86,17 @@ def weighted(
     known: sparse.csr_array | np.ndarray,
     queries: sparse.csr_array | np.ndarray,
     k: int = K,
-) -> Answers:
+) -> MethodAnswers:
     distances, nearest = _nearest(known, queries, k)
     return averaged(samples, nearest, 1 / (distances + EPSILON))
 
 
-def averaged(samples: Samples, nearest: Ints, weights: Doubles) -> Answers:
+def averaged(samples: Samples, nearest: Ints, weights: Doubles) -> MethodAnswers:
     weights = weights / weights.sum(axis=1, keepdims=True)
     cells = samples.cell[nearest]
     votes = ((cells[:, :, None] == cells[:, None]) * weights[:, None]).sum(axis=2)
     metres = (weights[:, :, None] * samples.xy[nearest]).sum(axis=1).astype(np.float32)
-    return Answers(metres, cells[np.arange(len(cells)), votes.argmax(axis=1)])
+    return MethodAnswers(metres, cells[np.arange(len(cells)), votes.argmax(axis=1)])
 
 
 def _nearest(

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, smooth_l1_loss
 
-from trainer.scoring.comparison.baseline_trainer import Schedule, Teacher, Truth
-from trainer.scoring.comparison.experiment import Answers, Contest
+from trainer.scoring.comparison.baseline_trainer import BaselineTrainer, Schedule, Targets
+from trainer.scoring.comparison.experiment import Experiment, MethodAnswers
 from trainer.scoring.comparison.neighbours import weighted
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.recipes.paper import HEAD_WEIGHTS, SMOOTH_L1_BETA
@@ -18,20 +18,20 @@ TRIPLET_MARGIN, TRIPLET_K, NEAR_M, OTHER_CELL_M = 0.2, 5, 3.0, 20.0
 
 
 class _AttentionCnn(nn.Module):
-    def __init__(self, teacher: Teacher) -> None:
+    def __init__(self, trainer: BaselineTrainer) -> None:
         super().__init__()
         self.convolutions = nn.Sequential(
             *(nn.Conv1d(1, 16, 5, stride=2, padding=2), nn.BatchNorm1d(16), nn.ReLU()),
             *(nn.Conv1d(16, 32, 5, stride=2, padding=2), nn.BatchNorm1d(32), nn.ReLU()),
         )
         self.attention = nn.Sequential(nn.Conv1d(32, 1, 1), nn.Sigmoid())
-        width = 32 * -(-teacher.inputs // 4)
+        width = 32 * -(-trainer.inputs // 4)
         self.shared = nn.Sequential(nn.Flatten(), nn.Linear(width, 256), nn.ReLU())
         self.building, self.floor = (
-            nn.Linear(256, teacher.buildings),
-            nn.Linear(256, teacher.floors),
+            nn.Linear(256, trainer.buildings),
+            nn.Linear(256, trainer.floors),
         )
-        context = 256 + teacher.buildings + teacher.floors
+        context = 256 + trainer.buildings + trainer.floors
         self.coordinates = nn.Sequential(nn.Linear(context, 128), nn.ReLU(), nn.Linear(128, 2))
 
     def forward(self, signals: Tensor) -> Tensor:
@@ -42,31 +42,31 @@ class _AttentionCnn(nn.Module):
         return torch.cat([building, floor, self.coordinates(context)], dim=1)
 
 
-def cnn_attention(contest: Contest) -> Answers:
-    teacher = Teacher(contest)
-    network = _AttentionCnn(teacher).to(contest.job.device)
+def cnn_attention(experiment: Experiment) -> MethodAnswers:
+    trainer = BaselineTrainer(experiment)
+    network = _AttentionCnn(trainer).to(experiment.job.device)
 
-    def loss(signals: Tensor, truth: Truth) -> Tensor:
-        building, floor, unit_xy = teacher.split(network(signals))
+    def loss(signals: Tensor, targets: Targets) -> Tensor:
+        building, floor, unit_xy = trainer.split(network(signals))
         return (
-            HEAD_WEIGHTS["building"] * cross_entropy(building, truth.building)
-            + HEAD_WEIGHTS["floor"] * cross_entropy(floor, truth.floor)
+            HEAD_WEIGHTS["building"] * cross_entropy(building, targets.building)
+            + HEAD_WEIGHTS["floor"] * cross_entropy(floor, targets.floor)
             + HEAD_WEIGHTS["coordinates"]
-            * smooth_l1_loss(unit_xy, truth.unit_xy, beta=SMOOTH_L1_BETA)
+            * smooth_l1_loss(unit_xy, targets.unit_xy, beta=SMOOTH_L1_BETA)
         )
 
     optimiser = AdamW(network.parameters(), 1e-3)
-    teacher.teach(network, loss, Schedule(25, 128), "CNN with attention", optimiser)
-    return teacher.answers(teacher.outputs(network, contest.test))
+    trainer.fit(network, loss, Schedule(25, 128), "CNN with attention", optimiser)
+    return trainer.answers(trainer.outputs(network, experiment.test))
 
 
-def cnnloc(contest: Contest) -> Answers:
+def cnnloc(experiment: Experiment) -> MethodAnswers:
     """A stacked autoencoder, then three models that each start from its encoder."""
-    teacher = Teacher(contest)
-    widths = teacher.inputs, *CNNLOC_WIDTHS
+    trainer = BaselineTrainer(experiment)
+    widths = trainer.inputs, *CNNLOC_WIDTHS
     encoder = _elu_layers(widths)
     autoencoder = nn.Sequential(encoder, _elu_layers(widths[::-1]))
-    teacher.teach(
+    trainer.fit(
         autoencoder, lambda x, _: mse_loss(autoencoder(x), x), Schedule(10, 66), "Autoencoder"
     )
 
@@ -80,31 +80,31 @@ def cnnloc(contest: Contest) -> Answers:
         return nn.Sequential(copy.deepcopy(encoder), nn.Unflatten(1, (1, -1)), *layers, *head)
 
     building = nn.Sequential(
-        copy.deepcopy(encoder), _elu_layers((64, 33)), nn.Linear(33, teacher.buildings)
+        copy.deepcopy(encoder), _elu_layers((64, 33)), nn.Linear(33, trainer.buildings)
     )
-    floor, position = convolutional(teacher.floors), convolutional(2)
-    teacher.teach(
+    floor, position = convolutional(trainer.floors), convolutional(2)
+    trainer.fit(
         building, lambda x, y: cross_entropy(building(x), y.building), Schedule(3, 66), "Buildings"
     )
-    teacher.teach(
+    trainer.fit(
         floor, lambda x, y: cross_entropy(floor(x), y.floor), Schedule(6, 66, 3e-4), "Floors"
     )
-    teacher.teach(
+    trainer.fit(
         position, lambda x, y: mse_loss(position(x), y.unit_xy), Schedule(20, 66, 3e-4), "Positions"
     )
-    parts = [teacher.outputs(network, contest.test) for network in (building, floor, position)]
-    return teacher.answers(torch.cat(parts, dim=1))
+    parts = [trainer.outputs(network, experiment.test) for network in (building, floor, position)]
+    return trainer.answers(torch.cat(parts, dim=1))
 
 
 class _Hadnn(nn.Module):
     """Each level branches in two: one branch is classified, and both feed the next level."""
 
-    def __init__(self, teacher: Teacher) -> None:
+    def __init__(self, trainer: BaselineTrainer) -> None:
         super().__init__()
-        self.trunk = nn.Sequential(_normalised(teacher.inputs, 128), nn.Dropout(0.3))
+        self.trunk = nn.Sequential(_normalised(trainer.inputs, 128), nn.Dropout(0.3))
         self.auxiliary = nn.ModuleList(_normalised(128, 64) for _ in range(2))
         self.onward = nn.ModuleList(_normalised(128, 64) for _ in range(2))
-        self.classes = nn.ModuleList(nn.Linear(64, n) for n in (teacher.buildings, teacher.floors))
+        self.classes = nn.ModuleList(nn.Linear(64, n) for n in (trainer.buildings, trainer.floors))
         self.coordinates = nn.Sequential(_normalised(128, 128), nn.Linear(128, 2))
 
     def forward(self, signals: Tensor) -> Tensor:
@@ -118,44 +118,44 @@ class _Hadnn(nn.Module):
         return torch.cat([*outputs, self.coordinates(hidden)], dim=1)
 
 
-def hadnn(contest: Contest) -> Answers:
-    teacher = Teacher(contest)
-    network = _Hadnn(teacher)
+def hadnn(experiment: Experiment) -> MethodAnswers:
+    trainer = BaselineTrainer(experiment)
+    network = _Hadnn(trainer)
 
-    def loss(signals: Tensor, truth: Truth) -> Tensor:
-        building, floor, unit_xy = teacher.split(network(signals))
-        classes = cross_entropy(building, truth.building) + cross_entropy(floor, truth.floor)
+    def loss(signals: Tensor, targets: Targets) -> Tensor:
+        building, floor, unit_xy = trainer.split(network(signals))
+        classes = cross_entropy(building, targets.building) + cross_entropy(floor, targets.floor)
         # Unit coordinates have a twelfth of the variance of standardised ones, or less.
-        return classes + 144 * mse_loss(unit_xy, truth.unit_xy)
+        return classes + 144 * mse_loss(unit_xy, targets.unit_xy)
 
-    teacher.teach(network, loss, Schedule(40, 128), "HADNN")
-    return teacher.answers(teacher.outputs(network, contest.test))
+    trainer.fit(network, loss, Schedule(40, 128), "HADNN")
+    return trainer.answers(trainer.outputs(network, experiment.test))
 
 
-def deep_metric_fi(contest: Contest) -> Answers:
+def deep_metric_fi(experiment: Experiment) -> MethodAnswers:
     """A triplet network, in which a nearer place must have a nearer embedding, then WKNN."""
-    teacher = Teacher(contest)
+    trainer = BaselineTrainer(experiment)
     network = nn.Sequential(
-        _normalised(teacher.inputs, 256), _normalised(256, 128), nn.Linear(128, 64)
+        _normalised(trainer.inputs, 256), _normalised(256, 128), nn.Linear(128, 64)
     )
 
     def embed(signals: Tensor) -> Tensor:
         return nn.functional.normalize(network(signals))
 
-    def loss(signals: Tensor, truth: Truth) -> Tensor:
-        embeddings, metres = embed(signals), teacher.metres(truth.unit_xy)
+    def loss(signals: Tensor, targets: Targets) -> Tensor:
+        embeddings, metres = embed(signals), trainer.metres(targets.unit_xy)
         apart = torch.cdist(embeddings, embeddings)
-        path = torch.cdist(metres, metres) + OTHER_CELL_M * (truth.cell[:, None] != truth.cell)
+        path = torch.cdist(metres, metres) + OTHER_CELL_M * (targets.cell[:, None] != targets.cell)
         # Each anchor's positive is its nearest other scan, and all that are further are negatives.
         near_m, positive = (path + torch.eye(len(path)).to(path) * 1e9).min(dim=1, keepdim=True)
         excess = (apart.gather(1, positive) - apart + TRIPLET_MARGIN).relu()
         excess = excess * (path > near_m + NEAR_M)
         return excess.sum() / len(path)
 
-    teacher.teach(network, loss, Schedule(30, 512), "DeepMetricFi")
-    samples = contest.job.samples
+    trainer.fit(network, loss, Schedule(30, 512), "DeepMetricFi")
+    samples = experiment.job.samples
     known, queries = (
-        teacher.outputs(embed, one).numpy(force=True) for one in (samples.readings, contest.test)
+        trainer.outputs(embed, one).numpy(force=True) for one in (samples.readings, experiment.test)
     )
     return weighted(samples, known, queries, TRIPLET_K)
 

@@ -10,8 +10,8 @@ from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell
 from trainer.scoring.comparison.methods import MethodName as Name
-from trainer.scoring.comparison.running import SAME_AS, Result
-from trainer.scoring.errors import Errors
+from trainer.scoring.comparison.running import SAME_AS, MethodResult
+from trainer.scoring.errors import ErrorStatistics
 from trainer.scoring.report import charts
 from trainer.surveys.survey import Survey
 
@@ -38,20 +38,22 @@ TITLES = {
 }
 
 
-class Score(BaseModel):
+class MethodScore(BaseModel):
     method: Name
     scans: int
-    error: Errors
+    error: ErrorStatistics
     """In the survey's units."""
-    error_m: Errors
+    error_m: ErrorStatistics
     building_accuracy: float
     floor_accuracy: float
     cell_accuracy: float
-    target_error: Errors | None
+    target_error: ErrorStatistics | None
     seconds: float
 
 
-def result_files(results: Mapping[Name, Result], survey: Survey, target: Cell) -> dict[str, bytes]:
+def result_files(
+    results: Mapping[Name, MethodResult], survey: Survey, target: Cell
+) -> dict[str, bytes]:
     scale = Frame.around(survey.xy, survey.crs).metres_per_unit
     scores, curves = [], {}
     for name, result in results.items():
@@ -65,15 +67,15 @@ def result_files(results: Mapping[Name, Result], survey: Survey, target: Cell) -
         right = (result.building == building)[scans], (result.floor == floor)[scans]
         in_target = (test.cell_among([target]) == 0)[scans]
         scores.append(
-            Score(
+            MethodScore(
                 method=name,
                 scans=len(errors),
-                error=Errors.of(errors),
-                error_m=Errors.of(metres),
+                error=ErrorStatistics.of(errors),
+                error_m=ErrorStatistics.of(metres),
                 building_accuracy=right[0].mean(),
                 floor_accuracy=right[1].mean(),
                 cell_accuracy=(right[0] & right[1]).mean(),
-                target_error=Errors.of(errors[in_target]) if in_target.any() else None,
+                target_error=ErrorStatistics.of(errors[in_target]) if in_target.any() else None,
                 seconds=result.seconds,
             )
         )
@@ -81,12 +83,12 @@ def result_files(results: Mapping[Name, Result], survey: Survey, target: Cell) -
             curves[TITLES[name]] = np.percentile(metres, range(101)).tolist()
     files = {
         "table.md": _table(scores, target).encode(),
-        "comparison.json": TypeAdapter(list[Score]).dump_json(scores, indent=2),
+        "comparison.json": TypeAdapter(list[MethodScore]).dump_json(scores, indent=2),
     }
     return files | ({"cdf.svg": charts.cdf(curves, "m", width=9)} if curves else {})
 
 
-def _table(scores: list[Score], target: Cell) -> str:
+def _table(scores: list[MethodScore], target: Cell) -> str:
     header = "Method | Mean | Median | RMSE | RMSE / mean | Mean (m) | Building | Floor"
     lines = [f"| {header} | Target's mean, median, RMSE | Seconds |", "|---" * 10 + "|"]
     for score in scores:

@@ -18,7 +18,7 @@ from stream_app.engine.runtime.devices import DeviceChoice
 from stream_app.errors import InputError
 from trainer.atomic import replace_file
 from trainer.scoring.comparison import hybrids, neighbours, networks
-from trainer.scoring.comparison.experiment import Contest, Method
+from trainer.scoring.comparison.experiment import Experiment, Method
 from trainer.scoring.comparison.methods import MethodName as Name
 from trainer.surveys.requirements import usable
 from trainer.surveys.survey import Survey
@@ -47,7 +47,7 @@ LEAKY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Result:
+class MethodResult:
     """A method's answers, beside the scans that they are for."""
 
     test: Survey
@@ -67,7 +67,7 @@ class Comparison:
     device: str
     progress: Progress
 
-    def result(self, name: Name) -> Result:
+    def result(self, name: Name) -> MethodResult:
         if name is Name.ENSEMBLE:
             members = [self.result(member) for member in ENSEMBLE]
             xy, seconds = (
@@ -80,7 +80,7 @@ class Comparison:
         name = SAME_AS.get(name, name)
         return self._run(name, METHODS[name], self.survey, self.test)
 
-    def _run(self, name: Name, method: Method, survey: Survey, test: Survey) -> Result:
+    def _run(self, name: Name, method: Method, survey: Survey, test: Survey) -> MethodResult:
         target = self.target if name is Name.TARGETED else None
         inputs = repr([survey.digest(), survey.crs, test.digest(), self.seed, target])
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
@@ -91,7 +91,7 @@ class Comparison:
             replace_file(path, array_file(DeviceChoice(self.device).run(answer)))
         kept = safetensors.numpy.load_file(path)
         building, floor = (np.array(part)[kept["cell"]] for part in zip(*survey.cells, strict=True))
-        return Result(test, kept["xy"], building, floor, float(kept["seconds"][0]))
+        return MethodResult(test, kept["xy"], building, floor, float(kept["seconds"][0]))
 
     def _answers(
         self,
@@ -102,10 +102,10 @@ class Comparison:
         device: torch.device,
     ) -> Arrays:
         started = time.perf_counter()
-        contest = Contest.afresh(survey, test, self.seed, target, device, self.progress)
-        metres, cell = method(contest)
+        experiment = Experiment.seeded(survey, test, self.seed, target, device, self.progress)
+        metres, cell = method(experiment)
         seconds = np.array([time.perf_counter() - started])
-        return {"xy": contest.job.frame.from_metres(metres), "cell": cell, "seconds": seconds}
+        return {"xy": experiment.job.frame.from_metres(metres), "cell": cell, "seconds": seconds}
 
 
 def target_cell(survey: Survey, named: str | None) -> Cell:

@@ -11,11 +11,11 @@ from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import batches, fixes_of
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.recipes.default.blend import JUDGES, Blend
-from stream_app.engine.recipes.default.scorer import Judges
+from stream_app.engine.recipes.default.blend import SCORES, Blend
+from stream_app.engine.recipes.default.scorer import PlaceScorer
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator
-from trainer.scoring.errors import Errors
+from trainer.scoring.errors import ErrorStatistics
 from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
 from trainer.training.samples import Samples
 
@@ -47,7 +47,7 @@ class BlendReport(BaseModel):
     scans: int
     rows: Axis
     columns: Axis
-    grid_m: list[list[Errors]]
+    grid_m: list[list[ErrorStatistics]]
     cells: list[CellChoice]
     judge_factors: list[float]
     judges_mean_m: dict[str, list[float]]
@@ -60,18 +60,18 @@ def blend_report(model: Model, samples: Samples) -> BlendReport:
     manifest = model.manifest
     arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
     learned = Learned(manifest.cells, manifest.parameters, arrays)
-    judges = {}
+    scorer = {}
     if manifest.recipe is Recipe.PAPER:
         rows, columns, answers = _paper_grid(model, learned, samples)
     else:
         blended = _default_blend(learned, samples)
         rows, columns, answers = _default_grid(blended)
-        judges = {
+        scorer = {
             judge: [
                 float(samples.errors(blended(_only(at, factor), 0)).mean())
                 for factor in JUDGE_FACTORS
             ]
-            for at, judge in enumerate(JUDGES)
+            for at, judge in enumerate(SCORES)
         }
     errors = np.array(
         [[samples.errors(answers(row, column)) for column in columns.values] for row in rows.values]
@@ -80,13 +80,13 @@ def blend_report(model: Model, samples: Samples) -> BlendReport:
         scans=len(samples),
         rows=rows,
         columns=columns,
-        grid_m=[[*map(Errors.of, row)] for row in errors],
+        grid_m=[[*map(ErrorStatistics.of, row)] for row in errors],
         cells=[
             _choice(str(manifest.cells[cell]), errors[..., samples.cell == cell], rows, columns)
             for cell in np.unique(samples.cell[samples.cell >= 0])
         ],
-        judge_factors=[*JUDGE_FACTORS] if judges else [],
-        judges_mean_m=judges,
+        judge_factors=[*JUDGE_FACTORS] if scorer else [],
+        judges_mean_m=scorer,
     )
 
 
@@ -129,14 +129,14 @@ def _paper_grid(
 def _default_blend(
     learned: Learned, samples: Samples
 ) -> Callable[[Sequence[float], float], Floats]:
-    judges, fitted = Judges(learned, "exact"), learned.section("blend.")
-    evidence = [judges.evidence(batch) for batch in batches(samples.readings, torch.device("cpu"))]
+    scorer, fitted = PlaceScorer(learned, "exact"), learned.section("blend.")
+    scored = [scorer.score(batch) for batch in batches(samples.readings, torch.device("cpu"))]
     blend = Blend(len(learned.cells))
 
     def answers(factors: Sequence[float], lean: float) -> Floats:
         for_place = fitted["for_place"] * torch.tensor(factors)
         blend.load_state_dict(fitted | {"for_place": for_place, "gate": fitted["gate"] + lean})
-        return torch.cat([blend(part).xy for part in evidence]).numpy()
+        return torch.cat([blend(part).xy for part in scored]).numpy()
 
     return answers
 
@@ -157,9 +157,9 @@ def _default_grid(
             values=[*LEAN_CHOICES],
             chosen=0,
         ),
-        lambda sharpness, lean: blended([sharpness] * len(JUDGES), lean),
+        lambda sharpness, lean: blended([sharpness] * len(SCORES), lean),
     )
 
 
 def _only(judge: int, factor: float) -> list[float]:
-    return [factor if other == judge else 1 for other in range(len(JUDGES))]
+    return [factor if other == judge else 1 for other in range(len(SCORES))]

@@ -14,9 +14,9 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell
 from stream_app.text import some_of
 from trainer.scoring.evaluation import Evaluation, evaluation_of
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.scoring.report.blend import BlendReport, blend_report
-from trainer.scoring.report.summary import Part, intervals
+from trainer.scoring.report.summary import SubsetScores, intervals
 from trainer.scoring.report.weak_spots import WeakSpot, weak_spots
 from trainer.training.holdout import groups_of
 from trainer.training.record import CellStatistics, Curves, TrainingRecord
@@ -35,7 +35,7 @@ USUAL_COVERAGE = (0.85, 0.96)
 TIMED_BATCH, TIMINGS = 1024, 7
 
 
-class CellPart(Part):
+class CellScores(SubsetScores):
     building: str
     floor: int
 
@@ -66,13 +66,13 @@ class Report(BaseModel):
     findings: list[str]
     weak_spots: list[WeakSpot]
     evaluation: Evaluation
-    overall: Part
+    overall: SubsetScores
     intervals_m: dict[str, tuple[float, float]]
     percentiles_m: list[float]
     """The error's, from the 0th to the 100th."""
-    floors: list[Part]
-    cells: list[CellPart]
-    device_types: list[Part]
+    floors: list[SubsetScores]
+    cells: list[CellScores]
+    device_types: list[SubsetScores]
     confusion: Confusion
     training_cells: list[CellStatistics]
     spearman: dict[str, float | None]
@@ -82,19 +82,19 @@ class Report(BaseModel):
     cost: Cost
 
 
-def report_of(model: Model, engine: Engine, alone: Outcomes, tracked: Outcomes) -> Report:
-    evaluation, record = evaluation_of(engine, alone, tracked), TrainingRecord.of(model)
-    survey, scored, manifest = alone.survey, alone.scored, model.manifest
+def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predictions) -> Report:
+    evaluation, record = evaluation_of(engine, single, tracked), TrainingRecord.of(model)
+    survey, scored, manifest = single.survey, single.scored, model.manifest
     samples = Samples.of(survey, engine.access_points, manifest.cells, manifest.frame).answerable()
     true_floor = np.array([cell.floor for cell in survey.cells])[survey.cell]
-    floor = np.array([cell.floor for cell in manifest.cells])[alone.cell]
+    floor = np.array([cell.floor for cell in manifest.cells])[single.cell]
     floors = np.union1d(true_floor[scored], floor[scored])
     counts = np.zeros((len(floors), len(floors)), np.int64)
     np.add.at(
         counts, (floors.searchsorted(true_floor[scored]), floors.searchsorted(floor[scored])), 1
     )
     cells = [
-        CellPart(**dict(Part.of(str(cell), alone, scans)), **cell._asdict())
+        CellScores(**dict(SubsetScores.of(str(cell), single, scans)), **cell._asdict())
         for number, cell in enumerate(survey.cells)
         if (scans := scored & (survey.cell == number)).any()
     ]
@@ -103,17 +103,17 @@ def report_of(model: Model, engine: Engine, alone: Outcomes, tracked: Outcomes) 
         recipe=manifest.recipe,
         crs=manifest.frame.crs,
         findings=[],
-        weak_spots=weak_spots(alone, engine.places),
+        weak_spots=weak_spots(single, engine.places),
         evaluation=evaluation,
-        overall=Part.of("All", alone, scored),
-        intervals_m=intervals(alone.error_m[scored], groups_of(survey, manifest.frame)[scored]),
-        percentiles_m=np.percentile(alone.error_m[scored], range(101)).tolist(),
+        overall=SubsetScores.of("All", single, scored),
+        intervals_m=intervals(single.error_m[scored], groups_of(survey, manifest.frame)[scored]),
+        percentiles_m=np.percentile(single.error_m[scored], range(101)).tolist(),
         floors=[
-            Part.of(str(number), alone, scored & (true_floor == number))
+            SubsetScores.of(str(number), single, scored & (true_floor == number))
             for number in np.unique(true_floor[scored])
         ],
         cells=cells,
-        device_types=_by_device_type(alone),
+        device_types=_by_device_type(single),
         confusion=Confusion(floors=floors.tolist(), counts=counts.tolist()),
         training_cells=record.cells,
         spearman=_spearman(cells, record.cells),
@@ -125,9 +125,9 @@ def report_of(model: Model, engine: Engine, alone: Outcomes, tracked: Outcomes) 
     return report
 
 
-def _by_device_type(outcomes: Outcomes) -> list[Part]:
+def _by_device_type(predictions: Predictions) -> list[SubsetScores]:
     """Where no scan gives its type, a few devices are each taken for one, and not named."""
-    survey, scored = outcomes.survey, outcomes.scored
+    survey, scored = predictions.survey, predictions.scored
     has_types = (survey.device_type != "").any()
     kinds = survey.device_type if has_types else survey.device
     names, kind, counts = np.unique(kinds[scored], return_inverse=True, return_counts=True)
@@ -136,16 +136,16 @@ def _by_device_type(outcomes: Outcomes) -> list[Part]:
     of_scan = np.full(len(survey), -1)
     of_scan[scored] = kind
     return [
-        Part.of(
+        SubsetScores.of(
             (names[number] or "not given") if has_types else f"unnamed device {rank}",
-            outcomes,
+            predictions,
             of_scan == number,
         )
         for rank, number in enumerate(np.argsort(-counts, kind="stable")[:MOST_DEVICE_TYPES], 1)
     ]
 
 
-def _spearman(cells: list[CellPart], training: list[CellStatistics]) -> dict[str, float | None]:
+def _spearman(cells: list[CellScores], training: list[CellStatistics]) -> dict[str, float | None]:
     errors = {(cell.building, cell.floor): cell.error_m.mean for cell in cells}
     both = [one for one in training if (one.building, one.floor) in errors and one.mean_dbm]
     found: dict[str, float | None] = dict.fromkeys(TRAITS)
@@ -215,6 +215,8 @@ def _findings(report: Report, surveyed: list[Cell]) -> Iterator[str]:
             " or its access points have changed."
         )
     least, most = USUAL_COVERAGE
-    if (held := overall.radius_coverage) is not None and not least <= held <= most:
-        meaning = "too narrow for these scans" if held < least else "wider than it need be"
-        yield f"The radius holds {held:.0%} of scans where it promises 90%, so it is {meaning}."
+    if (
+        within_radius := overall.radius_coverage
+    ) is not None and not least <= within_radius <= most:
+        meaning = "too narrow for these scans" if share < least else "wider than it need be"
+        yield f"The radius holds {share:.0%} of scans where it promises 90%, so it is {meaning}."

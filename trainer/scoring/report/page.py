@@ -10,18 +10,18 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.registry.store import REPORT_FILES
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.scoring.report import charts
 from trainer.scoring.report.blend import BlendReport
-from trainer.scoring.report.figures import TRAITS, CellPart, Report, report_of
+from trainer.scoring.report.figures import TRAITS, CellScores, Report, report_of
 from trainer.surveys.survey import Survey
 
 MOST_MAPS = 48
 
 
 def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:
-    alone, tracked = Outcomes.alone_and_tracked(engine, survey)
-    report = report_of(model, engine, alone, tracked)
+    single, tracked = Predictions.single_and_tracked(engine, survey)
+    report = report_of(model, engine, single, tracked)
     templates = Environment(
         loader=PackageLoader("trainer.scoring.report", "."),
         autoescape=True,
@@ -40,7 +40,7 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
         report=report,
         traits=TRAITS,
         cdf=charts.cdf({"": report.percentiles_m}, "m"),
-        maps=[*_maps(report, engine, alone)],
+        maps=[*_maps(report, engine, single)],
         scatter=_scatter(report),
         sensitivity=[*_sensitivity(report.blend)],
         losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
@@ -49,20 +49,22 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
     return dict(zip(REPORT_FILES, contents, strict=True))
 
 
-def _maps(report: Report, engine: Engine, outcomes: Outcomes) -> Iterator[tuple[CellPart, bytes]]:
-    survey, frame = outcomes.survey, engine.manifest.frame
+def _maps(
+    report: Report, engine: Engine, predictions: Predictions
+) -> Iterator[tuple[CellScores, bytes]]:
+    survey, frame = predictions.survey, engine.manifest.frame
     metres, worst_m = frame.to_metres(survey.xy), max(report.overall.error_m.p95, 0.1)
     place_cell = cell_numbers(engine.manifest.cells, survey.cells)[engine.places.cell.numpy()]
     for cell in sorted(report.cells, key=lambda cell: -cell.error_m.mean)[:MOST_MAPS]:
         number = survey.cells.index(Cell(cell.building, cell.floor))
-        scans = outcomes.scored & (survey.cell == number)
+        scans = predictions.scored & (survey.cell == number)
         spots = {
             rank: (frame.to_metres(np.array([spot.x, spot.y])), spot.width_m)
             for rank, spot in enumerate(report.weak_spots, 1)
             if (spot.building, spot.floor) == (cell.building, cell.floor)
         }
         places = np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
-        errors, wrong = outcomes.error_m[scans], ~outcomes.right_cell[scans]
+        errors, wrong = predictions.error_m[scans], ~predictions.right_cell[scans]
         yield cell, charts.floor_map(places, metres[scans], errors, wrong, worst_m, spots)
 
 

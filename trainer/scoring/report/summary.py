@@ -7,42 +7,42 @@ from pydantic import BaseModel
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from trainer.scoring.bootstrap import resamplings
-from trainer.scoring.errors import Errors
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.errors import ErrorStatistics
+from trainer.scoring.predictions import Predictions
 
 STATISTICS = ("mean", "median", "rmse", "p75", "p95", "rmse_over_mean")
 DRAWS = 500
 
 
-class Part(BaseModel):
+class SubsetScores(BaseModel):
     """Some of the scans, such as a floor's."""
 
     name: str
     scans: int
-    error: Errors
+    error: ErrorStatistics
     """In the survey's units."""
-    error_m: Errors
+    error_m: ErrorStatistics
     building_accuracy: float
     cell_accuracy: float
     radius_coverage: float | None
 
     @classmethod
-    def of(cls, name: str, outcomes: Outcomes, scans: Mask) -> Self:
-        held = outcomes.held[scans & outcomes.located]
+    def of(cls, name: str, predictions: Predictions, scans: Mask) -> Self:
+        is_within = predictions.within_radius[scans & predictions.located]
         return cls(
             name=name,
             scans=scans.sum(),
-            error=Errors.of(outcomes.error[scans]),
-            error_m=Errors.of(outcomes.error_m[scans]),
-            building_accuracy=outcomes.right_building[scans].mean(),
-            cell_accuracy=outcomes.right_cell[scans].mean(),
-            radius_coverage=held.mean() if len(held) else None,
+            error=ErrorStatistics.of(predictions.error[scans]),
+            error_m=ErrorStatistics.of(predictions.error_m[scans]),
+            building_accuracy=predictions.right_building[scans].mean(),
+            cell_accuracy=predictions.right_cell[scans].mean(),
+            radius_coverage=is_within.mean() if len(is_within) else None,
         )
 
 
 def intervals(errors: Doubles, group: Ints) -> dict[str, tuple[float, float]]:
     """Of 95%, with whole spots or walks resampled."""
-    draws = [Errors.of(np.repeat(errors, times)) for times in resamplings(group, DRAWS)]
+    draws = [ErrorStatistics.of(np.repeat(errors, times)) for times in resamplings(group, DRAWS)]
     return {
         name: tuple(np.quantile([getattr(draw, name) for draw in draws], [0.025, 0.975]).tolist())
         for name in STATISTICS

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from scipy.spatial import KDTree
 
 from stream_app.engine.recipes.estimator import Places
-from trainer.scoring.predictions import Outcomes
+from trainer.scoring.predictions import Predictions
 from trainer.training.places import apart_by_cell
 
 MOST_SPOTS, FEWEST_SCANS = 5, 3
@@ -28,11 +28,15 @@ class WeakSpot(BaseModel):
     advice: str
 
 
-def weak_spots(outcomes: Outcomes, places: Places) -> list[WeakSpot]:
-    scans, survey, frame = np.flatnonzero(outcomes.scored), outcomes.survey, outcomes.manifest.frame
-    errors, metres = outcomes.error_m[scans], frame.to_metres(survey.xy[scans])
+def weak_spots(predictions: Predictions, places: Places) -> list[WeakSpot]:
+    scans, survey, frame = (
+        np.flatnonzero(predictions.scored),
+        predictions.survey,
+        predictions.manifest.frame,
+    )
+    errors, metres = predictions.error_m[scans], frame.to_metres(survey.xy[scans])
     surveyed = KDTree(apart_by_cell(places.xy.numpy(), places.cell.numpy()))
-    to_survey = surveyed.query(apart_by_cell(metres, outcomes.true_cell[scans]))[0]
+    to_survey = surveyed.query(apart_by_cell(metres, predictions.true_cell[scans]))[0]
     width_m = round(max(LEAST_WIDTH_M, WIDTH_IN_ERRORS * errors.mean()))
     squares = np.column_stack([survey.cell[scans], metres // width_m])
     _, square, counts = np.unique(squares, axis=0, return_inverse=True, return_counts=True)
@@ -42,7 +46,7 @@ def weak_spots(outcomes: Outcomes, places: Places) -> list[WeakSpot]:
     spots = []
     for number in np.argsort(-excess)[: min(MOST_SPOTS, is_weak.sum())]:
         own = square == number
-        gap_m, known = float(np.median(to_survey[own])), outcomes.known[scans]
+        gap_m, known = float(np.median(to_survey[own])), predictions.known[scans]
         if gap_m > SAME_CELL_M:
             advice = "This floor is not in the survey: survey it."
         elif gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED * np.median(to_survey)):

@@ -66,7 +66,7 @@ def column_names(options: Sequence[str] | None) -> ColumnNames:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     roles: dict[str, int]
     unused: list[int]
     """Those whose names say that they are no access point."""

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from schemas import LabelledScan, Scan
 from schemas.scan import MAX_RECORD_BYTES
 from stream_app.errors import InputError
-from trainer.surveys.files.columns import ColumnNames, Columns
+from trainer.surveys.files.columns import ColumnNames, ColumnRoles
 from trainer.surveys.files.rows import Row
 from trainer.surveys.files.sheets import Sheet, csv_sheet, flat_record, json_sheet, parquet_sheet
 from trainer.surveys.files.table import Table
@@ -102,7 +102,7 @@ class ScanFile:
         record = flat_record(rows[0].value) or {}
         if self._kind is not LabelledScan and b'"wifi"' in rows[0].value:
             return False
-        columns = Columns.of(list(record), self._columns if record else (), self.path)
+        columns = ColumnRoles.of(list(record), self._columns if record else (), self.path)
         is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
         return columns.is_long or ("x" in columns.roles and not is_own_label)
 

@@ -19,7 +19,7 @@ from schemas.forms.scans import strongest_wins
 from schemas.scan import BEACON_PREFIX, NOT_HEARD, tidy_name
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.surveys.files.columns import DEGREES, ColumnNames, Columns
+from trainer.surveys.files.columns import DEGREES, ColumnNames, ColumnRoles
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Row
 from trainer.surveys.files.sheets import NumberedCells, Sheet
 from trainer.surveys.files.signals import filler_among, holding_signals, number, signal
@@ -40,7 +40,7 @@ class Table:
     def __init__(self, sheet: Sheet, named: ColumnNames, path: Path) -> None:
         self._path, self._header = path, sheet.header
         self._has_decimal_commas = sheet.has_decimal_commas
-        columns = Columns.of(sheet.header, named, path)
+        columns = ColumnRoles.of(sheet.header, named, path)
         self._roles, self._is_long = columns.roles, columns.is_long
         sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
         self._rows = chain(sample, sheet.rows)

@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
 from stream_app.engine.fixes import Fixes, fixes_of
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator, PaperNetwork
 from trainer.training.calibration import conformal_factor
 from trainer.training.holdout import Fold, Holdout
-from trainer.training.job import Fit, Job
+from trainer.training.job import FittedRecipe, Job
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
@@ -35,14 +35,14 @@ SMALLEST_SPREAD_M = 0.5
 MOST_SCANS_FOR_A_CURVE = 1024
 
 
-def fit(job: Job) -> Fit:
+def fit(job: Job) -> FittedRecipe:
     training, tuning = split(job)
     network, losses = train_network(job, training, tuning)
-    rehearsal = learned = tuned(job, with_references(job, network, training), tuning)
+    fold_model = learned = tuned(job, with_references(job, network, training), tuning)
     if job.validation is None:
         # Once the choices are made, the held-out scans can be neighbours too.
         learned = replace(with_references(job, network, job.samples), parameters=learned.parameters)
-    return Fit(learned, [(rehearsal, tuning)], losses)
+    return FittedRecipe(learned, [(fold_model, tuning)], losses)
 
 
 def split(job: Job) -> Fold:
@@ -86,7 +86,7 @@ def train_network(
 
 
 def _losses(network: PaperNetwork, samples: Samples, device: torch.device) -> Tensor:
-    heads = network(Batch.of(samples.readings, device))
+    heads = network(ReadingTensors.of(samples.readings, device))
     cell, xy = torch.from_numpy(samples.cell).to(device), torch.from_numpy(samples.xy).to(device)
     building, floor = network.building_of_cell[cell], network.floor_of_cell[cell]
     unit_xy = (xy - network.corner) / network.span
@@ -105,7 +105,7 @@ def _forward(
 ) -> tuple[Tensor, Tensor]:
     """Each scan's embedding and direct estimate."""
     network.eval()
-    parts = [network(Batch.of(part, device)) for part in samples.readings.split(4096)]
+    parts = [network(ReadingTensors.of(part, device)) for part in samples.readings.split(4096)]
     embeddings = torch.cat([heads.embedding for heads in parts])
     return embeddings, torch.cat([network.metres(heads) for heads in parts])
 

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-JUDGES = ("network", "direct", "heard", "levels", "complete", "similarity")
+SCORES = ("network", "direct", "heard", "levels", "complete", "similarity")
 MEDIAN_STEPS = 3
 MEDIAN_SOFTNESS_M = 1.0
 RULED_OUT = -1e4
-RADIUS_CLUES = ("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt")
+RADIUS_FEATURES = ("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt")
 
 
-class Evidence(NamedTuple):
+class ScoredPlaces(NamedTuple):
     """All that is known of a batch: a row for each scan, and a column for each of its places."""
 
-    verdicts: Tensor
+    scores: Tensor
     """The judges come first, in the order of JUDGES."""
     ruled_out: Tensor
     """Added to scores: RULED_OUT where a column holds no place, or one that came earlier."""
@@ -31,12 +31,12 @@ class Evidence(NamedTuple):
     """To the most alike surveyed scan."""
 
 
-class Fused(NamedTuple):
+class BlendOutputs(NamedTuple):
     cell_chances: Tensor
     cell: Tensor
     place_chances: Tensor
     xy: Tensor
-    radius_clues: Tensor
+    radius_features: Tensor
     """In the order of RADIUS_CLUES."""
 
 
@@ -48,44 +48,44 @@ class Blend(nn.Module):
     def __init__(self, cells: int) -> None:
         super().__init__()
         self.register_buffer("building_of_cell", torch.zeros(cells, dtype=torch.int64))
-        self.for_cell = nn.Parameter(torch.zeros(len(JUDGES)))
-        self.for_place = nn.Parameter(torch.zeros(len(JUDGES)))
-        self.gate = nn.Parameter(torch.zeros(1))
-        self.gate_by_variance = nn.Parameter(torch.zeros(1))
-        self.gate_of_cell = nn.Parameter(torch.zeros(cells))
-        self.for_radius = nn.Parameter(torch.zeros(len(RADIUS_CLUES)))
+        self.cell_weights = nn.Parameter(torch.zeros(len(SCORES)))
+        self.place_weights = nn.Parameter(torch.zeros(len(SCORES)))
+        self.alpha_bias = nn.Parameter(torch.zeros(1))
+        self.alpha_slope = nn.Parameter(torch.zeros(1))
+        self.alpha_cell_bias = nn.Parameter(torch.zeros(cells))
+        self.radius_weights = nn.Parameter(torch.zeros(len(RADIUS_FEATURES)))
 
-    def forward(self, evidence: Evidence) -> Fused:
+    def forward(self, scored: ScoredPlaces) -> BlendOutputs:
         # No judge counts against a place that it favours: a fit that says so has found a fluke.
-        weights = torch.stack([self.for_cell, self.for_place]).clamp(min=0)
-        scores = torch.tensordot(weights, evidence.verdicts, dims=1) + evidence.ruled_out
-        by_tile = (*evidence.cell.shape, -1)
+        weights = torch.stack([self.cell_weights, self.place_weights]).clamp(min=0)
+        scores = torch.tensordot(weights, scored.scores, dims=1) + scored.ruled_out
+        by_tile = (*scored.cell.shape, -1)
         tile_chances = scores[0].softmax(dim=1).view(by_tile).sum(dim=2)
-        cell_chances = scores.new_zeros(len(evidence.cell), len(self.building_of_cell))
-        cell_chances = cell_chances.scatter_add(1, evidence.cell, tile_chances)
+        cell_chances = scores.new_zeros(len(scored.cell), len(self.building_of_cell))
+        cell_chances = cell_chances.scatter_add(1, scored.cell, tile_chances)
         confidence, cell = cell_chances.detach().max(dim=1)
 
         # A place on the next floor still says where in the building the device is.
-        elsewhere = self.building_of_cell[evidence.cell] != self.building_of_cell[cell, None]
+        elsewhere = self.building_of_cell[scored.cell] != self.building_of_cell[cell, None]
         in_building = scores[1].view(by_tile) + elsewhere[:, :, None] * RULED_OUT
         chances = in_building.flatten(1).softmax(dim=1)
-        median, spread = _geometric_median(chances, evidence.x, evidence.y)
+        median, spread = _geometric_median(chances, scored.x, scored.y)
 
         # The paper's alpha, for each scan: the less sure of the two estimates counts for less.
-        odds = self.gate + self.gate_by_variance * (spread.log() - evidence.direct_log_error)
-        disagreement = (evidence.direct_xy - median).norm(dim=1)
-        alpha = (odds + self.gate_of_cell[cell]).sigmoid()
-        clues = [
+        odds = self.alpha_bias + self.alpha_slope * (spread.log() - scored.direct_log_error)
+        disagreement = (scored.direct_xy - median).norm(dim=1)
+        alpha = (odds + self.alpha_cell_bias[cell]).sigmoid()
+        features = [
             torch.ones_like(spread),
             spread.log(),
-            evidence.direct_log_error,
+            scored.direct_log_error,
             (disagreement / spread).log1p(),
-            evidence.readings.clamp(min=1).rsqrt(),
-            evidence.similarity,
+            scored.readings.clamp(min=1).rsqrt(),
+            scored.similarity,
             1 - confidence,
         ]
-        xy = torch.lerp(median, evidence.direct_xy, alpha[:, None])
-        return Fused(cell_chances, cell, chances, xy, torch.stack(clues, dim=1))
+        xy = torch.lerp(median, scored.direct_xy, alpha[:, None])
+        return BlendOutputs(cell_chances, cell, chances, xy, torch.stack(features, dim=1))
 
 
 def _geometric_median(chances: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

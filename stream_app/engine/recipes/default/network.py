@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.signal import level, sum_by_scan
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear
@@ -13,11 +13,11 @@ from stream_app.engine.recipes.layers import SparseLinear
 WIDTHS = (256, 128, 128)
 EMBEDDING_WIDTH = 64
 FAINT_SQUARE = 0.01
-SHARPNESS = 16.0
+LOGIT_SCALE = 16.0
 """A place's logit is this times the cosine between its embedding and the scan's."""
 
 
-class Heads(NamedTuple):
+class NetworkOutputs(NamedTuple):
     embedding: Tensor
     cell: Tensor
     xy: Tensor
@@ -48,7 +48,7 @@ class Network(nn.Module):
         network.load_state_dict(learned.section("network."), assign=True)
         return network.requires_grad_(requires_grad=False)
 
-    def forward(self, batch: Batch) -> Heads:
+    def forward(self, batch: ReadingTensors) -> NetworkOutputs:
         # Two views of a scan, each of unit length, so that a phone's gain matters little: one in
         # which every reading counts, and one that the strong readings rule.
         levels = level(batch.dbm)
@@ -60,7 +60,7 @@ class Network(nn.Module):
         hidden = hidden.addr(FAINT_SQUARE / (FAINT_SQUARE + squares[:, 1]), self.faint)
         outputs = self.heads(self.backbone(hidden))
         embedding, cell, xy, log_error = outputs.split(self._head_widths, dim=1)
-        return Heads(
+        return NetworkOutputs(
             nn.functional.normalize(embedding),
             cell,
             xy * self.extent,

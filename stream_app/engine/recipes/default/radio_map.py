@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.signal import strength, sum_by_scan
 
 TILE = 8
@@ -23,7 +23,7 @@ RADIANS_PER_DB = 2 * math.pi / 44
 OFFSET_PRIOR_READINGS = 2.0
 
 
-class Fit(NamedTuple):
+class MatchScores(NamedTuple):
     """A row for each scan and a column for each of its places. Higher is better."""
 
     heard: Tensor
@@ -48,7 +48,7 @@ class RadioMap:
         self._rows = keys.new_zeros(len(arrays["ceilings"]) * self._tiles, dtype=torch.int32)
         self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
 
-    def fit(self, batch: Batch, tiles: Tensor) -> Fit:
+    def match(self, batch: ReadingTensors, tiles: Tensor) -> MatchScores:
         scans, width = tiles.shape
         keys = tiles.T.int().contiguous().index_select(1, batch.rows)
         rows = self._rows.index_select(0, keys.add_(batch.columns * self._tiles).view(-1))
@@ -79,7 +79,7 @@ class RadioMap:
 
         # Readings err together, so n of them are worth about the root of n independent ones.
         worth = batch.counts.clamp(min=1).rsqrt()[:, None]
-        return Fit(
+        return MatchScores(
             heard * worth,
             length.sub_(heard).mul_(worth),
             heard * scales[0] / worth,

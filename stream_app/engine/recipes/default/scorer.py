@@ -3,21 +3,21 @@
 import torch
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import Batch
-from stream_app.engine.recipes.default.blend import RULED_OUT, Evidence
-from stream_app.engine.recipes.default.network import SHARPNESS, Heads, Network
+from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.default.blend import RULED_OUT, ScoredPlaces
+from stream_app.engine.recipes.default.network import LOGIT_SCALE, Network, NetworkOutputs
 from stream_app.engine.recipes.default.radio_map import TILE, RadioMap
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import strongest, tamed
+from stream_app.engine.recipes.default.signal import cap_strongest, strongest
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.settings import Search
 
-MAX_JUDGED_READINGS = 96
-DOUBT = 1e-3
+MAX_MATCHED_READINGS = 96
+CHANCE_FLOOR = 1e-3
 """The chance that any place keeps, however sure the network is of another."""
 
 
-class Judges:
+class PlaceScorer:
     """All that is learned before the blend is fitted."""
 
     def __init__(self, learned: Learned, search: Search) -> None:
@@ -28,14 +28,14 @@ class Judges:
         self._cell = tiles["cell"]
         self._x, self._y = tiles["xy"].permute(2, 0, 1).contiguous()
         self._vacant = ~tiles["filled"]
-        self._embedding = tiles["embedding"].mT.reshape(-1, TILE) * SHARPNESS
+        self._embedding = tiles["embedding"].mT.reshape(-1, TILE) * LOGIT_SCALE
 
-    def evidence(self, batch: Batch) -> Evidence:
-        batch, strongest_column = tamed(batch)
-        heads: Heads = self._network(batch)
-        judged = strongest(batch, MAX_JUDGED_READINGS)
+    def score(self, batch: ReadingTensors) -> ScoredPlaces:
+        batch, strongest_column = cap_strongest(batch)
+        heads: NetworkOutputs = self._network(batch)
+        matched = strongest(batch, MAX_MATCHED_READINGS)
         tiles, repeats = self._shortlist.of(heads, strongest_column)
-        fit = self._radio_map.fit(judged, tiles)
+        match = self._radio_map.match(matched, tiles)
         x, y, vacant = (
             table.index_select(0, tiles.view(-1)).view(len(tiles), -1)
             for table in (self._x, self._y, self._vacant)
@@ -44,16 +44,16 @@ class Judges:
         chances = self._logits(heads.embedding, tiles).add_(ruled_out).softmax(dim=1)
         squares = (x - heads.xy[:, :1]).square_().add_((y - heads.xy[:, 1:]).square_())
         # The factors only put the judges on like scales: the blend weighs them.
-        verdicts = [
-            chances.add_(DOUBT).log_(),
+        scores = [
+            chances.add_(CHANCE_FLOOR).log_(),
             squares.mul_((-2 * heads.log_error[:, None]).exp_() / 4).add_(1).log_().neg_(),
-            3 * fit.heard,
-            2 * fit.levels,
-            fit.complete,
-            (1.02 - fit.similarity).log_().mul_(-3),
+            3 * match.heard,
+            2 * match.levels,
+            match.complete,
+            (1.02 - match.similarity).log_().mul_(-3),
         ]
-        return Evidence(
-            torch.stack(verdicts),
+        return ScoredPlaces(
+            torch.stack(scores),
             ruled_out,
             x,
             y,
@@ -62,7 +62,7 @@ class Judges:
             heads.xy,
             heads.log_error,
             batch.counts,
-            fit.similarity.amax(dim=1),
+            match.similarity.amax(dim=1),
         )
 
     def _logits(self, embedding: Tensor, tiles: Tensor) -> Tensor:

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from stream_app.engine.recipes.default.network import Heads
+from stream_app.engine.recipes.default.network import NetworkOutputs
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.search import CellSearch
 from stream_app.settings import Search
 
 IN_LIKELIEST_CELL = 5
-IN_NEXT_CELL = 2
+IN_SECOND_CELL = 2
 
 
 class Shortlist:
@@ -22,7 +22,7 @@ class Shortlist:
             directions, tiles["cell"], learned.cells, IN_LIKELIEST_CELL, search
         )
 
-    def of(self, heads: Heads, strongest_column: Tensor) -> tuple[Tensor, Tensor]:
+    def of(self, heads: NetworkOutputs, strongest_column: Tensor) -> tuple[Tensor, Tensor]:
         """Each scan's tiles, and which of them only repeat an earlier one."""
         likeliest = heads.cell.argmax(dim=1)
         nearest = self.search.nearest(heads.embedding, likeliest)

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 
 FAINTEST_DBM = -109
 RANGE_DB = 80
-MOST_LEAD_DB = 4
+STRONGEST_MARGIN_DB = 4
 
 
 def level(dbm: Tensor) -> Tensor:
@@ -20,7 +20,7 @@ def strength(dbm: Tensor) -> Tensor:
     return level(dbm).square_()
 
 
-def tamed(batch: Batch) -> tuple[Batch, Tensor]:
+def cap_strongest(batch: ReadingTensors) -> tuple[ReadingTensors, Tensor]:
     """The batch with no reading far above the rest, and each scan's strongest column.
 
     One hotspot or moved access point can then be outvoted.
@@ -30,11 +30,11 @@ def tamed(batch: Batch) -> tuple[Batch, Tensor]:
     best = keys.new_zeros(batch.counts.shape).scatter_reduce_(0, rows, keys, "amax")
     others = batch.dbm.masked_fill(keys == best.index_select(0, rows), FAINTEST_DBM)
     second = others.new_full(best.shape, FAINTEST_DBM).scatter_reduce_(0, rows, others, "amax")
-    dbm = batch.dbm.minimum(second.add_(MOST_LEAD_DB).index_select(0, rows))
+    dbm = batch.dbm.minimum(second.add_(STRONGEST_MARGIN_DB).index_select(0, rows))
     return batch._replace(dbm=dbm), best & (1 << 32) - 1
 
 
-def sum_by_scan(batch: Batch, values: Tensor) -> Tensor:
+def sum_by_scan(batch: ReadingTensors, values: Tensor) -> Tensor:
     """Several times quicker than index_add, and repeatable on a GPU."""
     readings = torch.arange(len(values), dtype=torch.int32, device=values.device)
     return torch.nn.functional.embedding_bag(
@@ -42,7 +42,7 @@ def sum_by_scan(batch: Batch, values: Tensor) -> Tensor:
     )
 
 
-def strongest(batch: Batch, most: int) -> Batch:
+def strongest(batch: ReadingTensors, most: int) -> ReadingTensors:
     """Each scan's strongest readings: as many as `most`, and any that tie with the last."""
     if batch.counts.max() <= most:
         return batch

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.inputs.readings import Readings
-from trainer.training.places import Places
+from trainer.training.places import PlaceClusters
 from trainer.training.samples import Samples
 
 MIX_SHARE, MIX_NEIGHBOURS = 0.5, 8
@@ -18,8 +18,8 @@ STRAY_SHARE, STRAY_DBM = 0.15, (-65, -30)
 GONE_SHARE, DRIFT_DB = 0.15, 2.5
 
 
-def varied(
-    samples: Samples, places: Places, scans: Ints, access_points: int, rng: Generator
+def augmented(
+    samples: Samples, places: PlaceClusters, scans: Ints, access_points: int, rng: Generator
 ) -> tuple[Readings, Floats]:
     """Fresh variations on some scans, and where each would have been taken."""
     count = len(scans)

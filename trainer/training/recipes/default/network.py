@@ -7,12 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from stream_app.engine.arrays import Doubles, Floats, Ints
-from stream_app.engine.inputs.tensors import Batch
-from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, SHARPNESS, Heads, Network
-from stream_app.engine.recipes.default.signal import tamed
+from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.default.network import (
+    EMBEDDING_WIDTH,
+    LOGIT_SCALE,
+    Network,
+    NetworkOutputs,
+)
+from stream_app.engine.recipes.default.signal import cap_strongest
 from trainer.training.job import Job
-from trainer.training.places import Places
-from trainer.training.recipes.default.augmentation import varied
+from trainer.training.places import PlaceClusters
+from trainer.training.recipes.default.augmentation import augmented
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
@@ -35,7 +40,7 @@ def steps_for(scans: int) -> int:
 
 
 def train_network(
-    job: Job, samples: Samples, places: Places, emphasis: Doubles | None, title: str
+    job: Job, samples: Samples, places: PlaceClusters, emphasis: Doubles | None, title: str
 ) -> tuple[Network, Tensor, Curves]:
     """`emphasis` says, for each cell, how much more often than usual its scans are drawn."""
     # A rehearsal trains as long as the final network, or the two would not be equally sure.
@@ -61,8 +66,8 @@ def train_network(
     for step in job.progress(range(steps), title):
         drawn = np.searchsorted(odds, job.rng.random(BATCH_SIZE) * odds[-1])
         scans = places.some_scan(drawn, job.rng)
-        readings, xy = varied(samples, places, scans, job.access_points, job.rng)
-        heads = network(tamed(Batch.of(readings, job.device))[0])
+        readings, xy = augmented(samples, places, scans, job.access_points, job.rng)
+        heads = network(cap_strongest(ReadingTensors.of(readings, job.device))[0])
         place_loss = _place_loss(heads, embeddings, places, drawn, xy)
         cell_loss, error_m, error_loss = _other_losses(heads, places.cell[drawn], xy)
         expected_m = heads.log_error.detach().exp().mean()
@@ -83,7 +88,7 @@ def train_network(
 
 
 def _place_loss(
-    heads: Heads, embeddings: Tensor, places: Places, drawn: Ints, xy: Floats
+    heads: NetworkOutputs, embeddings: Tensor, places: PlaceClusters, drawn: Ints, xy: Floats
 ) -> Tensor:
     """Cross-entropy against a label that is spread over the places around the truth."""
     near = places.neighbours[drawn]
@@ -94,14 +99,14 @@ def _place_loss(
     label[label < FAINTEST_LABEL] = 0  # Numbers near zero are very slow to multiply.
     if len(places) > MAX_PLACES_IN_SOFTMAX:
         # The batch's own neighbourhoods stand in for a site that is too large to score whole.
-        rivals, near = np.unique(near, return_inverse=True)
-        embeddings = embeddings.index_select(0, torch.from_numpy(rivals).to(embeddings.device))
-    logits = (SHARPNESS * heads.embedding) @ nn.functional.normalize(embeddings).T
+        sampled, near = np.unique(near, return_inverse=True)
+        embeddings = embeddings.index_select(0, torch.from_numpy(sampled).to(embeddings.device))
+    logits = (LOGIT_SCALE * heads.embedding) @ nn.functional.normalize(embeddings).T
     chosen = logits.log_softmax(dim=1).gather(1, torch.from_numpy(near).to(logits.device))
     return -(label * chosen).sum(dim=1).mean()
 
 
-def _other_losses(heads: Heads, cell: Ints, xy: Floats) -> tuple[Tensor, Tensor, Tensor]:
+def _other_losses(heads: NetworkOutputs, cell: Ints, xy: Floats) -> tuple[Tensor, Tensor, Tensor]:
     error: Tensor = (heads.xy - torch.from_numpy(xy).to(heads.xy)).norm(dim=1)
     return (
         nn.functional.cross_entropy(heads.cell, torch.from_numpy(cell).to(error.device)),

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from stream_app.engine.arrays import Arrays, Ints
 from stream_app.engine.inputs.readings import Readings
-from stream_app.engine.inputs.tensors import Batch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
-from stream_app.engine.recipes.default.signal import FAINTEST_DBM, strength, tamed
+from stream_app.engine.recipes.default.signal import FAINTEST_DBM, cap_strongest, strength
 from stream_app.errors import InputError
-from trainer.training.places import Places
+from trainer.training.places import PlaceClusters
 from trainer.training.recipes.default.tiles import Tiles
 
 LEAST_CHANCE = 0.01
@@ -22,7 +22,7 @@ MAX_PAIRS = 1 << 32
 
 
 def radio_map_arrays(
-    readings: Readings, places: Places, tiles: Tiles, access_points: int
+    readings: Readings, places: PlaceClusters, tiles: Tiles, access_points: int
 ) -> Arrays:
     if len(places) * access_points > MAX_PAIRS:
         raise InputError(
@@ -35,7 +35,7 @@ def radio_map_arrays(
         return sparse.csr_array((values, readings.columns, readings.starts), shape)
 
     ceilings = scans(strength(torch.from_numpy(readings.dbm)).numpy()).max(axis=0).toarray()
-    levels = tamed(Batch.of(readings, torch.device("cpu")))[0].dbm
+    levels = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))[0].dbm
 
     # One product of complex numbers gives the chances and the levels the same entries.
     means = _averaging(places.of_scan, len(places)) @ scans(1 + 1j * levels.numpy())
@@ -88,7 +88,7 @@ def _averaging(group: Ints, groups: int) -> sparse.csr_array:
     return sparse.csr_array((shares, (group, np.arange(len(group)))), (groups, len(group)))
 
 
-def _smoothing(places: Places) -> sparse.csr_array:
+def _smoothing(places: PlaceClusters) -> sparse.csr_array:
     weights = np.exp(-np.square(places.distances / places.gap_m) / 2)
     weights *= np.sqrt(places.counts)[places.neighbours]
     weights /= weights.sum(axis=1, keepdims=True)
@@ -97,7 +97,7 @@ def _smoothing(places: Places) -> sparse.csr_array:
     return sparse.csr_array(entries, (len(places), len(places)))
 
 
-def _exemplar_of_scan(places: Places) -> Ints:
+def _exemplar_of_scan(places: PlaceClusters) -> Ints:
     """Each place's scans, cut into runs, so that devices and visits are not averaged away."""
     rank: Ints = np.argsort(places.scans) - places.starts[places.of_scan]
     return places.of_scan * EXEMPLARS + rank * EXEMPLARS // places.counts[places.of_scan]

@@ -9,8 +9,8 @@ from stream_app.engine.arrays import Doubles
 from stream_app.engine.recipes.default.blend import Blend
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.holdout import FOLDS, Holdout
-from trainer.training.job import Fit, Job
-from trainer.training.places import Places, spacing_for
+from trainer.training.job import FittedRecipe, Job
+from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.recipes.default import tuning
 from trainer.training.recipes.default.network import train_network
 from trainer.training.recipes.default.radio_map import radio_map_arrays
@@ -36,17 +36,19 @@ class Options:
 DEFAULTS = Options()
 
 
-def fit(job: Job, options: Options = DEFAULTS) -> Fit:
-    holdout = Holdout.suiting(job.samples)
+def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
+    holdout = Holdout.for_survey(job.samples)
     spacing_m = spacing_for(job.samples, holdout.group, job.rng)
     if job.validation is None:
-        rehearsals, trials = rehearse(job, holdout, spacing_m)
+        fold_models, trials = cross_validate(job, holdout, spacing_m)
         blend = tuned_blend(job, trials, options, holdout.off_spot_m())
-        emphasis = tuning.hardness(blend, trials) if options.emphasise_hard_cells else None
+        emphasis = (
+            tuning.relative_cell_errors(blend, trials) if options.emphasise_hard_cells else None
+        )
         learned, losses = learn(job, job.samples, spacing_m, "Training", emphasis)
     else:
         learned, losses = learn(job, job.samples, spacing_m, "Training")
-        rehearsals = [(learned, job.validation)]
+        fold_models = [(learned, job.validation)]
         trials = trials_of(job, learned, job.validation, MAX_TUNING_SCANS)
         blend = tuned_blend(job, trials, options)
 
@@ -56,29 +58,31 @@ def fit(job: Job, options: Options = DEFAULTS) -> Fit:
     def blended(part: Learned) -> Learned:
         return Learned(job.cells, parameters, {**part.arrays, **weights})
 
-    return Fit(blended(learned), [(blended(part), scans) for part, scans in rehearsals], losses)
+    return FittedRecipe(
+        blended(learned), [(blended(part), scans) for part, scans in fold_models], losses
+    )
 
 
-def rehearse(
+def cross_validate(
     job: Job, holdout: Holdout, spacing_m: float
 ) -> tuple[list[tuple[Learned, Samples]], list[Trial]]:
     """Learns without one fifth of the survey and tries that fifth, until enough has been tried."""
     groups, scans = holdout.group.max() + 1, len(holdout.group)
     share = max(ENOUGH_HELD_OUT_GROUPS / groups, ENOUGH_HELD_OUT_SCANS / scans)
     folds = holdout.folds(min(MAX_FOLDS, math.ceil(FOLDS * share)), job.rng)
-    rehearsals, trials = [], []
+    fold_models, trials = [], []
     for number, fold in enumerate(folds, 1):
         learned, _ = learn(job, fold.training, spacing_m, f"Tuning {number}/{len(folds)}")
-        rehearsals.append((learned, fold.held_out))
+        fold_models.append((learned, fold.held_out))
         trials += trials_of(job, learned, fold.held_out, MAX_TUNING_SCANS // len(folds))
-    return rehearsals, trials
+    return fold_models, trials
 
 
 def learn(
     job: Job, samples: Samples, spacing_m: float, title: str, emphasis: Doubles | None = None
 ) -> tuple[Learned, Curves]:
     """All but the blend."""
-    places = Places.of(samples, spacing_m)
+    places = PlaceClusters.of(samples, spacing_m)
     tiles = Tiles.of(places)
     radio_map = radio_map_arrays(samples.readings, places, tiles, job.access_points)
     arrays = {
@@ -92,14 +96,14 @@ def learn(
 
 
 def tuned_blend(job: Job, trials: list[Trial], options: Options, off_spot_m: float = 0) -> Blend:
-    blend = tuning.usual_blend(job.cells)
-    fitted = [blend.for_place, blend.gate, blend.gate_by_variance]
+    blend = tuning.prior_blend(job.cells)
+    fitted = [blend.place_weights, blend.alpha_bias, blend.alpha_slope]
     if not options.weigh_by_variance:
         fitted.pop().zero_()
     if options.blend_for_site:
         tuning.fit_cell_weights(blend, trials)
         tuning.fit_to_least_error(blend, fitted, whole_scans(trials))
     if options.blend_for_cell:
-        tuning.fit_gates_of_cells(blend, whole_scans(trials))
+        tuning.fit_cell_alphas(blend, whole_scans(trials))
     tuning.fit_radius(blend, trials, off_spot_m)
     return blend

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Arrays, Floats, Ints, Mask
 from stream_app.engine.recipes.default.radio_map import TILE
-from stream_app.engine.recipes.default.shortlist import IN_NEXT_CELL
-from trainer.training.places import Places
+from stream_app.engine.recipes.default.shortlist import IN_SECOND_CELL
+from trainer.training.places import PlaceClusters
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Tiles:
     filled: Mask
 
     @classmethod
-    def of(cls, places: Places) -> Self:
+    def of(cls, places: PlaceClusters) -> Self:
         cells = (np.flatnonzero(places.cell == cell) for cell in np.unique(places.cell))
         tiles = [tile for members in cells for tile in _halves(members, places.xy)]
         filled = np.arange(TILE) < np.array([len(tile) for tile in tiles])[:, None]
@@ -33,12 +33,12 @@ class Tiles:
         """Where each place lies, counting along the tiles."""
         return np.flatnonzero(self.filled)[np.argsort(self.places[self.filled])]
 
-    def arrays(self, places: Places) -> Arrays:
+    def arrays(self, places: PlaceClusters) -> Arrays:
         xy, cell = places.xy[self.places], places.cell[self.places[:, 0]]
         centres = xy.mean(axis=1)
         twins = []
         for members in (np.flatnonzero(cell == number) for number in range(cell.max() + 1)):
-            ranks = np.minimum(np.arange(IN_NEXT_CELL) + 1, len(members))
+            ranks = np.minimum(np.arange(IN_SECOND_CELL) + 1, len(members))
             twins.append(members[KDTree(centres[members]).query(centres, ranks)[1]])
         return {
             "tiles.xy": xy,

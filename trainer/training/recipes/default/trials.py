@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, batches
-from stream_app.engine.recipes.default.blend import Blend, Evidence
-from stream_app.engine.recipes.default.scorer import Judges
+from stream_app.engine.recipes.default.blend import Blend, ScoredPlaces
+from stream_app.engine.recipes.default.scorer import PlaceScorer
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.job import Job
 from trainer.training.recipes.default.augmentation import aged, strongest_only
@@ -31,24 +31,24 @@ class Trial:
     """Held-out scans under one condition: the evidence on them, and the truth."""
 
     condition: Condition
-    evidence: Evidence
+    scored: ScoredPlaces
     cell: Tensor
     xy: Tensor
 
 
-class Outcome(NamedTuple):
+class TrialResults(NamedTuple):
     errors: Tensor
     cell: Tensor
     right_cell: Tensor
     chance_of_true_cell: Tensor
-    radius_clues: Tensor
+    radius_features: Tensor
 
 
 @torch.no_grad()
 def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[Trial]:
     """Held-out scans share their devices and days with the survey, so they are also made harder."""
     held_out = held_out.take(np.sort(job.rng.permutation(len(held_out))[:most]))
-    judges, readings = Judges(learned, "exact"), held_out.readings
+    scorer, readings = PlaceScorer(learned, "exact"), held_out.readings
     conditions = {
         Condition.AS_SURVEYED: readings,
         Condition.AGED: aged(readings, job.access_points, job.rng),
@@ -61,21 +61,23 @@ def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[
         scans = np.flatnonzero(changed.counts >= MIN_KNOWN_ACCESS_POINTS)
         for batch in batches(changed.take(scans), job.device):
             these, scans = np.split(scans, [len(batch.counts)])
-            evidence = Evidence(*(field.cpu() for field in judges.evidence(batch)))
+            scored = ScoredPlaces(*(field.cpu() for field in scorer.score(batch)))
             truth = torch.from_numpy(held_out.cell[these]), torch.from_numpy(held_out.xy[these])
-            trials.append(Trial(condition, evidence, *truth))
+            trials.append(Trial(condition, scored, *truth))
     return trials
 
 
-def outcome(blend: Blend, trials: Sequence[Trial]) -> Outcome:
+def trial_results(blend: Blend, trials: Sequence[Trial]) -> TrialResults:
     parts = []
     for trial in trials:
-        fused = blend(trial.evidence)
+        blended = blend(trial.scored)
         is_true = torch.arange(len(blend.building_of_cell)) == trial.cell[:, None]
-        errors = (fused.xy - trial.xy).norm(dim=1)
-        chance = (fused.cell_chances * is_true).sum(dim=1)
-        parts.append((errors, fused.cell, fused.cell == trial.cell, chance, fused.radius_clues))
-    return Outcome(*(torch.cat(field) for field in zip(*parts, strict=True)))
+        errors = (blended.xy - trial.xy).norm(dim=1)
+        chance = (blended.cell_chances * is_true).sum(dim=1)
+        parts.append(
+            (errors, blended.cell, blended.cell == trial.cell, chance, blended.radius_features)
+        )
+    return TrialResults(*(torch.cat(field) for field in zip(*parts, strict=True)))
 
 
 def whole_scans(trials: Sequence[Trial]) -> list[Trial]:

@@ -10,25 +10,25 @@ from stream_app.engine.arrays import Doubles
 from stream_app.engine.model.manifest import Cell, building_numbers
 from stream_app.engine.recipes.default.blend import Blend
 from trainer.training.calibration import COVERAGE, conformal_factor
-from trainer.training.recipes.default.trials import Trial, outcome, whole_scans
+from trainer.training.recipes.default.trials import Trial, trial_results, whole_scans
 
 # Fitting starts here, and is pulled back here: the harder, the fewer scans it has to go on.
-USUAL_WEIGHTS = {
+PRIOR_WEIGHTS = {
     "for_cell": (0.3, 0.05, 0.6, 0.6, 0.4, 1.0),
     "for_place": (0.6, 1.0, 1.0, 3.6, 0.2, 1.0),
     "gate": (0.0,),
     "gate_by_variance": (1.2,),
     "for_radius": (1.0, 0.5, 0.4, 0.3, 0.0, 0.0, 0.0),
 }
-CELL_PULL, PLACE_PULL, CELL_GATE_PULL, RADIUS_PULL = 100.0, 30.0, 10.0, 4.0
-SCANS_FOR_A_CELLS_GATE = 100
+CELL_L2, PLACE_L2, CELL_ALPHA_L2, RADIUS_L2 = 100.0, 30.0, 10.0, 4.0
+FEWEST_SCANS_FOR_CELL_ALPHA = 100
 UNLIKE_SHARE, MOST_SIMILARITY_ASKED = 0.02, 0.48
 
 
-def usual_blend(cells: Sequence[Cell]) -> Blend:
+def prior_blend(cells: Sequence[Cell]) -> Blend:
     blend = Blend(len(cells)).requires_grad_(requires_grad=False)
     blend.building_of_cell = torch.from_numpy(building_numbers(cells))
-    for name, weights in USUAL_WEIGHTS.items():
+    for name, weights in PRIOR_WEIGHTS.items():
         blend.get_parameter(name).copy_(torch.tensor(weights))
     return blend
 
@@ -36,58 +36,58 @@ def usual_blend(cells: Sequence[Cell]) -> Blend:
 def fit_cell_weights(blend: Blend, trials: Sequence[Trial]) -> None:
     """By likelihood, which is what makes floor_confidence mean what it says."""
 
-    def surprise() -> Tensor:
-        return -(outcome(blend, trials).chance_of_true_cell + 1e-3).log()
+    def log_loss() -> Tensor:
+        return -(trial_results(blend, trials).chance_of_true_cell + 1e-3).log()
 
-    _minimise([blend.for_cell], surprise, CELL_PULL)
+    _minimise([blend.cell_weights], log_loss, CELL_L2)
 
 
 def fit_to_least_error(
-    blend: Blend, parameters: list[nn.Parameter], trials: Sequence[Trial], pull: float = PLACE_PULL
+    blend: Blend, parameters: list[nn.Parameter], trials: Sequence[Trial], l2: float = PLACE_L2
 ) -> None:
-    usual_error = float(outcome(blend, trials).errors.mean()) + 1e-3
-    _minimise(parameters, lambda: outcome(blend, trials).errors / usual_error, pull)
+    usual_error = float(trial_results(blend, trials).errors.mean()) + 1e-3
+    _minimise(parameters, lambda: trial_results(blend, trials).errors / usual_error, l2)
 
 
-def fit_gates_of_cells(blend: Blend, trials: Sequence[Trial]) -> None:
-    fit_to_least_error(blend, [blend.gate_of_cell], trials, CELL_GATE_PULL)
-    scans = torch.bincount(outcome(blend, trials).cell, minlength=len(blend.gate_of_cell))
-    blend.gate_of_cell[scans < SCANS_FOR_A_CELLS_GATE] = 0
+def fit_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> None:
+    fit_to_least_error(blend, [blend.alpha_cell_bias], trials, CELL_ALPHA_L2)
+    scans = torch.bincount(trial_results(blend, trials).cell, minlength=len(blend.alpha_cell_bias))
+    blend.alpha_cell_bias[scans < FEWEST_SCANS_FOR_CELL_ALPHA] = 0
 
 
 def fit_radius(blend: Blend, trials: Sequence[Trial], off_spot_m: float) -> None:
     """Quantile regression gives the radius its shape, and a conformal step its scale."""
-    result = outcome(blend, trials)
-    clues, errors = result.radius_clues, result.errors.clamp(min=max(off_spot_m, 0.01))
+    result = trial_results(blend, trials)
+    features, errors = result.radius_features, result.errors.clamp(min=max(off_spot_m, 0.01))
 
     def pinball() -> Tensor:
-        excess = errors.log() - clues @ blend.for_radius
+        excess = errors.log() - features @ blend.radius_weights
         return torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
 
     def calibrate() -> None:
-        radii = (clues @ blend.for_radius).exp()
-        blend.for_radius[0] += np.log(conformal_factor(errors.numpy(), radii.numpy()))
+        radii = (features @ blend.radius_weights).exp()
+        blend.radius_weights[0] += np.log(conformal_factor(errors.numpy(), radii.numpy()))
 
     calibrate()
-    _minimise([blend.for_radius], pinball, RADIUS_PULL)
+    _minimise([blend.radius_weights], pinball, RADIUS_L2)
     calibrate()
 
 
 def least_similarity(trials: Sequence[Trial]) -> float:
     """How like a surveyed scan nearly every scan from inside the site is."""
-    similarity = torch.cat([trial.evidence.similarity for trial in whole_scans(trials)])
+    similarity = torch.cat([trial.scored.similarity for trial in whole_scans(trials)])
     return min(MOST_SIMILARITY_ASKED, round(float(similarity.quantile(UNLIKE_SHARE)), 3))
 
 
-def hardness(blend: Blend, trials: Sequence[Trial]) -> Doubles:
+def relative_cell_errors(blend: Blend, trials: Sequence[Trial]) -> Doubles:
     """Each cell's error over the site's, held between a half and two."""
-    errors, cells = outcome(blend, trials).errors.numpy(), len(blend.gate_of_cell)
+    errors, cells = trial_results(blend, trials).errors.numpy(), len(blend.alpha_cell_bias)
     cell = torch.cat([trial.cell for trial in trials]).numpy()
     relative = np.bincount(cell, errors / errors.mean(), cells)
     return np.asarray((relative + 10) / (np.bincount(cell, minlength=cells) + 10)).clip(0.5, 2)
 
 
-def _minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], pull: float) -> None:
+def _minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], l2: float) -> None:
     """Lowers the sum of the scans' losses, plus `pull` times the squared distance moved."""
     starts = [parameter.clone() for parameter in parameters]
     for parameter in parameters:
@@ -100,7 +100,7 @@ def _minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], pull
         optimiser.zero_grad()
         moved = torch.cat(parameters) - torch.cat(starts)  # type: ignore[arg-type]
         each = losses()
-        total = each.mean() + pull * moved.square().sum() / len(each)
+        total = each.mean() + l2 * moved.square().sum() / len(each)
         total.backward()
         return total.detach()
 
