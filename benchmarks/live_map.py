@@ -14,7 +14,10 @@ from stream_app.settings import Settings
 from wayfix.map.server import LiveMap
 from wayfix.stack import Stack
 
-DEVICES, TICKS_IN_A_ROUND, TICK_S, FLOOR_M = 5000, 10, 0.2, (200, 120)
+DEVICES = 5000
+TICKS_IN_A_ROUND = 10
+TICK_S = 0.2
+FLOOR_M = (200, 120)
 FRAME_TIMES = """async () => {
     const times = [];
     while (times.length < 300) times.push(await new Promise(requestAnimationFrame));

@@ -1,4 +1,4 @@
-"""From a record's bytes to a scan, and the defaults that a scan takes from its record."""
+"""From a record's bytes to a scan, or to the reason why it is none."""
 
 import codecs
 import json
@@ -9,14 +9,16 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
-from schemas.forms.scans import in_own_form, strongest_wins
+from schemas.forms.loose import strongest_wins
+from schemas.forms.scans import in_own_form
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Scan
 
 ScanT = TypeVar("ScanT", bound=Scan)
 
 MAX_FIELD_LENGTH = 80
+"""Characters of a field's path in a message. The path may hold a key of any length."""
 MAX_NESTING = 200
-"""The limit of pydantic's JSON parser."""
+"""Levels: the limit of pydantic's JSON parser."""
 
 
 def decode(
@@ -28,16 +30,14 @@ def decode(
         detail = f"the record is over the limit of {MAX_RECORD_BYTES // 1024} KiB"
         return Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)
     value = value.removeprefix(codecs.BOM_UTF8)
+    # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
         scan: ScanT = kind.__pydantic_validator__.validate_json(value)
     except ValidationError as error:
-        if (why := refusal(error)).reason is not InvalidReason.SCHEMA:
+        if (why := invalid_from(error)).reason is not InvalidReason.SCHEMA:
             return why
     else:
-        # A parser keeps only the last of a repeated key, and then the commas do not add up.
-        readings = len(scan.wifi)
-        commas = readings + len(scan.__pydantic_fields_set__) - 2
-        if (readings and value.count(b",") == commas) or _repeats_nothing(scan, value):
+        if _has_no_duplicate_readings(scan, value):
             return scan
     fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
     return from_fields(fields, kind, key)
@@ -56,10 +56,20 @@ def from_fields(
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        return refusal(error)
+        return invalid_from(error)
 
 
-def _repeats_nothing(scan: Scan, value: bytes) -> bool:
+def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:
+    """Pydantic keeps the last value of a duplicate key, where Wayfix wants the strongest signal.
+
+    An object of n members has n - 1 commas between them, so counting commas shows whether a member
+    was lost, without a second parse. A comma inside a name only sends the record the slower way.
+    """
+    # A flat record of f fields and r readings has (f - 1) + (r - 1) commas in all.
+    readings = len(scan.wifi)
+    if readings and value.count(b",") == readings + len(scan.__pydantic_fields_set__) - 2:
+        return True
+    # Any other record's commas are counted between the braces of each radio's readings.
     for field, signals in (b'"wifi"', scan.wifi), (b'"ble"', scan.ble):
         start = value.find(b"{", value.find(field)) if signals else 0
         if signals and value.count(b",", start, value.find(b"}", start)) + 1 != len(signals):
@@ -68,10 +78,11 @@ def _repeats_nothing(scan: Scan, value: bytes) -> bool:
 
 
 def _integer(digits: str) -> float:
+    """Python's int() raises for thousands of digits. The scan's checks refuse infinity by name."""
     return int(digits) if len(digits) <= MAX_NAME_LENGTH else math.inf
 
 
-def refusal(error: ValidationError) -> Invalid:
+def invalid_from(error: ValidationError) -> Invalid:
     """The first thing wrong with an input, without quoting its values."""
     errors = error.errors(include_url=False, include_input=False)
     first, path = errors[0], errors[0]["loc"]
@@ -89,8 +100,3 @@ def refusal(error: ValidationError) -> Invalid:
         reason=InvalidReason.TOO_LARGE if too_long else InvalidReason.SCHEMA,
         detail=f"{field}: {message}" if field else message,
     )
-
-
-def derived_scan_id(topic: str, partition: int, offset: int) -> str:
-    # A topic's name may be 249 characters long, and the id must stay a valid one.
-    return f"{topic[:200]}:{partition}:{offset}"

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticKnownError
 
+# Limits on what a device may send. Each is well above what real ones do, and bounds a scan's cost.
 MAX_RECORD_BYTES = 256 * 1024
 MAX_READINGS = 2000
 MAX_NAME_LENGTH = 256
@@ -15,8 +16,11 @@ MAX_META_BYTES = 1024
 MAX_AGE_MS = 366 * 24 * 3600 * 1000
 MAX_COORDINATE = 1e9
 MAX_FLOOR = 1000
+
 NOT_HEARD = 100
+"""Written in place of dBm by UJIIndoorLoc, and by the surveys that copy its form."""
 BLUETOOTH_NOT_HEARD = 127
+"""Bluetooth's own value for a signal strength that is not available."""
 BEACON_PREFIX = "ble:"
 """Starts a beacon's name among access points, since one address may belong to both radios."""
 

@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from aiokafka import ConsumerRecord
+import numpy as np
 
 from schemas import Invalid, LabelledScan
 from stream_app.engine.engine import Engine
@@ -17,6 +17,7 @@ from stream_app.engine.model.recipe import Recipe
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.records import dead_letter
 from stream_app.ports import free_port
+from stream_app.records import Record
 from trainer.labels.screening import ScreenedLabels
 from trainer.releases.gate import check_candidate
 from trainer.surveys.simulation import SiteLayout
@@ -25,6 +26,7 @@ from trainer.training.pipeline import train
 from wayfix.stack.servers import KafkaServer
 
 PLAN = SiteLayout(buildings=2, floors=2, width_m=32, depth_m=20)
+ROOT = Path(__file__).parents[1]
 WAYFIX = Path(sys.executable).with_name("wayfix")
 
 
@@ -95,8 +97,8 @@ def make_live(registry, site, model):
 def letter_of(settings):
     """A dead letter whose scan can be replayed."""
     value = b'{"device_id": "cart", "wifi": {}}'
-    record = ConsumerRecord(settings.scans, 0, 0, 0, 0, b"cart", value, None, 4, len(value), ())
-    return dead_letter(record, Invalid(reason="unknown_site", detail=""))
+    record = Record(value, "id", time_ms=0, key=b"cart")
+    return dead_letter(settings.scans, record, Invalid(reason="unknown_site", detail=""))
 
 
 def quick_model(scans):
@@ -146,3 +148,17 @@ def broker_with(folder, protocols, properties, format_options=()):
         yield at
     finally:
         server.stop()
+
+
+def spoiled(scans, how):
+    labels = [scan["label"] for scan in scans]
+    changes = {
+        "shuffled": [
+            {"x": labels[at]["x"], "y": labels[at]["y"]}
+            for at in np.random.default_rng(0).permutation(len(scans))
+        ],
+        "shifted": [{"x": label["x"] + 4, "y": label["y"] - 2} for label in labels],
+        "other floor": [{"floor": 1 - label["floor"]} for label in labels],
+        "unknown floor": [{"floor": label["floor"] + 5} for label in labels],
+    }[how]
+    return [relabelled(scan, **change) for scan, change in zip(scans, changes, strict=True)]

@@ -1,10 +1,12 @@
 """`wayfix-trainer`: the commands that make models and manage versions."""
 
-from trainer.commands import console, labels, models, versions
+from trainer.commands import backups, console, labels, models, surveys, versions
+
+COMMANDS = surveys.app, models.app, versions.app, backups.app, labels.app
 
 app = console.new_app("Train Wayfix's models and manage their versions.")
-for commands in models, versions, labels:
-    app.add_typer(commands.app)
+for commands in COMMANDS:
+    app.add_typer(commands)
 
 
 def main() -> None:

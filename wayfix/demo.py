@@ -21,15 +21,19 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.positions import PositionFields
 from stream_app.errors import ServerError, WayfixError
-from stream_app.kafka.clients import Message, Sender, new_consumer, reading_with
+from stream_app.kafka.clients import Sender, new_consumer, reading_with
 from stream_app.kafka.replay import replay
+from stream_app.records import Message
 from stream_app.settings import Settings
 from trainer.commands.console import progress_bar
 from trainer.commands.summaries import describe_evaluation
 from trainer.releases import promotion
 from trainer.scoring.evaluation import Evaluation, evaluate
 from trainer.surveys.loading import read_every_site, read_survey
-from trainer.surveys.simulation import SCAN_INTERVAL_S, SimulatedSite, SiteLayout, write_json_lines
+from trainer.surveys.simulation import (
+    SCAN_INTERVAL_S,
+    write_example,
+)
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
 from wayfix.locator import Locator
@@ -41,8 +45,12 @@ from wayfix.stack.child import Child
 log = logging.getLogger(__name__)
 
 POSITIONS_SHOWN = 10
+"""Rows of the table, which should fit one screen with the rest."""
 SILENCE_TIMEOUT_S = 60
-AGREEMENT_M, AGREEING_SHARE = 0.01, 0.999
+"""With no position for this long, the worker has failed."""
+# Wayfix's promise: `serve` and `locate` agree to within this on this share of scans.
+AGREEMENT_M = 0.01
+AGREEING_SHARE = 0.999
 
 
 def run_demo(
@@ -53,7 +61,7 @@ def run_demo(
         if name.startswith("WAYFIX_") and name not in {"WAYFIX_DEVICE", "WAYFIX_SEARCH"}:
             del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="wayfix-demo-") as scratch:
-        survey_file, scans_file = files or _simulate(Path(scratch))
+        survey_file, scans_file = files or write_example(Path(scratch))
         survey, truth = read_survey(survey_file), read_every_site(scans_file, ())
         log.info("Starting Kafka and Redis.")
         with Stack.running(Path(scratch)) as stack:
@@ -119,20 +127,6 @@ def _report(
     yield f"{equal:,} of {len(offline):,} equal what `wayfix locate` prints, to within 1 cm."
     if equal < math.floor(AGREEING_SHARE * len(offline)):
         raise WayfixError("The stream and `wayfix locate` disagree, which is a fault in Wayfix.")
-
-
-def _simulate(folder: Path) -> tuple[Path, Path]:
-    site = SimulatedSite(plan := SiteLayout())
-    log.info(
-        "No files given, so this is a simulated building: %d floors of %g by %g m.",
-        plan.floors,
-        plan.width_m,
-        plan.depth_m,
-    )
-    return (
-        write_json_lines(folder / "survey.jsonl", site.survey(scans_per_place=1)),
-        write_json_lines(folder / "walks.jsonl", site.walks(devices=20, scans_each=100)),
-    )
 
 
 @contextmanager

@@ -12,9 +12,10 @@ from schemas import Invalid, Position, Scan, Skipped
 from schemas.decoding import from_fields
 from schemas.times import scan_time_ms
 from stream_app.engine.engine import Engine
+from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.engine.model.files import Model
-from stream_app.engine.positions import PositionFields, Query, answer
-from stream_app.engine.tracking import Tracker
+from stream_app.engine.positions import PositionFields, positions_of
+from stream_app.engine.tracking import Observations, Tracker
 from stream_app.settings import Search, Settings
 from trainer.surveys.files.columns import ColumnNames
 from trainer.surveys.files.rows import Row
@@ -82,8 +83,15 @@ class Locator:
             for number, scan in enumerate(scans, first_number)
             if isinstance(scan, Scan)
         ]
-        positions = iter(answer(self._engine, queries, self._tracker).positions if queries else ())
+        positions = iter(self._positions(queries) if queries else ())
         return [next(positions) if isinstance(scan, Scan) else scan for scan in scans]
+
+    def _positions(self, queries: Sequence[Query]) -> list[PositionFields]:
+        engine, tracker = self._engine, self._tracker
+        batch = QueryBatch.of(queries, engine.access_points)
+        single = engine.locate(batch.readings, with_posterior=tracker is not None)
+        tracked = tracker.track(single, Observations.of(batch)) if tracker else None
+        return positions_of(engine, batch, single, tracked)
 
 
 def _checked(number: int, scan: ScanLike) -> Scan | Invalid | Skipped:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from schemas import Scan
-from stream_app.kafka.clients import Message
 from stream_app.kafka.replay import row_message
+from stream_app.records import Message
 from trainer.surveys.files.columns import ColumnNames
 from trainer.surveys.files.scan_file import ScanFile
 

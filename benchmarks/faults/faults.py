@@ -22,7 +22,8 @@ from stream_app.kafka.topics import PARTITIONS, create_topics, partition_counts
 
 Fault = Callable[[Rig, Random], Awaitable[None]]
 
-BURST, FLOOD = 500, 20_000
+BURST = 500
+FLOOD = 20_000
 BOMB_MEBIBYTES = 1000
 PAUSE_S = (10, 13)
 """Longer than the group's session."""

@@ -13,10 +13,11 @@ from pydantic_core import from_json
 from benchmarks.faults.brittle import POISON_DBM
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
-from stream_app.kafka.clients import Message
+from stream_app.records import Message
 from wayfix import Locator
 
-AGREEMENT, AGREEING_SHARE = 0.015, 0.999
+AGREEMENT = 0.015
+AGREEING_SHARE = 0.999
 
 
 class Kind(IntEnum):

@@ -18,14 +18,16 @@ from benchmarks.common import peak_bytes
 from benchmarks.faults.ledger import Kind, Ledger
 from benchmarks.faults.servers import Servers, process_of, signal_to
 from stream_app.engine.model.files import Model
-from stream_app.kafka.clients import Message, Sender, connection, new_consumer, reading_with
+from stream_app.kafka.clients import Sender, connection, new_consumer, reading_with
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import LOOPBACK, free_port
+from stream_app.records import Message
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from wayfix.stack.child import Child
 
-TICK_S, PATIENCE_S = 0.2, 240
+TICK_S = 0.2
+PATIENCE_S = 240
 ONE_BAD_IN_TICKS = 5
 
 

@@ -19,7 +19,9 @@ from benchmarks.faults.servers import process_of
 from benchmarks.speed.sites import Site
 from stream_app.engine.model.files import Model
 
-DEVICES, PARTS, SCANS_AT_ONCE = 1_000_000, 6, 20_000
+DEVICES = 1_000_000
+PARTS = 6
+SCANS_AT_ONCE = 20_000
 
 
 async def _memory_mb(worker: Worker) -> float:

@@ -21,8 +21,9 @@ from benchmarks.common import print_table
 from benchmarks.speed.sites import DEVICES, Site
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
-from stream_app.kafka.clients import Message, Sender, new_consumer
+from stream_app.kafka.clients import Sender, new_consumer
 from stream_app.kafka.topics import create_topics
+from stream_app.records import Message
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from trainer.surveys.simulation import FIRST_TIME_S
@@ -35,8 +36,11 @@ APPS = {
     "Textbook Faust": ["benchmarks.speed.textbook", "worker"],
     "Bare relay": ["benchmarks.speed.relay"],
 }
-BACKLOG_S, PACED_S, PACE_TICK_S = 10, 15, 0.002
-LONE_SCANS, LONE_PAUSE_S = 100, 0.02
+BACKLOG_S = 10
+PACED_S = 15
+PACE_TICK_S = 0.002
+LONE_SCANS = 100
+LONE_PAUSE_S = 0.02
 PATIENCE_S = 120
 _SCAN_ID = re.compile(rb'"scan_id": ?"(\d+)"')
 

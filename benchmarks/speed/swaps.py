@@ -14,7 +14,9 @@ from stream_app.registry import Registry
 from trainer.releases.promotion import wait_for_workers
 from wayfix.stack import Stack
 
-SWAPS, SWAP_EVERY_S, RATE = 50, 1.0, 5000
+SWAPS = 50
+SWAP_EVERY_S = 1.0
+RATE = 5000
 
 
 async def _measure(site: Site, stack: Stack, core: int) -> dict[str, float]:

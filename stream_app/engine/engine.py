@@ -43,11 +43,12 @@ class Engine:
 
     def warm_up(self) -> None:
         """Takes the GPU on now, if there is one to take."""
-        self._devices.skip_the_wait()
+        self._devices.use_best_now()
         self._run(lambda _: None, self._devices.best)
 
     def locate(self, readings: Readings, *, with_posterior: bool = False) -> Fixes:
-        frame = self.manifest.frame
+        """Tracking needs the posterior. So do zones, and a site with zones always gets it."""
+        frame, with_posterior = self.manifest.frame, with_posterior or self.zones is not None
         return self._run(
             lambda estimator: fixes_of(estimator, readings, frame, with_posterior=with_posterior),
             self._devices.for_batch(len(readings)),

@@ -16,6 +16,7 @@ from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator
 
 MIN_KNOWN_ACCESS_POINTS = 2
+"""One access point gives a distance at best, and may be a hotspot that has moved."""
 
 # Larger batches are cut up, which bounds memory. Much smaller parts would cost more a scan.
 _MAX_READINGS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 21}
@@ -23,11 +24,11 @@ _MAX_SCANS_AT_ONCE = {"cpu": 2048, "cuda": 65536}
 
 
 class Posterior(NamedTuple):
-    """The scores behind each answer, which tracks and zones are made from."""
+    """The chances behind each answer, which tracks and zones are made from."""
 
     cell_chances: Floats
     place: Ints
-    """A column for each place that was weighed, as have the rest."""
+    """A column for each place that was considered, as have the rest."""
     chance: Floats
     x: Floats
     y: Floats
@@ -35,12 +36,13 @@ class Posterior(NamedTuple):
 
 @dataclass(frozen=True)
 class Fixes:
-    """An answer for each scan. Its estimate means nothing unless `located` says so."""
+    """A fix, or estimated position, for each scan. It means nothing unless `located` says so."""
 
     frame: Frame
     located: Mask
     heard: Ints
     known: Ints
+    """How many of the access points that it heard are in the model."""
     cell: Ints
     metres: Floats
     """From the site's origin."""

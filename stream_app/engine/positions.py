@@ -1,20 +1,18 @@
 """From the engine's arrays to position events."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 from pydantic import BaseModel
 
-from schemas import Invalid, InvalidReason, NoFixReason, Scan
+from schemas import Invalid, InvalidReason, NoFixReason
 from schemas.forms.output import OutputFormat
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
-from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.manifest import Cell
-from stream_app.engine.tracking import Observations, Tracker
 from stream_app.engine.zones import NO_ZONE
 
 T = TypeVar("T")
@@ -24,45 +22,15 @@ ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 """It writes a position in half the time that pydantic takes."""
 
 
-@dataclass(slots=True)
-class Query:
-    """A scan, with what it left open settled from its record or its row."""
-
-    scan: Scan
-    site: str
-    scan_id: str
-    time_ms: int | None
-
-
-class Answers(NamedTuple):
-    positions: list[PositionFields]
-    readings: Readings
-    dropped_readings: int
-    """Those with no address or no signal, and repeats."""
-    single: Fixes
-    """Before tracking."""
-
-
-def answer(engine: Engine, queries: Sequence[Query], tracker: Tracker | None = None) -> Answers:
-    """A position for each of one query or more, and the arrays behind them."""
-    scans = [query.scan for query in queries]
-    signals = [scan.signals() for scan in scans]
-    readings = engine.access_points.encode(signals)
-    devices = [scan.device_id for scan in scans]
-    time_ms = np.array([query.time_ms for query in queries], np.float64)
-    with_posterior = tracker is not None or engine.zones is not None
-    fixes = single = engine.locate(readings, with_posterior=with_posterior)
-    if tracker:
-        moved_m = np.array([scan.motion and scan.motion.moved_m() for scan in scans], np.float64)
-        tracks = [(query.site, device) for query, device in zip(queries, devices, strict=True)]
-        fixes = tracker.track(single, Observations(readings, tracks, time_ms, moved_m))
-
-    cells, version = engine.manifest.cells, engine.version
+def positions_of(
+    engine: Engine, batch: QueryBatch, single: Fixes, tracked: Fixes | None
+) -> list[PositionFields]:
+    fixes, cells, version = tracked or single, engine.manifest.cells, engine.version
     # The estimate's fields are spelled out, since merging in a dict for each scan costs more.
     positions = [
         {
             "schema_version": 1,
-            "device_id": device,
+            "device_id": query.scan.device_id,
             "site": query.site,
             "scan_id": query.scan_id,
             "time": time,
@@ -75,19 +43,19 @@ def answer(engine: Engine, queries: Sequence[Query], tracker: Tracker | None = N
             "floor_confidence": confidence,
             "model": version,
         }
-        for query, device, time, (building, floor), x, y, radius, confidence in zip(
-            queries, devices, _rfc3339(time_ms), *_columns(fixes, cells), strict=True
+        for query, time, (building, floor), x, y, radius, confidence in zip(
+            batch.queries, _rfc3339(batch.time_ms), *_columns(fixes, cells), strict=True
         )
     ]
     _add_degrees_and_zones(positions, engine, fixes)
-    if tracker:
+    if tracked:
         _add_singles(positions, single, cells)
     for row in np.flatnonzero(~fixes.located).tolist():
-        positions[row] = _withheld(positions[row], *_why_no_fix(fixes, row))
-    for position, scan in zip(positions, scans, strict=True):
+        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row))
+    for position, scan in zip(positions, batch.scans, strict=True):
         if scan.meta is not None:
             position["meta"] = scan.meta
-    return Answers(positions, readings, sum(map(len, signals)) - len(readings.dbm), single)
+    return positions
 
 
 def in_format(
@@ -155,7 +123,7 @@ def _why_no_fix(fixes: Fixes, row: int) -> tuple[NoFixReason, str]:
     )
 
 
-def _withheld(position: PositionFields, reason: NoFixReason, detail: str) -> PositionFields:
+def _no_fix(position: PositionFields, reason: NoFixReason, detail: str) -> PositionFields:
     kept = ("schema_version", "device_id", "site", "scan_id", "time")
     return {name: position[name] for name in kept} | {
         "status": "no_fix",

@@ -9,9 +9,11 @@ from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator
 
 PROBES = 16
+"""Enough scans for a majority to mean something, and few enough to locate at every load."""
 TOLERANCE_M = 0.05
-# Another search method or device may break a tie the other way, but not most ties.
+"""Rounding on another processor moves an answer by less than this."""
 LEAST_AGREEING_SHARE = 0.5
+"""Another search method or processor may break a tie the other way, but not most ties."""
 _FIELDS = ("starts", "columns", "dbm")
 
 

@@ -1,4 +1,9 @@
-"""Which room: the chances of places, summed by the zones that they lie in."""
+"""Which room: the chances of places, summed by the zones that they lie in.
+
+A place on the answer's floor, at a distance d from the answer, has the weight
+chance^TEMPERING_POWER / (1 + (d / reach)²)². The zone with the most weight wins. Its confidence is
+a logistic regression on its share of the weight, the floor's confidence and the radius.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,10 +14,12 @@ from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints
 from stream_app.engine.fixes import Fixes
 
 NO_ZONE = -1
-TEMPER = 0.5
+TEMPERING_POWER = 0.5
 """Places' chances are fitted to give the best point, which makes them too sure for a sum."""
 REACH_IN_RADII = 0.5
+"""A place this far from the answer keeps a quarter of its weight."""
 _LEAST_SHARE = 1e-3
+"""Keeps logits finite."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Zones:
     """The two zones that most of each place's scans were in."""
     shares: Floats
     calibration: Floats
-    """A weight for each of the clues."""
+    """A weight for each of the features."""
 
     @classmethod
     def of(cls, arrays: Arrays, cell_of_place: Ints) -> Self:
@@ -40,7 +47,7 @@ class Zones:
         # The answer also rests on the direct estimate and the track, so places near it count more.
         squares = np.square(x - fixes.metres[:, :1]) + np.square(y - fixes.metres[:, 1:])
         reach = np.square(REACH_IN_RADII * fixes.radius_m[:, None] + _LEAST_SHARE)
-        weights = chance**TEMPER / np.square(1 + squares / reach)
+        weights = chance**TEMPERING_POWER / np.square(1 + squares / reach)
         weights *= self.cell_of_place[place] == fixes.cell[:, None]
 
         # Only the zones in the batch get a column, since a site may have thousands.

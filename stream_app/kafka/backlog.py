@@ -11,8 +11,10 @@ from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
 from stream_app.settings import Settings
 
-PATIENCE_S = 60
+READ_TIMEOUT_S = 60
+"""For one request, after which a command fails. It outlasts a broker's restart."""
 RECORDS_AT_ONCE = 4096
+"""Bounds the memory of one batch."""
 
 
 class Backlog:
@@ -32,11 +34,11 @@ class Backlog:
             partitions = [TopicPartition(topic, number) for number in range(counts[topic])]
             consumer.assign(partitions)
             yield cls(
-                consumer, await asyncio.wait_for(consumer.end_offsets(partitions), PATIENCE_S)
+                consumer, await asyncio.wait_for(consumer.end_offsets(partitions), READ_TIMEOUT_S)
             )
 
     async def batches(self) -> AsyncIterator[list[ConsumerRecord]]:
-        while records := await asyncio.wait_for(self._next(), PATIENCE_S):
+        while records := await asyncio.wait_for(self._next(), READ_TIMEOUT_S):
             yield records
 
     def finish(self, partition: TopicPartition) -> None:
@@ -48,7 +50,7 @@ class Backlog:
 
     async def commit(self) -> None:
         """Marks every batch that has been yielded as done."""
-        async with asyncio.timeout(PATIENCE_S):
+        async with asyncio.timeout(READ_TIMEOUT_S):
             # Idle partitions too, since another client may have left offsets that expire.
             await self._consumer.commit(
                 {

@@ -17,20 +17,21 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from stream_app.kafka.diagnosis import denied
 from stream_app.kafka.patches import patch_aiokafka
 from stream_app.kafka.security import brokers, security
+from stream_app.records import Message
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Message = tuple[bytes, bytes]
-"""A key and a value."""
 
 REBALANCE_MARGIN_S = 2
 """A rebalance may take this much longer than a session."""
 JOIN_MARGIN_S = 5
 """A request to join waits for the rebalance, so its timeout is at least this much longer again."""
 HEARTBEATS_IN_A_SESSION = 8
-# A broker takes batches of up to 1 MiB unless told otherwise. One record may exceed this size.
+"""A member learns of a rebalance at its next heartbeat, so they are frequent: one a second by
+default."""
 PRODUCER_BATCH_BYTES = 256 * 1024
+"""A broker takes batches of up to 1 MiB unless told otherwise. One record may exceed this size."""
 FRAMING_BYTES = 512
 """More than a request adds to each of its batches, the topic's name included."""
 

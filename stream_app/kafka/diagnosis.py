@@ -24,6 +24,7 @@ from stream_app.kafka.security import brokers, security
 from stream_app.settings import Settings
 
 DIAGNOSIS_TIMEOUT_S = 3
+"""Short, since the user has already waited for one connection to fail."""
 
 
 def denied(operation: str, resource: str) -> ServerError:

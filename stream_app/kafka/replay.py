@@ -11,16 +11,21 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from schemas import DeadLetter, Scan
-from schemas.decoding import decode, derived_scan_id
+from schemas.decoding import decode
 from schemas.scan import MAX_RECORD_BYTES
 from schemas.times import scan_time_ms
-from stream_app.kafka.clients import Message, Sender
+from stream_app.kafka.clients import Sender
 from stream_app.kafka.diagnosis import kafka_errors
+from stream_app.kafka.records import record_id
 from stream_app.kafka.topics import require_topics
+from stream_app.records import Message
 from stream_app.settings import Settings
 
-ACK_PATIENCE_IN_TIMEOUTS = 4
+ACK_WAIT_IN_TIMEOUTS = 4
+"""An idempotent producer retries for ever, so a replay gives up after this many request
+timeouts."""
 PACED_SENDS_PER_SECOND = 100
+"""With `--rate`: often enough to look steady, and seldom enough to keep up."""
 
 
 def row_message(value: bytes, key: bytes, row_number: int, site: str | None) -> Message:
@@ -42,7 +47,7 @@ def letter_message(letter: DeadLetter, site: str | None) -> Message | None:
         return None
     if not isinstance(scan := decode(value, Scan, (letter.key or "").encode()), Scan):
         return None
-    derived_id = derived_scan_id(letter.topic, letter.partition, letter.offset)
+    derived_id = record_id(letter.topic, letter.partition, letter.offset)
     settled: dict[str, Any] = {"scan_id": scan.scan_id or derived_id}
     if letter.time:
         settled["time"] = scan_time_ms(scan, round(letter.time.timestamp() * 1000))
@@ -64,7 +69,7 @@ async def replay(
 ) -> int:
     """Sends at `rate` scans a second, or as fast as Kafka takes them. Returns their number."""
     await require_topics(settings, topic)
-    sent, patience_s = 0, ACK_PATIENCE_IN_TIMEOUTS * settings.kafka_request_timeout_s
+    sent, timeout_s = 0, ACK_WAIT_IN_TIMEOUTS * settings.kafka_request_timeout_s
     async with kafka_errors(settings), Sender.connected(settings) as sender:
         started = time.monotonic()
         for batch in batches:
@@ -73,6 +78,6 @@ async def replay(
                 if rate:
                     await asyncio.sleep(started + sent / rate - time.monotonic())
                 part = batch[first : first + step]
-                await asyncio.wait_for(sender.send(topic, part), patience_s)
+                await asyncio.wait_for(sender.send(topic, part), timeout_s)
                 sent += len(part)
     return sent

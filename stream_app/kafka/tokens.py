@@ -17,8 +17,10 @@ from pydantic import BaseModel, HttpUrl, ValidationError
 from stream_app.errors import InputError
 from stream_app.settings import Settings
 
-TIMEOUT_S = 10
+TOKEN_TIMEOUT_S = 10
+"""Under Kafka's default request timeout here, so that the provider is named as the cause."""
 RENEW_AT_SHARE_OF_LIFE = 0.8
+"""As Kafka's Java client does. It leaves time to try again if the provider is away."""
 LOOPBACK_HOSTS = frozenset({"localhost", "127.0.0.1", "[::1]"})
 
 
@@ -78,7 +80,7 @@ class _Oidc(_Provider):
         scope = self._settings.kafka_oauth_scope
         try:
             async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_S)) as session,
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TOKEN_TIMEOUT_S)) as session,
                 session.post(
                     self._url,
                     data={"grant_type": "client_credentials"} | ({"scope": scope} if scope else {}),

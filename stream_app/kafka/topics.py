@@ -23,9 +23,12 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 PARTITIONS = 12
+"""They divide evenly among 1, 2, 3, 4, 6 or 12 workers."""
 RETENTION = timedelta(days=7)
+"""Kafka's own default."""
 DAY_MS = 86_400_000
-BROKER_DEFAULT = NO_LIMIT = -1
+BROKER_DEFAULT = -1
+NO_LIMIT = -1
 UNTIL_GATHERED = {"retention.ms": str(NO_LIMIT), "retention.bytes": str(NO_LIMIT)}
 """Labels never expire. `retrain` deletes those that it has gathered."""
 CONFIG_DELAY_S = 0.5

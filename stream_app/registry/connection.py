@@ -21,6 +21,7 @@ from stream_app.registry.keys import SiteKeys
 from stream_app.settings import Settings
 
 TIMEOUT_S = 5
+"""To connect, and for each reply. The largest reply is one chunk of a model."""
 # Redis quotes the arguments of a command that it does not know, and HELLO's hold the password.
 _NOT_THE_CAUSE = re.compile(r"^Error .*? to \S+\. |\.? ?\(_ssl.*|, with args.*|\.$", re.DOTALL)
 

@@ -10,7 +10,9 @@ from stream_app.registry.connection import Connection
 from stream_app.registry.keys import workers_key
 
 STALE_AFTER_S = 6
+"""A worker that has missed three heartbeats is taken to have gone."""
 DRIFT_DAYS = 60
+"""Long enough to compare this month with the last."""
 
 
 class SiteStatus(BaseModel):

@@ -14,9 +14,12 @@ from stream_app.registry.keys import SiteKeys, sites_key
 from stream_app.registry.pointers import Change, Pointers
 from stream_app.registry.refusals import Refusals
 
-CHUNK_BYTES = 2 * 1024 * 1024  # Redis serves nobody else while it copies a value.
+CHUNK_BYTES = 2 * 1024 * 1024
+"""Files are cut up, since Redis serves nobody else while it copies a value."""
 ABANDONED_AFTER = timedelta(minutes=10)
+"""Far longer than any publish takes, so one that began this long ago has died."""
 PUBLISH_ATTEMPTS = 3
+"""A prune takes a publish that is under way for one that died, and then it starts again."""
 REPORT_FILES = ("index.html", "report.json")
 
 # Each write renews the note by which it can be cleared, in case a prune has just taken that.
@@ -89,7 +92,6 @@ class Registry(Pointers, Refusals):
             chunk_bytes=CHUNK_BYTES,
             file_bytes={name: len(content) for name, content in model.files.items()},
         )
-        # A prune takes a publish that is under way for one that died.
         if not any(self._store(site, model, record, report) for _ in range(PUBLISH_ATTEMPTS)):
             raise ServerError(f"Part of version {model.version} vanished: publish it again.")
 

@@ -1,16 +1,16 @@
-"""Where scans wait for their site's model, without holding up other devices."""
+"""Holding scans until their site's model has loaded, without holding up other devices."""
 
 import math
 from collections.abc import Container
 
-from aiokafka import TopicPartition
-
-from stream_app.kafka.records import Received
+from stream_app.records import DecodedRecord
 from stream_app.settings import Settings
 
+# Past either of these limits the wait ends early, which bounds the memory that it takes.
 MAX_WAITING_SCANS = 50_000
 MAX_WAITING_BYTES = 32 * 1024 * 1024
 MAX_REMEMBERED_SITES = 10_000
+"""A record can name any site. Names beyond this many are not waited for."""
 
 
 class Admission:
@@ -23,14 +23,16 @@ class Admission:
 
     def clear(self) -> None:
         """Drops the scans. None was committed, so their partition's next owner reads them."""
-        self._scans: list[Received] = []
+        self._scans: list[DecodedRecord] = []
         self._bytes = 0
         self._awaited_sites: set[str] = set()
         self._devices: set[tuple[int, str]] = set()
-        self.first_offsets: dict[TopicPartition, int] = {}
-        """No commit may pass these."""
+        self.first_offsets: dict[int, int] = {}
+        """Of the waiting scans, by partition. No commit may pass these."""
 
-    def admit(self, scans: list[Received], loaded: Container[str], now: float) -> list[Received]:
+    def admit(
+        self, scans: list[DecodedRecord], loaded: Container[str], now: float
+    ) -> list[DecodedRecord]:
         """Those scans, new or waiting, that are to be answered or refused now, in order."""
         if len(self._scans) > MAX_WAITING_SCANS or self._bytes > MAX_WAITING_BYTES:
             self._deadlines |= dict.fromkeys(self._awaited_sites, -math.inf)
@@ -55,9 +57,9 @@ class Admission:
             self._deadlines[site] = now + self._settings.site_wait_s
         return self._deadlines[site]
 
-    def _hold(self, scan: Received) -> None:
+    def _hold(self, scan: DecodedRecord) -> None:
         record = scan.record
         self._scans.append(scan)
-        self._bytes += len(record.value) + len(record.key or b"")
+        self._bytes += len(record.value or b"") + len(record.key or b"")
         self._devices.add((record.partition, scan.scan.device_id))
-        self.first_offsets.setdefault(TopicPartition(record.topic, record.partition), record.offset)
+        self.first_offsets.setdefault(record.partition, record.offset)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 BROKER_LOST_AFTER_S = 10
+"""Longer than the election of a new leader takes, which should not make a worker unready."""
 
 
 @dataclass

@@ -19,7 +19,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 POLL_S = 0.2
+"""Between looks at the pointers. It is most of the time that a promotion takes to go live."""
 RETRY_REFUSED_S = 30
+"""Loading costs a core's time, so a version that failed is not tried at every look."""
 
 
 class _FailedLoad(NamedTuple):

@@ -1,7 +1,7 @@
 """Every metric. Labels come from enums, the registry's sites and Kafka's partitions only."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -104,6 +104,15 @@ SHADOW_DISTANCE = BulkHistogram(
     ["site"],
     (0.1, 0.5, 1, 2, 3, 5, 10, 20, 50, 100),
 )
+
+
+def count_refusals(counts: Mapping[tuple[str, InvalidReason], int]) -> None:
+    """By site and reason."""
+    for (site, reason), count in counts.items():
+        DEAD_LETTERS.labels(reason).inc(count)
+        if reason is not InvalidReason.NO_FIX:  # Its site has counted it as a scan.
+            outcome = "failed" if reason is InvalidReason.INFERENCE else "invalid"
+            SCANS.labels(site, outcome).inc(count)
 
 
 # A counter must be seen at zero, or Prometheus misses its first increase.

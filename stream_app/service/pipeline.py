@@ -1,4 +1,7 @@
-"""One batch's work, off the event loop: records in, positions and dead letters out."""
+"""A scan's way through a worker, in order: decode, admit, locate, track, encode.
+
+It knows no transport. `worker` gives it Kafka's records, and sends on what it gives back.
+"""
 
 import logging
 import time
@@ -6,12 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from aiokafka import ConsumerRecord, TopicPartition
-
 from schemas import Invalid, InvalidReason
-from stream_app.engine.positions import ENCODER, PositionFields, in_format
-from stream_app.kafka.clients import Message
-from stream_app.kafka.records import Received, dead_letter, receive
+from stream_app.engine.inputs.queries import Query, QueryBatch
+from stream_app.engine.positions import ENCODER, PositionFields, in_format, positions_of
+from stream_app.engine.tracking import Observations
+from stream_app.records import DecodedRecord, Message, Record, decode_record
 from stream_app.service import metrics
 from stream_app.service.admission import Admission
 from stream_app.service.sites import ServedSite
@@ -19,109 +21,107 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Records = Mapping[TopicPartition, list[ConsumerRecord]]
+Answer = PositionFields | Invalid
 
 
 @dataclass
 class Outputs:
     positions: list[Message] = field(default_factory=list)
-    dead_letters: list[Message] = field(default_factory=list)
-    record_times_ms: list[int] = field(default_factory=list)
-    refusals: Counter[tuple[str, InvalidReason]] = field(default_factory=Counter)
-    offsets: dict[TopicPartition, int] = field(default_factory=dict)
-    """What may be committed once these outputs, and all earlier ones, are acknowledged."""
-
-    def refuse(self, record: ConsumerRecord, why: Invalid, site: str = metrics.NO_SITE) -> None:
-        self.dead_letters.append(dead_letter(record, why))
-        self.refusals[site, why.reason] += 1
+    refused: list[tuple[Record, Invalid]] = field(default_factory=list)
+    record_times_ms: list[int | None] = field(default_factory=list)
+    """Of the scans that were admitted, for measuring latency."""
 
 
-class Answerer:
+class Pipeline:
     def __init__(self, settings: Settings) -> None:
+        self.admission = Admission(settings)
         self._default_site = settings.default_site
         self._format = settings.output_format
-        self._waiting = Admission(settings)
-        self._read_to: dict[TopicPartition, int] = {}
 
-    def answer(self, records: Records, sites: Mapping[str, ServedSite]) -> Outputs:
+    def process(self, records: Sequence[Record], sites: Mapping[str, ServedSite]) -> Outputs:
+        """Call it with no records too, from time to time, so that waiting scans move on."""
         outputs = Outputs()
-        scans = self._waiting.admit(self._decode(records, outputs), sites, time.monotonic())
-        self._read_to |= {partition: part[-1].offset + 1 for partition, part in records.items()}
-        outputs.offsets = self._read_to | self._waiting.first_offsets
+        # 1. Decode: a record becomes a scan, or is refused.
+        scans = self._decode(records, outputs) if records else []
+        # 2. Admit: scans for a site with no model yet are held, and others are let go on.
+        scans = self.admission.admit(scans, sites, time.monotonic())
         if scans:
+            # 3 and 4. Locate and track, a site at a time.
             with metrics.STAGE_DURATION.labels("locate").time():
-                positions = _locate_by_site(scans, sites)
+                answers = _answer_by_site(scans, sites)
+            # 5. Encode: an answer becomes a message, or is refused.
             with metrics.STAGE_DURATION.labels("encode").time():
-                self._encode(scans, positions, sites, outputs)
-        for (name, reason), count in outputs.refusals.items():
-            metrics.DEAD_LETTERS.labels(reason).inc(count)
-            if reason is not InvalidReason.NO_FIX:  # Its site has counted it.
-                outcome = "failed" if reason is InvalidReason.INFERENCE else "invalid"
-                metrics.SCANS.labels(name, outcome).inc(count)
+                self._encode(scans, answers, sites, outputs)
         for site in sites.values():
-            site.do_chores()
+            site.run_timers()
         return outputs
 
-    def forget_partitions(self) -> None:
-        self._waiting.clear()
-        self._read_to.clear()
-
-    def _decode(self, records: Records, outputs: Outputs) -> list[Received]:
-        scans: list[Received] = []
-        if not records:
-            return scans
-        metrics.BATCH_SIZE.observe(sum(map(len, records.values())))
+    def _decode(self, records: Sequence[Record], outputs: Outputs) -> list[DecodedRecord]:
+        scans, refused = [], Counter[tuple[str, InvalidReason]]()
+        metrics.BATCH_SIZE.observe(len(records))
         with metrics.STAGE_DURATION.labels("decode").time():
-            for part in records.values():
-                for record in part:
-                    scan = receive(record, self._default_site)
-                    if isinstance(scan, Received):
-                        scans.append(scan)
-                    elif isinstance(scan, Invalid):
-                        outputs.refuse(record, scan)
-                    else:
-                        metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
+            for record in records:
+                scan = decode_record(record, self._default_site)
+                if isinstance(scan, DecodedRecord):
+                    scans.append(scan)
+                elif isinstance(scan, Invalid):
+                    outputs.refused.append((record, scan))
+                    refused[metrics.NO_SITE, scan.reason] += 1
+                else:
+                    metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
+        metrics.count_refusals(refused)
         return scans
 
     def _encode(
         self,
-        scans: list[Received],
-        positions: list[PositionFields | Invalid],
+        scans: list[DecodedRecord],
+        answers: list[Answer],
         sites: Mapping[str, ServedSite],
         outputs: Outputs,
     ) -> None:
-        for scan, event in zip(scans, in_format(positions, self._format), strict=True):
+        refused = Counter[tuple[str, InvalidReason]]()
+        for scan, event in zip(scans, in_format(answers, self._format), strict=True):
             if isinstance(event, dict):
                 outputs.positions.append((scan.scan.device_id.encode(), ENCODER.encode(event)))
             else:
-                site = scan.site if scan.site in sites else metrics.NO_SITE
-                outputs.refuse(scan.record, event, site)
-        outputs.record_times_ms = [scan.record.timestamp for scan in scans]
+                outputs.refused.append((scan.record, event))
+                refused[scan.site if scan.site in sites else metrics.NO_SITE, event.reason] += 1
+        metrics.count_refusals(refused)
+        outputs.record_times_ms = [scan.record.time_ms for scan in scans]
 
 
-def _locate_by_site(
-    scans: list[Received], sites: Mapping[str, ServedSite]
-) -> list[PositionFields | Invalid]:
+def _answer_by_site(queries: Sequence[Query], sites: Mapping[str, ServedSite]) -> list[Answer]:
     by_site = defaultdict(list)
-    for scan in scans:
-        by_site[scan.site].append(scan)
-    answers = {name: iter(_locate(name, part, sites.get(name))) for name, part in by_site.items()}
-    return [next(answers[scan.site]) for scan in scans]
+    for query in queries:
+        by_site[query.site].append(query)
+    answers = {name: iter(_answer(part, sites.get(name))) for name, part in by_site.items()}
+    return [next(answers[query.site]) for query in queries]
 
 
-def _locate(
-    name: str, scans: list[Received], site: ServedSite | None
-) -> Sequence[PositionFields | Invalid]:
+def _answer(queries: list[Query], site: ServedSite | None) -> Sequence[Answer]:
+    """A batch that raises is bisected, until it fits in memory or the scan at fault is alone."""
     if site is None:
-        detail = f"this worker has no model for site {name!r}"
-        return [Invalid(reason=InvalidReason.UNKNOWN_SITE, detail=detail)] * len(scans)
+        detail = f"this worker has no model for site {queries[0].site!r}"
+        return [Invalid(reason=InvalidReason.UNKNOWN_SITE, detail=detail)] * len(queries)
     try:
-        return site.answer(scans)
+        return _locate_and_track(queries, site)
     except Exception as error:
         log.debug("Version %s failed on a batch.", site.engine.version, exc_info=True)
         detail = f"version {site.engine.version} raised {type(error).__name__}"
     # Outside the handler, whose traceback would hold on to the memory that ran out.
-    if (half := len(scans) // 2) > 0:
-        return [*_locate(name, scans[:half], site), *_locate(name, scans[half:], site)]
+    if (half := len(queries) // 2) > 0:
+        return [*_answer(queries[:half], site), *_answer(queries[half:], site)]
     site.engine.check()  # If the fault is the worker's own, it stops before it blames every scan.
     return [Invalid(reason=InvalidReason.INFERENCE, detail=detail)]
+
+
+def _locate_and_track(queries: list[Query], site: ServedSite) -> list[PositionFields]:
+    engine, tracker = site.engine, site.tracker
+    batch = QueryBatch.of(queries, engine.access_points)
+    # 3. Locate: each scan gets an answer of its own.
+    single = engine.locate(batch.readings, with_posterior=tracker is not None)
+    # 4. Track: each answer is filtered over its device's last few.
+    tracked = tracker.track(single, Observations.of(batch)) if tracker else None
+    positions = positions_of(engine, batch, single, tracked)
+    site.observe(batch, single)
+    return positions

@@ -16,7 +16,10 @@ from stream_app.service import metrics
 from stream_app.service.live_versions import LiveVersions
 from stream_app.settings import Settings
 
-LOOK_S, HEARTBEAT_S = 0.1, 2
+POLL_S = 0.1
+"""Between looks for a swap, which is reported at once so that `--wait` returns soon."""
+HEARTBEAT_S = 2
+"""Between reports when nothing has changed."""
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Reporter:
                 status = WorkerStatus(name=self._name, only_sites=only, sites=sites)
                 await asyncio.to_thread(self._report, status, is_first=said is None)
                 said, due = sites, time.monotonic() + HEARTBEAT_S
-            await asyncio.sleep(LOOK_S)
+            await asyncio.sleep(POLL_S)
 
     def leave(self) -> None:
         with suppress(ServerError):

@@ -14,8 +14,10 @@ from stream_app.service import metrics
 
 log = logging.getLogger(__name__)
 
-# A call to the engine has a fixed cost, which live batches should pay seldom.
-SCANS_AT_ONCE, LONGEST_WAIT_S = 256, 1
+SCANS_AT_ONCE = 256
+"""A call to the engine has a fixed cost, which live batches should pay seldom."""
+LONGEST_WAIT_S = 1
+"""For that many to gather, so that a quiet site's metrics still move."""
 
 
 class ShadowScorer:

@@ -1,14 +1,14 @@
 """A site as a worker holds it: one version, and all that belongs to that version alone."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
 from stream_app.engine.drift.monitor import DriftMonitor
 from stream_app.engine.engine import Engine
+from stream_app.engine.fixes import Fixes
+from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.files import Model
-from stream_app.engine.positions import Answers, PositionFields, Query, answer
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
 from stream_app.service import metrics
@@ -38,27 +38,23 @@ class ServedSite:
     def reset_tracks(self) -> None:
         self.tracker = Tracker.of(self.engine.manifest) if self._tracks else None
 
-    def answer(self, queries: Sequence[Query]) -> list[PositionFields]:
-        answers = answer(self.engine, queries, self.tracker)
-        self._observe(queries, answers)
-        return answers.positions
-
-    def do_chores(self) -> None:
+    def run_timers(self) -> None:
         """What time alone calls for, whether or not scans come."""
         if self.tracker:
             self.tracker.history.expire(time.monotonic())
         if shadow := self.shadow:
             shadow.score_if_due()
 
-    def _observe(self, queries: Sequence[Query], answers: Answers) -> None:
-        site, fixes, scans = self.name, answers.single, [query.scan for query in queries]
+    def observe(self, batch: QueryBatch, fixes: Fixes) -> None:
+        """Gives single-scan answers to the metrics, the drift monitor and the shadow."""
+        site, scans = self.name, batch.scans
         located = int(np.count_nonzero(fixes.located))
         metrics.SCANS.labels(site, "located").inc(located)
         metrics.SCANS.labels(site, "no_fix").inc(len(scans) - located)
-        metrics.DROPPED_READINGS.labels(site).inc(answers.dropped_readings)
+        metrics.DROPPED_READINGS.labels(site).inc(batch.dropped_readings)
         metrics.ACCURACY_RADIUS.observe(fixes.radius_m[fixes.located], site)
         heard = fixes.heard > 0
         metrics.KNOWN_ACCESS_POINTS.observe(fixes.known[heard] / fixes.heard[heard], site)
-        self.drift.observe(scans, answers.readings, fixes)
+        self.drift.observe(scans, batch.readings, fixes)
         if shadow := self.shadow:
             shadow.sample(scans, fixes)

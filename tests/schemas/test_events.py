@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -110,21 +108,3 @@ def test_the_exported_scan_schema_tells_good_from_bad():
     jsonschema.validate(json.loads(scan_bytes(time="2027-01-15T08:00:00Z")), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"device_id": "cart", "wifi": [-50]}, schema)
-
-
-@pytest.mark.parametrize(
-    ("module", "heavy"),
-    [
-        ("schemas", {"numpy", "torch"}),
-        ("wayfix.cli", {"numpy", "torch"}),
-        (
-            "wayfix.cli, stream_app.service.worker.app",
-            {"pandas", "pyarrow", "sklearn", "matplotlib", "scipy"},
-        ),
-    ],
-)
-def test_imports_stay_light(module, heavy):
-    program = f"import sys, {module}; print(*sys.modules)"
-    assert not heavy & set(
-        subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    )

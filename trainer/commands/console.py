@@ -1,26 +1,48 @@
 """How every command meets the terminal: results on stdout, all else on stderr."""
 
 import logging
+import signal
 import sys
 from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from stream_app.errors import WayfixError
 from stream_app.text import printable
+from trainer.commands.help import SectionedGroup
 
 OWN_LOGGERS = ("stream_app", "trainer", "wayfix")
 
 
 def new_app(summary: str) -> typer.Typer:
-    return typer.Typer(
+    app = typer.Typer(
+        cls=SectionedGroup,
         help=summary,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,  # They print local variables, secrets among them.
     )
+    app.callback()(_common_options)
+    return app
+
+
+def _print_version(is_asked: bool) -> None:  # noqa: FBT001
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"wayfix {version('wayfix')}")
+        raise typer.Exit
+
+
+def _common_options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Show Wayfix's version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def run(app: typer.Typer) -> None:
@@ -64,3 +86,8 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
     table = [[*map(printable, row)] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+
+def clean_up_when_killed() -> None:
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.default_int_handler)

@@ -1,7 +1,8 @@
-"""Commands that keep a site's labelled scans, and retrain on them."""
+"""Commands that keep a site's model fresh: its drift, its labels, and retraining on them."""
 
 import logging
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from stream_app.errors import InputError
 from stream_app.text import printable, some_of
 from trainer.commands import console
 from trainer.commands.console import columns, echo_json
+from trainer.commands.help import Section
 from trainer.commands.options import (
     AllSitesOption,
     ColumnOption,
@@ -21,13 +23,14 @@ from trainer.commands.options import (
     SurveyFiles,
     site_settings,
 )
+from trainer.commands.summaries import describe_drift
 from trainer.releases.outcome import Outcome
 from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
 labels = typer.Typer(help="Manage a site's labelled scans.", no_args_is_help=True)
-app.add_typer(labels, name="labels")
+app.add_typer(labels, name="labels", rich_help_panel=Section.RETRAINING)
 
 
 def _moment(text: str) -> datetime:
@@ -54,8 +57,9 @@ HeldBackOption = Annotated[
 
 @labels.command()
 def add(surveys: SurveyFiles, site: SiteOption = None, column: ColumnOption = None) -> None:
-    """Store each file's new scans as an import, and print its name. Correct those stored before.
+    """Store each file's new scans as an import, and print its name.
 
+    Scans that were stored before are corrected.
     Without --site, a scan that names a site is stored under that one.
     """
     from trainer.labels.store import LabelStore
@@ -144,7 +148,7 @@ def remove(
     typer.echo(f"Removed {count} scans.")
 
 
-@app.command()
+@app.command(rich_help_panel=Section.RETRAINING)
 def retrain(  # noqa: PLR0913
     *,
     site: SiteOption = None,
@@ -191,3 +195,37 @@ def retrain(  # noqa: PLR0913
             typer.echo(printable(f"{result.site}: {line}" if all_sites else line))
     outcomes = {result.outcome for result in results} or {Outcome.NOTHING_NEW}
     raise typer.Exit(next(one for one in Outcome if one in outcomes).exit_code)
+
+
+@app.command(rich_help_panel=Section.RETRAINING)
+def drift(
+    scans: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[SCANS]...", help="Files to look at, in place of live traffic."),
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="For files, in place of the live version.")
+    ] = None,
+    site: SiteOption = None,
+    as_json: JsonOption = False,
+    column: ColumnOption = None,
+    redis: RedisOption = None,
+) -> None:
+    """Show how far a site has changed since it was surveyed."""
+    from stream_app.engine.model.files import Model
+    from stream_app.registry import Fleet, Registry
+    from trainer.scoring.drift import of_files, of_workers
+    from trainer.surveys.files.scan_file import ScanFile
+
+    named_site, (settings, site) = site, site_settings(site, redis=redis)
+    registry = Registry(settings)
+    if scans:
+        checked = Model.read(model) if model else registry.fetch_live(site)
+        found = of_files(
+            checked, [ScanFile(path, column_names(column)) for path in scans], named_site
+        )
+    elif model:
+        raise InputError("--model needs files of scans to look at.")
+    else:
+        found = of_workers(Fleet(settings).drift(site), registry.active(site))
+    typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))

@@ -1,7 +1,6 @@
 """Commands that go from surveys to models, with no servers."""
 
 import logging
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,69 +9,28 @@ import typer
 from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
 from trainer.commands import console
+from trainer.commands.help import Section
 from trainer.commands.options import (
     ColumnOption,
     CrsOption,
     DenyOption,
     JsonOption,
     ModelFolder,
+    OutFolder,
+    SeedOption,
     SurveyFile,
     SurveyFiles,
     SurveySiteOption,
 )
-from trainer.commands.summaries import describe_evaluation, describe_survey
+from trainer.commands.summaries import describe_evaluation
 from trainer.scoring.comparison.methods import MethodName
 from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
 
-SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes all chance.")]
-OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write.")]
 
-
-class DatasetName(StrEnum):
-    UJIINDOORLOC = "ujiindoorloc"
-
-
-@app.command()
-def dataset(
-    _name: Annotated[DatasetName, typer.Argument(metavar="NAME", help="ujiindoorloc")],
-    url: Annotated[str | None, typer.Option(help="A mirror of its archive.")] = None,
-) -> None:
-    """Fetch a public survey into your cache, and print its files' paths."""
-    from trainer.surveys.datasets import UJIINDOORLOC, fetch
-
-    for path in fetch(UJIINDOORLOC._replace(url=url or UJIINDOORLOC.url)):
-        typer.echo(path)
-    log.info(UJIINDOORLOC.credit)
-
-
-@app.command()
-def check(
-    surveys: SurveyFiles,
-    crs: CrsOption = None,
-    column: ColumnOption = None,
-    as_json: JsonOption = False,
-    site: SurveySiteOption = None,
-) -> None:
-    """Say what a survey holds, and what is odd about it."""
-    from trainer.surveys import checking
-    from trainer.surveys.loading import in_one_system, read_surveys
-    from trainer.surveys.requirements import require_trainable
-    from trainer.surveys.survey import Survey
-
-    logging.getLogger("trainer.surveys").setLevel("ERROR")  # Its notes are part of the result.
-    files = dict(
-        zip(map(str, surveys), read_surveys(surveys, column_names(column), site), strict=True)
-    )
-    survey = Survey.joined(in_one_system([*files.values()], crs))
-    found = checking.check(files, survey)
-    typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
-    require_trainable(survey)
-
-
-@app.command()
+@app.command(rich_help_panel=Section.SURVEYS)
 def train(  # noqa: PLR0913
     surveys: SurveyFiles,
     *,
@@ -126,7 +84,7 @@ def train(  # noqa: PLR0913
     )
 
 
-@app.command()
+@app.command(rich_help_panel=Section.SURVEYS)
 def evaluate(
     model: ModelFolder,
     survey: SurveyFile,
@@ -147,7 +105,7 @@ def evaluate(
     typer.echo(result.model_dump_json(indent=2) if as_json else describe_evaluation(result))
 
 
-@app.command()
+@app.command(rich_help_panel=Section.SURVEYS)
 def report(
     model: ModelFolder,
     survey: SurveyFile,
@@ -172,7 +130,7 @@ def report(
         typer.echo(out / name)
 
 
-@app.command()
+@app.command(rich_help_panel=Section.SURVEYS)
 def compare(  # noqa: PLR0913
     training: Annotated[Path, typer.Argument(metavar="TRAIN", help="The survey to learn from.")],
     test: Annotated[Path, typer.Argument(metavar="TEST", help="The scans to score on.")],
@@ -184,7 +142,7 @@ def compare(  # noqa: PLR0913
     target: Annotated[
         str | None,
         typer.Option(
-            metavar="[BUILDING:]FLOOR", help="The cell to augment.  [default: the least surveyed]"
+            metavar="[BUILDING:]FLOOR", help="The floor to augment.  [default: the least surveyed]"
         ),
     ] = None,
     seed: SeedOption = 0,
@@ -192,7 +150,10 @@ def compare(  # noqa: PLR0913
     column: ColumnOption = None,
     site: SurveySiteOption = None,
 ) -> None:
-    """Train and score the paper's methods beside ours. Run it again to resume."""
+    """Train and score the paper's methods beside ours.
+
+    Run it again to resume.
+    """
     from stream_app.engine.model.files import require_no_model
     from stream_app.settings import Settings
     from trainer.atomic import replace_file

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schemas.forms.output import OutputFormat
 from stream_app.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,3 +52,17 @@ def site_settings(
     if site and all_sites:
         raise InputError("Give either --site or --all-sites.")
     return Settings.load(**options), Settings.load(default_site=site).default_site
+
+
+ScansFile = Annotated[
+    Path, typer.Argument(metavar="SCANS", help="JSON Lines, a survey file, or - for stdin.")
+]
+FormatOption = Annotated[
+    OutputFormat | None,
+    typer.Option("--format", help="Of positions.  [default: WAYFIX_OUTPUT_FORMAT]"),
+]
+
+SeedOption = Annotated[
+    int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")
+]
+OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write.")]

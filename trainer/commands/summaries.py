@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from trainer.surveys.checking import SurveyFindings
 
 FEW_SCANS = 20
+"""A floor with fewer is marked, since a fifth of them is too few to tune on."""
+NAMES_SHOWN = 8
+"""Of the access points that have changed. `--json` has them all."""
 
 
 def describe_survey(found: "SurveyFindings") -> str:
@@ -84,9 +87,6 @@ def describe_evaluation(result: "Evaluation") -> str:
     if caution := result.caution():
         lines["Caution"] = caution
     return "\n".join(f"{name:<19}{value}" for name, value in lines.items())
-
-
-NAMES_SHOWN = 8
 
 
 def describe_drift(report: "DriftReport") -> str:

@@ -9,6 +9,7 @@ import typer
 from stream_app.errors import InputError
 from stream_app.text import printable
 from trainer.commands.console import columns, echo_json
+from trainer.commands.help import Section
 from trainer.commands.options import (
     AllSitesOption,
     ColumnOption,
@@ -18,22 +19,20 @@ from trainer.commands.options import (
     SiteOption,
     site_settings,
 )
-from trainer.commands.summaries import describe_drift
 from trainer.surveys.files.columns import column_names
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
 
 WAIT_S = 120
-VersionId = Annotated[str, typer.Argument(metavar="VERSION", help="An id from `versions`.")]
+"""For `--wait`: many times what the largest model takes to load."""
+VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="An id from `versions`.")]
 WhyOption = Annotated[str, typer.Option(help="A reason, for the history.", show_default=False)]
 ForceOption = Annotated[bool, typer.Option("--force", help="Promote it whatever the gate says.")]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Until every worker has swapped.")]
-BackupFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The backup's folder.")]
-OnlySite = Annotated[str | None, typer.Option("--site", help="Only this site.  [default: all]")]
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def publish(
     model: ModelFolder,
     site: SiteOption = None,
@@ -58,7 +57,7 @@ def publish(
         log.info("Version %s is live for site %r: %s.", checked.version, site, done)
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def versions(
     site: SiteOption = None,
     as_json: JsonOption = False,
@@ -122,9 +121,9 @@ def versions(
             typer.echo(f"  It has refused {version}. {why}")
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def promote(  # noqa: PLR0913
-    version: VersionId,
+    version: VersionArgument,
     *,
     site: SiteOption = None,
     force: ForceOption = False,
@@ -153,7 +152,7 @@ def promote(  # noqa: PLR0913
         )
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def rollback(
     site: SiteOption = None,
     wait: WaitOption = False,
@@ -171,7 +170,7 @@ def rollback(
         log.info("%d workers serve it.", wait_for_workers(settings, site, version, WAIT_S))
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def history(
     site: SiteOption = None, as_json: JsonOption = False, redis: RedisOption = None
 ) -> None:
@@ -189,7 +188,7 @@ def history(
         typer.echo("\n".join(columns(["when (UTC)", "what", "version", "who", "why"], rows)))
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def shadow(
     version: Annotated[str | None, typer.Argument(metavar="[VERSION]", help="A candidate.")] = None,
     share: Annotated[float, typer.Option(min=0, max=1, help="Of live scans.")] = 0.1,
@@ -218,7 +217,7 @@ def shadow(
     registry.set_shadow(site, Shadow(version, share) if version else None)
 
 
-@app.command()
+@app.command(rich_help_panel=Section.VERSIONS)
 def prune(
     keep: Annotated[int, typer.Option(min=0, help="Spare this many of the newest too.")] = 5,
     site: SiteOption = None,
@@ -233,57 +232,3 @@ def prune(
     for name in registry.sites() if all_sites else [site]:
         for version in registry.prune(name, keep):
             typer.echo(version)
-
-
-@app.command()
-def export(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
-    """Back the versions, their reports and the history up to a folder."""
-    from stream_app.registry import Registry
-    from trainer.releases.backup import export_to
-
-    count = export_to(folder, Registry(site_settings(site, redis=redis)[0]), site)
-    typer.echo(f"Exported {count} versions to {folder}.")
-
-
-@app.command("import")
-def import_(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
-    """Restore a backup. A site that has a live version keeps it."""
-    from stream_app.registry import Registry
-    from trainer.releases.backup import import_from
-
-    count = import_from(folder, Registry(site_settings(site, redis=redis)[0]), site)
-    typer.echo(f"Imported {count} versions from {folder}.")
-
-
-@app.command()
-def drift(
-    scans: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[SCANS]...", help="Files to look at, in place of live traffic."),
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(help="For files, in place of the live version.")
-    ] = None,
-    site: SiteOption = None,
-    as_json: JsonOption = False,
-    column: ColumnOption = None,
-    redis: RedisOption = None,
-) -> None:
-    """Show how far a site has changed since it was surveyed."""
-    from stream_app.engine.model.files import Model
-    from stream_app.registry import Fleet, Registry
-    from trainer.scoring.drift import of_files, of_workers
-    from trainer.surveys.files.scan_file import ScanFile
-
-    named_site, (settings, site) = site, site_settings(site, redis=redis)
-    registry = Registry(settings)
-    if scans:
-        checked = Model.read(model) if model else registry.fetch_live(site)
-        found = of_files(
-            checked, [ScanFile(path, column_names(column)) for path in scans], named_site
-        )
-    elif model:
-        raise InputError("--model needs files of scans to look at.")
-    else:
-        found = of_workers(Fleet(settings).drift(site), registry.active(site))
-    typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))

@@ -15,17 +15,37 @@ from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.default.signal import strength
 from trainer.labels.imports import Import
 from trainer.scoring.predictions import Predictions
+from trainer.surveys.matrices import unit_rows
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 
-FEWEST_SCANS = 5
-LEAST_RIGHT_CELL, FEWEST_SPOTS = 0.5, 3
-OF_CHANCE, OF_CHANCE_WHEN_AGED, AGED_BELOW = 0.5, 0.8, 0.75
-"""A live version that knows few of the readings is expected to be far out itself."""
-SHIFT_IN_RADII, SHIFT_OF_ONE_SPOT_IN_RADII = 0.55, 3.0
-"""Honest errors point every way, so over many spots they cancel."""
+FEWEST_SCANS_TO_JUDGE = 5
+"""Fewer, from one device or on a new floor, show no pattern."""
+LEAST_RIGHT_CELL = 0.5
+"""The live version must put about this share of the labels on their own floor."""
+FEWEST_PATCHES = 3
+"""Labels must cover this many patches of floor before they can be called scattered."""
+OF_CHANCE = 0.5
+"""Labels are scattered if their error is over this share of what shuffling them would give."""
+OF_CHANCE_WHEN_AGED = 0.8
+"""The same for a site that has aged, where the live version is expected to be far out itself."""
+AGED_BELOW = 0.75
+"""A site has aged once the live version knows under this share of the readings."""
+SHIFT_IN_RADII = 0.55
+"""Labels that lie this far to one side have another origin. Honest errors cancel over many
+spots."""
+SHIFT_OF_ONE_SPOT_IN_RADII = 3.0
+"""The same for one spot. For n spots it is over √n, as a mean's standard error is."""
 COPY_M = 0.005
-DUPLICATE_SHARE, DUPLICATE_NOVELTY, MOST_COMPARED = 0.7, 2.5, 500
+"""A label this near to the live version's answer is that answer, which is rounded to a
+millimetre."""
+DUPLICATE_SHARE = 0.7
+"""A new floor may be a surveyed one misnamed if the live version puts this share of its scans
+there."""
+DUPLICATE_NOVELTY = 2.5
+"""It is, if its scans' `novelty` beside that floor's is no more than this."""
+MOST_COMPARED = 500
+"""Scans whose nearest match is looked for, which is enough for a median."""
 
 
 class HeldBack(NamedTuple):
@@ -58,7 +78,7 @@ def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> 
 def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
     yield "", np.ones(len(survey), bool)
     devices, device, counts = np.unique(survey.device, return_inverse=True, return_counts=True)
-    for number in np.flatnonzero((counts >= FEWEST_SCANS) & (len(devices) > 1)).tolist():
+    for number in np.flatnonzero((counts >= FEWEST_SCANS_TO_JUDGE) & (len(devices) > 1)).tolist():
         yield "from one device, ", device == number
     for number, cell in enumerate(survey.cells if len(survey.cells) > 1 else ()):
         yield f"on {cell}, ", survey.cell == number
@@ -67,7 +87,7 @@ def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
 def _copied(single: Predictions, tracked: Predictions, part: Mask) -> str | None:
     part = part & single.located
     is_copy = np.minimum(single.error_m, tracked.error_m)[part] < COPY_M
-    if part.sum() >= FEWEST_SCANS and is_copy.mean() > 1 / 2:
+    if part.sum() >= FEWEST_SCANS_TO_JUDGE and is_copy.mean() > 1 / 2:
         return "the labels are the live version's own answers"
     return None
 
@@ -99,7 +119,7 @@ def _contradicted(live: Predictions, part: Mask, rest: Mask) -> str | None:
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
     has_aged = live.known[part].sum() < AGED_BELOW * live.survey.readings.counts[part].sum()
     most_m = (OF_CHANCE_WHEN_AGED if has_aged else OF_CHANCE) * _by_chance_m(live, part)
-    if len(counts) >= FEWEST_SPOTS and error_m > max(radius_m, most_m):
+    if len(counts) >= FEWEST_PATCHES and error_m > max(radius_m, most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
 
@@ -117,7 +137,7 @@ def _by_chance_m(live: Predictions, part: Mask) -> float:
 def _duplicates_floor(live: Predictions, part: Mask, older: Survey | None) -> str | None:
     """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
     part = part & live.located & (live.true_cell < 0)
-    if older is None or part.sum() < FEWEST_SCANS or len(set(live.survey.cell[part])) > 1:
+    if older is None or part.sum() < FEWEST_SCANS_TO_JUDGE or len(set(live.survey.cell[part])) > 1:
         return None
     surveyed = int(np.bincount(live.cell[part]).argmax())
     on_surveyed = np.flatnonzero(older.cell_among(live.manifest.cells) == surveyed)
@@ -133,10 +153,10 @@ def novelty(new: Survey, old: Survey, frame: Frame) -> float:
     """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
     heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
     # Only by access points that both have, so that an aged site is like itself.
-    known = _unit_rows(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
+    known = _unit_strengths(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
     group, some = groups_of(old, frame), _spread_out(len(old))
     among_old = (known[some] @ known.T).toarray() * (group[some, None] != group)
-    to_old = (_unit_rows(heard, count)[_spread_out(len(new))] @ known.T).toarray()
+    to_old = (_unit_strengths(heard, count)[_spread_out(len(new))] @ known.T).toarray()
     unlike_new, unlike_old = (1 - np.median(one.max(axis=1)) for one in (to_old, among_old))
     return float(unlike_new / max(unlike_old, 1e-3)) if group.any() else math.inf
 
@@ -145,9 +165,5 @@ def _spread_out(count: int) -> Ints:
     return np.arange(0, count, -(-count // MOST_COMPARED))
 
 
-def _unit_rows(readings: Readings, access_points: int) -> sparse.csr_array:
-    values = strength(torch.from_numpy(readings.dbm)).numpy()
-    values /= np.sqrt(np.bincount(readings.rows, np.square(values)))[readings.rows]
-    return sparse.csr_array(
-        (values, readings.columns, readings.starts), (len(readings), access_points)
-    )
+def _unit_strengths(readings: Readings, access_points: int) -> sparse.csr_array:
+    return unit_rows(readings, access_points, strength(torch.from_numpy(readings.dbm)).numpy())

@@ -1,18 +1,18 @@
 """Taking a site's labelled scans off the labels topic."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 import numpy as np
-from aiokafka import ConsumerRecord
 from pydantic_core import from_json
 
 from schemas import Invalid, LabelledScan, Skipped
 from stream_app.kafka.backlog import Backlog
-from stream_app.kafka.clients import Message, Sender
-from stream_app.kafka.records import Received, dead_letter, receive, site_header
+from stream_app.kafka.clients import Sender
+from stream_app.kafka.records import dead_letter, from_kafka
+from stream_app.records import DecodedRecord, Message, Record, decode_record
 from stream_app.settings import Settings
 from trainer.surveys.survey import Survey
 
@@ -23,11 +23,13 @@ def group_of(settings: Settings, site: str) -> str:
 
 
 def label_and_site(
-    record: ConsumerRecord, default_site: str
-) -> tuple[Received | Invalid | Skipped, str]:
+    record: Record, default_site: str
+) -> tuple[DecodedRecord | Invalid | Skipped, str]:
     """With the site that is to gather it, whether as a label or as a dead letter."""
-    label = receive(record, default_site, LabelledScan)
-    return label, label.site if isinstance(label, Received) else _named_site(record) or default_site
+    label = decode_record(record, default_site, LabelledScan)
+    return label, label.site if isinstance(label, DecodedRecord) else _named_site(
+        record
+    ) or default_site
 
 
 async def gather(
@@ -40,7 +42,7 @@ async def gather(
         group = group_of(settings, site)
         backlog = await cleanup.enter_async_context(Backlog.of(settings, settings.labels, group))
         async for records in backlog.batches():
-            survey, letters = _sorted(records, site, settings.default_site)
+            survey, letters = _labels_of(site, map(from_kafka, records), settings)
             parts += [survey] if survey else []
             invalid += len(letters)
             if commit and letters:  # At once, since a flood of them would not fit in memory.
@@ -61,26 +63,26 @@ def _latest_of_each(survey: Survey) -> Survey:
     return survey.take(latest[survey.time_s[latest].argsort(kind="stable")])
 
 
-def _sorted(
-    records: list[ConsumerRecord], site: str, default_site: str
+def _labels_of(
+    site: str, records: Iterable[Record], settings: Settings
 ) -> tuple[Survey | None, list[Message]]:
     """The site's labels, and dead letters for its invalid ones."""
     scans, times_ms, letters = [], [], []
     for record in records:
-        label, its_site = label_and_site(record, default_site)
+        label, its_site = label_and_site(record, settings.default_site)
         if its_site != site:
             continue
-        if isinstance(label, Received) and isinstance(label.scan, LabelledScan):
+        if isinstance(label, DecodedRecord) and isinstance(label.scan, LabelledScan):
             scans.append(label.scan)
             times_ms.append(label.time_ms)
         elif isinstance(label, Invalid):
-            letters.append(dead_letter(record, label))
+            letters.append(dead_letter(settings.labels, record, label))
     time_s = np.array(times_ms, np.float64) / 1000
     return replace(Survey.of(scans), time_s=time_s) if scans else None, letters
 
 
-def _named_site(record: ConsumerRecord) -> str | None:
+def _named_site(record: Record) -> str | None:
     with suppress(ValueError, AttributeError):
         if isinstance(site := from_json(record.value or b"").get("site"), str) and site:
             return site
-    return site_header(record)
+    return record.site

@@ -93,15 +93,12 @@ def about_of(table: pa.Table) -> dict[str, Any]:
 def table_of(import_: Import) -> pa.Table:
     survey, readings = import_.survey, import_.survey.readings
     names = pa.array(survey.access_points.names, pa.large_string()).take(readings.columns)
-    building, floor = (
-        np.array(part, object)[survey.cell] for part in zip(*survey.cells, strict=True)
-    )
     columns = {
         "id": survey.ids,
         "x": survey.xy[:, 0],
         "y": survey.xy[:, 1],
-        "building": building,
-        "floor": floor,
+        "building": survey.building,
+        "floor": survey.floor,
         "access_points": pa.LargeListArray.from_arrays(readings.starts, names),
         "dbm": pa.LargeListArray.from_arrays(readings.starts, readings.dbm),
         **{name: getattr(survey, name) for name in PLAIN_COLUMNS},

@@ -2,6 +2,9 @@
 
 New labels seldom cover every place. Left as it is, a new access point would be learned as a sign
 of the few places that were labelled again, and would pull every later scan toward them.
+
+This is hot-deck imputation: an older scan takes the new access points' readings from donors, which
+are newer scans that were labelled near it, weighted by 1 / distance³.
 """
 
 from collections.abc import Sequence
@@ -15,12 +18,21 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
+from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.surveys.survey import Survey
 from trainer.training.places import apart_by_cell
 
-REACH_M, SOFTNESS_M, DONOR_SPOTS = 8.0, 1.5, 8
-EXPECTED_HEARINGS, AT_MOST_SHARE = 20, 0.03
-"""An access point has come or gone if one survey all but never hears it where the other does."""
+DONOR_SPOTS = 8
+"""The nearest newer spots that give to one older scan, so that no one scan's noise is copied."""
+REACH_M = 8.0
+"""A donor further off than this hears other access points."""
+SOFTNESS_M = 1.5
+"""Added in quadrature to a donor's distance, so that one on the very spot does not take all."""
+EXPECTED_HEARINGS = 20
+"""An access point has come or gone if the other survey's scans say that this one should have heard
+it so often, and it all but never did."""
+AT_MOST_SHARE = 0.03
+"""Of those expected hearings: "all but never"."""
 UPDATED_SHARE = 0.75
 """The rest stay as they were, in case the change is undone or is only one device's."""
 
@@ -48,13 +60,12 @@ def _updated(
         _donors(points[new], points[old], rng),
     )
     count = len(survey.access_points)
-    has_come = _is_absent(own, from_new, _matrix(later, count))
-    has_gone = _is_absent(later, from_old, _matrix(own, count))
+    has_come = _is_absent(own, from_new, _hearings(later, count))
+    has_gone = _is_absent(later, from_old, _hearings(own, count))
     is_updated = (from_new.sum(axis=1) > 0) & (rng.random(len(old)) < UPDATED_SHARE)
 
-    # One product of complex numbers gives the chances and the levels the same entries.
     arrivals = later.keep(has_come[later.columns])
-    borrowed = (from_new @ _matrix(arrivals, count, 1 + 1j * arrivals.dbm)).tocoo()
+    borrowed = (from_new @ chances_and_levels(arrivals, count, arrivals.dbm)).tocoo()
     chance = borrowed.data.real
     heard = is_updated[borrowed.row] & (rng.random(len(chance)) < chance)
     kept = own.keep(~(is_updated[own.rows] & has_gone[own.columns]))
@@ -81,10 +92,9 @@ def _donors(points: Doubles, others: Doubles, rng: np.random.Generator) -> spars
 
 def _is_absent(readings: Readings, donors: sparse.csr_array, theirs: sparse.csr_array) -> Mask:
     expected = donors.sum(axis=0) @ theirs
-    heard = (donors.sum(axis=1) > 0) @ _matrix(readings, theirs.shape[1])
+    heard = (donors.sum(axis=1) > 0) @ _hearings(readings, theirs.shape[1])
     return np.asarray((expected >= EXPECTED_HEARINGS) & (heard <= AT_MOST_SHARE * expected))
 
 
-def _matrix(readings: Readings, columns: int, values: np.ndarray | None = None) -> sparse.csr_array:
-    values = np.ones(len(readings.dbm)) if values is None else values
-    return sparse.csr_array((values, readings.columns, readings.starts), (len(readings), columns))
+def _hearings(readings: Readings, access_points: int) -> sparse.csr_array:
+    return matrix_of(readings, access_points, np.ones(len(readings.dbm)))

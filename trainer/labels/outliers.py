@@ -11,10 +11,16 @@ from trainer.scoring.predictions import Predictions
 from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
 
-GROSS_IN_RADII, LEAST_GROSS_M = 5.0, 10.0
-"""An error beyond both is gross: on public surveys, under 2% of honest labels have one."""
+GROSS_IN_RADII = 5.0
+"""An error is gross beyond this many of the live version's usual radii. On public surveys, under 2%
+of honest labels are so far off."""
+LEAST_GROSS_M = 10.0
+"""And beyond this, where radii are only a metre or two."""
 FEWEST_SUPPORTING_SPOTS = 2
+"""A gross label stands if this many other spots nearby bear it out. One could be the same
+mistake."""
 FEWEST_SCANS_OF_A_NEW_CELL = 5
+"""Fewer are more likely a mistyped floor than a new one."""
 
 
 def gross_error_m(live: Predictions) -> float:

@@ -19,7 +19,8 @@ from trainer.surveys.overlap import NO_IDS, seen_ids
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 
-MOST_GATE_SCANS = 20_000
+MOST_UNSEEN_SCANS = 20_000
+"""The gate compares versions on at most this many, the most recent, which bounds its time."""
 
 
 def joined(imports: Sequence[Import]) -> Survey | None:
@@ -44,7 +45,7 @@ class ScreenedLabels:
     """What it has not, and does not contradict."""
     held_back: Sequence[HeldBack] = ()
     accepted: Collection[str] = ()
-    """The names of imports that a person has vouched for."""
+    """The names of imports that a person has accepted."""
     renamed_zones: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -56,7 +57,7 @@ class ScreenedLabels:
         renamed_zones: Mapping[str, str] | None = None,
     ) -> Self:
         frame, seen = live.manifest.frame, seen_ids(live.survey_arrays)
-        usable, held_back = _usable(imports, live)
+        usable, held_back = _on_site(imports, live)
         older, newer = [], []
         for import_ in usable:
             is_seen = np.isin(import_.survey.ids, seen)
@@ -81,7 +82,9 @@ class ScreenedLabels:
         group = groups_of(newer, self.frame)
         is_seen = np.isin(newer.ids, seen_ids(candidate.survey_arrays))
         scans = np.flatnonzero(~np.isin(group, group[is_seen]))
-        recent = scans[np.nan_to_num(newer.time_s[scans]).argsort(kind="stable")[-MOST_GATE_SCANS:]]
+        recent = scans[
+            np.nan_to_num(newer.time_s[scans]).argsort(kind="stable")[-MOST_UNSEEN_SCANS:]
+        ]
         return newer.take(np.sort(recent)) if len(scans) else None
 
     def older_seen_by(self, candidate: Engine) -> Survey | None:
@@ -99,7 +102,7 @@ class ScreenedLabels:
         return bool(names) and names.issubset(self.accepted)
 
 
-def _usable(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list[HeldBack]]:
+def _on_site(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list[HeldBack]]:
     """The imports in the site's system, and what would make training fail, accepted or not."""
     usable, held_back = [], []
     for stored in imports:

@@ -11,6 +11,7 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from stream_app.errors import ServerError
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.diagnosis import denied
+from stream_app.kafka.records import from_kafka
 from stream_app.kafka.topics import RETENTION, admin_client
 from stream_app.settings import Settings
 from stream_app.text import some_of
@@ -35,7 +36,7 @@ async def trim_labels(settings: Settings, now_s: float | None = None) -> None:
                     if backlog.has_finished(partition) or record.timestamp > old_before_ms:
                         backlog.finish(partition)
                         continue
-                    _, site = label_and_site(record, settings.default_site)
+                    _, site = label_and_site(from_kafka(record), settings.default_site)
                     if site not in gathered_to:
                         gathered_to[site] = await _gathered_to(settings, site)
                     if record.offset < gathered_to[site][partition]:

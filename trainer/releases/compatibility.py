@@ -25,9 +25,10 @@ LEAST_REACH_M = 10.0
 """A place is still covered by one this near, or within the live version's usual radius."""
 FAR_IN_RADII = 2.0
 """Honest surveys of one site put up to a fifth of each other's probes this far off."""
-SHIFT_IN_RADII = 0.75
+MOST_SHIFT_IN_RADII = 0.75
 """Honest surveys of one site differ by up to 0.4 radii in one direction."""
 MAJORITY = 0.5
+"""The share that "most" means in the objections."""
 
 
 def other_system(candidate: Engine, live: Engine) -> str | None:
@@ -96,7 +97,7 @@ def _disagreement(new: Fixes, old: Fixes, live_cell: Ints) -> str | None:
         )
     shift_m = np.linalg.norm(np.median(offsets_m, axis=0))
     radius_m = np.median(np.maximum(old_m, new_m))
-    if not has_aged and shift_m > max(SHIFT_IN_RADII * radius_m, np.median(distances_m) / 2):
+    if not has_aged and shift_m > max(MOST_SHIFT_IN_RADII * radius_m, np.median(distances_m) / 2):
         return f"its answers lie about {shift_m:,.1f} m to one side of the live version's"
     if (live_cell[new.cell] == old.cell)[both].mean() < MAJORITY:
         return "it puts most of the live version's own scans on another floor or building"

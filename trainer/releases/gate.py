@@ -50,7 +50,7 @@ def pass_gate(
     gate_on: Survey | None = None,
     dry_run: bool = False,
 ) -> Verdict:
-    """A refusal is recorded, and stands until a person vouches for labels or forces the version."""
+    """A refusal is recorded, and stands until a person accepts labels or forces the version."""
     if not screened.accepted and (earlier := standing_refusal(registry, site, candidate.version)):
         return earlier
     verdict = check_candidate(candidate, live, screened, gate_on)

@@ -15,7 +15,8 @@ from trainer.labels.store import LabelStore
 from trainer.releases.gate import Verdict, pass_gate, standing_refusal
 from trainer.surveys.survey import Survey
 
-LOOK_S = 0.05
+POLL_S = 0.05
+"""Between looks at the workers' statuses. It is short beside the time that a swap takes."""
 
 
 def read_report(folder: Path | None, model: Model) -> dict[str, bytes] | None:
@@ -89,4 +90,4 @@ def wait_for_workers(settings: Settings, site: str, version: str, timeout_s: flo
                 raise ModelError(f"Worker {name} has refused it. {why}")
         if time.monotonic() > deadline:
             raise ServerError(f"After {timeout_s:g} s, worker {min(behind)} has not swapped.")
-        time.sleep(LOOK_S)
+        time.sleep(POLL_S)

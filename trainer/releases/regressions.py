@@ -18,13 +18,31 @@ from trainer.training.recipes.default.augmentation import aged
 
 WRONG_CELL_M = 5.0
 """Added to a scan's error for a wrong floor, so that one number judges both."""
-SURE = 0.9
-NEGLIGIBLE, NEVER_WORSE_THAN = 0.02, 0.15
-"""Shares of the live error. Less than the first is let pass, and more than the second never is."""
-MUCH_WORSE, FEWEST_IN_A_CELL = 0.5, 10
-LEAST_COVERAGE, MOST_COVERAGE_LOST, WIDEST_RADII = 0.75, 0.05, 2.0
+CONFIDENCE = 0.9
+"""A loss is beyond noise if this share of bootstrap draws shows it."""
+NEGLIGIBLE = 0.02
+"""A share of the live error. Less is let pass, since another seed alone moves an error by as
+much."""
+NEVER_WORSE_THAN = 0.15
+"""A share of the live error. More is refused, even on too few scans to be beyond noise."""
+MUCH_WORSE = 0.5
+"""A share of one cell's error. Cells are small and many, so a lower bar would be met by chance."""
+FEWEST_IN_A_CELL = 10
+"""A cell with fewer scans is judged only as part of the whole."""
+LEAST_COVERAGE = 0.75
+"""A radius that holds a smaller share of scans has lost its calibration."""
+MOST_COVERAGE_LOST = 0.05
+"""A share of scans. A candidate is not blamed for a narrow radius that the live version has too."""
+WIDEST_RADII = 2.0
+"""Times the live version's. A radius could otherwise hold by saying nothing."""
 MOST_LOCATED_LOST = 0.05
-MOST_OLDER_SCANS, MOST_FORGETTING, LEAST_FORGETTING_M = 5000, 0.4, 0.5
+"""A share of scans. Errors are scored with or without a fix, so lost fixes need their own bar."""
+MOST_OLDER_SCANS = 5000
+"""A sample of the older survey, which bounds the time of the check for forgetting."""
+MOST_FORGETTING = 0.4
+"""The share by which the error on a cell of the older survey may grow."""
+LEAST_FORGETTING_M = 0.5
+"""Growth by less than this is let pass, however small the error was."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +95,8 @@ class PairedPredictions:
         return gross_error_m(self.old)
 
     def _lower_bound(self, excess: Doubles, part: Mask) -> float:
-        """The mean excess that is all but certain, with whole groups resampled."""
-        return float(np.quantile(resampled_means(excess[part], self.group[part]), 1 - SURE))
+        """A one-sided confidence bound on the mean excess, by the cluster bootstrap."""
+        return float(np.quantile(resampled_means(excess[part], self.group[part]), 1 - CONFIDENCE))
 
     def _worse(self) -> Iterator[str]:
         new, old, compared, (after, before) = self.new, self.old, self.compared, self.costs
@@ -111,7 +129,10 @@ class PairedPredictions:
 
 
 def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
-    """Both have learned these scans, so each is first changed as another day might change it."""
+    """The cells of the older survey on which the candidate has become much worse.
+
+    Both have learned these scans, so each is first changed as another day might change it.
+    """
     rng = np.random.default_rng(0)
     older = older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS]))
     older = replace(older, readings=aged(older.readings, len(older.access_points), rng))

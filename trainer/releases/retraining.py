@@ -35,7 +35,13 @@ from trainer.training.record import TrainingRecord
 
 log = logging.getLogger(__name__)
 
-GATE_SHARE, MOST_GATE_SCANS, FEWEST_GROUPS = 0.25, 3000, 4
+GATE_SHARE = 0.25
+"""Of the new walks or spots, which the candidate may not learn from so that the gate can use
+them."""
+MOST_GATE_SCANS = 3000
+"""More would sharpen the gate little, and are better learned from."""
+FEWEST_GROUPS = 4
+"""New walks or spots. With fewer, a quarter of them is less than one."""
 
 
 class NoLabelsError(InputError):
@@ -66,7 +72,7 @@ class Retraining:
     site: str
     progress: Progress
     accepted: Collection[str] = ()
-    """Imports that a person has vouched for."""
+    """Imports that a person has accepted."""
     denied: Sequence[str] = ()
     dry_run: bool = False
 
@@ -155,7 +161,7 @@ class Retraining:
         *,
         must_train: bool,
     ) -> list[HeldBack]:
-        """Returns the imports that the gate blames for damage to older places."""
+        """Returns the imports that the gate blames for a greater error at older places."""
         newer = joined(screened.newer)
         result.new_scans = len(newer) if newer else 0
         for_gate = newer.ids[_for_the_gate(newer, live)] if newer else NO_IDS

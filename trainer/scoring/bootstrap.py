@@ -1,12 +1,16 @@
-"""Resampling whole groups of scans, since those of one spot or walk err together."""
+"""The cluster bootstrap: whole spots or walks are resampled, since their scans err together."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from stream_app.engine.arrays import Doubles, Ints
+from trainer.scoring.errors import ErrorStatistics
 
 DRAWS = 1000
+"""For the gate, whose verdict must hardly depend on the draws."""
+INTERVAL_DRAWS = 500
+"""Fewer for a report's intervals, since each draw sorts every error."""
 
 
 def resamplings(group: Ints, draws: int = DRAWS) -> Iterator[Ints]:
@@ -19,3 +23,14 @@ def resamplings(group: Ints, draws: int = DRAWS) -> Iterator[Ints]:
 
 def resampled_means(values: Doubles, group: Ints) -> Doubles:
     return np.array([np.average(values, weights=times) for times in resamplings(group)])
+
+
+def intervals(errors: Doubles, group: Ints) -> dict[str, tuple[float, float]]:
+    """Of 95%, with whole spots or walks resampled."""
+    draws = [
+        ErrorStatistics.of(np.repeat(errors, times)) for times in resamplings(group, INTERVAL_DRAWS)
+    ]
+    return {
+        name: tuple(np.quantile([getattr(draw, name) for draw in draws], [0.025, 0.975]).tolist())
+        for name in ErrorStatistics.model_fields
+    }

@@ -14,6 +14,7 @@ from stream_app.errors import InputError
 from trainer.surveys.files.scan_file import ScanFile
 
 SCANS_AT_ONCE = 256
+"""About a busy worker's batch, since the monitor notes what was heard once for each batch."""
 
 
 class Period(BaseModel):

@@ -7,11 +7,12 @@ from pydantic import BaseModel
 
 from stream_app.engine.arrays import Doubles, Mask
 from stream_app.engine.engine import Engine
-from stream_app.engine.tracking.history import SILENCE_MS
 from stream_app.errors import InputError
+from trainer.scoring.errors import SubsetScores
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.overlap import is_among
 from trainer.surveys.survey import Survey
+from trainer.surveys.tracks import TrackSteps
 
 NEGLIGIBLE_SEEN_SHARE = 0.01
 """Where few access points are heard, some scans are equal by chance."""
@@ -96,21 +97,22 @@ def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> 
         scans=len(survey),
         scored=int(single.scored.sum()),
         located_share=float(single.located.mean()),
-        tracks=_scores(tracked) if len(_steps(single)[0]) else None,
+        tracks=_scores(tracked) if len(_track_steps(single).after) else None,
     )
 
 
 def _scores(predictions: Predictions) -> Scores:
     scored, true = predictions.scored, predictions.true_cell
+    overall, track_steps = SubsetScores.of("All", predictions, scored), _track_steps(predictions)
     errors: dict[str, float] = {}
-    for suffix, values in ("", predictions.error[scored]), ("_m", predictions.error_m[scored]):
+    for suffix, statistics in ("", overall.error), ("_m", overall.error_m):
         errors |= {
-            f"mean_error{suffix}": float(values.mean()),
-            f"median_error{suffix}": float(np.median(values)),
-            f"rmse{suffix}": float(np.sqrt(np.square(values).mean())),
-            f"p95_error{suffix}": float(np.quantile(values, 0.95)),
+            f"mean_error{suffix}": statistics.mean,
+            f"median_error{suffix}": statistics.median,
+            f"rmse{suffix}": statistics.rmse,
+            f"p95_error{suffix}": statistics.p95,
         }
-    before, after = _steps(predictions)
+    before, after = track_steps
     following = np.arange(len(true))
     following[before] = after
     right, changes = predictions.right_cell, after[true[before] != true[after]]
@@ -119,27 +121,20 @@ def _scores(predictions: Predictions) -> Scores:
     in_zone = scored & (predictions.survey.zone != "") & (predictions.zone != "").any()
     return Scores(
         **errors,
-        building_accuracy=float(predictions.right_building[scored].mean()),
-        cell_accuracy=float(right[scored].mean()),
-        radius_coverage=_mean(predictions.within_radius[predictions.located]),
+        building_accuracy=overall.building_accuracy,
+        cell_accuracy=overall.cell_accuracy,
+        radius_coverage=overall.radius_coverage,
         zone_accuracy=_mean((predictions.zone == predictions.survey.zone)[in_zone]),
         mean_zone_confidence=_mean(predictions.zone_confidence[in_zone]),
-        false_floor_changes=(
-            (predictions.cell[before] != predictions.cell[after]) & ~right[after]
-        ).sum(),
+        false_floor_changes=track_steps.false_floor_changes(predictions.cell, true),
         floor_changes_shown=_mean(right[changes] | right[following[changes]]),
         still_step_m=_mean(np.linalg.norm(steps[still], axis=1)),
     )
 
 
-def _steps(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of located scans that follow one another in a track."""
+def _track_steps(predictions: Predictions) -> TrackSteps:
     survey, order = predictions.survey, predictions.survey.in_track_order()
-    order = order[predictions.located[order]]
-    before, after = order[:-1], order[1:]
-    is_soon = survey.time_s[after] - survey.time_s[before] <= SILENCE_MS / 1000
-    follows = is_soon & (survey.device[before] == survey.device[after])
-    return before[follows], after[follows]
+    return TrackSteps.among(order[predictions.located[order]], survey.device, survey.time_s)
 
 
 def _mean(values: Doubles | Mask) -> float | None:

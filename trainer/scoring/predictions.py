@@ -13,6 +13,7 @@ from stream_app.engine.tracking import Observations, Tracker
 from trainer.surveys.survey import Survey, Texts
 
 SCANS_AT_ONCE = 8192
+"""Bounds the memory of the places' chances, which tracking needs."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Predictions:
         parts = []
         for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):
             part = readings.take(scans)
-            stages = [engine.locate(part, with_posterior=bool(tracker or engine.zones))]
+            stages = [engine.locate(part, with_posterior=tracker is not None)]
             if tracker:
                 time_ms, devices = np.round(survey.time_s[scans] * 1000), survey.device[scans]
                 observations = Observations(part, devices.tolist(), time_ms, survey.moved_m[scans])
@@ -96,10 +97,8 @@ class Predictions:
 
     @property
     def right_building(self) -> Mask:
-        true = np.array([cell.building for cell in self.survey.cells])[self.survey.cell]
-        return np.asarray(
-            np.array([one.building for one in self.manifest.cells])[self.cell] == true
-        )
+        buildings = np.array([cell.building for cell in self.manifest.cells])
+        return np.asarray(buildings[self.cell] == self.survey.building)
 
     @property
     def within_radius(self) -> Mask:

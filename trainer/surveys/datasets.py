@@ -1,6 +1,5 @@
 """Fetching a public survey into the user's cache."""
 
-import hashlib
 import tempfile
 import zipfile
 import zlib
@@ -14,7 +13,8 @@ from platformdirs import user_cache_path
 from stream_app.errors import ServerError
 from trainer.atomic import replace_file
 
-MAX_FILE_BYTES = 256 * 1024 * 1024
+MAX_UNPACKED_BYTES = 512 * 1024 * 1024
+"""Ten times what UJIIndoorLoc takes. A small archive could otherwise fill the disk."""
 
 
 class Dataset(NamedTuple):
@@ -41,26 +41,24 @@ def fetch(dataset: Dataset) -> list[Path]:
     paths = {folder / name: digest for name, digest in dataset.sha256.items()}
     if all(path.exists() and pooch.file_hash(path) == digest for path, digest in paths.items()):
         return [*paths]
+    pooch.get_logger().setLevel("WARNING")  # Or it narrates each step.
     with tempfile.TemporaryDirectory() as scratch:
-        archive = Path(scratch, "archive.zip")
+        # The archive has no published digest, and a mirror may pack the same files otherwise.
         try:
-            pooch.HTTPDownloader()(dataset.url, archive, None)
-            contents = _members(archive, dataset)
+            unpacked = pooch.retrieve(dataset.url, None, "archive.zip", scratch, _unzipped)
         except (OSError, zipfile.BadZipFile, zlib.error) as error:
             cause = getattr(getattr(error, "response", None), "reason", type(error).__name__)
             raise ServerError(f"Cannot fetch {dataset.name} from {dataset.url}: {cause}.") from None
-    for path, digest in paths.items():
-        if hashlib.sha256(contents.get(path.name, b"")).hexdigest() != digest:
-            raise ServerError(f"{dataset.url} does not hold the published {path.name}.")
-    for path in paths:
-        replace_file(path, contents[path.name])
+        by_digest = {pooch.file_hash(file): Path(file) for file in unpacked}
+        if missing := [path.name for path, digest in paths.items() if digest not in by_digest]:
+            raise ServerError(f"{dataset.url} does not hold the published {missing[0]}.")
+        for path, digest in paths.items():
+            replace_file(path, by_digest[digest].read_bytes())
     return [*paths]
 
 
-def _members(archive: Path, dataset: Dataset) -> dict[str, bytes]:
+def _unzipped(archive: str, action: str, _: object) -> list[str]:
     with zipfile.ZipFile(archive) as opened:
-        return {
-            Path(member.filename).name: opened.read(member)
-            for member in opened.infolist()
-            if Path(member.filename).name in dataset.sha256 and member.file_size <= MAX_FILE_BYTES
-        }
+        if sum(member.file_size for member in opened.infolist()) > MAX_UNPACKED_BYTES:
+            raise ServerError(f"The archive unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB.")
+    return list(pooch.Unzip()(archive, action, None))

@@ -19,11 +19,20 @@ log = logging.getLogger(__name__)
 
 FLOOR_M = 8
 """A floor weakens a signal about as much as this much distance does."""
-SPOT_M = 3
-FEWEST_SPOTS = 6
-FAINTEST_LOUD_DBM, LOUD_MARGIN_DB = -65, 3
+GRID_M = 3
+"""Scans are averaged over spots of this width, so that one odd scan counts for little."""
+FEWEST_LOUD_SPOTS = 6
+"""An access point that is loud at fewer spots has no spread worth measuring."""
+LOUD_MARGIN_DB = 3
+"""It is loud within this of its loudest fifth of spots, which allows for noise."""
+FAINTEST_LOUD_DBM = -65
+"""And never below this, since one that is far away is about as faint everywhere."""
+TIMES_THE_USUAL_SPREAD = 3
+"""It is suspect if it is loud over this many times the radius that the site's others are."""
+LEAST_SPREAD_M = 12
+"""And over at least this radius, which one that stands in an open hall can reach."""
 LEAST_FADING_DB = 3
-TIMES_THE_USUAL_SPREAD, LEAST_SPREAD_M = 3, 12
+"""One that stands still is at least this much weaker at its far spots than at its near ones."""
 
 
 class Mobility(StrEnum):
@@ -58,12 +67,11 @@ def warn_of_unheard(denied: Iterable[str], surveys: Iterable[Survey]) -> None:
 
 
 def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
-    floors = np.array([cell.floor for cell in survey.cells])[survey.cell]
     metres = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
-    points = np.round(np.column_stack([metres, floors * FLOOR_M]) / SPOT_M) * SPOT_M
+    points = np.round(np.column_stack([metres, survey.floor * FLOOR_M]) / GRID_M) * GRID_M
     spots, spot_of_scan = np.unique(points, axis=0, return_inverse=True)
 
-    # Each access point's mean level at each spot, so that one odd scan counts for little.
+    # Each access point's mean level at each spot.
     readings = survey.readings
     pairs = readings.columns * len(spots) + spot_of_scan[readings.rows]
     pairs, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -72,8 +80,8 @@ def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
     heard = {}
     for column, part in zip(columns, np.split(np.arange(len(pairs)), starts[1:]), strict=False):
         at, dbm = spots[pairs[part] % len(spots)], levels[part]
-        loud_dbm = np.sort(dbm)[-max(FEWEST_SPOTS, len(dbm) // 5) :][0] - LOUD_MARGIN_DB
-        if (is_loud := dbm >= max(loud_dbm, FAINTEST_LOUD_DBM)).sum() >= FEWEST_SPOTS:
+        loud_dbm = np.sort(dbm)[-max(FEWEST_LOUD_SPOTS, len(dbm) // 5) :][0] - LOUD_MARGIN_DB
+        if (is_loud := dbm >= max(loud_dbm, FAINTEST_LOUD_DBM)).sum() >= FEWEST_LOUD_SPOTS:
             heard[survey.access_points.names[column]] = at, dbm, at[is_loud]
     spreads = {name: _spread(loud) for name, (_, _, loud) in heard.items()}
     most_m = max(LEAST_SPREAD_M, TIMES_THE_USUAL_SPREAD * np.median([*spreads.values()] or [0]))

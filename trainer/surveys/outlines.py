@@ -12,7 +12,7 @@ from pyproj import Transformer
 from shapely.errors import ShapelyError
 from shapely.geometry import shape
 
-from schemas.decoding import refusal
+from schemas.decoding import invalid_from
 from schemas.scan import Name, Text, tidy_name
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import DEGREES
@@ -52,7 +52,7 @@ def read_outlines(path: Path, survey: Survey) -> list[Outline]:
         features = _Features.model_validate_json(path.read_text("utf-8-sig")).features
         shapes = np.array([shape(feature.geometry) for feature in features])
     except ValidationError as error:
-        raise InputError(f"{path} is no GeoJSON of zones: {refusal(error).detail}.") from None
+        raise InputError(f"{path} is no GeoJSON of zones: {invalid_from(error).detail}.") from None
     except (ShapelyError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{path} is no GeoJSON of zones: {error}.") from None
     if (flat := np.flatnonzero(~(shapely.area(shapes) > 0))).size:

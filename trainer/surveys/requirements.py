@@ -12,11 +12,15 @@ from trainer.surveys.survey import Survey
 log = logging.getLogger(__name__)
 
 MIN_SCANS = 5
+"""One for each fold."""
 MAX_CELLS = 10_000
+"""Far above any campus. The network has an output for each."""
 MOST_ZONES_AT_A_SPOT = 2
 """A doorway may be given to either of its rooms."""
-# Within these, single precision holds a position to a few millimetres.
-SMALLEST_SITE_M, LARGEST_SITE_M = 0.5, 100_000
+SMALLEST_SITE_M = 0.5
+"""A narrower survey is in degrees that were taken for metres."""
+LARGEST_SITE_M = 100_000
+"""Within this, single precision holds a position to a few millimetres."""
 CROWDED_IN_USUAL_SPOTS = 10
 """A spot with this many times the usual number of scans, and most of its floor's, is suspect."""
 

@@ -1,6 +1,7 @@
 """A simulated site, for the demo, the tests and the benchmarks."""
 
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +12,44 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints
+from stream_app.errors import InputError
+
+log = logging.getLogger(__name__)
 
 FLOOR_HEIGHT_M = 3.5
 ROOM_M = 8.0
+"""Walls stand on a grid of this width."""
 STREET_M = 25.0
+"""Between buildings."""
+
+# The radio is modelled with values that are usual for 2.4 GHz in offices.
 DBM_AT_ONE_METRE = -36
 PATH_LOSS_EXPONENT = 2.6
-WALL_DB, FLOOR_DB = 4.0, 13.0
-SHADOWING_DB, SHADOWING_LENGTH_M, SHADOWING_WAVES = 4.0, 4.0, 6
-DEVICE_OFFSET_DB, NOISE_DB = 3.0, 2.5
+WALL_DB = 4.0
+FLOOR_DB = 13.0
+SHADOWING_DB = 4.0
+"""The standard deviation of a field that is fixed in space."""
+SHADOWING_LENGTH_M = 4.0
+"""The distance over which that field changes."""
+SHADOWING_WAVES = 6
+"""It is a sum of this many cosines with random directions."""
+DEVICE_OFFSET_DB = 3.0
+"""The standard deviation of each device's own offset."""
+NOISE_DB = 2.5
+"""The standard deviation of each reading's own noise."""
 SENSITIVITY_DBM = -90
 MISS_CHANCE = 0.08
+"""That a scan misses an access point that is in reach."""
 NEAREST_ACCESS_POINTS = 48
-WALKING_SPEED_M_S, SCAN_INTERVAL_S = 1.0, 2.0
+"""Only these are worked out for a scan, so that a large site costs no more for each scan."""
+
+# A person's walk, with a phone that scans as often as it can.
+WALKING_SPEED_M_S = 1.0
+SCAN_INTERVAL_S = 2.0
 FIRST_TIME_S = 1_767_258_000
+"""A fixed time, so that a seed gives the same file on any day."""
 SCANS_AT_ONCE = 8192
+"""Bounds memory."""
 
 ScanFields = dict[str, Any]
 
@@ -42,12 +66,12 @@ class SiteLayout:
 class SimulatedSite:
     """Log-distance path loss through walls and floors, with shadowing that is fixed in space."""
 
-    def __init__(self, plan: SiteLayout, seed: int = 0) -> None:
-        self.plan = plan
+    def __init__(self, layout: SiteLayout, seed: int = 0) -> None:
+        self.layout = layout
         self._rng = rng = np.random.default_rng(seed)
-        self._size = np.array([plan.width_m, plan.depth_m])
-        self._cells = plan.buildings * plan.floors
-        cell = np.repeat(np.arange(self._cells), plan.access_points_per_floor)
+        self._size = np.array([layout.width_m, layout.depth_m])
+        self._cells = layout.buildings * layout.floors
+        cell = np.repeat(np.arange(self._cells), layout.access_points_per_floor)
         self._access_points = self._in_space(cell, rng.random((len(cell), 2)) * self._size)
         self._nearby = KDTree(self._access_points)
         # Locally administered addresses, which belong to no maker.
@@ -77,8 +101,8 @@ class SimulatedSite:
             yield from self._scans(f"cart-{device:02}", cell, xy)
 
     def _in_space(self, cell: Ints, xy: Doubles) -> Doubles:
-        building, floor = np.divmod(cell, self.plan.floors)
-        x = xy[:, 0] + building * (self.plan.width_m + STREET_M)
+        building, floor = np.divmod(cell, self.layout.floors)
+        x = xy[:, 0] + building * (self.layout.width_m + STREET_M)
         return np.column_stack([x, xy[:, 1], floor * FLOOR_HEIGHT_M])
 
     def _signals(self, points: Doubles) -> tuple[Ints, Doubles]:
@@ -102,7 +126,7 @@ class SimulatedSite:
             heard = (dbm >= SENSITIVITY_DBM) & (rng.random(dbm.shape) > MISS_CHANCE)
             for row, at in enumerate(range(first, first + len(near))):
                 names = [self._names[number] for number in near[row, heard[row]].tolist()]
-                building, floor = divmod(int(cell[at]), self.plan.floors)
+                building, floor = divmod(int(cell[at]), self.layout.floors)
                 x, y, _ = points[at].round(2).tolist()
                 yield {
                     "device_id": device,
@@ -121,3 +145,20 @@ def write_json_lines(path: Path, scans: Iterable[ScanFields]) -> Path:
     with path.open("w") as file:
         file.writelines(json.dumps(scan, separators=(",", ":")) + "\n" for scan in scans)
     return path
+
+
+def write_example(folder: Path) -> tuple[Path, Path]:
+    """A survey of one building, and labelled scans of carts that wander through it."""
+    survey, walks = folder / "survey.jsonl", folder / "walks.jsonl"
+    for path in survey, walks:
+        if path.exists():
+            raise InputError(f"{path} already exists, so name another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    site = SimulatedSite(layout := SiteLayout())
+    log.info(
+        "This is a simulated building: %d floors of %g by %g m.",
+        *(layout.floors, layout.width_m, layout.depth_m),
+    )
+    write_json_lines(survey, site.survey(scans_per_place=1))
+    write_json_lines(walks, site.walks(devices=20, scans_each=100))
+    return survey, walks

@@ -91,6 +91,14 @@ class Survey:
     def __len__(self) -> int:
         return len(self.readings)
 
+    @property
+    def building(self) -> Texts:
+        return np.array([cell.building for cell in self.cells], object)[self.cell]
+
+    @property
+    def floor(self) -> Ints:
+        return np.array([cell.floor for cell in self.cells])[self.cell]
+
     def heard(self) -> list[str]:
         columns = np.flatnonzero(np.bincount(self.readings.columns))
         return [self.access_points.names[column] for column in columns.tolist()]

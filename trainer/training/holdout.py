@@ -12,14 +12,19 @@ from trainer.surveys.survey import Survey
 from trainer.training.places import PlaceClusters, grid_places
 from trainer.training.samples import Samples
 
-SPOT_M = 1.0
-PAUSE_BETWEEN_WALKS_S = 120
-DAY_S = 86_400
-FEWEST_WALKS = 25
 FOLDS = 5
+"""Each holds out a fifth, so that a fold's model is much like the final one."""
+SPOT_M = 1.0
+"""Scans within a square of this width were taken standing on one spot."""
+PAUSE_BETWEEN_WALKS_S = 120
+"""A longer gap between one device's scans starts another walk."""
+FEWEST_WALKS = 25
+"""Longer walks are cut into stretches until there are this many: five for each fold."""
 SHARE_OF_SPOTS_HIDDEN = 0.2
+"""From training, in a survey of several rounds. It is the same share as a fold's."""
 OFF_SPOT_GAPS = 0.6
-"""Nine points in ten are this near to a point of a square grid."""
+"""Nine points in ten are this near to a point of a square grid, in the gaps between its points."""
+DAY_S = 86_400
 
 
 class Fold(NamedTuple):

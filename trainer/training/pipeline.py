@@ -1,4 +1,4 @@
-"""From surveys to a model, by any recipe."""
+"""A survey's way through training, in order: join, clean, fit the recipe, calibrate, pack."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ from trainer.surveys.loading import in_one_system
 from trainer.surveys.outlines import Outline, outlined
 from trainer.surveys.overlap import seen_arrays
 from trainer.surveys.survey import Survey
-from trainer.training.held_out import HeldOutFixes, scores
+from trainer.training.held_out import HeldOutFixes, tuning_scores
 from trainer.training.job import FittedRecipe, Job, Progress, no_progress
-from trainer.training.preparation import _apart_from, cleaned, prepare
+from trainer.training.preparation import cleaned, prepare, without_repeats
 from trainer.training.recipes import default, paper
 from trainer.training.record import TrainingRecord, cell_statistics
 from trainer.training.tracking import fit_tracker
@@ -54,62 +54,63 @@ def train(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Model:
+    # 1. Join the files in one coordinate system, and note which scans they held.
     parts = in_one_system([*surveys, *filter(None, [validation])], facts.crs)
     seen = seen_arrays(parts)
     parts = [outlined(part, facts.outlines) for part in parts]
-    sources = [DataFile(role="training", scans=len(part), sha256=part.digest()) for part in parts]
+    files = [DataFile(role="training", scans=len(part), sha256=part.digest()) for part in parts]
     if validation:
-        sources[-1].role = "validation"
-        validation = _apart_from(parts.pop(), parts)
+        files[-1].role = "validation"
+        validation = without_repeats(parts.pop(), parts)
     survey = Survey.joined(parts)
     record = TrainingRecord(
         cells=cell_statistics(survey), denied=sorted(facts.denied), outlines=[*facts.outlines]
     )
+
+    # 2. Clean: leave out the access points and scans that would mislead a model.
     survey, record.travelling = cleaned(survey, facts.denied)
 
     def train_on(chosen: torch.device) -> Model:
+        # 3. Fit the recipe. It also gives a model for each fold that it held out.
         job = prepare(survey, seed, validation, chosen, progress)
-        return _fitted(job, recipe, seed, sources, record, seen)
+        fitted = RECIPES[recipe](job)
+        record.losses = fitted.losses
+        estimator = ESTIMATORS[recipe](fitted.learned, "exact")
 
+        # 4. Calibrate zones and tracking on those models' answers to their held-out scans.
+        folds = [
+            HeldOutFixes.of(job, ESTIMATORS[recipe](learned, "exact"), held_out)
+            for learned, held_out in fitted.fold_models
+        ]
+        zones = zone_arrays(job, estimator.places, folds) if job.zones else {}
+        tracker_parameters = fit_tracker(job, folds)
+
+        # 5. Pack it, with probes by which it is checked wherever it is loaded.
+        arrays = {name: array.numpy(force=True) for name, array in fitted.learned.arrays.items()}
+        arrays |= zones | probe_arrays(estimator, job.samples.readings, job.frame)
+        manifest = Manifest(
+            recipe=recipe,
+            seed=seed,
+            data=files,
+            tuned_on="held-out scans" if validation is None else "the validation file",
+            scores=tuning_scores(folds),
+            frame=job.frame,
+            cells=job.cells,
+            zones=job.zones,
+            parameters={**fitted.learned.parameters, **tracker_parameters._asdict()},
+        )
+        return Model.pack(manifest, job.access_point_names, arrays, _about(job, record, seen))
+
+    # If a GPU fails, steps 3 to 5 run again on the CPU.
     return DeviceChoice(device).run(train_on)
 
 
-def _fitted(
-    job: Job,
-    recipe: Recipe,
-    seed: int,
-    sources: list[DataFile],
-    record: TrainingRecord,
-    seen: Arrays,
-) -> Model:
-    fit = RECIPES[recipe](job)
-    record.losses = fit.losses
-    held_out_fixes = [
-        HeldOutFixes.of(job, ESTIMATORS[recipe](learned, "exact"), held_out)
-        for learned, held_out in fit.fold_models
-    ]
-    estimator = ESTIMATORS[recipe](fit.learned, "exact")
-    arrays = {name: array.numpy(force=True) for name, array in fit.learned.arrays.items()}
-    arrays |= probe_arrays(estimator, job.samples.readings, job.frame)
-    if job.zones:
-        arrays |= zone_arrays(job, estimator.places, held_out_fixes)
-    manifest = Manifest(
-        recipe=recipe,
-        seed=seed,
-        data=sources,
-        tuned_on="held-out scans" if job.validation is None else "the validation file",
-        scores=scores(held_out_fixes),
-        frame=job.frame,
-        cells=job.cells,
-        zones=job.zones,
-        parameters={**fit.learned.parameters, **fit_tracker(job, held_out_fixes)._asdict()},
-    )
+def _about(job: Job, record: TrainingRecord, seen: Arrays) -> dict[str, bytes]:
+    """The files that say what a model was made from, for drift, reports and retraining."""
     samples = job.samples
-    peaks = CoveragePeaks.of(
-        samples.readings, squares_of(samples.cell, samples.xy), job.access_points
-    )
-    other_files = {
+    squares = squares_of(samples.cell, samples.xy)
+    peaks = CoveragePeaks.of(samples.readings, squares, job.access_points)
+    return {
         TRAINING_RECORD: record.model_dump_json().encode(),
         SURVEY_ARRAYS: array_file(seen | peaks._asdict()),
     }
-    return Model.pack(manifest, job.access_point_names, arrays, other_files)

@@ -4,17 +4,23 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, starts_of
+from trainer.surveys.matrices import unit_rows
 from trainer.training.samples import Samples
 
 FINEST_SPACING_M = 1.25
+"""Signals vary more by chance than by position over less than this."""
 PLACES_PER_ERROR = 3
+"""Places are this many times as close as signals can tell scans apart, so that they add little
+error."""
 NEIGHBOURS = 24
-PROBE_SCANS = 400
+"""Kept for each place: on a square grid, about those within two steps."""
+SAMPLED_SCANS = 400
+"""Enough for a steady median, and each is compared with the whole survey."""
 _CELLS_APART_M = 1e6
+"""Further than any site is wide."""
 
 
 def apart_by_cell(xy: Floats | Doubles, cell: Ints) -> Doubles:
@@ -37,12 +43,11 @@ def spacing_for(samples: Samples, group: Ints, rng: np.random.Generator) -> floa
     """
     readings = samples.readings
     signal = np.square(readings.dbm - readings.dbm.min() + 1)
-    signal /= np.sqrt(np.bincount(readings.rows, np.square(signal)))[readings.rows]
-    scans = sparse.csr_array((signal, readings.columns, readings.starts))
-    probes = rng.permutation(len(samples))[:PROBE_SCANS]
-    cosines = scans[probes] @ scans.T
-    cosines.data[np.repeat(group[probes], np.diff(cosines.indptr)) == group[cosines.indices]] = 0
-    distances = samples.take(probes).errors(samples.xy[cosines.argmax(axis=1)])
+    scans = unit_rows(readings, int(readings.columns.max()) + 1, signal)
+    sampled = rng.permutation(len(samples))[:SAMPLED_SCANS]
+    cosines = scans[sampled] @ scans.T
+    cosines.data[np.repeat(group[sampled], np.diff(cosines.indptr)) == group[cosines.indices]] = 0
+    distances = samples.take(sampled).errors(samples.xy[cosines.argmax(axis=1)])
     return max(FINEST_SPACING_M, float(np.median(distances)) / PLACES_PER_ERROR)
 
 

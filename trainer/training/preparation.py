@@ -20,7 +20,7 @@ from trainer.training.samples import Samples
 log = logging.getLogger(__name__)
 
 
-def _apart_from(validation: Survey, training: Sequence[Survey]) -> Survey:
+def without_repeats(validation: Survey, training: Sequence[Survey]) -> Survey:
     """Tuning on scans that it has learned would make a model's radius too narrow."""
     is_repeat = is_among(validation, seen_arrays(training))
     if is_repeat.all():

@@ -4,15 +4,17 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field
-from scipy import sparse
 
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import TRAINING_RECORD, Model
+from trainer.surveys.matrices import matrix_of
 from trainer.surveys.outlines import Outline
 from trainer.surveys.survey import Survey
 
 NOT_HEARD_DBM = -105
+"""Just under UJIIndoorLoc's faintest reading, so that distances compare with the paper's."""
 MOST_SCANS_COMPARED = 1000
+"""Of each cell. The work grows with their square."""
 
 Curves = dict[str, dict[str, list[float]]]
 """By head, and then by the scans that the loss was taken on."""
@@ -65,7 +67,7 @@ def cell_statistics(survey: Survey) -> list[CellStatistics]:
 def _pair_distance(readings: Readings, access_points: int) -> float:
     some = readings.take(np.random.default_rng(0).permutation(len(readings))[:MOST_SCANS_COMPARED])
     levels = some.dbm.astype(np.float64) - NOT_HEARD_DBM
-    scans = sparse.csr_array((levels, some.columns, some.starts), (len(some), access_points))
+    scans = matrix_of(some, access_points, levels)
     products = (scans @ scans.T).toarray()
     squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
     return float(np.sqrt(squares.clip(min=0)).sum() / max(1, len(some) * (len(some) - 1)))

@@ -15,7 +15,7 @@ from stream_app.engine.model.manifest import Cell
 from stream_app.engine.zones import NO_ZONE
 from trainer.surveys.survey import Survey
 
-_ARRAYS = ("cell", "xy", "device", "time_s", "zone")
+_EACH_SCAN = ("cell", "xy", "device", "time_s", "zone")
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS)
+        arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in _EACH_SCAN)
         return cls(Readings.joined([part.readings for part in parts]), *arrays)
 
     def __len__(self) -> int:
         return len(self.readings)
 
     def take(self, scans: Ints) -> Self:
-        arrays = (getattr(self, name)[scans] for name in _ARRAYS)
+        arrays = (getattr(self, name)[scans] for name in _EACH_SCAN)
         return type(self)(self.readings.take(scans), *arrays)
 
     def answerable(self) -> Self:

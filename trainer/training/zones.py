@@ -15,12 +15,18 @@ from trainer.training.job import Job
 from trainer.training.places import apart_by_cell
 from trainer.training.samples import Samples
 
-PRIOR_CALIBRATION, CALIBRATION_L2 = (0.0, 0.8, 0.0, 0.0), 5.0
+PRIOR_CALIBRATION = (0.0, 0.8, 0.0, 0.0)
+"""With few held-out scans, the confidence is the zone's share of the weight, made a little less
+sure."""
+CALIBRATION_L2 = 5.0
+"""Beside the summed log loss, so that the prior counts for about as much as a few dozen scans."""
+VOTING_REACH_IN_MEDIANS = 4
+"""A scan votes if it is within this many times the usual distance to a place, and a metre."""
 
 
-def zone_arrays(job: Job, places: Places, held_out_fixes: Sequence[HeldOutFixes]) -> Arrays:
+def zone_arrays(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> Arrays:
     features, right = [], []
-    for one in held_out_fixes:
+    for one in folds:
         zone, found = _zones(job.samples, one.places).with_features(one.fixes)
         features.append(found)
         right.append(zone == one.samples.zone)
@@ -31,12 +37,13 @@ def zone_arrays(job: Job, places: Places, held_out_fixes: Sequence[HeldOutFixes]
 
 
 def _zones(samples: Samples, places: Places) -> Zones:
-    """Each scan votes at its nearest place, and each place hears its own nearest scan."""
+    """Each scan votes at its nearest place, and each place gets the vote of its nearest scan."""
     xy, cell = (array.numpy(force=True) for array in places)
     points, scans = apart_by_cell(xy, cell), apart_by_cell(samples.xy, samples.cell)
     distance, nearest_place = KDTree(points).query(scans)
-    usual = np.median(distance) * 4 + 1  # A held-out stretch has no place of its own.
-    voting = np.flatnonzero(distance <= usual)
+    # A held-out stretch has no place of its own, and so no vote.
+    reach_m = np.median(distance) * VOTING_REACH_IN_MEDIANS + 1
+    voting = np.flatnonzero(distance <= reach_m)
     place = np.concatenate([nearest_place[voting], np.arange(len(points))])
     zone = samples.zone[np.concatenate([voting, KDTree(scans).query(points)[1]])] + 1
     votes = sparse.csr_array((np.ones(len(place)), (place, zone)))
@@ -49,10 +56,11 @@ def _zones(samples: Samples, places: Places) -> Zones:
 
 
 def _logistic(features: np.ndarray, right: np.ndarray) -> Floats:
-    usual = np.array(PRIOR_CALIBRATION)
+    """Logistic regression, with an L2 penalty on the distance from the prior weights."""
+    prior = np.array(PRIOR_CALIBRATION)
 
     def loss(weights: np.ndarray) -> float:
         log_loss = -special.log_expit(np.where(right, 1, -1) * (features @ weights)).sum()
-        return float(log_loss + CALIBRATION_L2 * np.square(weights - usual).sum())
+        return float(log_loss + CALIBRATION_L2 * np.square(weights - prior).sum())
 
-    return np.asarray(optimize.minimize(loss, usual).x, np.float32)
+    return np.asarray(optimize.minimize(loss, prior).x, np.float32)

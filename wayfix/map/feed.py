@@ -17,11 +17,16 @@ from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
 from stream_app.settings import Settings
 
-MAX_DEVICES, TRAIL = 50_000, 8
+MAX_DEVICES = 50_000
+"""Bounds the map's memory. The device that was heard longest ago is dropped first."""
+TRAIL = 8
+"""Positions drawn behind a device: enough to show its direction."""
 FORGET_AFTER_S = 600
+"""A device that has been silent for this long is no longer shown."""
 RECENT_RECORDS = 2000
 """Of each partition: the map starts this far back, and skips ahead when it is further behind."""
 PAUSE_S = 0.1
+"""Between reads, so that a busy topic leaves time to serve the page."""
 
 
 class LastPosition(NamedTuple):

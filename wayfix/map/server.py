@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 STATIC = Path(__file__).with_name("static")
 UPDATE_S = 0.25
+"""Between updates to a page: quicker than any device scans."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",

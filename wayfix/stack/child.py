@@ -10,6 +10,7 @@ from stream_app.errors import ServerError
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 START_TIMEOUT_S = 120
+"""Kafka starts in seconds, but can take over a minute on a busy machine."""
 
 
 class Child:

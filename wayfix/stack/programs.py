@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 KAFKA_VERSION = "4.1.2"
 OLDEST_JAVA = 17
+"""What Kafka 4's brokers need."""
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 # Without a logging back end, a broker that fails does not say why.
 POM = f"""<project>

@@ -8,7 +8,11 @@ from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.inputs.readings import Readings
 
 SQUARE_M = 10
+"""About the area in which an access point is heard reliably, and wider than a usual error."""
+PRIOR_MISSES = 2
+"""Added to a square's scans, so that one with few does not seem to hear an access point always."""
 _BITS = 20
+"""For each of a square's two coordinates, in the number that names it."""
 
 
 def squares_of(cell: Ints, metres: Floats) -> Ints:
@@ -21,7 +25,7 @@ def cell_of_square(square: Ints) -> Ints:
 
 
 class CoveragePeaks(NamedTuple):
-    """One for each access point."""
+    """For each access point, the square of floor where the survey heard it most reliably."""
 
     square: Ints
     rate: Floats
@@ -34,7 +38,7 @@ class CoveragePeaks(NamedTuple):
             readings.columns * len(squares) + square[readings.rows], return_counts=True
         )
         column, square = np.divmod(pairs, len(squares))
-        rate = heard / (scans[square] + 2)
+        rate = heard / (scans[square] + PRIOR_MISSES)
         order = np.lexsort([rate, column])
         best = order[np.diff(column[order], append=-1) != 0]
         peaks = cls(np.zeros(access_points, np.int64), np.zeros(access_points, np.float32))

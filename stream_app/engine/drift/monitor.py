@@ -1,4 +1,4 @@
-"""Noticing that a site is no longer as it was surveyed."""
+"""Counting what a version makes of live scans, and which access points have gone or come."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,9 +15,20 @@ from stream_app.engine.inputs.readings import UNKNOWN, Readings
 
 MISSED_HEARINGS = 20
 """An access point has vanished once it should have been heard this often, and was not."""
-SAMPLED_IN_A_BATCH, SAMPLED_SHARE, SAMPLE_SIZE = 4, 0.01, 4000
-COMMON_SHARE, FEWEST_HEARINGS = 0.02, 5
-MAX_UNKNOWN_NAMES, MAX_LISTED = 20_000, 500
+# Unknown names are counted in a sample of scans, since that takes a Python step for each name.
+SAMPLED_SHARE = 0.01
+FEWEST_SAMPLED_IN_A_BATCH = 4
+SAMPLE_SIZE = 4000
+"""Scans. Past this, all counts are halved, so that recent scans count for most."""
+COMMON_SHARE = 0.02
+"""An unknown access point has appeared once it is in this share of the sample. A passer-by's is
+not."""
+FEWEST_HEARINGS = 5
+"""However small the sample is."""
+MAX_UNKNOWN_NAMES = 20_000
+"""Bounds the memory of the counts."""
+MAX_LISTED = 500
+"""Bounds the size of a summary, which is written to Redis."""
 
 
 class Totals(BaseModel):
@@ -70,7 +81,7 @@ class DriftMonitor:
 
         # While the sample is small every scan counts, and later only a few of each batch.
         wanted = max(
-            SAMPLED_IN_A_BATCH, SAMPLED_SHARE * len(scans), SAMPLE_SIZE / 4 - self._sampled
+            FEWEST_SAMPLED_IN_A_BATCH, SAMPLED_SHARE * len(scans), SAMPLE_SIZE / 4 - self._sampled
         )
         for row in range(0, len(scans), max(1, round(len(scans) / wanted))):
             self._sampled += 1

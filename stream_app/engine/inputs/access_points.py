@@ -15,6 +15,7 @@ _DIGITS = re.compile(r"[0-9a-f]{12}|[0-9a-f]{4}(?:[-.][0-9a-f]{4}){2}|[0-9a-f]{6
 _PLACEHOLDERS = frozenset({"", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"})
 _DROPPED = UNKNOWN - 1
 _MAX_REMEMBERED_SPELLINGS = 50_000
+"""Beyond the model's own names. Passing phones bring new addresses without end."""
 
 
 def canonical_name(spelling: str) -> str | None:
@@ -29,7 +30,7 @@ def canonical_name(spelling: str) -> str | None:
     return None if name in _PLACEHOLDERS else prefix + name
 
 
-class _Columns(dict[str, int]):
+class _ColumnCache(dict[str, int]):
     """Works a spelling out only when the direct look-up misses, and remembers it."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -48,7 +49,7 @@ class AccessPoints:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
-        self._columns = _Columns(names)
+        self._columns = _ColumnCache(names)
 
     @classmethod
     def among(cls, spellings: Iterable[str]) -> "AccessPoints":

@@ -14,14 +14,18 @@ UNKNOWN = -1
 SILENT_DBM = -150
 """No radio hears this little: it and anything below it are stand-ins for 'not heard'."""
 
-_LEVEL_BITS, _COLUMN_BITS = 16, 24
-_STEPS_PER_DB = 256
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+# A reading's sort key has, from its high bits down, its scan, its column and its level.
+_COLUMN_BITS = 24
+_LEVEL_BITS = 16
+_KEY_STEPS_PER_DB = 256
+"""16 bits then reach -256 dBm, and keep more digits than any radio reports."""
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+"""2⁶⁴ over the golden ratio, as in Fibonacci hashing."""
 
 
 @dataclass(frozen=True)
 class Readings:
-    """Compressed rows: scan i has the readings from starts[i] up to starts[i + 1]."""
+    """Compressed sparse rows (CSR): scan i has the readings from starts[i] up to starts[i + 1]."""
 
     starts: Ints
     columns: Ints
@@ -34,7 +38,7 @@ class Readings:
         if not heard.all():
             rows, columns, dbm = rows[heard], columns[heard], dbm[heard]
         # One sort of packed keys is several times quicker than sorting by three arrays.
-        weakness = np.ceil(dbm * -_STEPS_PER_DB).astype(np.int64)
+        weakness = np.ceil(dbm * -_KEY_STEPS_PER_DB).astype(np.int64)
         keys = np.sort((rows << _COLUMN_BITS | columns - UNKNOWN) << _LEVEL_BITS | weakness)
         slots = keys >> _LEVEL_BITS
         columns = (slots & (1 << _COLUMN_BITS) - 1) + UNKNOWN
@@ -44,7 +48,7 @@ class Readings:
             keys, columns = keys[first], columns[first]
         starts = np.searchsorted(keys, np.arange(scans + 1) << _COLUMN_BITS + _LEVEL_BITS)
         weakness = keys & (1 << _LEVEL_BITS) - 1
-        return cls(starts, columns, np.divide(weakness, -_STEPS_PER_DB, dtype=np.float32))
+        return cls(starts, columns, np.divide(weakness, -_KEY_STEPS_PER_DB, dtype=np.float32))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -91,7 +95,7 @@ class Readings:
     def hashes(self, keys: Hashes) -> Hashes:
         """One for each scan, from its levels and a key for each reading's access point."""
         totals = np.zeros(len(keys) + 1, np.uint64)
-        np.cumsum(mix_bits(keys * _ODD + self.dbm.view(np.uint32)), out=totals[1:])
+        np.cumsum(mix_bits(keys * _HASH_MULTIPLIER + self.dbm.view(np.uint32)), out=totals[1:])
         return np.diff(totals[self.starts])
 
     def renumbered(self, new_columns: Ints) -> "Readings":
@@ -100,5 +104,5 @@ class Readings:
 
 def mix_bits(values: Hashes) -> Hashes:
     """Scrambles the bits, so that sums of different values do not coincide."""
-    values = (values ^ values >> np.uint64(32)) * _ODD
+    values = (values ^ values >> np.uint64(32)) * _HASH_MULTIPLIER
     return values ^ values >> np.uint64(29)

@@ -17,12 +17,13 @@ from stream_app.engine.model.manifest import FORMAT_VERSION, Manifest
 from stream_app.errors import InputError, ModelError
 
 MANIFEST = "manifest.json"
-SEAL = "manifest.sha256"
+MANIFEST_CHECKSUM = "manifest.sha256"
 ACCESS_POINTS = "access_points.json"
 ARRAYS = "arrays.safetensors"
 TRAINING_RECORD = "training.json"
 SURVEY_ARRAYS = "survey.safetensors"
 VERSION_LENGTH = 12
+"""Hexadecimal digits: short enough to type, and too many for two versions to collide."""
 
 
 class _AnyFormat(BaseModel):
@@ -60,7 +61,7 @@ class Model:
         digests = {name: _digest(content) for name, content in files.items()}
         manifest = manifest.model_copy(update={"files": digests})
         files[MANIFEST] = manifest.model_dump_json(indent=2).encode()
-        files[SEAL] = _digest(files[MANIFEST]).encode()
+        files[MANIFEST_CHECKSUM] = _digest(files[MANIFEST]).encode()
         return cls(manifest, files)
 
     @classmethod
@@ -78,14 +79,14 @@ class Model:
             return content
 
         try:
-            # Another format may be sealed in another way, so its number is looked at first.
+            # Another format may have other checksums, so its number is looked at first.
             found = _AnyFormat.model_validate_json(add(MANIFEST)).format_version
             if found != FORMAT_VERSION:
                 raise ModelError(
                     f"{title} has format {found}, and this Wayfix reads format {FORMAT_VERSION}."
                 )
-            seal = add(SEAL).decode(errors="replace").strip()
-            manifest = Manifest.model_validate_json(add(MANIFEST, seal))
+            checksum = add(MANIFEST_CHECKSUM).decode(errors="replace").strip()
+            manifest = Manifest.model_validate_json(add(MANIFEST, checksum))
         except ValidationError:
             raise ModelError(f"{title} is damaged: {MANIFEST} is not a valid manifest.") from None
         for name, digest in manifest.files.items():
@@ -121,7 +122,7 @@ class Model:
         return TypeAdapter(list[str]).validate_json(self.files[ACCESS_POINTS])
 
     def survey_arrays(self) -> Arrays:
-        """The ids of the scans that it has seen, and its access points' homes."""
+        """The ids of the scans that it has seen, and where each access point is heard best."""
         content = self.files.get(SURVEY_ARRAYS)
         return safetensors.numpy.load(content) if content else {}
 
@@ -139,5 +140,5 @@ def require_vacant(folder: Path) -> None:
 
 
 def require_no_model(folder: Path) -> None:
-    if (folder / SEAL).exists():
+    if (folder / MANIFEST_CHECKSUM).exists():
         raise InputError(f"{folder} is a model's folder, which is never changed: name another.")

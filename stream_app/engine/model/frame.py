@@ -12,7 +12,8 @@ from pyproj.exceptions import ProjError
 from stream_app.engine.arrays import Doubles, Floats
 from stream_app.errors import InputError
 
-_MAX_LATITUDE, _MAX_LONGITUDE = 90, 360
+_MAX_LATITUDE = 90
+_MAX_LONGITUDE = 360
 
 
 @cache

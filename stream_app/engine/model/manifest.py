@@ -15,6 +15,8 @@ FileName = Annotated[str, Field(pattern=r"^[a-z_]+\.[a-z]+$")]
 
 
 class Cell(NamedTuple):
+    """One floor of one building."""
+
     building: str
     floor: int
 
@@ -57,6 +59,6 @@ class Manifest(BaseModel):
 
 
 def cell_numbers(wanted: Iterable[Cell], cells: Sequence[Cell]) -> Ints:
-    """Each wanted cell's place in `cells`, or -1."""
+    """Each wanted cell's index in `cells`, or -1."""
     numbers = {cell: number for number, cell in enumerate(cells)}
     return np.array([numbers.get(cell, -1) for cell in wanted], dtype=np.int64)

@@ -1,4 +1,4 @@
-"""What the engine asks of a recipe's model, and the parts that recipes share."""
+"""What the engine asks of a recipe's model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Places(NamedTuple):
 
 
 class PlaceChances(NamedTuple):
-    """A row for each scan, and a column for each place that was weighed for it."""
+    """A row for each scan, and a column for each place that was considered for it."""
 
     place: Tensor
     chance: Tensor

@@ -1,4 +1,8 @@
-"""The paper's method: a multi-task network, WKNN among its embeddings, and a blend of the two."""
+"""The paper's method: a multi-task network, WKNN among its embeddings, and a blend of the two.
+
+WKNN is the mean position of the k nearest neighbours, weighted by 1 / distance. The answer is
+(1 - alpha) · WKNN + alpha · the network's direct estimate.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +18,9 @@ from stream_app.engine.recipes.search import CellSearch
 from stream_app.settings import Search
 
 WEAKEST_DBM = -104
+"""UJIIndoorLoc's faintest reading, from which the paper scales signals."""
 EPSILON = 1e-6
+"""Added to a distance, so that an exact match has a finite weight."""
 
 
 class PaperOutputs(NamedTuple):

@@ -11,10 +11,16 @@ from torch import Tensor
 from stream_app.engine.model.manifest import Cell
 from stream_app.settings import Search
 
-# Below this many vectors, one matrix product on a CPU is quicker than walking a graph.
 HNSW_FROM = 4096
+"""Below this many vectors, one matrix product on a CPU is quicker than walking a graph."""
+HNSW_LINKS = 16
+"""M, the links of each node in the graph. It is hnswlib's default."""
+HNSW_BUILD_CANDIDATES = 100
+"""ef_construction. It is half of hnswlib's default, since every load builds the graph anew."""
 FEWEST_CANDIDATES = 16
+"""ef, the length of a search's list of candidates, is this or 3k if that is more."""
 _MAX_DISTANCES_AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 28}
+"""Bounds the memory of exact search: 4 MiB on a CPU, and 1 GiB on a GPU."""
 
 
 class Index(Protocol):
@@ -39,7 +45,9 @@ class ExactIndex:
 class HnswIndex:
     def __init__(self, vectors: Tensor) -> None:
         self._graph = hnswlib.Index(space="l2", dim=vectors.shape[1])
-        self._graph.init_index(len(vectors), M=16, ef_construction=100, random_seed=0)
+        self._graph.init_index(
+            len(vectors), M=HNSW_LINKS, ef_construction=HNSW_BUILD_CANDIDATES, random_seed=0
+        )
         self._graph.set_num_threads(1)  # A build is repeatable only on one thread.
         self._graph.add_items(vectors.numpy(force=True))
 

@@ -1,4 +1,4 @@
-"""Choosing between the CPU and a GPU."""
+"""Choosing between the CPU and a GPU. A device here is torch's, and not one that scans."""
 
 import logging
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class DeviceChoice:
         self.usual = CPU if name == "auto" else self.best
         self._scans_until_best = GPU_START_IN_SCANS
 
-    def skip_the_wait(self) -> None:
+    def use_best_now(self) -> None:
         self._scans_until_best = 0
 
     def for_batch(self, scans: int) -> torch.device:

@@ -1,10 +1,19 @@
-"""Where a device is by its last few answers: at their mean if it stands, on their line if it walks.
+"""Where a device is by its last few answers: a mixture of a standing and a walking model.
 
-Points are complex numbers, as offsets from the newest answer. Lengths are over that answer's
-radius and times over its noise, so that one set of constants suits a warehouse and a ward.
+Each earlier answer has an offset z from the newest, an age t and a variance v. Offsets are complex
+numbers, in units of the newest answer's radius. Ages are seconds over its noise in metres, so that
+one set of constants suits a warehouse and a ward. Then:
+
+    standing   the mean of z, weighted by inlier / (v + (DRIFT_M_S · t)²)
+    walking    a line of z on t by least squares, weighted by inlier / (v + (ACCELERATION · t²)²)
+    inlier     1 / (1 + (|z|² / reach²)³), which all but drops an answer from before a jump
+    answer     standing + P(walking) · (walking - standing)
+
+P(walking) is what the device's sensors say, or else a logistic model of how its answers have moved.
+The constants were set on the public surveys' walks.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +21,28 @@ from numpy.typing import NDArray
 from stream_app.engine.arrays import Floats, Mask
 from stream_app.engine.fixes import Posterior
 from stream_app.engine.tracking.history import Entries
+from stream_app.engine.tracking.parameters import TrackerParameters
 
 Points = NDArray[Any]
 
 SLOWEST_M_S = 0.25
+"""A sensed distance is turned into the time that it takes at this speed, if that is less than has
+passed."""
 MOST_NOISE_M = 4.0
 """What a radius has beyond this is error that lasts, which no averaging removes."""
-JUMP_NOISES, JUMP_M_S = 1.8, 1.0
-"""An earlier answer that is further off than these allow belongs to another track."""
-DRIFT_M_S, SWERVE, SURE_DRIFT = 0.32, 0.16, 4.0
-"""How fast an earlier answer loses its worth: standing, walking, and once sensors say it moved."""
-WALKING_CLUES = {
+JUMP_IN_RADII = 1.8
+"""An earlier answer that is this far off, with no time between, has half its weight."""
+JUMP_M_S = 1.0
+"""That reach grows with the answer's age, at a walker's speed."""
+DRIFT_M_S = 0.32
+"""How fast a device that seems to stand may creep, which makes earlier answers lose their
+weight."""
+SENSED_DRIFT_M_S = 4.0
+"""Added to that while sensors say that it moves, so that earlier answers then count for next to
+nothing."""
+ACCELERATION = 0.16
+"""How fast a walker may leave a straight line, in radii for each age squared."""
+WALKING_WEIGHTS = {
     "one": -7.15,
     "scatter": 2.65,
     "history": 1.15,
@@ -30,23 +50,20 @@ WALKING_CLUES = {
     "radius": 1.8,
     "interval": 2.6,
 }
-"""The log odds that a device walks. It does if it was not steady before, or has now moved far."""
-USUAL_SCATTER, SOME_HISTORY = 1.2, 0.4
-PLACE_REACH, PLACE_PULL = 0.6, 0.75
-MOST_STALE_LEADS = 2.0
-
-
-class TrackerParameters(NamedTuple):
-    """How a site's devices move, fitted where its survey was taken on the move."""
-
-    walking_odds: float = 0
-    """Added to the log odds."""
-    lead_s: float = 0
-    """How far a scan's readings lag behind a device that walks."""
-    pace: float = 1
-    """How fast earlier answers lose their worth. Averaging gains nothing where errors are alike."""
-    floor_s: float = 1500
-    """The usual time on a floor. The longer it is, the more evidence a change needs."""
+"""Of each feature, in the log odds that a device walks. It does if it was not steady before, or has
+now moved far."""
+USUAL_SCATTER_IN_RADII = 1.2
+"""The scale on which those two distances are measured."""
+HALF_HISTORY_WEIGHT = 0.4
+"""Earlier answers with this much weight, against the newest's 1, count as half a history."""
+PLACE_REACH_IN_RADII = 0.6
+"""A place this far from the filtered point has half its weight."""
+PLACE_SHIFT_SHARE = 0.75
+"""How much of the places' shift the answer follows: 0 would ignore the places, and 1 follow
+them."""
+MOST_STALE_IN_LEADS = 2.0
+"""A cached scan is extrapolated by at most this many times `lead_s`, since its device may have
+stopped."""
 
 
 def filter_position(
@@ -66,40 +83,44 @@ def filter_position(
     moved, elapsed = entries["moved_m"][:-1], interval_s * parameters.pace
     noise = np.minimum(radius, MOST_NOISE_M)
     walked = np.fmin(moved / SLOWEST_M_S, elapsed) / noise
-    age, surely = _since_newest(walked), _since_newest(walked * (moved > 0))
-    reach = JUMP_NOISES**2 * (variance + 1) / 2 + np.square(JUMP_M_S * age)
+    age, sensed_age = _since_newest(walked), _since_newest(walked * (moved > 0))
+    reach = JUMP_IN_RADII**2 * (variance + 1) / 2 + np.square(JUMP_M_S * age)
     # A vague answer among sharp ones is noise as wide as its radius, and no jump.
     sharpest = np.where(usable, entries["radius_m"], np.inf).min(axis=0)
     beyond = _square(offsets) * np.square(np.maximum(1, sharpest / MOST_NOISE_M)) / reach
-    belongs = usable / (1 + beyond * beyond * beyond)
+    inlier = usable / (1 + beyond * beyond * beyond)
 
-    weights = belongs / (variance + np.square(DRIFT_M_S * age) + np.square(SURE_DRIFT * surely))
+    weights = inlier / (
+        variance + np.square(DRIFT_M_S * age) + np.square(SENSED_DRIFT_M_S * sensed_age)
+    )
     weights /= weights.sum(axis=0)
     standing = (weights * offsets).sum(axis=0)
-    lead = parameters.lead_s + np.minimum(stale_s, MOST_STALE_LEADS * parameters.lead_s)
-    walking = _on_the_line(
+    lead = parameters.lead_s + np.minimum(stale_s, MOST_STALE_IN_LEADS * parameters.lead_s)
+    walking = _line_fit(
         offsets,
         age,
-        belongs / (variance + np.square(SWERVE * age * age)),
+        inlier / (variance + np.square(ACCELERATION * age * age)),
         lead * parameters.pace / noise,
     )
 
+    # How steady the device was before this scan, and how much history there is to say so.
     before = weights[2:] / weights[0].clip(min=1e-6)
     history = before.sum(axis=0) + 1e-6
     scatter = (before * np.sqrt(_square(offsets[2:] - offsets[1]))).sum(axis=0) / history
-    history /= history + SOME_HISTORY
+    history /= history + HALF_HISTORY_WEIGHT
     features = {
         "one": 1,
-        "scatter": history * np.log1p(scatter / USUAL_SCATTER),
+        "scatter": history * np.log1p(scatter / USUAL_SCATTER_IN_RADII),
         "history": history,
-        "off_mean": np.log1p(np.sqrt(_square(standing)) / USUAL_SCATTER),
+        "off_mean": np.log1p(np.sqrt(_square(standing)) / USUAL_SCATTER_IN_RADII),
         "radius": np.log(radius),
         "interval": np.log1p(age[1]),
     }
     odds = (
-        sum(WALKING_CLUES[name] * feature for name, feature in features.items())
+        sum(WALKING_WEIGHTS[name] * feature for name, feature in features.items())
         + parameters.walking_odds
     )
+    # (1 + tanh(x / 2)) / 2 is the logistic function, with no overflow.
     walks = np.where(np.isnan(moved[0]), (1 + np.tanh(odds / 2)) / 2, moved[0] > 0)
     xy = newest["xy"] + radius * (standing + walks * (walking - standing))
     # Errors along a track are alike, so averaging answers steadies the radius but keeps its size.
@@ -107,11 +128,15 @@ def filter_position(
 
 
 def snap_to_places(
-    posterior: Posterior, single: Points, expected: Points, radius: Floats
+    posterior: Posterior, single: Points, filtered: Points, radius: Floats
 ) -> Points:
-    """Moves the expected point as the scan's places shift when those near it count for more."""
+    """Keeps a track to where the survey is, such as a corridor, by a step of mean shift.
+
+    The scan's places are averaged with a Cauchy kernel, once round the single-scan answer and once
+    round the filtered point. The filtered point then moves by a share of the difference.
+    """
     tempered = np.sqrt(np.sqrt(posterior.chance))
-    reach = np.square(PLACE_REACH * radius[:, None], dtype=np.float32)
+    reach = np.square(PLACE_REACH_IN_RADII * radius[:, None], dtype=np.float32)
 
     def centre(around: Points) -> Points:
         x, y = (posterior.x - around.real[:, None], posterior.y - around.imag[:, None])
@@ -119,16 +144,18 @@ def snap_to_places(
         moments = (np.einsum("sp,sp->s", weights, axis) for axis in (x, y))
         return np.asarray(around + (next(moments) + 1j * next(moments)) / weights.sum(axis=1))
 
-    shift = centre(expected.astype(np.complex64)) - centre(single)
-    return np.asarray(expected + PLACE_PULL * shift)
+    shift = centre(filtered.astype(np.complex64)) - centre(single)
+    return np.asarray(filtered + PLACE_SHIFT_SHARE * shift)
 
 
-def _on_the_line(offsets: Points, age: Floats, weights: Floats, ahead: Floats) -> Points:
-    """Weighted least squares of position on time."""
+def _line_fit(offsets: Points, age: Floats, weights: Floats, ahead: Floats) -> Points:
+    """Weighted least squares of position on time, evaluated `ahead` of the newest answer."""
     total = weights.sum(axis=0)
     mean_age = (weights * age).sum(axis=0) / total
-    levers = weights * (mean_age - age)
-    velocity = (levers * offsets).sum(axis=0) / ((levers * (mean_age - age)).sum(axis=0) + 1e-3)
+    weighted_ages = weights * (mean_age - age)
+    velocity = (weighted_ages * offsets).sum(axis=0) / (
+        (weighted_ages * (mean_age - age)).sum(axis=0) + 1e-3
+    )
     return np.asarray((weights * offsets).sum(axis=0) / total + velocity * (mean_age + ahead))
 
 

@@ -8,13 +8,16 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.fixes import Fixes
+from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell, Manifest, building_numbers
 from stream_app.engine.tracking.floors import likeliest_cell
 from stream_app.engine.tracking.history import ENTRY, Entries, History
-from stream_app.engine.tracking.motion import TrackerParameters, filter_position, snap_to_places
+from stream_app.engine.tracking.motion import filter_position, snap_to_places
+from stream_app.engine.tracking.parameters import TrackerParameters
 
 SMALLEST_RADIUS_M = 0.01
+"""The filter divides by the radius."""
 
 
 class Observations(NamedTuple):
@@ -24,6 +27,12 @@ class Observations(NamedTuple):
     devices: Sequence[Hashable]
     time_ms: Doubles
     moved_m: Doubles
+
+    @classmethod
+    def of(cls, batch: QueryBatch) -> Self:
+        devices = [(query.site, query.scan.device_id) for query in batch.queries]
+        moved_m = [scan.motion and scan.motion.moved_m() for scan in batch.scans]
+        return cls(batch.readings, devices, batch.time_ms, np.array(moved_m, np.float64))
 
 
 class Tracker:
@@ -41,17 +50,20 @@ class Tracker:
         return cls(manifest.cells, manifest.parameters)
 
     def track(self, single: Fixes, observations: Observations) -> Fixes:
-        """`alone` must have its beliefs. A scan with no recent past keeps its answer exactly."""
+        """`single` must have its posterior. A scan with no recent past keeps its answer exactly."""
         assert single.posterior is not None  # noqa: S101
+        # 1. Remember each answer, and recall its device's last few.
         new = _entries(single, observations)
         entries, is_recent, stale_s = self.history.extend(observations.devices, new)
         if not (has_past := is_recent[1]).any():
             return single
         times = entries["time_ms"]
         interval_s = ((times[:-1] - times[1:]) * is_recent[1:]).astype(np.float32) / 1000
+        # 2. Choose the cell.
         cell, confidence = likeliest_cell(
             entries, is_recent, interval_s, self._building_of_cell, self._parameters.floor_s
         )
+        # 3. Filter the position, over the answers that are in that cell's building.
         buildings = self._building_of_cell[entries["cells"][..., 0]]
         usable = is_recent & (buildings == self._building_of_cell[cell])
         is_own = usable[0] | ~usable.any(axis=0)

@@ -1,4 +1,4 @@
-"""The Faust app: a service reads batches into a channel, and an agent answers them."""
+"""The Faust app: a service reads batches into a channel, and an agent has them answered."""
 
 import asyncio
 import logging
@@ -21,9 +21,9 @@ from stream_app.kafka.topics import require_topics
 from stream_app.ports import free_port
 from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
-from stream_app.service.pipeline import Answerer, Outputs
 from stream_app.service.reporting import Reporter
 from stream_app.service.worker.delivery import Delivery
+from stream_app.service.worker.handler import BatchHandler, HandledBatch
 from stream_app.service.worker.reader import BatchReader, FetchedBatch
 from stream_app.service.worker.watchdog import Watchdog
 from stream_app.service.worker.web import add_pages
@@ -32,6 +32,7 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 DRAIN_TIMEOUT_S = 20
+"""Under the 30 s that Kubernetes waits between SIGTERM and SIGKILL by default."""
 
 
 class _WithoutKafka(BootStrategy):
@@ -64,7 +65,7 @@ class Worker(faust.Service):
         self._watchdog = Watchdog(settings, self._reader, self.health)
         self._versions = LiveVersions(settings)
         self.reporter = Reporter(settings, self._versions)
-        self._answerer = Answerer(settings)
+        self._handler = BatchHandler(settings)
         self._inference = ThreadPoolExecutor(1, "inference")
 
         @app.agent(self._channel, name="locate")
@@ -110,25 +111,25 @@ class Worker(faust.Service):
         delivering: asyncio.Task[None] | None = None
         async for batch in batches:
             with self.health.working():
-                outputs = await self.loop.run_in_executor(
-                    self._inference, self._answerer.answer, batch.records, self._versions.sites
+                handled = await self.loop.run_in_executor(
+                    self._inference, self._handler.handle, batch.records, self._versions.sites
                 )
             if delivering:
                 await delivering
             # This batch is sent while the next is read and located.
-            delivering = asyncio.create_task(self._deliver(batch, outputs))
+            delivering = asyncio.create_task(self._deliver(batch, handled))
             if batch.drained is None:
                 self._reader.want_next()
             else:
                 await delivering
-                self._answerer.forget_partitions()
+                self._handler.forget_partitions()
                 # Another worker may answer these devices meanwhile, or repeat their scans.
                 for site in self._versions.sites.values():
                     site.reset_tracks()
                 batch.drained.set()
 
-    async def _deliver(self, batch: FetchedBatch, outputs: Outputs) -> None:
-        await self._delivery.deliver(outputs, last=batch.drained is not None)
+    async def _deliver(self, batch: FetchedBatch, handled: HandledBatch) -> None:
+        await self._delivery.deliver(handled, last=batch.drained is not None)
         if batch.records:
             self.health.made_progress()
 

@@ -10,18 +10,18 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord
 
 from stream_app.kafka.patches.unpacking import MAX_CALL_BYTES
 from stream_app.service import metrics
-from stream_app.service.pipeline import Records
+from stream_app.service.worker.handler import ByPartition
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# An idle worker makes empty batches, which move commits and the waiting room along.
 IDLE_BATCH_MS = 250
+"""An idle worker makes an empty batch this often, which moves commits and waiting scans along."""
 
 
 @dataclass(frozen=True)
 class FetchedBatch:
-    records: Records
+    records: ByPartition
     drained: asyncio.Event | None = None
     """On the last batch of an assignment: to be set once all is delivered and committed."""
 
@@ -65,7 +65,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
     def want_next(self) -> None:
         self._wanted.release()
 
-    async def _gather(self) -> Records:
+    async def _gather(self) -> ByPartition:
         """Records until the batch is full, or until its deadline, counted from the first."""
         size = self._settings.batch_size
         records: dict[TopicPartition, list[ConsumerRecord]]
@@ -124,5 +124,5 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         return lags if self._is_assigned else None
 
 
-def _value_bytes(records: Records) -> int:
+def _value_bytes(records: ByPartition) -> int:
     return sum(record.serialized_value_size for part in records.values() for record in part)

@@ -1,4 +1,4 @@
-"""Looking at Kafka from the side: whether it answers, whether the topics are there, and the lag."""
+"""Checking Kafka independently: whether it answers, whether the topics are there, and the lag."""
 
 import asyncio
 import logging
@@ -21,7 +21,10 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-LOOK_S, PATIENCE_S = 1, 4
+POLL_S = 1
+"""Between checks, which is as often as the lag's metric changes."""
+CHECK_TIMEOUT_S = 4
+"""Two checks fit in the time after which a worker turns unready."""
 TOPIC_LOST_AFTER_S = 10
 """A broker that has just started may not yet know of every topic."""
 
@@ -38,12 +41,12 @@ class Watchdog:
             while True:
                 await self._reader.started.wait()
                 try:
-                    await asyncio.wait_for(self._check(), PATIENCE_S)
+                    await asyncio.wait_for(self._check(), CHECK_TIMEOUT_S)
                 except (KafkaError, TimeoutError, OSError):
                     self._missing_since = math.inf
                     self._log_reachability(is_in_reach=False)
                     await self._disconnect()
-                await asyncio.sleep(LOOK_S)
+                await asyncio.sleep(POLL_S)
         finally:
             await self._disconnect()
 
@@ -68,7 +71,7 @@ class Watchdog:
         if any(part["leader"] < 0 for part in partitions):
             raise LeaderNotAvailableError
         try:
-            lags = await asyncio.wait_for(self._reader.lags(), PATIENCE_S / 2)
+            lags = await asyncio.wait_for(self._reader.lags(), CHECK_TIMEOUT_S / 2)
         except (KafkaError, TimeoutError):
             lags = None
             # A broker that has lost its controllers goes on naming leaders that are dead.

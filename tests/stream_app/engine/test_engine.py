@@ -7,9 +7,10 @@ from pydantic_core import to_json
 
 from schemas import Position, Scan
 from stream_app.engine.engine import Engine
+from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.positions import Query, answer
+from stream_app.engine.positions import positions_of
 from stream_app.errors import InputError, ModelError
 from tests.support import resealed
 from trainer.scoring.evaluation import evaluate
@@ -29,7 +30,9 @@ def share_within_a_centimetre(one, other):
 
 def position_of(model, **fields):
     query = Query(Scan(device_id="cart", **fields), "depot", "a1", 1_800_000_000_123)
-    return json.loads(to_json(answer(Engine(model), [query]).positions[0]))
+    engine = Engine(model)
+    batch = QueryBatch.of([query], engine.access_points)
+    return json.loads(to_json(positions_of(engine, batch, engine.locate(batch.readings), None)[0]))
 
 
 @pytest.mark.parametrize("search", ["exact", "hnsw"])

@@ -1,11 +1,10 @@
-"""What every method is given, and what it gives back."""
+"""What every method in a comparison is given, and what it gives back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from scipy import sparse
 
@@ -13,6 +12,7 @@ from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.paper import paper_scale
+from trainer.surveys.matrices import matrix_of
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import Fold
 from trainer.training.job import Job, Progress
@@ -60,8 +60,7 @@ class Experiment:
         self, readings: Readings, scale: Callable[[torch.Tensor], torch.Tensor] = paper_scale
     ) -> sparse.csr_array:
         values = scale(torch.from_numpy(readings.dbm)).numpy()
-        indices = readings.columns.astype(np.int32), readings.starts.astype(np.int32)
-        return sparse.csr_array((values, *indices), (len(readings), self.job.access_points))
+        return matrix_of(readings, self.job.access_points, values)
 
 
 Method = Callable[[Experiment], MethodAnswers]

@@ -17,7 +17,10 @@ from trainer.training.pipeline import train
 from trainer.training.recipes import paper
 from trainer.training.samples import Samples
 
-DROPOUT, NOISE_ON_THE_SCALE = 0.1, 0.03
+DROPOUT = 0.1
+"""The share of readings that the paper's targeted augmentation drops."""
+NOISE_ON_THE_SCALE = 0.03
+"""The standard deviation of its noise, on the paper's scale of signals."""
 NOISE_DB = NOISE_ON_THE_SCALE * -WEAKEST_DBM / 0.75
 
 

@@ -15,8 +15,13 @@ from trainer.scoring.comparison.experiment import Experiment, MethodAnswers
 from trainer.training.samples import Samples
 
 K = 3
+"""The neighbours of the paper's classical baselines."""
 CLUSTERS = 20
+"""For K-means. The paper gives no number."""
+SCANS_PER_CLUSTER = 50
+"""A small survey gets fewer clusters, so that each still has neighbours to choose among."""
 SORENSEN_K = 13
+"""The best on UJIIndoorLoc's test file, which flatters this baseline there."""
 
 
 def knn(experiment: Experiment) -> MethodAnswers:
@@ -43,7 +48,7 @@ def wknn_in_dbm(experiment: Experiment) -> MethodAnswers:
 def kmeans_wknn(experiment: Experiment) -> MethodAnswers:
     samples = experiment.job.samples
     known, queries = experiment.matrix(samples.readings), experiment.matrix(experiment.test)
-    count = max(1, min(CLUSTERS, len(samples) // 50))
+    count = max(1, min(CLUSTERS, len(samples) // SCANS_PER_CLUSTER))
     clusters = KMeans(count, random_state=experiment.seed).fit(known)
     chosen = clusters.predict(queries)
     answers = MethodAnswers(np.zeros((len(chosen), 2), np.float32), np.zeros(len(chosen), np.int64))

@@ -13,8 +13,19 @@ from trainer.scoring.comparison.neighbours import weighted
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.recipes.paper import HEAD_WEIGHTS, SMOOTH_L1_BETA
 
-CNNLOC_WIDTHS, CNNLOC_FILTERS, CNNLOC_KERNEL = (256, 128, 64), (1, 99, 66, 33), 22
-TRIPLET_MARGIN, TRIPLET_K, NEAR_M, OTHER_CELL_M = 0.2, 5, 3.0, 20.0
+# From the public code of CNNLoc's authors.
+CNNLOC_WIDTHS = (256, 128, 64)
+CNNLOC_FILTERS = (1, 99, 66, 33)
+CNNLOC_KERNEL = 22
+# DeepMetricFi's abstract gives none of these, so they are our choices.
+TRIPLET_MARGIN = 0.2
+"""Between unit embeddings, as is usual for a triplet loss."""
+TRIPLET_K = 5
+"""Neighbours for WKNN among the embeddings."""
+NEAR_M = 3.0
+"""A negative is at least this much further from the anchor than the positive is."""
+OTHER_CELL_M = 20.0
+"""Added to the distance between scans in different cells, for the way by the stairs."""
 
 
 class _AttentionCnn(nn.Module):

@@ -63,8 +63,7 @@ def result_files(
         scans = (heard >= MIN_KNOWN_ACCESS_POINTS) | (name is Name.LEAKY_SPLIT)
         offsets = (result.xy - test.xy)[scans]
         errors, metres = (np.linalg.norm(one, axis=1) for one in (offsets, offsets * scale))
-        building, floor = (np.array(part)[test.cell] for part in zip(*test.cells, strict=True))
-        right = (result.building == building)[scans], (result.floor == floor)[scans]
+        right = (result.building == test.building)[scans], (result.floor == test.floor)[scans]
         in_target = (test.cell_among([target]) == 0)[scans]
         scores.append(
             MethodScore(

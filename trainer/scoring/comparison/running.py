@@ -44,6 +44,7 @@ METHODS: dict[Name, Method] = {
 SAME_AS = {Name.ABLATION_B: Name.WKNN, Name.ABLATION_D: Name.HYBRID}
 ENSEMBLE = Name.HYBRID, Name.WKNN, Name.KMEANS_WKNN, Name.CNN_ATTENTION
 LEAKY_SHARE = 0.2
+"""Of the training file, as in the paper's random split."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def target_cell(survey: Survey, named: str | None) -> Cell:
     for cell in survey.cells:
         if named.removeprefix(":") == f"{cell.building}:{cell.floor}".removeprefix(":"):
             return cell
-    raise InputError(f"The survey has no cell {named!r}: `wayfix check` lists those it has.")
+    raise InputError(f"The survey has no floor {named!r}: `wayfix check` lists those it has.")
 
 
 def leaky_split(survey: Survey, seed: int) -> tuple[Survey, Survey]:

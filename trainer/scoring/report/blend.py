@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import batches, fixes_of
@@ -15,14 +15,18 @@ from stream_app.engine.recipes.default.blend import SCORES, Blend
 from stream_app.engine.recipes.default.scorer import PlaceScorer
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator
+from stream_app.engine.runtime.devices import CPU
 from trainer.scoring.errors import ErrorStatistics
 from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
 from trainer.training.samples import Samples
 
-MOST_SCANS = 4000
+MOST_GRID_SCANS = 4000
+"""Each is blended again at every point of the grid."""
+# The grid reaches well to either side of what training chose, which is a factor of 1 and a lean of
+# 0.
 SHARPNESS_CHOICES = (0.25, 0.5, 1, 2, 4)
 LEAN_CHOICES = (-3, -2, -1, 0, 1, 2, 3)
-JUDGE_FACTORS = (0, 0.5, 1, 2, 4)
+SCORE_FACTORS = (0, 0.5, 1, 2, 4)
 
 
 class Axis(BaseModel):
@@ -44,34 +48,36 @@ class CellChoice(BaseModel):
 
 
 class BlendReport(BaseModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     scans: int
     rows: Axis
     columns: Axis
     grid_m: list[list[ErrorStatistics]]
     cells: list[CellChoice]
-    judge_factors: list[float]
-    judges_mean_m: dict[str, list[float]]
-    """The mean error as each judge's weight is multiplied. Empty for the paper's recipe."""
+    score_factors: list[float] = Field(serialization_alias="judge_factors")
+    scores_mean_m: dict[str, list[float]] = Field(serialization_alias="judges_mean_m")
+    """The mean error as each score's weight is multiplied. Empty for the paper's recipe."""
 
 
 @torch.inference_mode()
 def blend_report(model: Model, samples: Samples) -> BlendReport:
-    samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_SCANS)))
+    samples = samples.take(np.arange(0, len(samples), -(-len(samples) // MOST_GRID_SCANS)))
     manifest = model.manifest
     arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
     learned = Learned(manifest.cells, manifest.parameters, arrays)
-    scorer = {}
+    by_score = {}
     if manifest.recipe is Recipe.PAPER:
         rows, columns, answers = _paper_grid(model, learned, samples)
     else:
         blended = _default_blend(learned, samples)
         rows, columns, answers = _default_grid(blended)
-        scorer = {
-            judge: [
+        by_score = {
+            score: [
                 float(samples.errors(blended(_only(at, factor), 0)).mean())
-                for factor in JUDGE_FACTORS
+                for factor in SCORE_FACTORS
             ]
-            for at, judge in enumerate(SCORES)
+            for at, score in enumerate(SCORES)
         }
     errors = np.array(
         [[samples.errors(answers(row, column)) for column in columns.values] for row in rows.values]
@@ -85,8 +91,8 @@ def blend_report(model: Model, samples: Samples) -> BlendReport:
             _choice(str(manifest.cells[cell]), errors[..., samples.cell == cell], rows, columns)
             for cell in np.unique(samples.cell[samples.cell >= 0])
         ],
-        judge_factors=[*JUDGE_FACTORS] if scorer else [],
-        judges_mean_m=scorer,
+        score_factors=[*SCORE_FACTORS] if by_score else [],
+        scores_mean_m=by_score,
     )
 
 
@@ -129,13 +135,13 @@ def _paper_grid(
 def _default_blend(
     learned: Learned, samples: Samples
 ) -> Callable[[Sequence[float], float], Floats]:
-    scorer, fitted = PlaceScorer(learned, "exact"), learned.section("blend.")
-    scored = [scorer.score(batch) for batch in batches(samples.readings, torch.device("cpu"))]
-    blend = Blend(len(learned.cells))
+    scorer, blend = PlaceScorer(learned, "exact"), Blend.of(learned)
+    scored = [scorer.score(batch) for batch in batches(samples.readings, CPU)]
+    place_weights, alpha_bias = blend.place_weights.data, blend.alpha_bias.data
 
     def answers(factors: Sequence[float], lean: float) -> Floats:
-        for_place = fitted["for_place"] * torch.tensor(factors)
-        blend.load_state_dict(fitted | {"for_place": for_place, "gate": fitted["gate"] + lean})
+        blend.place_weights.data = place_weights * torch.tensor(factors)
+        blend.alpha_bias.data = alpha_bias + lean
         return torch.cat([blend(part).xy for part in scored]).numpy()
 
     return answers
@@ -147,7 +153,7 @@ def _default_grid(
     return (
         Axis(
             name="Sharpness",
-            meaning="a factor on the judges' weights, which acts as a smaller K when high",
+            meaning="a factor on the scores' weights, which acts as a smaller K when high",
             values=[*SHARPNESS_CHOICES],
             chosen=1,
         ),
@@ -161,5 +167,5 @@ def _default_grid(
     )
 
 
-def _only(judge: int, factor: float) -> list[float]:
-    return [factor if other == judge else 1 for other in range(len(SCORES))]
+def _only(score: int, factor: float) -> list[float]:
+    return [factor if other == score else 1 for other in range(len(SCORES))]

@@ -14,10 +14,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from stream_app.engine.arrays import Doubles, Floats, Mask
 
-INK, FAINT, ACCENT = "#26323f", "#c5ccd4", "#1f6f8b"
+INK = "#26323f"
+FAINT = "#c5ccd4"
+ACCENT = "#1f6f8b"
 COLOURS = (ACCENT, "#d9822b", "#5b8c3e", "#a2436b", "#6c63b5", "#7a6652", INK, "#3aa6a0", "#c9a227")
 ERROR_COLOURS = "YlOrRd"
 MOST_POINTS = 6000
+"""On one floor's map, the worst first. More would only hide one another."""
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wayfix",

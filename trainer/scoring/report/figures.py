@@ -13,10 +13,11 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell
 from stream_app.text import some_of
+from trainer.scoring.bootstrap import intervals
+from trainer.scoring.errors import SubsetScores
 from trainer.scoring.evaluation import Evaluation, evaluation_of
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report.blend import BlendReport, blend_report
-from trainer.scoring.report.summary import SubsetScores, intervals
 from trainer.scoring.report.weak_spots import WeakSpot, weak_spots
 from trainer.training.holdout import groups_of
 from trainer.training.record import CellStatistics, Curves, TrainingRecord
@@ -29,10 +30,22 @@ TRAITS = {
     "std_dbm": "Spread of signal",
     "pair_distance_db": "Distance between scans",
 }
-FEWEST_CELLS_TO_RANK, FEWEST_TO_BLAME, MOST_DEVICE_TYPES = 4, 10, 30
-WEAKER, WORTH_SAYING = 1.3, 0.05
+FEWEST_CELLS_TO_RANK = 4
+"""A rank correlation over fewer says nothing."""
+FEWEST_SCANS_TO_NAME = 10
+"""A floor or device with fewer may be the worst by chance."""
+WEAK_IN_MEAN_ERRORS = 1.3
+"""The worst floor or device is named only if its error is this many times the site's."""
+NOTABLE_SHARE = 0.05
+"""Of scans with no fix. Twice this share on a wrong floor is notable too."""
 USUAL_COVERAGE = (0.85, 0.96)
-TIMED_BATCH, TIMINGS = 1024, 7
+"""A radius that holds a share in this range is as near to 90% as a test file can show."""
+MOST_DEVICE_TYPES = 30
+"""Rows of the table. With more unnamed devices than this, each has too few scans to show."""
+TIMED_BATCH = 1024
+"""Scans. At this size, the fixed cost of a call hardly counts."""
+TIMINGS = 7
+"""The median of this many is reported, since a machine's first and odd runs are slow."""
 
 
 class CellScores(SubsetScores):
@@ -86,7 +99,7 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
     evaluation, record = evaluation_of(engine, single, tracked), TrainingRecord.of(model)
     survey, scored, manifest = single.survey, single.scored, model.manifest
     samples = Samples.of(survey, engine.access_points, manifest.cells, manifest.frame).answerable()
-    true_floor = np.array([cell.floor for cell in survey.cells])[survey.cell]
+    true_floor = survey.floor
     floor = np.array([cell.floor for cell in manifest.cells])[single.cell]
     floors = np.union1d(true_floor[scored], floor[scored])
     counts = np.zeros((len(floors), len(floors)), np.int64)
@@ -194,29 +207,27 @@ def _findings(report: Report, surveyed: list[Cell]) -> Iterator[str]:
     if untested := [str(cell) for cell in surveyed if cell not in tested]:
         yield f"No scan here is from {some_of(untested)}, so nothing is known of that."
     for kind, parts in ("floor", report.cells), ("device", report.device_types):
-        large = [part for part in parts if part.scans >= FEWEST_TO_BLAME]
+        large = [part for part in parts if part.scans >= FEWEST_SCANS_TO_NAME]
         worst = max(large, key=lambda part: part.error_m.mean, default=None)
-        if worst and worst.error_m.mean > WEAKER * overall.error_m.mean:
+        if worst and worst.error_m.mean > WEAK_IN_MEAN_ERRORS * overall.error_m.mean:
             cure = "Survey it first." if kind == "floor" else "Add scans from it to the survey."
             yield (
                 f"The weakest {kind} is {worst.name}: {worst.error_m.mean:.1f} m on average,"
                 f" against {overall.error_m.mean:.1f} m overall. {cure}"
             )
-    large = [cell for cell in report.cells if cell.scans >= FEWEST_TO_BLAME]
+    large = [cell for cell in report.cells if cell.scans >= FEWEST_SCANS_TO_NAME]
     confused = min(large, key=lambda cell: cell.cell_accuracy, default=None)
-    if confused and confused.cell_accuracy < 1 - 2 * WORTH_SAYING:
+    if confused and confused.cell_accuracy < 1 - 2 * NOTABLE_SHARE:
         yield (
             f"{1 - confused.cell_accuracy:.0%} of scans on {confused.name} are put on another"
             " floor: add scans there, near stairs, lifts and open wells above all."
         )
-    if result.located_share < 1 - WORTH_SAYING:
+    if result.located_share < 1 - NOTABLE_SHARE:
         yield (
             f"{1 - result.located_share:.0%} of scans get no fix: they are from outside the survey,"
             " or its access points have changed."
         )
     least, most = USUAL_COVERAGE
-    if (
-        within_radius := overall.radius_coverage
-    ) is not None and not least <= within_radius <= most:
+    if (share := overall.radius_coverage) is not None and not least <= share <= most:
         meaning = "too narrow for these scans" if share < least else "wider than it need be"
         yield f"The radius holds {share:.0%} of scans where it promises 90%, so it is {meaning}."

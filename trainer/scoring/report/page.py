@@ -17,6 +17,8 @@ from trainer.scoring.report.figures import TRAITS, CellScores, Report, report_of
 from trainer.surveys.survey import Survey
 
 MOST_MAPS = 48
+"""The worst floors are drawn. Each is a picture inside the page, which must stay small enough to
+open."""
 
 
 def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:
@@ -94,9 +96,9 @@ def _sensitivity(blend: BlendReport) -> Iterator[tuple[str, bytes]]:
             f"{axis.name} alone",
             charts.lines(axis.values, series, (axis.name, "Error (m)"), axis.chosen),
         )
-    if blend.judges_mean_m:
+    if blend.scores_mean_m:
         labels = "Factor on its weight", "Mean error (m)"
-        yield "Each judge alone", charts.lines(blend.judge_factors, blend.judges_mean_m, labels, 1)
+        yield "Each score alone", charts.lines(blend.score_factors, blend.scores_mean_m, labels, 1)
 
 
 def _loss_chart(curves: dict[str, list[float]]) -> bytes:

@@ -8,11 +8,22 @@ from stream_app.engine.recipes.estimator import Places
 from trainer.scoring.predictions import Predictions
 from trainer.training.places import apart_by_cell
 
-MOST_SPOTS, FEWEST_SCANS = 5, 3
-LEAST_WIDTH_M, WIDTH_IN_ERRORS = 5, 3
-WEAK, UNSURVEYED, QUIET = 1.5, 2.0, 0.6
-"""Times the site's usual error, distance to a surveyed place, and number of readings."""
+MOST_SPOTS = 5
+"""As many as someone will go and survey."""
+FEWEST_SCANS_IN_A_PATCH = 3
+"""One or two bad scans may be chance."""
+LEAST_WIDTH_M = 5
+"""A patch is at least as wide as a room."""
+WIDTH_IN_ERRORS = 3
+"""Or this many times the site's mean error, so that it holds where its scans are put too."""
+WEAK_PATCH_IN_MEAN_ERRORS = 1.5
+"""A patch is weak if its error is this many times the site's."""
+UNSURVEYED_IN_USUAL_GAPS = 2.0
+"""It needs places if its scans are this many times as far from one as the site's are."""
+QUIET_SHARE_OF_READINGS = 0.6
+"""It needs access points if its scans hear under this share of the usual number."""
 SAME_CELL_M = 1e5
+"""A place further off than this is in another cell: see `apart_by_cell`."""
 
 
 class WeakSpot(BaseModel):
@@ -41,7 +52,9 @@ def weak_spots(predictions: Predictions, places: Places) -> list[WeakSpot]:
     squares = np.column_stack([survey.cell[scans], metres // width_m])
     _, square, counts = np.unique(squares, axis=0, return_inverse=True, return_counts=True)
     means = np.bincount(square, errors) / counts
-    is_weak = (counts >= FEWEST_SCANS) & (means >= WEAK * errors.mean())
+    is_weak = (counts >= FEWEST_SCANS_IN_A_PATCH) & (
+        means >= WEAK_PATCH_IN_MEAN_ERRORS * errors.mean()
+    )
     excess = (means - errors.mean()) * counts * is_weak
     spots = []
     for number in np.argsort(-excess)[: min(MOST_SPOTS, is_weak.sum())]:
@@ -49,9 +62,9 @@ def weak_spots(predictions: Predictions, places: Places) -> list[WeakSpot]:
         gap_m, known = float(np.median(to_survey[own])), predictions.known[scans]
         if gap_m > SAME_CELL_M:
             advice = "This floor is not in the survey: survey it."
-        elif gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED * np.median(to_survey)):
+        elif gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED_IN_USUAL_GAPS * np.median(to_survey)):
             advice = f"The nearest surveyed place is {gap_m:.0f} m away: add places here."
-        elif np.median(known[own]) < QUIET * np.median(known):
+        elif np.median(known[own]) < QUIET_SHARE_OF_READINGS * np.median(known):
             advice = (
                 f"Scans here hear only {np.median(known[own]):.0f} known access points: survey it"
                 " again, and add an access point or beacon if that does not help."

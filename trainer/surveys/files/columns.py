@@ -11,7 +11,9 @@ from stream_app.errors import InputError
 ColumnNames = Sequence[tuple[str, str]]
 """Pairs of a role and the header that the user says has it."""
 
-DEGREES, UJI_CRS = "EPSG:4326", "EPSG:3857"
+DEGREES = "EPSG:4326"
+UJI_CRS = "EPSG:3857"
+"""What UJIIndoorLoc's "longitude" and "latitude" really are."""
 IGNORE = "ignore"
 LONGITUDES = ("lon", "lng", "long", "longitude")
 # Where a file has several names for one role, the first in this order has it.

@@ -30,7 +30,8 @@ else:
     from backports import zstd
 
 STANDARD_INPUT = Path("-")
-CSV_SUFFIXES, PARQUET_SUFFIXES = {".csv", ".tsv"}, {".parquet", ".pq"}
+CSV_SUFFIXES = {".csv", ".tsv"}
+PARQUET_SUFFIXES = {".parquet", ".pq"}
 OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -41,10 +42,14 @@ ADVICE = dict.fromkeys([".xlsx", ".xls", ".ods"], "is a workbook: save its sheet
     ".zip": "is an archive: unpack it first",
 }
 ROWS_PER_BATCH = 4096
+"""Enough to hide the fixed cost of a call to the engine, with bounded memory."""
 BLOCK_BYTES = 2 * 1024 * 1024
-# A dead letter holds a whole record in base64. Anything longer is cut, and refused for its size.
+"""Read at once: a few batches of usual scans."""
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES
+"""A dead letter holds a whole record in base64. Anything longer is cut, and refused for its
+size."""
 ROWS_THAT_SHOW_THE_FORM = 20
+"""More than one, so that a few bad lines at the top do not decide how a file is read."""
 
 
 class ScanFile:

@@ -16,9 +16,13 @@ from trainer.surveys.files.rows import Row
 
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 20
+"""Room for the title and notes that people put above a table."""
 MAX_LINE_LENGTH = 16 * 1024 * 1024
+"""Characters: enough for a header that names the most columns that are allowed."""
 MAX_COLUMNS = 100_000
+"""Far more access points than a site has. A wider file is refused before it is parsed."""
 PARQUET_CELLS_AT_ONCE = 2_000_000
+"""Bounds memory, however wide the table is."""
 
 NumberedCells = tuple[int, Sequence[str]]
 

@@ -11,9 +11,11 @@ from stream_app.engine.inputs.access_points import canonical_name
 from stream_app.engine.inputs.readings import SILENT_DBM
 
 STRONGEST_TYPICAL_DBM = -15
+"""A column whose numbers are mostly above this holds something other than signals."""
 STRONGEST_FILLER_DBM = -95
+"""A frequent value above this may be a real signal, so it is never taken for 'not heard'."""
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "-inf"})
-_ADDRESS = re.compile(r"(ble:)?([0-9a-f]{2}:){5}[0-9a-f]{2}")
+_CANONICAL_ADDRESS = re.compile(r"(ble:)?([0-9a-f]{2}:){5}[0-9a-f]{2}")
 
 
 def number(text: str) -> float | str:
@@ -61,7 +63,9 @@ def holding_signals(
                 is_signal = isinstance(value, float) and value <= STRONGEST_TYPICAL_DBM
                 balance[at] += count if is_signal else -count
     addresses = {
-        at for at, (name, _) in columns.items() if _ADDRESS.fullmatch(canonical_name(name) or "")
+        at
+        for at, (name, _) in columns.items()
+        if _CANONICAL_ADDRESS.fullmatch(canonical_name(name) or "")
     }
     found = [
         at for at in columns if balance[at] >= 0 or (at in addresses and _is_loud(columns[at]))

@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from schemas.forms.scans import strongest_wins
+from schemas.forms.loose import strongest_wins
 from schemas.scan import BEACON_PREFIX, NOT_HEARD, tidy_name
 from stream_app.errors import InputError
 from stream_app.text import some_of
@@ -29,8 +29,10 @@ log = logging.getLogger(__name__)
 LABEL_FIELDS = ("x", "y", "floor", "building", "zone")
 SCAN_FIELDS = ("device_id", "site", "scan_id", "time", "device_type")
 SAMPLE_CELLS = 1_000_000
+"""The top of a table, from which its signals' columns and its 'not heard' are told."""
 MAX_DEGREES = {"x": 360, "y": 90}
 NAMES_SHOWN = 10
+"""In the message about ignored columns, which must stay one line."""
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 Pairs = list[tuple[str, float | str | None]]

@@ -1,1 +1,1 @@
-"""How models are trained. A recipe takes a `Job` and returns a `Fit`."""
+"""How each recipe's model is trained. A recipe takes a `Job` and returns a `FittedRecipe`."""

@@ -21,6 +21,7 @@ from trainer.training.recipes.optimiser import AdamW
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
 
+# The paper's own settings.
 EPOCHS = 25
 BATCH_SIZE = 512
 LEARNING_RATE = 8e-4
@@ -32,7 +33,9 @@ K_CHOICES = (3, 5, 7, 9, 11)
 ALPHA_CHOICES = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 
 SMALLEST_SPREAD_M = 0.5
+"""Neighbours that are all on one spot would otherwise give a radius of nothing."""
 MOST_SCANS_FOR_A_CURVE = 1024
+"""Held-out scans on which each epoch's loss is taken. It is only drawn in reports."""
 
 
 def fit(job: Job) -> FittedRecipe:

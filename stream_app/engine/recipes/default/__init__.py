@@ -1,1 +1,1 @@
-"""The default recipe's model: a network shortlists places, judges weigh them, a blend decides."""
+"""The default recipe's model: a network shortlists places, each is scored, and a blend decides."""

@@ -1,34 +1,62 @@
-"""From the judges' verdicts on places to one answer, with a radius and a confidence."""
+"""From the scores of a scan's shortlisted places to one answer, with a radius and a confidence.
 
-from typing import NamedTuple
+The blend is a log-linear model. A place has the scores s, and its chance is softmax(w · s) over the
+shortlist. One set of weights w gives the cell, and another the point:
+
+    cell     the one whose places have the most chance in all
+    median   the geometric median of the places in that cell's building, weighted by their chances
+    alpha    sigmoid(bias + slope · log(spread / expected error) + the cell's bias)
+    answer   (1 - alpha) · median + alpha · the network's direct estimate
+    radius   exp(radius_weights · features)
+
+The spread is the places' mean distance from the median, and the expected error is the network's
+estimate of its own. So the less sure of the two estimates counts for less.
+"""
+
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
+from stream_app.engine.recipes.estimator import Learned
+
 SCORES = ("network", "direct", "heard", "levels", "complete", "similarity")
-MEDIAN_STEPS = 3
-MEDIAN_SOFTNESS_M = 1.0
-RULED_OUT = -1e4
 RADIUS_FEATURES = ("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt")
+MEDIAN_STEPS = 3
+"""Of Weiszfeld's algorithm. Each is a pass over every place, and the first move the point most."""
+MEDIAN_SOFTNESS_M = 1.0
+"""Added in quadrature to each distance, so that a place right at the median has a finite weight."""
+RULED_OUT = -1e4
+"""Added to a logit to make its chance zero. Minus infinity would put NaN in the gradients."""
+STORED_NAMES = {
+    "building_of_cell": "building_of_cell",
+    "cell_weights": "for_cell",
+    "place_weights": "for_place",
+    "alpha_bias": "gate",
+    "alpha_slope": "gate_by_variance",
+    "alpha_cell_bias": "gate_of_cell",
+    "radius_weights": "for_radius",
+}
+"""What a model's file calls each of the blend's arrays."""
 
 
 class ScoredPlaces(NamedTuple):
-    """All that is known of a batch: a row for each scan, and a column for each of its places."""
+    """A row for each scan, and a column for each place on its shortlist."""
 
     scores: Tensor
-    """The judges come first, in the order of JUDGES."""
+    """It has one more axis in front, in the order of SCORES."""
     ruled_out: Tensor
-    """Added to scores: RULED_OUT where a column holds no place, or one that came earlier."""
+    """RULED_OUT where a column holds no place, or one that came earlier, and otherwise 0."""
     x: Tensor
     y: Tensor
     tiles: Tensor
     cell: Tensor
-    """A column for each tile."""
+    """A column for each tile, as has `tiles`."""
     direct_xy: Tensor
     direct_log_error: Tensor
     readings: Tensor
     similarity: Tensor
-    """To the most alike surveyed scan."""
+    """The cosine to the most alike surveyed scan."""
 
 
 class BlendOutputs(NamedTuple):
@@ -37,7 +65,7 @@ class BlendOutputs(NamedTuple):
     place_chances: Tensor
     xy: Tensor
     radius_features: Tensor
-    """In the order of RADIUS_CLUES."""
+    """In the order of RADIUS_FEATURES."""
 
 
 class Blend(nn.Module):
@@ -55,26 +83,36 @@ class Blend(nn.Module):
         self.alpha_cell_bias = nn.Parameter(torch.zeros(cells))
         self.radius_weights = nn.Parameter(torch.zeros(len(RADIUS_FEATURES)))
 
+    @classmethod
+    def of(cls, learned: Learned) -> Self:
+        blend, stored = cls(len(learned.cells)), learned.section("blend.")
+        blend.load_state_dict(
+            {own: stored[name] for own, name in STORED_NAMES.items()}, assign=True
+        )
+        return blend.requires_grad_(requires_grad=False)
+
+    def arrays(self) -> dict[str, Tensor]:
+        return {f"blend.{STORED_NAMES[own]}": array for own, array in self.state_dict().items()}
+
     def forward(self, scored: ScoredPlaces) -> BlendOutputs:
-        # No judge counts against a place that it favours: a fit that says so has found a fluke.
+        # A good score never counts against a place: a fit that says so has found a fluke.
         weights = torch.stack([self.cell_weights, self.place_weights]).clamp(min=0)
-        scores = torch.tensordot(weights, scored.scores, dims=1) + scored.ruled_out
+        logits = torch.tensordot(weights, scored.scores, dims=1) + scored.ruled_out
         by_tile = (*scored.cell.shape, -1)
-        tile_chances = scores[0].softmax(dim=1).view(by_tile).sum(dim=2)
-        cell_chances = scores.new_zeros(len(scored.cell), len(self.building_of_cell))
+        tile_chances = logits[0].softmax(dim=1).view(by_tile).sum(dim=2)
+        cell_chances = logits.new_zeros(len(scored.cell), len(self.building_of_cell))
         cell_chances = cell_chances.scatter_add(1, scored.cell, tile_chances)
         confidence, cell = cell_chances.detach().max(dim=1)
 
         # A place on the next floor still says where in the building the device is.
         elsewhere = self.building_of_cell[scored.cell] != self.building_of_cell[cell, None]
-        in_building = scores[1].view(by_tile) + elsewhere[:, :, None] * RULED_OUT
+        in_building = logits[1].view(by_tile) + elsewhere[:, :, None] * RULED_OUT
         chances = in_building.flatten(1).softmax(dim=1)
         median, spread = _geometric_median(chances, scored.x, scored.y)
 
-        # The paper's alpha, for each scan: the less sure of the two estimates counts for less.
-        odds = self.alpha_bias + self.alpha_slope * (spread.log() - scored.direct_log_error)
+        log_odds = self.alpha_bias + self.alpha_slope * (spread.log() - scored.direct_log_error)
         disagreement = (scored.direct_xy - median).norm(dim=1)
-        alpha = (odds + self.alpha_cell_bias[cell]).sigmoid()
+        alpha = (log_odds + self.alpha_cell_bias[cell]).sigmoid()
         features = [
             torch.ones_like(spread),
             spread.log(),
@@ -89,13 +127,17 @@ class Blend(nn.Module):
 
 
 def _geometric_median(chances: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """The point with the least expected error, by Weiszfeld's steps, and that error."""
-    pull = chances
+    """The point with the least expected error, and that error.
+
+    Weiszfeld's algorithm: start at the weighted mean, and take the mean again with each place's
+    chance divided by its distance from the last point.
+    """
+    weights = chances
     for _ in range(MEDIAN_STEPS):
-        centre_x, centre_y = (pull * x).sum(1, keepdim=True), (pull * y).sum(1, keepdim=True)
+        centre_x, centre_y = (weights * x).sum(1, keepdim=True), (weights * y).sum(1, keepdim=True)
         squares = (x - centre_x).square() + (y - centre_y).square() + MEDIAN_SOFTNESS_M**2
-        pull = chances * squares.rsqrt()
-        total = pull.sum(1, keepdim=True)
-        pull = pull / total
-    spread = (pull * squares).sum(1) * total[:, 0]
-    return torch.stack([(pull * x).sum(1), (pull * y).sum(1)], dim=1), spread
+        weights = chances * squares.rsqrt()
+        total = weights.sum(1, keepdim=True)
+        weights = weights / total
+    spread = (weights * squares).sum(1) * total[:, 0]
+    return torch.stack([(weights * x).sum(1), (weights * y).sum(1)], dim=1), spread

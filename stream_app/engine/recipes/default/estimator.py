@@ -11,16 +11,19 @@ from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances
 from stream_app.settings import Search
 
 FAMILIAR_SHARE = 0.72
+"""A scan sounds like the site if this share of its strength is within what the survey heard from
+each access point. It was set on the public surveys."""
 
 
 class DefaultEstimator:
     def __init__(self, learned: Learned, search: Search) -> None:
         self._scorer = PlaceScorer(learned, search)
-        self._blend = Blend(len(learned.cells))
-        self._blend.load_state_dict(learned.section("blend."), assign=True)
+        self._blend = Blend.of(learned)
         self._least_similarity = learned.parameters["least_similarity"]
         # An unknown access point's column is -1, so a zero in front stands for them all.
-        self._ceilings = torch.nn.functional.pad(learned.arrays["radio_map.ceilings"], (1, 0))
+        self._strongest_surveyed = torch.nn.functional.pad(
+            learned.arrays["radio_map.ceilings"], (1, 0)
+        )
         tiles = learned.section("tiles.")
         filled = tiles["filled"]
         self.places = Places(tiles["xy"][filled], tiles["cell"][:, None].expand_as(filled)[filled])
@@ -45,6 +48,6 @@ class DefaultEstimator:
         access points were half replaced is still the same site.
         """
         own = strength(heard.dbm)
-        familiar = own.minimum(self._ceilings.index_select(0, heard.columns + 1))
+        familiar = own.minimum(self._strongest_surveyed.index_select(0, heard.columns + 1))
         own, familiar = sum_by_scan(heard, torch.stack([own, familiar], dim=1)).unbind(dim=1)
         return (scored.similarity < self._least_similarity) & (familiar < FAMILIAR_SHARE * own)

@@ -11,10 +11,17 @@ from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear
 
 WIDTHS = (256, 128, 128)
+"""Units in each hidden layer. They are few, since every scan pays for them all."""
 EMBEDDING_WIDTH = 64
+"""Each place stores an embedding, so this sets the size of a large site's model."""
 FAINT_SQUARE = 0.01
+"""A scan counts as half faint when the squared length of its strong view is this. That is one
+reading at about -72 dBm."""
 LOGIT_SCALE = 16.0
-"""A place's logit is this times the cosine between its embedding and the scan's."""
+"""A place's logit is this times the cosine between its embedding and the scan's: the inverse of a
+softmax temperature."""
+EXTENT_OVER_FIRST_ERROR = 10
+"""An untrained network expects an error of the site's extent over this."""
 
 
 class NetworkOutputs(NamedTuple):
@@ -27,6 +34,7 @@ class NetworkOutputs(NamedTuple):
 
 class Network(nn.Module):
     extent: Tensor
+    """The places' mean distance from the site's origin, in metres."""
 
     def __init__(self, access_points: int, cells: int) -> None:
         super().__init__()
@@ -64,5 +72,5 @@ class Network(nn.Module):
             nn.functional.normalize(embedding),
             cell,
             xy * self.extent,
-            log_error[:, 0] + (self.extent / 10).log(),
+            log_error[:, 0] + (self.extent / EXTENT_OVER_FIRST_ERROR).log(),
         )

@@ -1,7 +1,22 @@
-"""What each place hears, and how well a scan's readings fit the places on its shortlist.
+"""What each place hears, and how well a scan's readings match the places on its shortlist.
 
-Every measure of fit is a weighted sum of table rows, one row for each reading and tile. That is
-one `embedding_bag`, with no array of readings by places ever made.
+For a place and an access point a, the map has a presence p(a), which is the square root of the
+chance of hearing a there, and a mean level m(a) in dBm. A scan has n readings r(a). Each sum is
+over those, except the one in the divisor of `complete`, which is over all that the place hears:
+
+    heard        Σ p(a) / √n
+    complete     √n · Σ p(a) / Σ p
+    levels       (|k + Σ p(a) · exp(iθ(a))| - Σ p(a)) / √n,  where θ(a) = (r(a) - m(a)) · 2π / 44 dB
+    similarity   the cosine between the scan's strengths and an exemplar's, for the best exemplar
+
+`levels` uses the resultant length of circular statistics, with the residuals taken as angles. A
+device's offset adds the same angle to them all, which turns their sum but keeps its length. So the
+length falls short of Σ p(a) only by the misfit that no offset explains, and one wild reading costs
+at most 2 p(a). k is OFFSET_PRIOR_READINGS. Readings err together, so n of them are worth about √n
+independent ones.
+
+Since exp(i(r - m)) = exp(ir) · exp(-im), every sum is a weighted sum of table rows, with a row for
+each access point and tile. That is one `embedding_bag`, with no array of readings by places.
 """
 
 import math
@@ -15,12 +30,17 @@ from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.signal import strength, sum_by_scan
 
 TILE = 8
-"""Neighbouring places are stored together, and only for the access points that they hear."""
+"""Places in a tile. Neighbours are stored together, and only for the access points that they
+hear."""
 EXEMPLARS = 3
+"""Mean scans kept for each place, so that its devices and visits are not all averaged into one."""
 STEPS_PER_DB = 2
+"""Levels are stored as bytes, in half decibels below 0 dBm."""
 RADIANS_PER_DB = 2 * math.pi / 44
-"""Levels are compared as angles, so a reading 22 dB from the map is as wrong as one can be."""
+"""A reading 22 dB from the map is as wrong as one can be: half a turn."""
 OFFSET_PRIOR_READINGS = 2.0
+"""Imaginary readings with no residual. With few real ones, they make a large offset look
+unlikely."""
 
 
 class MatchScores(NamedTuple):
@@ -40,8 +60,10 @@ class RadioMap:
     def __init__(self, arrays: Mapping[str, Tensor]) -> None:
         self._presence = arrays["presence"] / 255
         angles = arrays["weakness"] * (-RADIANS_PER_DB / STEPS_PER_DB)
-        self._arrows = torch.cat([self._presence * angles.cos(), self._presence * angles.sin()], 1)
+        # p · cos(m) and p · sin(m), side by side.
+        self._phasors = torch.cat([self._presence * angles.cos(), self._presence * angles.sin()], 1)
         self._exemplars = arrays["exemplars"].flatten(1) / 255
+        # For each place: 1 / Σ p, and then 1 / the length of each exemplar.
         self._scales = arrays["scales"].flatten(1)
         # Row 0 of each table is silence, for every tile that does not hear an access point.
         keys, self._tiles = arrays["keys"], len(self._scales)
@@ -50,38 +72,37 @@ class RadioMap:
 
     def match(self, batch: ReadingTensors, tiles: Tensor) -> MatchScores:
         scans, width = tiles.shape
+        # A table row for each tile and reading, and a bag of those rows for each tile and scan.
         keys = tiles.T.int().contiguous().index_select(1, batch.rows)
         rows = self._rows.index_select(0, keys.add_(batch.columns * self._tiles).view(-1))
         first = torch.arange(width, device=rows.device)[:, None] * len(batch.dbm)
         bags = (first + batch.starts[:-1]).view(-1).int()
 
         def summed(table: Tensor, weights: Tensor | None = None) -> Tensor:
-            """By measure, scan and place."""
+            """Its axes are the table's quantities, the scans and their places."""
             each = None if weights is None else weights.expand(width, -1).reshape(-1)
             sums = torch.nn.functional.embedding_bag(
                 rows, table, bags, mode="sum", per_sample_weights=each
             )
             return sums.view(width, scans, -1, TILE).permute(2, 1, 0, 3).flatten(2)
 
-        # Each reading is an arrow, turned by its distance from the map. One offset for all of
-        # them turns their sum but keeps its length, so the length measures the rest of the misfit.
+        # The real and imaginary parts of Σ exp(ir) · p · exp(-im).
         angles = batch.dbm * RADIANS_PER_DB
         (heard,) = summed(self._presence)
-        by_cos, by_sin = summed(self._arrows, angles.cos()), summed(self._arrows, angles.sin())
-        along, across = by_cos[0] + by_sin[1] + OFFSET_PRIOR_READINGS, by_sin[0] - by_cos[1]
-        length = along.square_().addcmul_(across, across).sqrt_()
+        by_cos, by_sin = summed(self._phasors, angles.cos()), summed(self._phasors, angles.sin())
+        real, imaginary = by_cos[0] + by_sin[1] + OFFSET_PRIOR_READINGS, by_sin[0] - by_cos[1]
+        resultant = real.square_().addcmul_(imaginary, imaginary).sqrt_()
 
-        own = strength(batch.dbm)
-        inverse_length = sum_by_scan(batch, own.square()[:, None]).rsqrt_().view(-1)
-        own = own * inverse_length.index_select(0, batch.rows)
+        strengths = strength(batch.dbm)
+        inverse_length = sum_by_scan(batch, strengths.square()[:, None]).rsqrt_().view(-1)
+        strengths = strengths * inverse_length.index_select(0, batch.rows)
         scales = self._scales.index_select(0, tiles.view(-1))
         scales = scales.view(scans, width, -1, TILE).permute(2, 0, 1, 3).flatten(2)
 
-        # Readings err together, so n of them are worth about the root of n independent ones.
-        worth = batch.counts.clamp(min=1).rsqrt()[:, None]
+        inverse_root_n = batch.counts.clamp(min=1).rsqrt()[:, None]
         return MatchScores(
-            heard * worth,
-            length.sub_(heard).mul_(worth),
-            heard * scales[0] / worth,
-            summed(self._exemplars, own).mul_(scales[1:]).amax(dim=0),
+            heard * inverse_root_n,
+            resultant.sub_(heard).mul_(inverse_root_n),
+            heard * scales[0] / inverse_root_n,
+            summed(self._exemplars, strengths).mul_(scales[1:]).amax(dim=0),
         )

@@ -1,4 +1,10 @@
-"""Gathering the evidence on each scan: its shortlist, and each judge's verdict on each place."""
+"""Six scores for each place on a scan's shortlist. Higher is better, and each acts as a log chance.
+
+network      log(softmax of the cosine between the scan's embedding and the place's + CHANCE_FLOOR)
+direct       -log(1 + (d / 2e)²), a Cauchy kernel: d is the place's distance from the network's
+             direct estimate, and e the error that the network expects of that
+heard, levels, complete, similarity: see `radio_map`
+"""
 
 import torch
 from torch import Tensor
@@ -13,12 +19,20 @@ from stream_app.engine.recipes.estimator import Learned
 from stream_app.settings import Search
 
 MAX_MATCHED_READINGS = 96
+"""Only a scan's strongest are matched with the radio map. Each costs time, and faint ones say
+little."""
 CHANCE_FLOOR = 1e-3
 """The chance that any place keeps, however sure the network is of another."""
+SIMILARITY_CEILING = 1.02
+"""The score is -log(this - cosine), which stays finite for a perfect match."""
+# These factors only put the scores on like scales. The blend weighs them.
+HEARD_SCALE = 3
+LEVELS_SCALE = 2
+SIMILARITY_SCALE = 3
 
 
 class PlaceScorer:
-    """All that is learned before the blend is fitted."""
+    """The network, the shortlist and the radio map: all that is learned before the blend."""
 
     def __init__(self, learned: Learned, search: Search) -> None:
         self._network = Network.of(learned)
@@ -43,14 +57,13 @@ class PlaceScorer:
         ruled_out = (vacant.view(*tiles.shape, TILE) | repeats[:, :, None]).flatten(1) * RULED_OUT
         chances = self._logits(heads.embedding, tiles).add_(ruled_out).softmax(dim=1)
         squares = (x - heads.xy[:, :1]).square_().add_((y - heads.xy[:, 1:]).square_())
-        # The factors only put the judges on like scales: the blend weighs them.
         scores = [
             chances.add_(CHANCE_FLOOR).log_(),
             squares.mul_((-2 * heads.log_error[:, None]).exp_() / 4).add_(1).log_().neg_(),
-            3 * match.heard,
-            2 * match.levels,
+            HEARD_SCALE * match.heard,
+            LEVELS_SCALE * match.levels,
             match.complete,
-            (1.02 - match.similarity).log_().mul_(-3),
+            (SIMILARITY_CEILING - match.similarity).log_().mul_(-SIMILARITY_SCALE),
         ]
         return ScoredPlaces(
             torch.stack(scores),

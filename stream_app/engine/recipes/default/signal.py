@@ -6,17 +6,23 @@ from torch import Tensor
 from stream_app.engine.inputs.tensors import ReadingTensors
 
 FAINTEST_DBM = -109
+"""Just under what any radio reports. It is level 0."""
 RANGE_DB = 80
+"""From there up to -29 dBm, which a device hears beside an access point. That is level 1."""
+LEAST_LEVEL = 0.05
+"""The faintest reading still counts for more than silence."""
 STRONGEST_MARGIN_DB = 4
+"""The most by which a scan's strongest reading may exceed its second. It was set on the public
+surveys."""
 
 
 def level(dbm: Tensor) -> Tensor:
     """From near 0, for the faintest signal that a radio hears, to 1 beside an access point."""
-    return (dbm - FAINTEST_DBM).div_(RANGE_DB).clamp_(0.05, 1)
+    return (dbm - FAINTEST_DBM).div_(RANGE_DB).clamp_(LEAST_LEVEL, 1)
 
 
 def strength(dbm: Tensor) -> Tensor:
-    """A scale that favours strong readings, which say the most about where a device is."""
+    """The level squared. It favours strong readings, which say the most about where a device is."""
     return level(dbm).square_()
 
 
@@ -26,6 +32,7 @@ def cap_strongest(batch: ReadingTensors) -> tuple[ReadingTensors, Tensor]:
     One hotspot or moved access point can then be outvoted.
     """
     rows = batch.rows.long()
+    # With the level in the high bits and the column in the low, one maximum finds both.
     keys = (batch.dbm * 256 + (1 << 16)).long() << 32 | batch.columns
     best = keys.new_zeros(batch.counts.shape).scatter_reduce_(0, rows, keys, "amax")
     others = batch.dbm.masked_fill(keys == best.index_select(0, rows), FAINTEST_DBM)
@@ -46,6 +53,7 @@ def strongest(batch: ReadingTensors, most: int) -> ReadingTensors:
     """Each scan's strongest readings: as many as `most`, and any that tie with the last."""
     if batch.counts.max() <= most:
         return batch
+    # A counting sort: a histogram of each scan's readings, by whole decibels.
     levels = 1 - FAINTEST_DBM
     weakness = (-batch.dbm).long().clamp_(max=levels - 1)
     tally = torch.bincount(batch.rows * levels + weakness, minlength=len(batch.counts) * levels)

@@ -1,4 +1,4 @@
-"""The default recipe: rehearse on held-out folds to tune, then learn from the whole survey."""
+"""The default recipe: cross-validate to tune the blend, then learn from the whole survey."""
 
 from trainer.training.recipes.default.recipe import Options, fit
 

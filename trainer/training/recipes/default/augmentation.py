@@ -1,4 +1,8 @@
-"""Scans as they might have been: a step aside, on another device, or months later."""
+"""Data augmentation: scans as if taken a step aside, on another device, or months later.
+
+A share is the chance that one scan is changed in that way. The values were set on the public
+surveys.
+"""
 
 import numpy as np
 from numpy.random import Generator
@@ -8,14 +12,45 @@ from stream_app.engine.inputs.readings import Readings
 from trainer.training.places import PlaceClusters
 from trainer.training.samples import Samples
 
-MIX_SHARE, MIX_NEIGHBOURS = 0.5, 8
-MOST_BORROWED, MOST_DROPPED = 0.3, 0.35
-PARTIAL_SHARE, PARTIAL_DROPPED = 0.12, (0.4, 0.9)
-OFFSET_DB, GAIN, NOISE_DB, PIVOT_DBM = 4.0, 0.12, 3.0, -75
-DEAF_SHARE, DEAF_BELOW_DBM = 0.3, (-100, -82)
-TAG_SHARE, TAG_RANGE_DB = 0.1, (5, 25)
-STRAY_SHARE, STRAY_DBM = 0.15, (-65, -30)
-GONE_SHARE, DRIFT_DB = 0.15, 2.5
+MIX_SHARE = 0.5
+"""Mixup with a scan from nearby, which stands for the floor between surveyed spots."""
+MIX_NEIGHBOURS = 8
+"""The other scan is from one of this many nearest places: about those that surround it."""
+MOST_BORROWED = 0.3
+"""The most of the other scan's own access points that are added, as a luckier scan would hear
+them."""
+MOST_DROPPED = 0.35
+"""The most of a scan's readings that are dropped, as a radio misses some beacons in every scan."""
+PARTIAL_SHARE = 0.12
+"""A scan that was cut short."""
+PARTIAL_DROPPED = (0.4, 0.9)
+"""The range of the share of readings that it loses."""
+OFFSET_DB = 4.0
+"""The standard deviation of another device's offset, which is the same for all its readings."""
+GAIN = 0.12
+"""The standard deviation of its slope, in dB for each dB from PIVOT_DBM."""
+PIVOT_DBM = -75
+"""A usual reading, which a change of slope leaves as it is."""
+NOISE_DB = 3.0
+"""The standard deviation of each reading's own fading."""
+INSENSITIVE_SHARE = 0.3
+"""A radio that hears nothing faint."""
+SENSITIVITY_DBM = (-100, -82)
+"""The range of the least that it hears."""
+ALWAYS_HEARD_DB = 8
+"""It still hears what is within this of its strongest reading, so that no scan is emptied."""
+TAG_SHARE = 0.1
+"""A cheap tag, which sends only its strongest readings."""
+TAG_RANGE_DB = (5, 25)
+"""The range of how far below its strongest those reach."""
+SPURIOUS_SHARE = 0.15
+"""One loud reading from any access point, as from one that has been moved."""
+SPURIOUS_DBM = (-65, -30)
+"""The range of its level."""
+GONE_SHARE = 0.15
+"""Of access points, in a site that has aged."""
+DRIFT_DB = 2.5
+"""The standard deviation of the change in each of the others' levels."""
 
 
 def augmented(
@@ -37,21 +72,22 @@ def augmented(
     rows, columns, dbm = _mixed(own, other, toward, up_to(MOST_BORROWED), rng)
     xy = samples.xy[scans] + toward[:, None] * (samples.xy[partners] - samples.xy[scans])
 
-    strays = np.flatnonzero(up_to(1) < STRAY_SHARE)
-    rows = np.concatenate([rows, strays])
-    columns = np.concatenate([columns, rng.integers(access_points, size=len(strays))])
-    dbm = np.concatenate([dbm, rng.uniform(*STRAY_DBM, len(strays))], dtype=np.float32)
+    spurious = np.flatnonzero(up_to(1) < SPURIOUS_SHARE)
+    rows = np.concatenate([rows, spurious])
+    columns = np.concatenate([columns, rng.integers(access_points, size=len(spurious))])
+    dbm = np.concatenate([dbm, rng.uniform(*SPURIOUS_DBM, len(spurious))], dtype=np.float32)
     dbm = _on_other_devices(count, rows, dbm, rng)
     dbm += NOISE_DB * rng.standard_normal(len(dbm), np.float32)
 
-    # Some radios are hard of hearing, and cheap tags send only their strongest readings.
+    # Some radios hear nothing faint, and cheap tags send only their strongest readings.
     strongest = np.full(count, -np.inf, np.float32)
     np.maximum.at(strongest, rows, dbm)
-    deaf = np.minimum(
-        either(DEAF_SHARE, rng.uniform(*DEAF_BELOW_DBM, count), -np.inf), strongest - 8
+    sensitivity = np.minimum(
+        either(INSENSITIVE_SHARE, rng.uniform(*SENSITIVITY_DBM, count), -np.inf),
+        strongest - ALWAYS_HEARD_DB,
     )
     cut = np.maximum(
-        deaf, either(TAG_SHARE, strongest - rng.uniform(*TAG_RANGE_DB, count), -np.inf)
+        sensitivity, either(TAG_SHARE, strongest - rng.uniform(*TAG_RANGE_DB, count), -np.inf)
     )
     partial = either(PARTIAL_SHARE, rng.uniform(*PARTIAL_DROPPED, count), 0)
     dropped = np.maximum(up_to(MOST_DROPPED), partial)

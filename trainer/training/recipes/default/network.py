@@ -23,13 +23,29 @@ from trainer.training.record import Curves
 from trainer.training.samples import Samples
 
 BATCH_SIZE = 256
-LEARNING_RATE, WEIGHT_DECAY, WARM_UP_SHARE = 4e-3, 1e-2, 0.15
+"""Scans in a step. A survey is small, so many small steps do more than a few large ones."""
+LEARNING_RATE = 4e-3
+"""AdamW's peak, in a one-cycle schedule."""
+WARM_UP_SHARE = 0.15
+"""Of the steps, in which the rate rises to that peak."""
+WEIGHT_DECAY = 1e-2
+"""AdamW's default."""
 INITIAL_WEIGHT = 0.05
+"""The standard deviation of the first layer's weights and the places' embeddings. It does not
+shrink with the number of access points, since a scan's input has unit length."""
 HEAD_WEIGHTS = {"place": 1.0, "cell": 0.5, "coordinates": 2.0, "expected error": 0.1}
-CURVE_POINTS = 50
-LABEL_WIDTH_GAPS, FAINTEST_LABEL = 0.6, 1e-4
+"""Of each head's loss. That of coordinates is over the expected error, so one weight suits any
+site."""
+LABEL_WIDTH_GAPS = 0.6
+"""The standard deviation of the Gaussian that spreads a label over places, in gaps between them."""
+FAINTEST_LABEL = 1e-4
+"""A place's share of a label is 0 below this, since numbers near zero are very slow to multiply."""
 MAX_PLACES_IN_SOFTMAX = 4096
+"""A larger site uses a sampled softmax, so that a step's cost does not grow with it."""
 LARGE_SURVEY = 25_000
+"""Scans. The steps grow with their square root up to this, and in proportion beyond it."""
+CURVE_POINTS = 50
+"""Of each loss curve that is kept for reports."""
 
 
 def steps_for(scans: int) -> int:
@@ -43,7 +59,7 @@ def train_network(
     job: Job, samples: Samples, places: PlaceClusters, emphasis: Doubles | None, title: str
 ) -> tuple[Network, Tensor, Curves]:
     """`emphasis` says, for each cell, how much more often than usual its scans are drawn."""
-    # A rehearsal trains as long as the final network, or the two would not be equally sure.
+    # A fold's network trains as long as the final one, or the two would not be equally sure.
     steps = steps_for(len(job.samples))
     network = Network(job.access_points, len(job.cells))
     network.extent.fill_(max(1, float(np.linalg.norm(places.xy, axis=1).mean())))
@@ -96,7 +112,7 @@ def _place_loss(
     squares[np.isinf(places.distances[drawn])] = np.inf
     closeness = squares / (-2 * (LABEL_WIDTH_GAPS * places.gap_m) ** 2)
     label = torch.from_numpy(closeness).to(embeddings).softmax(dim=1)
-    label[label < FAINTEST_LABEL] = 0  # Numbers near zero are very slow to multiply.
+    label[label < FAINTEST_LABEL] = 0
     if len(places) > MAX_PLACES_IN_SOFTMAX:
         # The batch's own neighbourhoods stand in for a site that is too large to score whole.
         sampled, near = np.unique(near, return_inverse=True)
@@ -111,6 +127,6 @@ def _other_losses(heads: NetworkOutputs, cell: Ints, xy: Floats) -> tuple[Tensor
     return (
         nn.functional.cross_entropy(heads.cell, torch.from_numpy(cell).to(error.device)),
         error.mean(),
-        # The likelihood of the error, which trains only the expectation of it.
+        # The negative log likelihood of an exponential error, which trains only its scale.
         (error.detach() / heads.log_error.exp() + heads.log_error).mean(),
     )

@@ -1,10 +1,7 @@
-"""Building the radio map: what each place hears, smoothed over its neighbours."""
-
-from typing import Any
+"""Building the radio map. The engine's module of this name says how it is read."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import sparse
 
 from stream_app.engine.arrays import Arrays, Ints
@@ -13,10 +10,12 @@ from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
 from stream_app.engine.recipes.default.signal import FAINTEST_DBM, cap_strongest, strength
 from stream_app.errors import InputError
+from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.default.tiles import Tiles
 
-LEAST_CHANCE = 0.01
+LEAST_CHANCE_OF_HEARING = 0.01
+"""A place that hears an access point less often is taken not to, which keeps the map sparse."""
 MAX_PAIRS = 1 << 32
 """Of a place and an access point. A worker's directory of them then takes 2 GiB."""
 
@@ -30,26 +29,26 @@ def radio_map_arrays(
             f" {MAX_PAIRS:,} pairs: split the survey into several sites."
         )
 
-    def scans(values: NDArray[Any]) -> sparse.csr_array:
-        shape = len(readings), access_points
-        return sparse.csr_array((values, readings.columns, readings.starts), shape)
-
-    ceilings = scans(strength(torch.from_numpy(readings.dbm)).numpy()).max(axis=0).toarray()
+    raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
+    ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
     levels = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))[0].dbm
 
-    # One product of complex numbers gives the chances and the levels the same entries.
-    means = _averaging(places.of_scan, len(places)) @ scans(1 + 1j * levels.numpy())
+    # Each place's presence and level of each access point, smoothed over its neighbours.
+    heard = chances_and_levels(readings, access_points, levels.numpy())
+    means = _averaging(places.of_scan, len(places)) @ heard
     smoothed = (_smoothing(places) @ means).tocoo()
-    likely = smoothed.data.real >= LEAST_CHANCE
+    likely = smoothed.data.real >= LEAST_CHANCE_OF_HEARING
     slot, column = tiles.slots()[smoothed.row[likely]], smoothed.col[likely].astype(np.int64)
     presence = np.sqrt(smoothed.data[likely].real)
     dbm = smoothed.data[likely].imag / np.square(presence)
 
-    strengths = scans(strength(levels).numpy())
+    # Each exemplar is the mean of a third of its place's scans.
+    strengths = matrix_of(readings, access_points, strength(levels).numpy())
     exemplars = (_averaging(_exemplar_of_scan(places), len(places) * EXEMPLARS) @ strengths).tocoo()
     exemplar_bytes = np.round(255 * exemplars.data)
     exemplar_slot, number = tiles.slots()[exemplars.row // EXEMPLARS], exemplars.row % EXEMPLARS
 
+    # The tables have a row for each pair of an access point and a tile that hears it.
     map_keys = column * len(tiles) + slot // TILE
     exemplar_keys = exemplars.col.astype(np.int64) * len(tiles) + exemplar_slot // TILE
     keys, row = np.unique(np.concatenate([map_keys, exemplar_keys]), return_inverse=True)
@@ -61,12 +60,14 @@ def radio_map_arrays(
     table = np.zeros((len(keys) + 1, EXEMPLARS, TILE), np.uint8)
     table[exemplar_row, number, exemplar_slot % TILE] = exemplar_bytes
 
+    # The divisors of the scores: each place's total presence, and each exemplar's length.
     totals = np.zeros((len(tiles), 1 + EXEMPLARS, TILE), np.float32)
     np.add.at(totals, (slot // TILE, 0, slot % TILE), presence)
     at = exemplar_slot // TILE, 1 + number, exemplar_slot % TILE
     np.add.at(totals, at, np.square(exemplar_bytes / 255))
     totals[:, 1:] **= 0.5
 
+    # For the shortlist: the tile in which each access point is loudest.
     loudest = np.zeros(access_points, np.int64)
     by_loudness = np.lexsort([presence * (dbm - FAINTEST_DBM), column])
     last = by_loudness[np.diff(column[by_loudness], append=-1) != 0]
@@ -89,10 +90,11 @@ def _averaging(group: Ints, groups: int) -> sparse.csr_array:
 
 
 def _smoothing(places: PlaceClusters) -> sparse.csr_array:
+    """A Gaussian kernel as wide as the gap between places, times the root of each one's scans."""
     weights = np.exp(-np.square(places.distances / places.gap_m) / 2)
     weights *= np.sqrt(places.counts)[places.neighbours]
     weights /= weights.sum(axis=1, keepdims=True)
-    place, rank = np.nonzero(weights >= LEAST_CHANCE / 2)
+    place, rank = np.nonzero(weights >= LEAST_CHANCE_OF_HEARING / 2)
     entries = weights[place, rank].astype(np.float32), (place, places.neighbours[place, rank])
     return sparse.csr_array(entries, (len(places), len(places)))
 

@@ -19,8 +19,13 @@ from trainer.training.recipes.default.trials import Trial, trials_of, whole_scan
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
 
-ENOUGH_HELD_OUT_GROUPS, ENOUGH_HELD_OUT_SCANS = 20, 500
-MAX_FOLDS, MAX_TUNING_SCANS = 3, 3000
+# The blend has about twenty weights, which this many held-out walks or spots, and scans, can fit.
+ENOUGH_HELD_OUT_GROUPS = 20
+ENOUGH_HELD_OUT_SCANS = 500
+MAX_FOLDS = 3
+"""Each fold trains a whole network, so this bounds the time at four times that of one."""
+MAX_TUNING_SCANS = 3000
+"""Over all folds. Every step of fitting the blend goes through them all."""
 
 
 @dataclass(frozen=True)
@@ -53,20 +58,20 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
         blend = tuned_blend(job, trials, options)
 
     parameters = {"spacing_m": spacing_m, "least_similarity": tuning.least_similarity(trials)}
-    weights = {f"blend.{name}": one.to(job.device) for name, one in blend.state_dict().items()}
+    weights = {name: array.to(job.device) for name, array in blend.arrays().items()}
 
-    def blended(part: Learned) -> Learned:
+    def with_blend(part: Learned) -> Learned:
         return Learned(job.cells, parameters, {**part.arrays, **weights})
 
     return FittedRecipe(
-        blended(learned), [(blended(part), scans) for part, scans in fold_models], losses
+        with_blend(learned), [(with_blend(part), scans) for part, scans in fold_models], losses
     )
 
 
 def cross_validate(
     job: Job, holdout: Holdout, spacing_m: float
 ) -> tuple[list[tuple[Learned, Samples]], list[Trial]]:
-    """Learns without one fifth of the survey and tries that fifth, until enough has been tried."""
+    """Grouped five-fold cross-validation, which stops once enough scans have been held out."""
     groups, scans = holdout.group.max() + 1, len(holdout.group)
     share = max(ENOUGH_HELD_OUT_GROUPS / groups, ENOUGH_HELD_OUT_SCANS / scans)
     folds = holdout.folds(min(MAX_FOLDS, math.ceil(FOLDS * share)), job.rng)

@@ -1,4 +1,4 @@
-"""Packing neighbouring places into tiles, the unit that is retrieved and judged."""
+"""Packing neighbouring places into tiles, the unit that is retrieved and scored."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,20 +36,21 @@ class Tiles:
     def arrays(self, places: PlaceClusters) -> Arrays:
         xy, cell = places.xy[self.places], places.cell[self.places[:, 0]]
         centres = xy.mean(axis=1)
-        twins = []
+        # For each tile and cell, the tiles of that cell that are nearest to it in x and y.
+        same_spot = []
         for members in (np.flatnonzero(cell == number) for number in range(cell.max() + 1)):
             ranks = np.minimum(np.arange(IN_SECOND_CELL) + 1, len(members))
-            twins.append(members[KDTree(centres[members]).query(centres, ranks)[1]])
+            same_spot.append(members[KDTree(centres[members]).query(centres, ranks)[1]])
         return {
             "tiles.xy": xy,
             "tiles.cell": cell,
             "tiles.filled": self.filled,
-            "tiles.twins": np.stack(twins, axis=1),
+            "tiles.twins": np.stack(same_spot, axis=1),
         }
 
 
 def _halves(members: Ints, xy: Floats) -> Iterator[Ints]:
-    """Cuts across the longer side, at a whole number of tiles, until each part fits one."""
+    """As in a k-d tree: cuts the longer side, at a whole number of tiles, until each part fits."""
     if len(members) <= TILE:
         yield members
         return

@@ -18,6 +18,7 @@ from trainer.training.recipes.default.augmentation import aged, strongest_only
 from trainer.training.samples import Samples
 
 TAG_READINGS = (3, 5, 10)
+"""How many readings cheap tags send, such as LoRaWAN's, whose messages are short."""
 
 
 class Condition(Enum):
@@ -28,7 +29,7 @@ class Condition(Enum):
 
 @dataclass(frozen=True)
 class Trial:
-    """Held-out scans under one condition: the evidence on them, and the truth."""
+    """Held-out scans under one condition: their places' scores, and the truth."""
 
     condition: Condition
     scored: ScoredPlaces

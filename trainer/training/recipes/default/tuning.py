@@ -12,17 +12,35 @@ from stream_app.engine.recipes.default.blend import Blend
 from trainer.training.calibration import COVERAGE, conformal_factor
 from trainer.training.recipes.default.trials import Trial, trial_results, whole_scans
 
-# Fitting starts here, and is pulled back here: the harder, the fewer scans it has to go on.
 PRIOR_WEIGHTS = {
-    "for_cell": (0.3, 0.05, 0.6, 0.6, 0.4, 1.0),
-    "for_place": (0.6, 1.0, 1.0, 3.6, 0.2, 1.0),
-    "gate": (0.0,),
-    "gate_by_variance": (1.2,),
-    "for_radius": (1.0, 0.5, 0.4, 0.3, 0.0, 0.0, 0.0),
+    "cell_weights": (0.3, 0.05, 0.6, 0.6, 0.4, 1.0),
+    "place_weights": (0.6, 1.0, 1.0, 3.6, 0.2, 1.0),
+    "alpha_bias": (0.0,),
+    "alpha_slope": (1.2,),
+    "radius_weights": (1.0, 0.5, 0.4, 0.3, 0.0, 0.0, 0.0),
 }
-CELL_L2, PLACE_L2, CELL_ALPHA_L2, RADIUS_L2 = 100.0, 30.0, 10.0, 4.0
+"""Fitting starts here, and is drawn back here. They were set on the public surveys."""
+# L2 penalties on the distance from the prior. Each stands beside a loss that is summed over scans,
+# so the more scans a site holds out, the further its weights may move.
+CELL_L2 = 100.0
+"""The strongest, since a site has few wrong floors to learn from."""
+PLACE_L2 = 30.0
+"""For the places' weights and alpha."""
+CELL_ALPHA_L2 = 10.0
+"""For each cell's own alpha, which has only that cell's scans to go on."""
+RADIUS_L2 = 4.0
+"""The weakest, since radii differ most from site to site."""
 FEWEST_SCANS_FOR_CELL_ALPHA = 100
-UNLIKE_SHARE, MOST_SIMILARITY_ASKED = 0.02, 0.48
+"""A cell with fewer held-out scans keeps the site's alpha."""
+PRIOR_SCANS = 10
+"""Imaginary scans with the site's error, so that a small cell does not seem hard by chance."""
+LBFGS_STEPS = 25
+"""A few smooth weights, started near their answer, need no more."""
+UNLIKE_SHARE = 0.02
+"""The share of the site's own scans that may count as like no surveyed scan."""
+MOST_SIMILARITY_ASKED = 0.48
+"""A cosine. The bar is never higher, since later scans are less like the survey than held-out
+ones."""
 
 
 def prior_blend(cells: Sequence[Cell]) -> Blend:
@@ -56,7 +74,7 @@ def fit_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> None:
 
 
 def fit_radius(blend: Blend, trials: Sequence[Trial], off_spot_m: float) -> None:
-    """Quantile regression gives the radius its shape, and a conformal step its scale."""
+    """Quantile regression of log errors shapes the radius, and a conformal step scales it."""
     result = trial_results(blend, trials)
     features, errors = result.radius_features, result.errors.clamp(min=max(off_spot_m, 0.01))
 
@@ -84,16 +102,18 @@ def relative_cell_errors(blend: Blend, trials: Sequence[Trial]) -> Doubles:
     errors, cells = trial_results(blend, trials).errors.numpy(), len(blend.alpha_cell_bias)
     cell = torch.cat([trial.cell for trial in trials]).numpy()
     relative = np.bincount(cell, errors / errors.mean(), cells)
-    return np.asarray((relative + 10) / (np.bincount(cell, minlength=cells) + 10)).clip(0.5, 2)
+    return np.asarray(
+        (relative + PRIOR_SCANS) / (np.bincount(cell, minlength=cells) + PRIOR_SCANS)
+    ).clip(0.5, 2)
 
 
 def _minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], l2: float) -> None:
-    """Lowers the sum of the scans' losses, plus `pull` times the squared distance moved."""
+    """Lowers the scans' summed losses, plus `l2` times the squared distance moved, by L-BFGS."""
     starts = [parameter.clone() for parameter in parameters]
     for parameter in parameters:
         parameter.requires_grad = True
     optimiser = torch.optim.LBFGS(
-        parameters, max_iter=25, tolerance_change=1e-6, line_search_fn="strong_wolfe"
+        parameters, max_iter=LBFGS_STEPS, tolerance_change=1e-6, line_search_fn="strong_wolfe"
     )
 
     def step() -> Tensor:

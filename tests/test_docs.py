@@ -4,11 +4,8 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
-from tests.support import WAYFIX, wayfix
-
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT, WAYFIX, wayfix
 
 
 def blocks(page, language):

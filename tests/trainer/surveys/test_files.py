@@ -228,3 +228,18 @@ def test_lines_survive_block_boundaries_and_an_endless_one_is_refused_alone(save
     assert [row.line for row in rows] == list(range(1, 24))
     assert [row.line for row in rows if not isinstance(row.decode(Scan), Scan)] == [21]
     assert len(rows[20].value) < 600_000
+
+
+@pytest.mark.parametrize(
+    ("name", "scans"),
+    [
+        ("ujiindoorloc/validationData.csv.gz", 1111),
+        ("tampere/train.csv.gz", 697),
+        ("library/train.csv.gz", 8634),
+        ("wifine/test.csv.gz", 3862),
+        ("mall/test.jsonl.gz", 1159),
+    ],
+)
+def test_the_public_surveys_are_read_whole(data_dir, name, scans, caplog):
+    assert len(read_survey(data_dir / name)) == scans
+    assert "ignoring" not in caplog.text

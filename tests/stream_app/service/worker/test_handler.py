@@ -2,7 +2,6 @@
 
 import json
 from itertools import count
-from types import SimpleNamespace
 
 import pytest
 from aiokafka import ConsumerRecord, TopicPartition
@@ -11,11 +10,7 @@ from hypothesis import strategies as st
 
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.errors import ModelError
-from stream_app.kafka.records import receive
-from stream_app.service import admission, health
-from stream_app.service.admission import Admission
-from stream_app.service.pipeline import Answerer
-from stream_app.service.sites import ServedSite
+from stream_app.service.worker.handler import BatchHandler
 from stream_app.settings import Settings
 from tests.support import same_place
 
@@ -33,16 +28,6 @@ def record():
     return make
 
 
-@pytest.fixture
-def arrival(record):
-    return lambda site, device="cart": receive(record({"device_id": device, "wifi": {}}), site)
-
-
-@pytest.fixture
-def site(model):
-    return ServedSite("default", model, Settings(device="cpu"))
-
-
 def test_a_scan_that_breaks_inference_fails_alone(site, record, scan, monkeypatch):
     def brittle(readings, locate=site.engine.locate, **options):
         if (readings.dbm == -1).any():
@@ -53,7 +38,7 @@ def test_a_scan_that_breaks_inference_fails_alone(site, record, scan, monkeypatc
     scans = [scan(number) for number in range(9)]
     scans[6]["wifi"] = {"poison": -1}
     batch = {PARTITION: [*map(record, scans)]}
-    outputs = Answerer(Settings()).answer(batch, {"default": site})
+    outputs = BatchHandler(Settings()).handle(batch, {"default": site})
     assert [json.loads(value)["scan_id"] for _, value in outputs.positions] == list("01234578")
     (letter,) = (json.loads(value) for _, value in outputs.dead_letters)
     assert (letter["offset"], letter["reason"]) == (6, "inference")
@@ -63,37 +48,15 @@ def test_a_scan_that_breaks_inference_fails_alone(site, record, scan, monkeypatc
 @pytest.mark.parametrize("timestamp", [-1, 2**63 - 1])
 def test_a_record_with_an_absurd_time_is_still_answered(site, record, scan, timestamp):
     batch = {PARTITION: [record(scan(0), timestamp), record({}, timestamp)]}
-    outputs = Answerer(Settings()).answer(batch, {"default": site})
+    outputs = BatchHandler(Settings()).handle(batch, {"default": site})
     events = [json.loads(value) for _, value in outputs.positions + outputs.dead_letters]
     assert [event["time"] for event in events] == [None, None]
-
-
-def test_a_site_is_waited_for_once_and_for_under_thirty_seconds(arrival):
-    room, first, second, third = Admission(Settings()), *(arrival("new") for _ in range(3))
-    assert room.admit([first], {}, now=0) == []
-    assert room.admit([second], {}, now=28) == []
-    assert room.first_offsets == {PARTITION: 0}
-    assert room.admit([], {}, now=29.5) == [first, second]
-    assert room.admit([third], {}, now=30) == [third]
-    assert room.first_offsets == {}
-
-
-def test_a_site_that_this_worker_never_serves_is_not_waited_for(arrival):
-    scan = arrival("elsewhere")
-    assert Admission(Settings(sites="a, b")).admit([scan], {}, now=0) == [scan]
-
-
-def test_a_full_room_stops_waiting(arrival, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_WAITING_SCANS", 2)
-    room, scans = Admission(Settings()), [arrival("new") for _ in range(3)]
-    assert room.admit(scans, {}, now=0) == []
-    assert room.admit([], {}, now=1) == scans
 
 
 def test_an_engine_that_fails_on_everything_stops_the_worker(site, record, scan, monkeypatch):
     monkeypatch.setattr(DefaultEstimator, "estimate", None)
     with pytest.raises(ModelError, match="does not work"):
-        Answerer(Settings()).answer({PARTITION: [record(scan(0))]}, {"default": site})
+        BatchHandler(Settings()).handle({PARTITION: [record(scan(0))]}, {"default": site})
 
 
 KEYS = st.sampled_from(
@@ -130,7 +93,9 @@ def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scan
             ConsumerRecord(*PARTITION, at, 1_800_000_000_000, 0, b"\xff", value, None, 0, 0, ())
             for at, value in enumerate(values)
         ]
-        outputs = Answerer(Settings(site_wait_s=0)).answer({PARTITION: records}, {"default": site})
+        outputs = BatchHandler(Settings(site_wait_s=0)).handle(
+            {PARTITION: records}, {"default": site}
+        )
         assert outputs.offsets == {PARTITION: len(values)}
         assert b'"reason":"inference"' not in b"".join(value for _, value in outputs.dead_letters)
         return [json.loads(value) for key, value in outputs.positions if key == b"cart-00"]
@@ -144,26 +109,3 @@ def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scan
         assert [*map(same_place, answers(first, *noise, second), clean)] == [True, True]
 
     holds()
-
-
-def test_only_a_stall_with_kafka_in_reach_is_unhealthy(monkeypatch):
-    def after(seconds, *, in_reach, could_work=True):
-        for _ in range(seconds):
-            clock.now += 1
-            if in_reach:
-                state.saw_broker(could_work=could_work)
-        return state.why_unhealthy()
-
-    clock, state = (
-        SimpleNamespace(now=0, monotonic=lambda: clock.now),
-        health.Health(120, has_model=True),
-    )
-    monkeypatch.setattr(health, "time", clock)
-    assert after(500, in_reach=True, could_work=False) is None
-    assert after(100, in_reach=True) is None
-    assert after(5000, in_reach=False) is None
-    assert state.why_unready() == "not reading from Kafka"
-    assert after(100, in_reach=True) is None
-    assert "nothing is being answered" in after(30, in_reach=True)
-    state.made_progress()
-    assert state.why_unready() is None

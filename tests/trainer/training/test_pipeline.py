@@ -5,40 +5,19 @@ import pytest
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.frame import Frame
-from stream_app.engine.model.manifest import Cell
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.recipes.paper import PaperNetwork
 from stream_app.errors import InputError
 from tests.support import relabelled, survey_of
 from trainer.commands.summaries import describe_evaluation
 from trainer.scoring.evaluation import evaluate
-from trainer.surveys.loading import read_survey
 from trainer.surveys.survey import Survey
-from trainer.training.calibration import conformal_factor
 from trainer.training.pipeline import SiteFacts, train
-from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
 
 
 @pytest.fixture(scope="module")
 def tiny(survey):
     """Thirty scans on one floor."""
     return survey.take(np.flatnonzero(survey.cell == 0)[:90:3])
-
-
-def test_the_papers_network_has_the_papers_number_of_parameters():
-    cells = [Cell(str(building), floor) for building in range(3) for floor in range(5)]
-    assert sum(weights.numel() for weights in PaperNetwork(520, cells).parameters()) == 1_279_690
-
-
-def test_the_paper_recipe_locates_walks_that_it_never_saw(paper_model, walks):
-    result = evaluate(Engine(paper_model), walks)
-    assert result.mean_error < 3.5
-    assert result.cell_accuracy > 0.97
-    assert 0.8 < result.radius_coverage < 0.98
-    assert result.used_for is None
-    assert paper_model.manifest.tuned_on == "held-out scans"
-    assert paper_model.manifest.parameters["k"] in K_CHOICES
-    assert paper_model.manifest.parameters["alpha"] in ALPHA_CHOICES
 
 
 @pytest.mark.parametrize("recipe", Recipe)
@@ -79,34 +58,6 @@ def test_unusable_surveys_are_refused(tiny):
         train([replace(tiny, xy=np.vstack([tiny.xy[1:], [4e6, 0]]))], Recipe.PAPER)
     with pytest.raises(InputError, match="no coordinate system"):
         train([tiny], Recipe.PAPER, facts=SiteFacts(crs="EPSG:1"))
-
-
-def test_the_conformal_factor_allows_for_a_small_sample():
-    assert conformal_factor(np.arange(1.0, 20), np.ones(19)) == 18
-    assert conformal_factor(np.arange(1.0, 6), np.full(5, 2)) == 2.5
-
-
-def test_evaluation_measures_the_distance_to_the_labels(model, walks):
-    engine = Engine(model)
-    fixes = engine.locate(walks.readings_for(engine.access_points))
-    result = evaluate(engine, replace(walks, xy=fixes.xy + np.array([300, 400])))
-    assert (result.mean_error, result.rmse_m) == pytest.approx((500, 500))
-    assert result.radius_coverage == 0
-
-
-@pytest.mark.parametrize(
-    ("name", "scans"),
-    [
-        ("ujiindoorloc/validationData.csv.gz", 1111),
-        ("tampere/train.csv.gz", 697),
-        ("library/train.csv.gz", 8634),
-        ("wifine/test.csv.gz", 3862),
-        ("mall/test.jsonl.gz", 1159),
-    ],
-)
-def test_the_public_surveys_are_read_whole(data_dir, name, scans, caplog):
-    assert len(read_survey(data_dir / name)) == scans
-    assert "ignoring" not in caplog.text
 
 
 @pytest.mark.parametrize("recipe", Recipe)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
-from stream_app.engine.model.files import ACCESS_POINTS, ARRAYS, MANIFEST, SEAL, Model
+from stream_app.engine.model.files import ACCESS_POINTS, ARRAYS, MANIFEST, MANIFEST_CHECKSUM, Model
 from stream_app.errors import InputError, ModelError
 from tests.support import resealed
 
@@ -20,7 +20,7 @@ def test_a_folder_reads_back_as_the_same_version(model, folder):
     assert Model.read(folder).version == model.version
 
 
-@pytest.mark.parametrize("name", [MANIFEST, SEAL, ACCESS_POINTS, ARRAYS])
+@pytest.mark.parametrize("name", [MANIFEST, MANIFEST_CHECKSUM, ACCESS_POINTS, ARRAYS])
 def test_a_flipped_bit_in_any_file_is_caught(folder, name):
     content = bytearray((folder / name).read_bytes())
     content[len(content) // 2] ^= 1
@@ -29,7 +29,7 @@ def test_a_flipped_bit_in_any_file_is_caught(folder, name):
         Model.read(folder)
 
 
-@pytest.mark.parametrize("name", [MANIFEST, SEAL, ACCESS_POINTS, ARRAYS])
+@pytest.mark.parametrize("name", [MANIFEST, MANIFEST_CHECKSUM, ACCESS_POINTS, ARRAYS])
 def test_a_missing_file_is_named(folder, name):
     (folder / name).unlink()
     with pytest.raises(ModelError, match=name):
@@ -45,7 +45,7 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder(model):
     manifest = model.files[MANIFEST].replace(ARRAYS.encode(), b"../secret.txt")
     seal = hashlib.sha256(manifest).hexdigest().encode()
     with pytest.raises(ModelError, match="not a valid manifest"):
-        Model.verified({**model.files, MANIFEST: manifest, SEAL: seal}.get, "It")
+        Model.verified({**model.files, MANIFEST: manifest, MANIFEST_CHECKSUM: seal}.get, "It")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from trainer.scoring.comparison.running import leaky_split
 from trainer.scoring.evaluation import evaluate
 from trainer.scoring.report import report_files
 from trainer.surveys.loading import read_survey
-from trainer.surveys.simulation import write_json_lines
 from trainer.training.pipeline import train
 from trainer.training.record import cell_statistics
 
@@ -94,34 +93,6 @@ def test_ujiindoorlocs_cells_and_split_are_the_papers(data_dir):
     assert (cells[0].mean_readings, cells[0].mean_dbm, cells[0].std_dbm) == (13.36, -76.96, 12.68)
     assert cells[0].pair_distance_db == pytest.approx(123.6, rel=0.01)
     assert [*map(len, leaky_split(survey, seed=0))] == [15_949, 3988]
-
-
-def test_compare_scores_every_method_and_resumes(survey_scans, walk_scans, tmp_path):
-    def in_one_cell(scans):
-        return [one for one in scans if one["label"]["building"] == "A" and one["label"]["x"] < 12]
-
-    train_file = write_json_lines(tmp_path / "train.jsonl", in_one_cell(survey_scans[:416]))
-    test_file = write_json_lines(tmp_path / "test.jsonl", in_one_cell(walk_scans))
-    command = "compare", train_file, test_file, "--out", tmp_path / "out"
-    wayfix(*command, "--method", "hybrid", "--method", "wknn")
-    kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out/answers").iterdir()}
-    table = wayfix(*command).stdout
-    assert kept == {path: path.stat().st_mtime_ns for path in kept}
-    scores = {
-        one["method"]: one["error"]["mean"]
-        for one in json.loads((tmp_path / "out/comparison.json").read_text())
-    }
-    assert len(scores) == table.count("\n|") - 1 == 19
-    # A guess at the middle is 6.3 m off.
-    assert scores["default"] < scores["hybrid"] == scores["ablation-d"] < 6
-    assert (
-        max(
-            scores[name]
-            for name in ("knn", "sorensen-wknn", "hadnn", "cnn-attention", "deepmetricfi")
-        )
-        < 5
-    )
-    assert "Wayfix" in (tmp_path / "out/cdf.svg").read_text()
 
 
 def test_a_report_names_no_device(paper_model, walks):

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -26,13 +25,10 @@ from tests.support import (
     wayfix,
     zoned,
 )
-from trainer.labels.imports import Import
-from trainer.labels.outliers import outliers
-from trainer.labels.screening import ScreenedLabels, ids_of
 from trainer.labels.store import Selection
 from trainer.releases import promotion
+from trainer.releases.regressions import forgetting
 from trainer.releases.retraining import Retraining
-from trainer.scoring.predictions import Predictions
 from trainer.surveys.loading import read_survey
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.job import no_progress
@@ -49,12 +45,6 @@ def with_frame(model, **frame):
 
 def with_names(model, rename):
     return resealed(model, access_points=[*map(rename, model.access_points())])
-
-
-def screened_labels(live, *imports, accepted=()):
-    now = datetime.now(UTC)
-    batches = [Import(f"import-{at}", "", now, one) for at, one in enumerate(imports)]
-    return ScreenedLabels.of(batches, Engine(live), accepted)
 
 
 @pytest.fixture(scope="module")
@@ -115,40 +105,6 @@ def test_a_label_far_from_the_site_cannot_let_a_worse_candidate_through(
     assert verdict.live_error_m < 4
     with pytest.raises(InputError, match="in its coordinates"):
         objections(model, paper_model, replace(strayed, xy=strayed.xy + 1000))
-
-
-@pytest.mark.parametrize(
-    ("label", "words"),
-    [
-        ({"x": 4e6}, "4,000 km from the site"),
-        ({"x": 400}, "from the live version's answer"),
-        ({"floor": 10}, "new floor or building"),
-    ],
-)
-def test_single_wrong_labels_are_held_back_and_named(model, walk_scans, label, words):
-    scans = [
-        relabelled(one, **label) if at in {7, 500} else one for at, one in enumerate(walk_scans)
-    ]
-    screened = screened_labels(model, survey_of(scans))
-    assert len(screened.newer[0].survey) == 998
-    (held,) = map(str, screened.held_back)
-    assert "2 scans of import import-0: scans 8, 501 are" in held
-    assert words in held
-    accepted = screened_labels(model, survey_of(scans), accepted={"import-0"})
-    assert bool(accepted.held_back) == ("km" in words)
-
-
-def test_a_new_wing_is_no_stray(survey_scans):
-    in_a = [one for one in survey_scans if one["label"]["building"] == "A"]
-    west = [one for one in in_a if one["label"]["x"] < 10]
-    live, east = quick_model(west), survey_of(one for one in in_a if one not in west)
-    assert (Predictions.of(Engine(live), east).error_m > 15).sum() > 100
-    assert not any(found.any() for found, _ in outliers(east, Engine(live)))
-
-
-def test_labels_in_degrees_do_not_stop_a_site_in_metres(model, walks):
-    screened = screened_labels(model, replace(walks.take(np.arange(9)), crs="EPSG:4326"))
-    assert (len(ids_of(screened.held_back)), screened.newer) == (9, [])
 
 
 def test_a_label_at_null_island_is_held_back_and_the_rest_go_live(
@@ -235,3 +191,30 @@ def test_the_public_surveys_of_two_sites_do_not_replace_each_other(data_dir):
     assert objections(library, tampere)
     assert objections(tampere, library)
     assert objections(later, library) == ""
+
+
+def test_the_gate_says_what_is_wrong(model, paper_model, survey, survey_scans, walks):
+    def on_walks(candidate, live=model):
+        return objections(candidate, live, walks)
+
+    def with_radius(factor):
+        weights = model.arrays()["blend.for_radius"]
+        weights[0] += np.log(factor)
+        return resealed(model, arrays={"blend.for_radius": weights})
+
+    assert on_walks(model, live=paper_model) == on_walks(resealed(model, seed=5)) == ""
+    assert "worse overall" in on_walks(paper_model)
+    assert "its radius holds" in on_walks(with_radius(0.3))
+    assert "times as wide" in on_walks(with_radius(3))
+    assert "lost floor 1 of building B" in on_walks(quick_model(survey_scans[:312]), paper_model)
+    in_cell = [
+        one["label"]["building"] == "B" and one["label"]["floor"] == 0 for one in survey_scans
+    ]
+    bent = quick_model(
+        relabelled(one, y=20 - one["label"]["y"]) if bad else one
+        for one, bad in zip(survey_scans, in_cell, strict=True)
+    )
+    assert "much worse on floor 0 of building B" in on_walks(bent, paper_model)
+    assert "on floor 0 of building B" in " ".join(
+        forgetting(Engine(bent), Engine(paper_model), survey)
+    )

@@ -13,7 +13,7 @@ from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
 from trainer.scoring.evaluation import evaluate
-from trainer.training.held_out import HeldOutFixes, scores
+from trainer.training.held_out import HeldOutFixes, tuning_scores
 from trainer.training.pipeline import train
 from trainer.training.places import PlaceClusters
 from trainer.training.preparation import prepare
@@ -121,4 +121,4 @@ def test_the_ideas_that_are_off_by_default_work(survey):
         HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans)
         for one, scans in result.rehearsals
     ]
-    assert scores(answered)["mean_error_m"] < 5
+    assert tuning_scores(answered)["mean_error_m"] < 5

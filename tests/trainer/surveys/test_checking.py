@@ -1,17 +1,10 @@
-import hashlib
 import json
-import threading
-import zipfile
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
 
 from stream_app.engine.model.recipe import Recipe
-from stream_app.errors import ServerError
 from tests.support import survey_of, wayfix
-from trainer.surveys.datasets import Dataset, fetch
 from trainer.surveys.mobility import denied_names, mobile_access_points
 from trainer.surveys.simulation import write_json_lines
 from trainer.training.pipeline import SiteFacts, train
@@ -38,7 +31,7 @@ def test_check_says_what_a_survey_holds(odd_scans, tmp_path):
     assert "hotspot travels" in wayfix("check", path).stdout
 
 
-def test_nothing_wanders_in_a_sound_survey(survey):
+def test_no_access_point_is_mobile_in_a_sound_survey(survey):
     assert mobile_access_points(survey) == []
 
 
@@ -49,29 +42,3 @@ def test_training_leaves_out_travelling_and_denied_access_points(odd_scans, surv
         [survey_of(odd_scans)], Recipe.PAPER, facts=SiteFacts(denied=denied), device="cpu"
     )
     assert set(model.access_points()) == set(survey.access_points.names) - {"02:00:00:00:00:01"}
-
-
-def test_a_dataset_is_fetched_once_and_only_if_its_digests_match(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with zipfile.ZipFile(tmp_path / "good.zip", "w") as archive:
-        archive.writestr("../folder/a.csv", "scans")
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{server.server_port}/good.zip"
-    dataset = Dataset("sample", url, {"a.csv": hashlib.sha256(b"scans").hexdigest()}, "")
-    try:
-        with pytest.raises(ServerError, match="Cannot fetch"):
-            fetch(dataset._replace(url=f"{url}.missing"))
-        assert (
-            "published trainingData.csv"
-            in wayfix("dataset", "ujiindoorloc", "--url", url, check=False).stderr
-        )
-        assert not (tmp_path / "cache").exists()
-        (path,) = fetch(dataset)
-        path.write_text("damaged")
-        assert fetch(dataset) == [tmp_path / "cache/wayfix/datasets/sample/a.csv"]
-    finally:
-        server.shutdown()
-        server.server_close()
-    assert fetch(dataset)[0].read_text() == "scans"

@@ -1,15 +1,21 @@
 import csv
 import json
+import re
 import shutil
 import socket
+import subprocess
+import tomllib
 
 import pytest
+import typer
 
 from schemas import Invalid, Position, Scan
 from stream_app.ports import free_port
-from tests.support import json_lines, refusal, resealed, same_place, wayfix
+from tests.support import ROOT, WAYFIX, json_lines, refusal, resealed, same_place, wayfix
+from trainer.cli import app as trainer_app
+from trainer.commands.help import Section
 from trainer.surveys.simulation import write_json_lines
-from wayfix import Locator, WayfixError
+from wayfix import Locator, WayfixError, cli
 
 
 def test_train_then_evaluate(survey_scans, walks_file, tmp_path):
@@ -140,3 +146,23 @@ def test_two_sites_never_merge_into_one_model(survey_scans, model_folder, tmp_pa
     assert json.loads(drift.stdout)["periods"][0]["scans"] == 30
     wayfix(*train, both, "--site", "south")
     assert json.loads((tmp_path / "model/manifest.json").read_text())["cells"] == [["", 1]]
+
+
+@pytest.mark.parametrize(("command", "app"), [("wayfix", cli.app), ("wayfix-trainer", trainer_app)])
+def test_help_lists_every_command_in_a_section_and_version_names_the_release(command, app):
+    def printed(option):
+        return subprocess.check_output([WAYFIX.with_name(command), option], text=True)
+
+    sections = dict(re.findall(r"^(\w.*):\n((?:  .*\n)+)", printed("--help"), re.MULTILINE))
+    assert set(sections) - {"Options"} <= set(Section)
+    assert "  train " in sections[Section.SURVEYS]
+    listed = re.findall(r"^  (\w[\w-]*) ", "".join(sections.values()), re.MULTILINE)
+    assert sorted(listed) == sorted(typer.main.get_command(app).commands)
+    release = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert printed("--version") == f"wayfix {release}\n"
+
+
+def test_simulate_overwrites_no_survey(tmp_path):
+    (tmp_path / "survey.jsonl").write_text("a real one")
+    assert "already exists" in refusal("simulate", "--out", tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["a real one"]

@@ -33,7 +33,7 @@ def test_a_stand_in_for_not_heard_is_no_reading(signal):
     ]
 
 
-def test_placeholders_are_dropped_and_strangers_are_counted():
+def test_placeholders_are_dropped_and_unknown_names_are_counted():
     scan = {"": -1, "00:00:00:00:00:00": -2, "FF:FF:FF:FF:FF:FF": -3, "one": -4, "other": -5}
     assert pairs(KNOWN.encode([scan])) == [[(UNKNOWN, -4), (UNKNOWN, -5)]]
 

@@ -1,0 +1,42 @@
+"""The scans that the engine is asked about, one by one and as a batch's arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from schemas import Scan
+from stream_app.engine.arrays import Doubles
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import Readings
+
+
+@dataclass(slots=True)
+class Query:
+    """A scan, with what it left open settled from its record or its row."""
+
+    scan: Scan
+    site: str
+    scan_id: str
+    time_ms: int | None
+
+
+@dataclass(frozen=True)
+class QueryBatch:
+    """One query or more, for one model."""
+
+    queries: Sequence[Query]
+    scans: list[Scan]
+    readings: Readings
+    time_ms: Doubles
+    dropped_readings: int
+    """Those with no address or no signal, and repeats."""
+
+    @classmethod
+    def of(cls, queries: Sequence[Query], access_points: AccessPoints) -> Self:
+        scans = [query.scan for query in queries]
+        signals = [scan.signals() for scan in scans]
+        readings = access_points.encode(signals)
+        time_ms = np.array([query.time_ms for query in queries], np.float64)
+        return cls(queries, scans, readings, time_ms, sum(map(len, signals)) - len(readings.dbm))

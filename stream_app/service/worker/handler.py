@@ -1,0 +1,46 @@
+"""The pipeline's edge: aiokafka's records go in, and messages and offsets come out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aiokafka import ConsumerRecord, TopicPartition
+
+from stream_app.kafka.records import dead_letter, from_kafka
+from stream_app.records import Message
+from stream_app.service.pipeline import Pipeline
+from stream_app.service.sites import ServedSite
+from stream_app.settings import Settings
+
+ByPartition = Mapping[TopicPartition, list[ConsumerRecord]]
+
+
+@dataclass(frozen=True)
+class HandledBatch:
+    positions: list[Message]
+    dead_letters: list[Message]
+    record_times_ms: list[int | None]
+    offsets: dict[TopicPartition, int]
+    """What may be committed once these messages, and all earlier ones, are acknowledged."""
+
+
+class BatchHandler:
+    def __init__(self, settings: Settings) -> None:
+        self._topic = settings.scans
+        self._pipeline = Pipeline(settings)
+        self._read_to: dict[TopicPartition, int] = {}
+
+    def handle(self, fetched: ByPartition, sites: Mapping[str, ServedSite]) -> HandledBatch:
+        records = [from_kafka(record) for part in fetched.values() for record in part]
+        outputs = self._pipeline.process(records, sites)
+        self._read_to |= {partition: part[-1].offset + 1 for partition, part in fetched.items()}
+        waiting = self._pipeline.admission.first_offsets
+        return HandledBatch(
+            outputs.positions,
+            [dead_letter(self._topic, record, why) for record, why in outputs.refused],
+            outputs.record_times_ms,
+            {one: waiting.get(one.partition, end) for one, end in self._read_to.items()},
+        )
+
+    def forget_partitions(self) -> None:
+        self._pipeline.admission.clear()
+        self._read_to.clear()

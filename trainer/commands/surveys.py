@@ -1,0 +1,62 @@
+"""Commands that fetch and check surveys."""
+
+import logging
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from trainer.commands.help import Section
+from trainer.commands.options import (
+    ColumnOption,
+    CrsOption,
+    JsonOption,
+    SurveyFiles,
+    SurveySiteOption,
+)
+from trainer.commands.summaries import describe_survey
+from trainer.surveys.files.columns import column_names
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+
+
+class DatasetName(StrEnum):
+    UJIINDOORLOC = "ujiindoorloc"
+
+
+@app.command(rich_help_panel=Section.SURVEYS)
+def dataset(
+    _name: Annotated[DatasetName, typer.Argument(metavar="NAME", help="ujiindoorloc")],
+    url: Annotated[str | None, typer.Option(help="A mirror of its archive.")] = None,
+) -> None:
+    """Fetch a public survey into your cache, and print its files' paths."""
+    from trainer.surveys.datasets import UJIINDOORLOC, fetch
+
+    for path in fetch(UJIINDOORLOC._replace(url=url or UJIINDOORLOC.url)):
+        typer.echo(path)
+    log.info(UJIINDOORLOC.credit)
+
+
+@app.command(rich_help_panel=Section.SURVEYS)
+def check(
+    surveys: SurveyFiles,
+    crs: CrsOption = None,
+    column: ColumnOption = None,
+    as_json: JsonOption = False,
+    site: SurveySiteOption = None,
+) -> None:
+    """Say what a survey holds, and what is odd about it."""
+    from trainer.surveys import checking
+    from trainer.surveys.loading import in_one_system, read_surveys
+    from trainer.surveys.requirements import require_trainable
+    from trainer.surveys.survey import Survey
+
+    logging.getLogger("trainer.surveys").setLevel("ERROR")  # Its notes are part of the result.
+    files = dict(
+        zip(map(str, surveys), read_surveys(surveys, column_names(column), site), strict=True)
+    )
+    survey = Survey.joined(in_one_system([*files.values()], crs))
+    found = checking.check(files, survey)
+    typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
+    require_trainable(survey)

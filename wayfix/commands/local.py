@@ -1,0 +1,113 @@
+"""Commands for trying Wayfix on one machine."""
+
+import logging
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stream_app.engine.model.recipe import Recipe
+from stream_app.errors import InputError
+from trainer.commands.console import clean_up_when_killed
+from trainer.commands.help import Section
+from trainer.commands.options import (
+    ColumnOption,
+    FormatOption,
+    ModelFolder,
+    OutFolder,
+    ScansFile,
+)
+from trainer.surveys.files.columns import column_names
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=Section.START)
+def demo(
+    survey: Annotated[Path | None, typer.Option(help="Labelled scans to train on.")] = None,
+    scans: Annotated[Path | None, typer.Option(help="Labelled scans to locate.")] = None,
+    recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.DEFAULT,
+    stay: Annotated[
+        bool | None,
+        typer.Option(
+            help="Keep the map up until Ctrl-C.  [default: on a terminal]", show_default=False
+        ),
+    ] = None,
+) -> None:
+    """See it all work, on a simulated building or on your files."""
+    if (survey is None) != (scans is None):
+        raise InputError("Give both --survey and --scans, or neither.")
+    from wayfix.demo import run_demo
+
+    clean_up_when_killed()
+    files = (survey, scans) if survey and scans else None
+    run_demo(
+        files,
+        recipe,
+        typer.echo,
+        stay=sys.stdin.isatty() and sys.stdout.isatty() if stay is None else stay,
+    )
+
+
+@app.command(rich_help_panel=Section.START)
+def simulate(out: OutFolder) -> None:
+    """Write a simulated building's survey and scans, to practise on."""
+    from trainer.surveys.simulation import write_example
+
+    for path in write_example(out):
+        typer.echo(path)
+
+
+@app.command(rich_help_panel=Section.START)
+def stack(
+    folder: Annotated[
+        Path | None, typer.Option("--dir", help="Keep the data here, for the next start.")
+    ] = None,
+    kafka_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")] = 9092,
+    redis_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")] = 6379,
+) -> None:
+    """Run Kafka and Redis on loopback, until Ctrl-C."""
+    from wayfix.stack import Stack
+
+    clean_up_when_killed()
+    with suppress(KeyboardInterrupt), Stack.running(folder, kafka_port, redis_port) as servers:
+        if folder is None:
+            log.info("The data goes when the stack stops. Pass --dir to keep it.")
+        typer.echo("ready: " + " ".join(map("=".join, servers.environment().items())))
+        while True:
+            time.sleep(0.5)
+            servers.check()
+
+
+@app.command(rich_help_panel=Section.SURVEYS)
+def locate(
+    model: ModelFolder,
+    scans: ScansFile,
+    track: Annotated[
+        bool | None,
+        typer.Option(
+            help="Filter over each device's last scans.  [default: WAYFIX_TRACK]",
+            show_default=False,
+        ),
+    ] = None,
+    form: FormatOption = None,
+    column: ColumnOption = None,
+) -> None:
+    """Print a position for each scan, with no servers."""
+    from stream_app.engine.positions import ENCODER, in_format
+    from stream_app.engine.runtime.memory import collect_garbage_rarely
+    from stream_app.settings import Settings
+    from wayfix.locator import Locator
+
+    collect_garbage_rarely()
+    form = Settings.load(output_format=form).output_format
+    locator = Locator.load(model, track=track)
+    if objection := form.objection(locator.crs):
+        raise InputError(f"{objection}.")
+    for answers in locator.locate_file(scans, column_names(column)):
+        sys.stdout.buffer.write(ENCODER.encode_lines(in_format(answers, form)))
+        sys.stdout.buffer.flush()
