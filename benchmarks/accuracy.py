@@ -31,7 +31,7 @@ UJI = "ujiindoorloc"
 Figures = dict[str, float]
 COLUMNS = {
     "RMSE": "{:.2f}",
-    "Right cell": "{:.1%}",
+    "Right floor": "{:.1%}",
     "Mean floor_confidence": "{:.1%}",
     "no_fix": "{:.2%}",
     "Within radius": "{:.1%}",
@@ -72,7 +72,7 @@ def figures(engine: Engine, test: Survey) -> Figures:
     found = {
         "Mean error": result.mean_error,
         "RMSE": result.rmse,
-        "Right cell": result.cell_accuracy,
+        "Right floor": result.cell_accuracy,
         "Mean floor_confidence": fixes.cell_confidence[fixes.located].mean(),
         "no_fix": 1 - result.located_share,
         "Within radius": result.radius_coverage,

@@ -29,7 +29,7 @@ SURVEYS = {
 def survey_folder(name: str) -> Path:
     folder = Path(os.environ.get("WAYFIX_DATA_DIR", ""), name)
     if not folder.is_dir():
-        sys.exit(f"Set WAYFIX_DATA_DIR to the folder that holds {name}: see docs/accuracy.md.")
+        sys.exit(f"Set WAYFIX_DATA_DIR to the folder that holds {name}: see docs/developing.md.")
     return folder
 
 

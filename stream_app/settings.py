@@ -33,7 +33,7 @@ class Settings(BaseSettings):
     )
 
     kafka: str = "127.0.0.1:9092"
-    """Brokers, with commas between. Also `--kafka`."""
+    """The brokers, with commas between. `--kafka` overrides it."""
     kafka_security: Annotated[KafkaSecurity | None, _UPPER] = None
     """`PLAINTEXT`, `SSL`, `SASL_SSL` or `SASL_PLAINTEXT`. If unset, a certificate means `SSL` and
     a user `SASL_SSL`."""
@@ -44,36 +44,37 @@ class Settings(BaseSettings):
     kafka_key_file: FilePath | None = None
     """Its key, if that is not in the same file."""
     kafka_key_password: SecretStr | None = None
-    """For an encrypted key."""
+    """The password of that key, if it is encrypted."""
     kafka_sasl_mechanism: Annotated[SaslMechanism | None, _UPPER] = None
     """`SCRAM-SHA-512`, `SCRAM-SHA-256`, `PLAIN` or `OAUTHBEARER`. If unset, it is `OAUTHBEARER`
     with a token URL or an AWS region, and otherwise `SCRAM-SHA-512`."""
     kafka_username: str | None = None
-    """For SASL. With a token URL, it is the client's id."""
+    """The user for SASL. With a token URL, it is the client's id."""
     kafka_password: SecretStr | None = None
-    """For SASL. With a token URL, it is the client's secret."""
+    """The password for SASL. With a token URL, it is the client's secret."""
     kafka_oauth_token_url: HttpUrl | None = None
     """An OIDC provider's token endpoint, for the client credentials grant."""
     kafka_oauth_scope: str | None = None
     """The scope to ask that provider for."""
     kafka_oauth_extensions: str | None = Field(default=None, pattern=r"^\w+=[^,]+(, *\w+=[^,]+)*$")
-    """Sent to the broker with a token, as `name=value` with commas between."""
+    """Extensions to send to the broker with a token, as `name=value` with commas between."""
     kafka_aws_region: str | None = None
-    """Log in to Amazon MSK in this region by IAM, with the machine's AWS credentials."""
+    """The region of an Amazon MSK cluster to log in to by IAM, with the machine's credentials."""
     kafka_request_timeout_s: int = Field(default=15, ge=1, le=600)
-    """A connection that has stalled is given up after this, or after 7 s more than a session if
-    that is longer."""
+    """A connection that has stalled is given up after this, or after 7 s more than the session
+    timeout if that is longer."""
     kafka_session_timeout_s: int = Field(default=8, ge=1, le=600)
-    """Others take a silent worker's partitions after this."""
+    """Other workers take a silent worker's partitions after this many seconds."""
     kafka_max_idle_s: int = Field(default=180, ge=1)
     """An idle connection is closed, and metadata is fetched again, after this."""
     kafka_max_request_bytes: int = Field(default=1_000_000, ge=400_000)
     """The most that is sent to Kafka at once. At least 400000, which the largest dead letter
     needs."""
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
-    """`rediss://` for TLS. It may hold a user and a password. Also `--redis`."""
+    """Redis's URL, which starts with `rediss://` for TLS. It may hold a user and a password.
+    `--redis` overrides it."""
     redis_password: SecretStr | None = None
-    """If the URL has none."""
+    """Redis's password, if the URL has none."""
     redis_ca_file: FilePath | None = None
     """An authority to trust, in PEM, beside the system's."""
     redis_cert_file: FilePath | None = None
@@ -81,37 +82,38 @@ class Settings(BaseSettings):
     redis_key_file: FilePath | None = None
     """Its key, if that is not in the same file."""
     redis_cluster: bool = False
-    """The URL is a node of a Redis Cluster."""
+    """Whether the URL is that of a node in a Redis Cluster."""
     topic_prefix: TopicName = "wayfix"
-    """Starts the names of topics, consumer groups and Redis keys."""
+    """The start of the names of topics, consumer groups and Redis keys."""
     scans_topic: TopicName | None = None
-    """In place of `<prefix>.scans`. With the next two, it gives a site workers of its own."""
+    """The topic of scans, in place of `<prefix>.scans`. With the next two, it can give a site
+    workers of its own."""
     group: Name | None = None
     """The workers' consumer group, in place of `<prefix>.workers`."""
     sites: Annotated[frozenset[Name], NoDecode, BeforeValidator(_split_commas)] = frozenset()
-    """Serve only these, with commas between. Other sites' scans become dead letters."""
+    """The only sites to serve, with commas between. Other sites' scans become dead letters."""
     default_site: Name = "default"
-    """For scans and commands that name none."""
+    """The site for scans and commands that name none."""
     site_wait_s: float = Field(default=29, ge=0, le=29)
-    """How long scans wait for their site's first model. 29 is the most."""
+    """How many seconds scans wait for their site's first model, up to 29."""
     track: bool = True
-    """Filter each position over its device's last scans."""
+    """Whether to filter each position over its device's last few scans."""
     output_format: OutputFormat = OutputFormat.WAYFIX
-    """Or `geojson`, or `omlox`. Also `--format`."""
+    """The form of positions: `wayfix`, `geojson` or `omlox`. `--format` overrides it."""
     labels_dir: Path = Field(default_factory=lambda: user_data_path("wayfix") / "labels")
     """Where labelled scans are kept: `~/.local/share/wayfix/labels` on Linux."""
     http_host: str = "127.0.0.1"
-    """For `/metrics`, `/healthz` and `/readyz`."""
+    """The address on which a worker serves `/metrics`, `/healthz` and `/readyz`."""
     http_port: int = Field(default=0, ge=0, le=65535)
-    """0 is any free port, which is logged. Also `--http-port`."""
+    """The port for those. 0 means any free port, which is logged. `--http-port` overrides it."""
     stuck_after_s: float = Field(default=120, ge=1)
     """`/healthz` fails after this long with work to do, Kafka in reach, and no progress."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    """Or `cpu`, `cuda` or `cuda:N`."""
+    """Where models run: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` uses a GPU where it helps."""
     search: Search = "auto"
-    """Or `hnsw`, or `exact`."""
+    """How nearest neighbours are found: `auto`, `hnsw` or `exact`."""
     threads: int = Field(default=1, ge=1, le=1024)
-    """Torch's threads in a worker. More workers do more than more threads."""
+    """Torch's threads in a worker. Adding workers gains more than adding threads."""
     batch_size: int = Field(default=2048, ge=1, le=65536)
     """The most scans in a batch."""
     batch_wait_ms: float = Field(default=0, ge=0, le=10_000)

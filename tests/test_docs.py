@@ -1,10 +1,17 @@
 import csv
+import json
+import math
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
+from urllib.request import ProxyHandler, build_opener
 
+from schemas import Scan
+from schemas.decoding import decode
+from stream_app.ports import free_port
 from tests.support import ROOT, WAYFIX, wayfix
 
 
@@ -64,3 +71,50 @@ def test_every_link_between_pages_leads_somewhere():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", one).replace(" ", "-").lower() for one in titles
                 ]
+
+
+def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
+    _run_and_test, *steps = blocks("../README.md", "sh")
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/bin/activate").write_text(f"PATH={shlex.quote(str(WAYFIX.parent))}:$PATH")
+    # On free ports, since the usual ones may have someone's own servers.
+    kafka, redis = free_port(0, "a test"), free_port(0, "a test")
+    stack = f"wayfix stack --kafka-port {kafka} --redis-port {redis}"
+    env = {"WAYFIX_KAFKA": f"127.0.0.1:{kafka}", "WAYFIX_REDIS": f"redis://127.0.0.1:{redis}/0"}
+    with subprocess.Popen(
+        ["/bin/bash", "-ec", "".join(steps).replace("wayfix stack", stack)],
+        cwd=tmp_path,
+        env=os.environ | env,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as shell:
+        try:
+            position = json.loads(next(line for line in shell.stdout if line.startswith("{")))
+            address = next(line for line in shell.stdout if line.startswith("http")).strip()
+            on_the_map = set()
+            with build_opener(ProxyHandler({})).open(f"{address}/devices") as updates:
+                while len(on_the_map) < 20:
+                    rows = json.loads(updates.readline().removeprefix(b"data:").strip() or "[]")
+                    on_the_map |= {device for device, *_ in rows}
+        finally:
+            os.killpg(shell.pid, signal.SIGTERM)
+    (shown,) = blocks("../README.md", "json")
+    shown = json.loads(shown.replace(", ...", ""))
+    assert shown.keys() <= position.keys()
+    assert all(shown[name] == position[name] for name in ("device_id", "status", "floor"))
+    assert math.dist(*((one["x"], one["y"]) for one in (shown, position))) < shown["accuracy_m"]
+
+
+def test_the_example_scans_are_scans():
+    examples = [one for one in blocks("events.md", "json") if "schema_version" not in one]
+    scans = [decode(example.encode(), Scan, b"cart-07") for example in examples]
+    assert [scan.wifi["00:00:5e:00:53:01"] for scan in scans] == [-48] * 4
+
+
+def test_every_path_that_the_architecture_names_exists():
+    paths = [f"/{path.relative_to(ROOT)}{'/' * path.is_dir()}" for path in ROOT.glob("[a-z]*/**/*")]
+    paths += [f"/{path.name}/" for path in ROOT.iterdir()]
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text())
+    assert len(named) > 100
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []

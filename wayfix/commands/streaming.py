@@ -155,7 +155,7 @@ def replay_dead_letters(
 def map_(
     site: SiteOption = None,
     model: Annotated[
-        Path | None, typer.Option(help="Draw this folder's places, not the live version's.")
+        Path | None, typer.Option(help="Draw this folder's survey, not the live version's.")
     ] = None,
     plan: Annotated[
         list[str] | None,

@@ -29,10 +29,10 @@ TITLES = {
     Name.ENSEMBLE: "Ensemble",
     Name.ABLATION_A: "A: no other tasks",
     Name.ABLATION_B: "B: WKNN on signals",
-    Name.ABLATION_C: "C: no filter by cell",
+    Name.ABLATION_C: "C: no filter by floor",
     Name.ABLATION_D: "D: the full hybrid",
     Name.ABLATION_E: "E: direct only",
-    Name.TARGETED: "Hybrid, one cell augmented",
+    Name.TARGETED: "Hybrid, one floor augmented",
     Name.DEFAULT: "Wayfix's default",
     Name.LEAKY_SPLIT: "Hybrid, on a random fifth of the training file (leaky)",
 }
