@@ -20,6 +20,8 @@ REACH_IN_RADII = 0.5
 """A place this far from the answer keeps a quarter of its weight."""
 _LEAST_SHARE = 1e-3
 """Keeps logits finite."""
+_LEAST_REACH_M = 1e-3
+"""The weights divide by the reach."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ class Zones:
         _, place, chance, x, y = fixes.posterior
         # The answer also rests on the direct estimate and the track, so places near it count more.
         squares = np.square(x - fixes.metres[:, :1]) + np.square(y - fixes.metres[:, 1:])
-        reach = np.square(REACH_IN_RADII * fixes.radius_m[:, None] + _LEAST_SHARE)
-        weights = chance**TEMPERING_POWER / np.square(1 + squares / reach)
+        reach_squared = np.square(REACH_IN_RADII * fixes.radius_m[:, None] + _LEAST_REACH_M)
+        weights = chance**TEMPERING_POWER / np.square(1 + squares / reach_squared)
         weights *= self.cell_of_place[place] == fixes.cell[:, None]
 
         # Only the zones in the batch get a column, since a site may have thousands.

@@ -69,8 +69,8 @@ class Connection:
     def _cause(self, error: Exception) -> str:
         said = _NOT_THE_CAUSE.sub("", str(error))
         if self._settings.redis_cluster:
-            is_alone = "Cluster mode is not enabled" in said
-            return "it is no cluster, so unset WAYFIX_REDIS_CLUSTER" if is_alone else said
+            is_standalone = "Cluster mode is not enabled" in said
+            return "it is no cluster, so unset WAYFIX_REDIS_CLUSTER" if is_standalone else said
         if isinstance(error, AskError | ClusterCrossSlotError | ClusterDownError):
             return "it is a cluster, so set WAYFIX_REDIS_CLUSTER=true"
         if "in cluster mode" in said:

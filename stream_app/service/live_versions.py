@@ -11,7 +11,7 @@ from stream_app.engine.model.files import Model
 from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry, Shadow, SiteStatus
 from stream_app.service import metrics
-from stream_app.service.shadow import ShadowScorer
+from stream_app.service.shadow import ShadowRunner
 from stream_app.service.sites import ServedSite, ready_engine
 from stream_app.settings import Settings
 
@@ -36,7 +36,7 @@ class LiveVersions:
         self.any_loaded = asyncio.Event()
         self._settings = settings
         self._registry = Registry(settings)
-        self._refused: dict[tuple[str, str], _FailedLoad] = {}
+        self._failed: dict[tuple[str, str], _FailedLoad] = {}
         self._problem: str | None = None
 
     async def follow(self) -> None:
@@ -69,14 +69,14 @@ class LiveVersions:
             )
             for name, site in self.sites.items()
         }
-        for (name, version), failure in self._refused.copy().items():
+        for (name, version), failure in self._failed.copy().items():
             statuses.setdefault(name, SiteStatus()).refused[version] = failure.why
         return statuses
 
     def _follow(self, name: str, version: str, shadow: Shadow | None) -> None:
         wanted = {(name, version), (name, shadow.version if shadow else "")}
-        self._refused = {
-            key: why for key, why in self._refused.items() if key[0] != name or key in wanted
+        self._failed = {
+            key: one for key, one in self._failed.items() if key[0] != name or key in wanted
         }
         old = self.sites.get(name)
         if old is None or old.engine.version != version:
@@ -103,23 +103,23 @@ class LiveVersions:
             settings = self._settings
             engine = self._load(site.name, wanted.version, lambda one: ready_engine(one, settings))
             if engine:
-                site.shadow = ShadowScorer(site.name, site.engine.manifest, engine, wanted.share)
+                site.shadow = ShadowRunner(site.name, site.engine.manifest, engine, wanted.share)
                 log.info("Site %r is shadowed by version %s.", site.name, wanted.version)
 
     def _load(self, site: str, version: str, build: Callable[[Model], T]) -> T | None:
-        failure = self._refused.get((site, version))
+        failure = self._failed.get((site, version))
         if failure and time.monotonic() < failure.retry_at:
             return None
         try:
             built = build(self._registry.fetch(site, version))
         except ModelError as error:
-            self._refused[site, version] = _FailedLoad(
+            self._failed[site, version] = _FailedLoad(
                 str(error), time.monotonic() + RETRY_REFUSED_S
             )
             metrics.MODEL_LOADS.labels(site, "failure").inc()
             log.error("Site %r will not load a version. %s", site, error)  # noqa: TRY400
             return None
-        self._refused.pop((site, version), None)
+        self._failed.pop((site, version), None)
         metrics.MODEL_LOADS.labels(site, "success").inc()
         return built
 

@@ -20,7 +20,7 @@ LONGEST_WAIT_S = 1
 """For that many to gather, so that a quiet site's metrics still move."""
 
 
-class ShadowScorer:
+class ShadowRunner:
     def __init__(self, site: str, live: Manifest, engine: Engine, share: float) -> None:
         self.engine, self.share = engine, share
         self._site, self._live = site, live
@@ -37,7 +37,7 @@ class ShadowScorer:
         if rows:
             self._due = min(self._due, time.monotonic() + LONGEST_WAIT_S)
 
-    def score_if_due(self) -> None:
+    def compare_if_due(self) -> None:
         if len(self._waiting) < SCANS_AT_ONCE and time.monotonic() < self._due:
             return
         waiting, self._waiting, self._due = self._waiting, [], math.inf

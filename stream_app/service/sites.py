@@ -12,7 +12,7 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
 from stream_app.service import metrics
-from stream_app.service.shadow import ShadowScorer
+from stream_app.service.shadow import ShadowRunner
 from stream_app.settings import Settings
 
 
@@ -31,7 +31,7 @@ class ServedSite:
         self.drift = DriftMonitor(
             model.version, self.engine.access_points, self.engine.survey_arrays
         )
-        self.shadow: ShadowScorer | None = None
+        self.shadow: ShadowRunner | None = None
         self._tracks = settings.track
         self.reset_tracks()
 
@@ -43,7 +43,7 @@ class ServedSite:
         if self.tracker:
             self.tracker.history.expire(time.monotonic())
         if shadow := self.shadow:
-            shadow.score_if_due()
+            shadow.compare_if_due()
 
     def observe(self, batch: QueryBatch, fixes: Fixes) -> None:
         """Gives single-scan answers to the metrics, the drift monitor and the shadow."""

@@ -1,4 +1,4 @@
-"""Holding back new labels that contradict the live version, which must not be their own judge."""
+"""Finding imports, devices and floors whose new labels contradict the live version's answers."""
 
 import math
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from trainer.surveys.matrices import unit_rows
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 
-FEWEST_SCANS_TO_JUDGE = 5
+FEWEST_SCANS_TO_CHECK = 5
 """Fewer, from one device or on a new floor, show no pattern."""
 LEAST_RIGHT_CELL = 0.5
 """The live version must put about this share of the labels on their own floor."""
@@ -32,10 +32,10 @@ OF_CHANCE_WHEN_AGED = 0.8
 AGED_BELOW = 0.75
 """A site has aged once the live version knows under this share of the readings."""
 SHIFT_IN_RADII = 0.55
-"""Labels that lie this far to one side have another origin. Honest errors cancel over many
-spots."""
-SHIFT_OF_ONE_SPOT_IN_RADII = 3.0
-"""The same for one spot. For n spots it is over √n, as a mean's standard error is."""
+"""Labels that lie this far to one side have another origin. Honest errors cancel over a wide
+area."""
+SHIFT_OF_ONE_PATCH_IN_RADII = 3.0
+"""The same for one patch. For n patches it is divided by √n, as a mean's standard error is."""
 COPY_M = 0.005
 """A label this near to the live version's answer is that answer, which is rounded to a
 millimetre."""
@@ -53,8 +53,8 @@ class HeldBack(NamedTuple):
     ids: Hashes
     why: str
     """It names no device and no position, since it ends up in logs."""
-    is_single: bool = False
-    """Each label was judged alone. A few such do a model little harm."""
+    is_outlier: bool = False
+    """Each label was checked by itself. A few such do a model little harm."""
 
     def __str__(self) -> str:
         scans = f"{len(self.ids):,} scan" + "s" * (len(self.ids) > 1)
@@ -62,7 +62,7 @@ class HeldBack(NamedTuple):
 
 
 def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> list[HeldBack]:
-    """A bad device or floor is held back alone, and a bad whole wholly."""
+    """Checks the whole import, then each device and each floor. Only what fails is held back."""
     single, tracked = Predictions.single_and_tracked(live, import_.survey)
     survey, trusted, found = single.survey, np.ones(len(import_.survey), bool), []
     for name, part in _parts(survey):
@@ -78,7 +78,7 @@ def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> 
 def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
     yield "", np.ones(len(survey), bool)
     devices, device, counts = np.unique(survey.device, return_inverse=True, return_counts=True)
-    for number in np.flatnonzero((counts >= FEWEST_SCANS_TO_JUDGE) & (len(devices) > 1)).tolist():
+    for number in np.flatnonzero((counts >= FEWEST_SCANS_TO_CHECK) & (len(devices) > 1)).tolist():
         yield "from one device, ", device == number
     for number, cell in enumerate(survey.cells if len(survey.cells) > 1 else ()):
         yield f"on {cell}, ", survey.cell == number
@@ -87,66 +87,74 @@ def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
 def _copied(single: Predictions, tracked: Predictions, part: Mask) -> str | None:
     part = part & single.located
     is_copy = np.minimum(single.error_m, tracked.error_m)[part] < COPY_M
-    if part.sum() >= FEWEST_SCANS_TO_JUDGE and is_copy.mean() > 1 / 2:
+    if part.sum() >= FEWEST_SCANS_TO_CHECK and is_copy.mean() > 1 / 2:
         return "the labels are the live version's own answers"
     return None
 
 
-def _contradicted(live: Predictions, part: Mask, rest: Mask) -> str | None:
+def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     # A floor or building that the live version has never seen is no contradiction.
-    part, rest = (scans & live.located & (live.true_cell >= 0) for scans in (part, rest))
+    part, rest = (scans & answers.located & (answers.true_cell >= 0) for scans in (part, rest))
     if not part.any():
         return None
-    radius_m = float(np.median(live.radius_m[part]))
+    radius_m = float(np.median(answers.radius_m[part]))
     if rest.sum() > part.sum():  # On a site that has changed, the radius is too narrow for all.
-        radius_m = max(radius_m, 2 * float(np.median(live.error_m[rest])))
-    # Answers within a radius or two err together, so such a patch is one witness.
-    metres = live.survey.xy[part] * live.metres_per_unit
-    spots = np.column_stack([live.true_cell[part], metres // (2 * radius_m)])
-    _, spot, counts = np.unique(spots, axis=0, return_inverse=True, return_counts=True)
+        radius_m = max(radius_m, 2 * float(np.median(answers.error_m[rest])))
+    # Answers within a radius or two err together, so such a patch counts once.
+    metres = answers.survey.xy[part] * answers.metres_per_unit
+    patches = np.column_stack([answers.true_cell[part], metres // (2 * radius_m)])
+    _, patch, counts = np.unique(patches, axis=0, return_inverse=True, return_counts=True)
 
-    def by_spot(values: np.ndarray) -> Doubles:
-        return np.bincount(spot, values[part]) / counts
+    def by_patch(values: np.ndarray) -> Doubles:
+        return np.bincount(patch, values[part]) / counts
 
-    # Few spots could all be the live version's own mistakes, so they must be further out.
+    # A few patches could all be the live version's own mistakes, so they must be further out.
+    # This factor is 0.2 for one patch, and nears 1 for many.
     doubt = 1 - 1 / (len(counts) + 0.25)
-    if (right := by_spot(live.right_cell).mean()) <= LEAST_RIGHT_CELL * doubt:
+    if (right := by_patch(answers.right_cell).mean()) <= LEAST_RIGHT_CELL * doubt:
         return f"the live version puts {1 - right:.0%} of them on another floor or building"
-    shift = np.linalg.norm([np.median(by_spot(axis)) for axis in live.offset_m.T])
-    radii = max(SHIFT_IN_RADII, SHIFT_OF_ONE_SPOT_IN_RADII / np.sqrt(len(counts)))
-    error_m = np.median(live.error_m[part])
+    shift = np.linalg.norm([np.median(by_patch(axis)) for axis in answers.offset_m.T])
+    radii = max(SHIFT_IN_RADII, SHIFT_OF_ONE_PATCH_IN_RADII / np.sqrt(len(counts)))
+    error_m = np.median(answers.error_m[part])
+    # A shift must also explain at least half of the error, or it is only scatter.
     if shift > max(radii * radius_m, error_m / 2):
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
-    has_aged = live.known[part].sum() < AGED_BELOW * live.survey.readings.counts[part].sum()
-    most_m = (OF_CHANCE_WHEN_AGED if has_aged else OF_CHANCE) * _by_chance_m(live, part)
+    has_aged = answers.known[part].sum() < AGED_BELOW * answers.survey.readings.counts[part].sum()
+    most_m = (OF_CHANCE_WHEN_AGED if has_aged else OF_CHANCE) * _by_chance_m(answers, part)
     if len(counts) >= FEWEST_PATCHES and error_m > max(radius_m, most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
 
 
-def _by_chance_m(live: Predictions, part: Mask) -> float:
+def _by_chance_m(answers: Predictions, part: Mask) -> float:
     """The usual error if each answer were paired with any label on its floor."""
     scans, rng = np.flatnonzero(part), np.random.default_rng(0)
-    answers, labels = (
-        scans[np.lexsort([rng.random(len(scans)), live.true_cell[scans]])] for _ in "ab"
+    located, labelled = (
+        scans[np.lexsort([rng.random(len(scans)), answers.true_cell[scans]])] for _ in "ab"
     )
-    offsets = (live.xy[answers] - live.survey.xy[labels]) * live.metres_per_unit
+    offsets = (answers.xy[located] - answers.survey.xy[labelled]) * answers.metres_per_unit
     return float(np.median(np.linalg.norm(offsets, axis=1)))
 
 
-def _duplicates_floor(live: Predictions, part: Mask, older: Survey | None) -> str | None:
+def _duplicates_floor(answers: Predictions, part: Mask, older: Survey | None) -> str | None:
     """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
-    part = part & live.located & (live.true_cell < 0)
-    if older is None or part.sum() < FEWEST_SCANS_TO_JUDGE or len(set(live.survey.cell[part])) > 1:
+    part = part & answers.located & (answers.true_cell < 0)
+    if (
+        older is None
+        or part.sum() < FEWEST_SCANS_TO_CHECK
+        or len(set(answers.survey.cell[part])) > 1
+    ):
         return None
-    surveyed = int(np.bincount(live.cell[part]).argmax())
-    on_surveyed = np.flatnonzero(older.cell_among(live.manifest.cells) == surveyed)
-    if (live.cell[part] == surveyed).mean() < DUPLICATE_SHARE or not len(on_surveyed):
+    surveyed = int(np.bincount(answers.cell[part]).argmax())
+    on_surveyed = np.flatnonzero(older.cell_among(answers.manifest.cells) == surveyed)
+    if (answers.cell[part] == surveyed).mean() < DUPLICATE_SHARE or not len(on_surveyed):
         return None
-    new = live.survey.take(np.flatnonzero(part))
-    if novelty(new, older.take(on_surveyed), live.manifest.frame) > DUPLICATE_NOVELTY:
+    new = answers.survey.take(np.flatnonzero(part))
+    if novelty(new, older.take(on_surveyed), answers.manifest.frame) > DUPLICATE_NOVELTY:
         return None
-    return f"they sound just like {live.manifest.cells[surveyed]}, but are labelled {new.cells[0]}"
+    return (
+        f"they sound just like {answers.manifest.cells[surveyed]}, but are labelled {new.cells[0]}"
+    )
 
 
 def novelty(new: Survey, old: Survey, frame: Frame) -> float:

@@ -12,10 +12,10 @@ from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
 
 GROSS_IN_RADII = 5.0
-"""An error is gross beyond this many of the live version's usual radii. On public surveys, under 2%
-of honest labels are so far off."""
+"""An error is gross beyond this many of the live version's usual radii, and the next constant too.
+On public surveys, under 2% of honest labels are beyond both."""
 LEAST_GROSS_M = 10.0
-"""And beyond this, where radii are only a metre or two."""
+"""For sites whose radii are only a metre or two."""
 FEWEST_SUPPORTING_SPOTS = 2
 """A gross label stands if this many other spots nearby bear it out. One could be the same
 mistake."""

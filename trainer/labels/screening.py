@@ -124,7 +124,7 @@ def _single_scans(imports: Iterable[Import], ids: Hashes, why: str) -> Iterator[
             numbers = some_of([str(scan + 1) for scan in scans])
             which = f"scan {numbers} is" if len(scans) == 1 else f"scans {numbers} are"
             yield HeldBack(
-                import_.name, import_.survey.ids[scans], f"{which} {why}", is_single=True
+                import_.name, import_.survey.ids[scans], f"{which} {why}", is_outlier=True
             )
 
 

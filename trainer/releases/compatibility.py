@@ -20,7 +20,7 @@ from trainer.training.places import apart_by_cell
 LEAST_KNOWN_SHARE = 0.2
 """Of a floor's access points. A fresh survey of a site that had replaced half of them knew 0.5."""
 FEWEST_ACCESS_POINTS = 2
-"""Weighted by how often they are heard. A floor with fewer of its own is not judged on them."""
+"""Weighted by how often they are heard. A floor with fewer of its own is not checked."""
 LEAST_REACH_M = 10.0
 """A place is still covered by one this near, or within the live version's usual radius."""
 FAR_IN_RADII = 2.0
@@ -97,6 +97,7 @@ def _disagreement(new: Fixes, old: Fixes, live_cell: Ints) -> str | None:
         )
     shift_m = np.linalg.norm(np.median(offsets_m, axis=0))
     radius_m = np.median(np.maximum(old_m, new_m))
+    # A shift must also explain at least half of the distance, or it is only scatter.
     if not has_aged and shift_m > max(MOST_SHIFT_IN_RADII * radius_m, np.median(distances_m) / 2):
         return f"its answers lie about {shift_m:,.1f} m to one side of the live version's"
     if (live_cell[new.cell] == old.cell)[both].mean() < MAJORITY:

@@ -93,7 +93,7 @@ def check_candidate(
     verdict.objections += [
         f"it has learned from held-back labels (import {one.import_name}, where {one.why})"
         for one in screened.held_back
-        if not one.is_single and np.isin(one.ids, learned).any()
+        if not one.is_outlier and np.isin(one.ids, learned).any()
     ][:1]
     if not screened.is_accepted_for(candidate) and (older := screened.older_seen_by(candidate)):
         verdict.forgetting = forgetting(candidate, live, older)

@@ -1,4 +1,4 @@
-"""Publishing models, and the gate that a version passes to go live."""
+"""Publishing a model, and making it live if it passes the gate."""
 
 import time
 from collections.abc import Mapping

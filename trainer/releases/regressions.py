@@ -17,7 +17,7 @@ from trainer.training.holdout import groups_of
 from trainer.training.recipes.default.augmentation import aged
 
 WRONG_CELL_M = 5.0
-"""Added to a scan's error for a wrong floor, so that one number judges both."""
+"""Added to a scan's error for a wrong floor, so that one number covers both."""
 CONFIDENCE = 0.9
 """A loss is beyond noise if this share of bootstrap draws shows it."""
 NEGLIGIBLE = 0.02
@@ -27,8 +27,10 @@ NEVER_WORSE_THAN = 0.15
 """A share of the live error. More is refused, even on too few scans to be beyond noise."""
 MUCH_WORSE = 0.5
 """A share of one cell's error. Cells are small and many, so a lower bar would be met by chance."""
+LEAST_MUCH_WORSE_M = 1
+"""A smaller loss in one cell is let pass, however small its error was."""
 FEWEST_IN_A_CELL = 10
-"""A cell with fewer scans is judged only as part of the whole."""
+"""A cell with fewer scans is checked only as part of the whole."""
 LEAST_COVERAGE = 0.75
 """A radius that holds a smaller share of scans has lost its calibration."""
 MOST_COVERAGE_LOST = 0.05
@@ -40,7 +42,7 @@ MOST_LOCATED_LOST = 0.05
 MOST_OLDER_SCANS = 5000
 """A sample of the older survey, which bounds the time of the check for forgetting."""
 MOST_FORGETTING = 0.4
-"""The share by which the error on a cell of the older survey may grow."""
+"""The share by which a cell's error on the older survey may grow, or of half its radius if more."""
 LEAST_FORGETTING_M = 0.5
 """Growth by less than this is let pass, however small the error was."""
 
@@ -68,7 +70,7 @@ class PairedPredictions:
 
     @cached_property
     def group(self) -> Ints:
-        """Only of the judged scans, since a stray coordinate would upset the grouping."""
+        """Only of the compared scans, since an outlying coordinate would upset the grouping."""
         group, scans = np.full(len(self.compared), -1), np.flatnonzero(self.compared)
         group[scans] = groups_of(self.old.survey.take(scans), self.old.manifest.frame)
         return group
@@ -109,7 +111,10 @@ class PairedPredictions:
                 yield f"it is worse overall: {usual + loss:.2f} m against {usual:.2f} m"
         for cell, part in self.by_cell(known):
             loss, usual = excess[part].mean(), before[part].mean()
-            if loss > max(MUCH_WORSE * usual, 1) and self._lower_bound(excess, part) > 0:
+            if (
+                loss > max(MUCH_WORSE * usual, LEAST_MUCH_WORSE_M)
+                and self._lower_bound(excess, part) > 0
+            ):
                 yield f"it is much worse on {cell}: {usual + loss:.2f} m against {usual:.2f} m"
         if self._lower_bound(old.located.astype(float) - new.located, compared) > MOST_LOCATED_LOST:
             now, usual = new.located[compared].mean(), old.located[compared].mean()

@@ -116,14 +116,14 @@ class Retraining:
         if digest_of(imports) == last_all and not is_asked:
             result.detail = "No label has been added or removed since the last run."
             return result
-        engine = Engine(live, self.settings.device)
-        screened = ScreenedLabels.of(imports, engine, self.accepted, rezoned)
+        live_engine = Engine(live, self.settings.device)
+        screened = ScreenedLabels.of(imports, live_engine, self.accepted, rezoned)
         held_back, trusted = [*screened.held_back], digest_of(imports, ids_of(screened.held_back))
         if trusted != last_trusted or is_asked:
             zones = {zone for import_ in screened.older for zone in import_.survey.zone if zone}
             has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
             must_train = has_lost_labels or has_new_zones or bool(self.denied)
-            held_back += self._improve(live, engine, screened, result, must_train=must_train)
+            held_back += self._improve(live, live_engine, screened, result, must_train=must_train)
         result.held_back = [*map(str, held_back)]
         is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
         if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
@@ -155,7 +155,7 @@ class Retraining:
     def _improve(
         self,
         live: Model,
-        engine: Engine,
+        live_engine: Engine,
         screened: ScreenedLabels,
         result: RetrainingResult,
         *,
@@ -174,7 +174,7 @@ class Retraining:
             return []
         imports = sorted([*screened.older, *screened.newer], key=lambda import_: import_.added_at)
         candidate = self._trained(live, [import_.survey for import_ in without(imports, for_gate)])
-        verdict = self._release(candidate, engine, screened, result)
+        verdict = self._release(candidate, live_engine, screened, result)
         return [
             HeldBack(import_.name, import_.survey.ids, verdict.forgetting[0])
             for import_ in screened.newer
@@ -198,12 +198,12 @@ class Retraining:
         )
 
     def _release(
-        self, model: Model, live: Engine, screened: ScreenedLabels, result: RetrainingResult
+        self, model: Model, live_engine: Engine, screened: ScreenedLabels, result: RetrainingResult
     ) -> Verdict:
         site, version, registry = self.site, model.version, Registry(self.settings)
         candidate = Engine(model, self.settings.device)
-        # Judged before it is published, so that no crash leaves a refused version unmarked.
-        verdict = pass_gate(registry, site, candidate, live, screened, dry_run=self.dry_run)
+        # Gated before it is published, so that no crash leaves a refused version unmarked.
+        verdict = pass_gate(registry, site, candidate, live_engine, screened, dry_run=self.dry_run)
         result.candidate, result.gate = version, verdict
         if not self.dry_run:
             unseen = screened.unseen_by(candidate) if verdict.scans else None
@@ -215,7 +215,7 @@ class Retraining:
             result.detail = verdict.refusal(version)
             return verdict
         if not self.dry_run:
-            registry.activate(site, version, live.version, f"retrained; {verdict.summary()}")
+            registry.activate(site, version, live_engine.version, f"retrained; {verdict.summary()}")
         result.outcome = Outcome.PROMOTED
         result.detail = (
             f"Version {version} {'would go' if self.dry_run else 'is'} live: {verdict.summary()}."
@@ -224,7 +224,7 @@ class Retraining:
 
 
 def _for_the_gate(newer: Survey, live: Model) -> Mask:
-    """The most recent quarter of each cell's groups, so that every cell is learned and judged."""
+    """A quarter of each cell's groups, from its recent half: each cell is learned and tested."""
     group = groups_of(newer, live.manifest.frame)
     chosen = np.zeros(len(newer), bool)
     if group.max() + 1 < FEWEST_GROUPS:

@@ -28,9 +28,15 @@ LOUD_MARGIN_DB = 3
 FAINTEST_LOUD_DBM = -65
 """And never below this, since one that is far away is about as faint everywhere."""
 TIMES_THE_USUAL_SPREAD = 3
-"""It is suspect if it is loud over this many times the radius that the site's others are."""
+"""It may have moved if it is loud over this many times the radius that the site's others are."""
 LEAST_SPREAD_M = 12
 """And over at least this radius, which one that stands in an open hall can reach."""
+TRAVELLING_SHARE_OF_SPREAD = 2 / 3
+"""One that does not fade is suspect at this share of that radius, since that is a second sign."""
+CLUSTER_IN_USUAL_SPREADS = 1.5
+"""Each of a moved one's two clusters is about as tight as any other access point's one."""
+SPREAD_QUANTILE = 0.8
+"""The share of loud spots that the radius holds. The rest may be reflections."""
 LEAST_FADING_DB = 3
 """One that stands still is at least this much weaker at its far spots than at its near ones."""
 
@@ -89,7 +95,10 @@ def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
     for name, (at, dbm, loud) in heard.items():
         if spreads[name] > most_m and _is_around_two_points(loud, most_m):
             found.append(MobileAccessPoint(name, Mobility.MOVED, round(spreads[name], 1)))
-        elif spreads[name] > most_m * 2 / 3 and _fading_db(at, dbm, loud) < LEAST_FADING_DB:
+        elif (
+            spreads[name] > most_m * TRAVELLING_SHARE_OF_SPREAD
+            and _fading_db(at, dbm, loud) < LEAST_FADING_DB
+        ):
             found.append(MobileAccessPoint(name, Mobility.TRAVELS, round(spreads[name], 1)))
     return found
 
@@ -103,7 +112,9 @@ def _fading_db(at: Doubles, dbm: Doubles, loud: Doubles) -> float:
 
 def _spread(points: Doubles) -> float:
     """The radius that holds most of the points."""
-    return float(np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 0.8))
+    return float(
+        np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), SPREAD_QUANTILE)
+    )
 
 
 def _is_around_two_points(points: Doubles, most_m: float) -> bool:
@@ -112,4 +123,4 @@ def _is_around_two_points(points: Doubles, most_m: float) -> bool:
     along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
     is_first = along < (along[along < 0].mean() + along[along >= 0].mean()) / 2
     widest = max(_spread(points[is_first]), _spread(points[~is_first]))
-    return widest <= most_m * 1.5 / TIMES_THE_USUAL_SPREAD
+    return widest <= most_m * CLUSTER_IN_USUAL_SPREADS / TIMES_THE_USUAL_SPREAD

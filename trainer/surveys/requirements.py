@@ -16,7 +16,7 @@ MIN_SCANS = 5
 MAX_CELLS = 10_000
 """Far above any campus. The network has an output for each."""
 MOST_ZONES_AT_A_SPOT = 2
-"""A doorway may be given to either of its rooms."""
+"""At (0, 0), which is otherwise a placeholder. A doorway may be given to either of its rooms."""
 SMALLEST_SITE_M = 0.5
 """A narrower survey is in degrees that were taken for metres."""
 LARGEST_SITE_M = 100_000

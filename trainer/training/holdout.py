@@ -23,7 +23,7 @@ FEWEST_WALKS = 25
 SHARE_OF_SPOTS_HIDDEN = 0.2
 """From training, in a survey of several rounds. It is the same share as a fold's."""
 OFF_SPOT_GAPS = 0.6
-"""Nine points in ten are this near to a point of a square grid, in the gaps between its points."""
+"""Over nine points in ten are this near to a point of a square grid, in the gaps between those."""
 DAY_S = 86_400
 
 

@@ -17,7 +17,7 @@ from trainer.surveys.loading import in_one_system
 from trainer.surveys.outlines import Outline, outlined
 from trainer.surveys.overlap import seen_arrays
 from trainer.surveys.survey import Survey
-from trainer.training.held_out import HeldOutFixes, tuning_scores
+from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
 from trainer.training.job import FittedRecipe, Job, Progress, no_progress
 from trainer.training.preparation import cleaned, prepare, without_repeats
 from trainer.training.recipes import default, paper

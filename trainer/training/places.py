@@ -79,6 +79,7 @@ class PlaceClusters:
             points, NEIGHBOURS, distance_upper_bound=_CELLS_APART_M / 2
         )
         neighbours = np.where(np.isinf(distances), neighbours[:, :1], neighbours)
+        # To the second neighbour: the first may be the rest of a spot that the grid cut.
         gaps = distances[:, 2][np.isfinite(distances[:, 2])]
         gap_m = max(float(np.median(gaps)) if len(gaps) else spacing_m, FINEST_SPACING_M)
         return cls(

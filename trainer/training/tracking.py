@@ -9,7 +9,7 @@ from stream_app.engine.fixes import Fixes
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.engine.tracking.parameters import TrackerParameters
 from trainer.surveys.tracks import TrackSteps
-from trainer.training.held_out import HeldOutFixes
+from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.holdout import is_on_the_move
 from trainer.training.job import Job
 from trainer.training.samples import Samples
@@ -25,7 +25,7 @@ GRID = [
 ]
 """The first gives the steadiest positions."""
 WORTHWHILE_GAIN = 0.01
-"""Less steady parameters are chosen only if they cut the mean error by more than this share."""
+"""The share of the mean error that steadier positions are worth."""
 FEWEST_TRACK_STEPS = 100
 """On fewer, the search would fit noise."""
 RARE_FALSE_CHANGES = 0.001

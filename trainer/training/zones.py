@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Arrays, Floats
 from stream_app.engine.recipes.estimator import Places
 from stream_app.engine.zones import Zones
-from trainer.training.held_out import HeldOutFixes
+from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.job import Job
 from trainer.training.places import apart_by_cell
 from trainer.training.samples import Samples

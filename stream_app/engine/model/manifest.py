@@ -53,7 +53,7 @@ class Manifest(BaseModel):
     cells: list[Cell] = Field(min_length=1)
     zones: list[str] = Field(default_factory=list)
     parameters: dict[str, float]
-    """The recipe's own choices."""
+    """What was fitted for the recipe and for the tracker."""
     files: dict[FileName, str] = Field(default_factory=dict)
     """The SHA-256 of each other file."""
 

@@ -19,6 +19,8 @@ from stream_app.settings import Search
 
 WEAKEST_DBM = -104
 """UJIIndoorLoc's faintest reading, from which the paper scales signals."""
+LEAST_HEARD = 0.25
+"""That reading on the paper's scale, which leaves 0 for what was not heard."""
 EPSILON = 1e-6
 """Added to a distance, so that an exact match has a finite weight."""
 
@@ -32,8 +34,8 @@ class PaperOutputs(NamedTuple):
 
 
 def paper_scale(dbm: Tensor) -> Tensor:
-    """From 0.25 to 1, which leaves 0 for what was not heard."""
-    return (0.25 + 0.75 * (1 - dbm / WEAKEST_DBM)).clamp(min=0)
+    """From LEAST_HEARD to 1."""
+    return (LEAST_HEARD + (1 - LEAST_HEARD) * (1 - dbm / WEAKEST_DBM)).clamp(min=0)
 
 
 def _class_numbers(values: Sequence[str] | Sequence[int]) -> Tensor:

@@ -13,9 +13,9 @@ T = TypeVar("T")
 
 CPU = torch.device("cpu")
 GPU_FROM_SCANS = 256
-"""A smaller batch is done on a CPU before a GPU's kernels could all be launched."""
+"""An estimate: a smaller batch is done on a CPU before a GPU's kernels could all be launched."""
 GPU_START_IN_SCANS = 200_000
-"""A CPU locates this many in about the time that a GPU takes to start."""
+"""An estimate of how many a CPU locates in the time that a GPU takes to start."""
 
 
 def pick_device(name: str) -> torch.device:

@@ -20,7 +20,8 @@ RARER_BETWEEN_BUILDINGS = 0.2
 RARER_WHEN_STILL = 0.1
 """A factor for a device that says it has not moved. It may still be in a lift."""
 RUNNING_M_S = 3
-"""A device that moves faster than this, beyond its radii, has jumped."""
+"""A device has jumped if it moved over half as far as its two radii and a run at this speed
+allow."""
 CHANGE_AFTER_A_JUMP = 0.2
 """The least odds of a change then. After a jump, the last floor says little."""
 LEAST_CHANCE_OF_A_FLOOR = 5e-4

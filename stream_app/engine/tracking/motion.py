@@ -1,12 +1,15 @@
 """Where a device is by its last few answers: a mixture of a standing and a walking model.
 
-Each earlier answer has an offset z from the newest, an age t and a variance v. Offsets are complex
-numbers, in units of the newest answer's radius. Ages are seconds over its noise in metres, so that
-one set of constants suits a warehouse and a ward. Then:
+Each earlier answer has an offset z from the newest, a variance v and an age t. Offsets are complex
+numbers, in units of the newest answer's radius. An age is seconds times `pace`, divided by the
+newest answer's noise in metres, so that one set of constants suits a warehouse and a ward. s is the
+part of t in which sensors said that the device moved. Then:
 
-    standing   the mean of z, weighted by inlier / (v + (DRIFT_M_S · t)²)
+    reach²     JUMP_IN_RADII² · (v + 1) / 2 + (JUMP_M_S · t)²
+    inlier     1 / (1 + (|z|² / reach²)³), which all but drops an answer from before a jump.
+               If the sharpest radius is k > 1 times MOST_NOISE_M, z counts k times as far
+    standing   the mean of z, weighted by inlier / (v + (DRIFT_M_S · t)² + (SENSED_DRIFT_M_S · s)²)
     walking    a line of z on t by least squares, weighted by inlier / (v + (ACCELERATION · t²)²)
-    inlier     1 / (1 + (|z|² / reach²)³), which all but drops an answer from before a jump
     answer     standing + P(walking) · (walking - standing)
 
 P(walking) is what the device's sensors say, or else a logistic model of how its answers have moved.
@@ -38,7 +41,7 @@ DRIFT_M_S = 0.32
 """How fast a device that seems to stand may creep, which makes earlier answers lose their
 weight."""
 SENSED_DRIFT_M_S = 4.0
-"""Added to that while sensors say that it moves, so that earlier answers then count for next to
+"""The same while sensors say that it moves, so that earlier answers then count for next to
 nothing."""
 ACCELERATION = 0.16
 """How fast a walker may leave a straight line, in radii for each age squared."""
@@ -82,12 +85,12 @@ def filter_position(
     # Where the sensors give a distance, a short one makes the time that has passed count less.
     moved, elapsed = entries["moved_m"][:-1], interval_s * parameters.pace
     noise = np.minimum(radius, MOST_NOISE_M)
-    walked = np.fmin(moved / SLOWEST_M_S, elapsed) / noise
-    age, sensed_age = _since_newest(walked), _since_newest(walked * (moved > 0))
-    reach = JUMP_IN_RADII**2 * (variance + 1) / 2 + np.square(JUMP_M_S * age)
+    age_steps = np.fmin(moved / SLOWEST_M_S, elapsed) / noise
+    age, sensed_age = _since_newest(age_steps), _since_newest(age_steps * (moved > 0))
+    reach_squared = JUMP_IN_RADII**2 * (variance + 1) / 2 + np.square(JUMP_M_S * age)
     # A vague answer among sharp ones is noise as wide as its radius, and no jump.
     sharpest = np.where(usable, entries["radius_m"], np.inf).min(axis=0)
-    beyond = _square(offsets) * np.square(np.maximum(1, sharpest / MOST_NOISE_M)) / reach
+    beyond = _square(offsets) * np.square(np.maximum(1, sharpest / MOST_NOISE_M)) / reach_squared
     inlier = usable / (1 + beyond * beyond * beyond)
 
     weights = inlier / (
@@ -116,12 +119,12 @@ def filter_position(
         "radius": np.log(radius),
         "interval": np.log1p(age[1]),
     }
-    odds = (
+    log_odds = (
         sum(WALKING_WEIGHTS[name] * feature for name, feature in features.items())
         + parameters.walking_odds
     )
     # (1 + tanh(x / 2)) / 2 is the logistic function, with no overflow.
-    walks = np.where(np.isnan(moved[0]), (1 + np.tanh(odds / 2)) / 2, moved[0] > 0)
+    walks = np.where(np.isnan(moved[0]), (1 + np.tanh(log_odds / 2)) / 2, moved[0] > 0)
     xy = newest["xy"] + radius * (standing + walks * (walking - standing))
     # Errors along a track are alike, so averaging answers steadies the radius but keeps its size.
     return xy, radius * np.sqrt((weights * variance).sum(axis=0))
@@ -135,12 +138,13 @@ def snap_to_places(
     The scan's places are averaged with a Cauchy kernel, once round the single-scan answer and once
     round the filtered point. The filtered point then moves by a share of the difference.
     """
+    # The fourth root flattens the chances, so that the kernel has several places to choose among.
     tempered = np.sqrt(np.sqrt(posterior.chance))
-    reach = np.square(PLACE_REACH_IN_RADII * radius[:, None], dtype=np.float32)
+    reach_squared = np.square(PLACE_REACH_IN_RADII * radius[:, None], dtype=np.float32)
 
     def centre(around: Points) -> Points:
         x, y = (posterior.x - around.real[:, None], posterior.y - around.imag[:, None])
-        weights = tempered / (reach + x * x + y * y)
+        weights = tempered / (reach_squared + x * x + y * y)
         moments = (np.einsum("sp,sp->s", weights, axis) for axis in (x, y))
         return np.asarray(around + (next(moments) + 1j * next(moments)) / weights.sum(axis=1))
 

@@ -9,14 +9,14 @@ from stream_app.service.health import Health
 
 
 def add_pages(app: faust.App, health: Health) -> None:
-    def verdict(view: View, problem: str | None) -> Response:
+    def respond(view: View, problem: str | None) -> Response:
         return view.text(f"{problem or 'ok'}\n", status=503 if problem else 200)
 
     async def healthz(view: View, _: Request) -> Response:
-        return verdict(view, health.why_unhealthy())
+        return respond(view, health.why_unhealthy())
 
     async def readyz(view: View, _: Request) -> Response:
-        return verdict(view, health.why_unready())
+        return respond(view, health.why_unready())
 
     async def metrics(view: View, _: Request) -> Response:
         return view.bytes(generate_latest(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -11,7 +11,7 @@ from stream_app.engine.fixes import fixes_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import cell_numbers
 from stream_app.engine.recipes.estimator import Learned
-from stream_app.engine.recipes.paper import WEAKEST_DBM, PaperEstimator
+from stream_app.engine.recipes.paper import LEAST_HEARD, WEAKEST_DBM, PaperEstimator
 from trainer.scoring.comparison.experiment import Experiment, MethodAnswers
 from trainer.training.pipeline import train
 from trainer.training.recipes import paper
@@ -21,7 +21,7 @@ DROPOUT = 0.1
 """The share of readings that the paper's targeted augmentation drops."""
 NOISE_ON_THE_SCALE = 0.03
 """The standard deviation of its noise, on the paper's scale of signals."""
-NOISE_DB = NOISE_ON_THE_SCALE * -WEAKEST_DBM / 0.75
+NOISE_DB = NOISE_ON_THE_SCALE * -WEAKEST_DBM / (1 - LEAST_HEARD)
 
 
 def hybrid(experiment: Experiment) -> MethodAnswers:
@@ -55,8 +55,8 @@ def targeted(experiment: Experiment) -> MethodAnswers:
         experiment.matrix(own.readings) * (1 - toward) + experiment.matrix(other.readings) * toward
     )
     between = between.tocsr()
-    # Back from the paper's scale, on which values under 0.25 lie below the faintest signal.
-    dbm = ((1 - (between.data - 0.25) / 0.75) * WEAKEST_DBM).astype(np.float32)
+    # Back from the paper's scale, on which a low value may lie below the faintest signal.
+    dbm = ((1 - (between.data - LEAST_HEARD) / (1 - LEAST_HEARD)) * WEAKEST_DBM).astype(np.float32)
     mixed = Readings(between.indptr.astype(np.int64), between.indices.astype(np.int64), dbm)
     added = [
         replace(own, readings=noisy),

@@ -17,6 +17,8 @@ from trainer.training.recipes.paper import HEAD_WEIGHTS, SMOOTH_L1_BETA
 CNNLOC_WIDTHS = (256, 128, 64)
 CNNLOC_FILTERS = (1, 99, 66, 33)
 CNNLOC_KERNEL = 22
+HADNN_COORDINATES_WEIGHT = 144
+"""Our choice. Coordinates from 0 to 1 have at most about a twelfth of the usual unit variance."""
 # DeepMetricFi's abstract gives none of these, so they are our choices.
 TRIPLET_MARGIN = 0.2
 """Between unit embeddings, as is usual for a triplet loss."""
@@ -136,8 +138,7 @@ def hadnn(experiment: Experiment) -> MethodAnswers:
     def loss(signals: Tensor, targets: Targets) -> Tensor:
         building, floor, unit_xy = trainer.split(network(signals))
         classes = cross_entropy(building, targets.building) + cross_entropy(floor, targets.floor)
-        # Unit coordinates have a twelfth of the variance of standardised ones, or less.
-        return classes + 144 * mse_loss(unit_xy, targets.unit_xy)
+        return classes + HADNN_COORDINATES_WEIGHT * mse_loss(unit_xy, targets.unit_xy)
 
     trainer.fit(network, loss, Schedule(40, 128), "HADNN")
     return trainer.answers(trainer.outputs(network, experiment.test))

@@ -55,8 +55,9 @@ class BlendReport(BaseModel):
     columns: Axis
     grid_m: list[list[ErrorStatistics]]
     cells: list[CellChoice]
+    # These two keep the keys that they have in stored reports.
     score_factors: list[float] = Field(serialization_alias="judge_factors")
-    scores_mean_m: dict[str, list[float]] = Field(serialization_alias="judges_mean_m")
+    mean_error_m_by_score: dict[str, list[float]] = Field(serialization_alias="judges_mean_m")
     """The mean error as each score's weight is multiplied. Empty for the paper's recipe."""
 
 
@@ -92,7 +93,7 @@ def blend_report(model: Model, samples: Samples) -> BlendReport:
             for cell in np.unique(samples.cell[samples.cell >= 0])
         ],
         score_factors=[*SCORE_FACTORS] if by_score else [],
-        scores_mean_m=by_score,
+        mean_error_m_by_score=by_score,
     )
 
 

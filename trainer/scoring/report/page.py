@@ -96,9 +96,12 @@ def _sensitivity(blend: BlendReport) -> Iterator[tuple[str, bytes]]:
             f"{axis.name} alone",
             charts.lines(axis.values, series, (axis.name, "Error (m)"), axis.chosen),
         )
-    if blend.scores_mean_m:
+    if blend.mean_error_m_by_score:
         labels = "Factor on its weight", "Mean error (m)"
-        yield "Each score alone", charts.lines(blend.score_factors, blend.scores_mean_m, labels, 1)
+        yield (
+            "Each score alone",
+            charts.lines(blend.score_factors, blend.mean_error_m_by_score, labels, 1),
+        )
 
 
 def _loss_chart(curves: dict[str, list[float]]) -> bytes:

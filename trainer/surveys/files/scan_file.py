@@ -44,7 +44,7 @@ ADVICE = dict.fromkeys([".xlsx", ".xls", ".ods"], "is a workbook: save its sheet
 ROWS_PER_BATCH = 4096
 """Enough to hide the fixed cost of a call to the engine, with bounded memory."""
 BLOCK_BYTES = 2 * 1024 * 1024
-"""Read at once: a few batches of usual scans."""
+"""Read at once: about one batch of usual scans."""
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES
 """A dead letter holds a whole record in base64. Anything longer is cut, and refused for its
 size."""

@@ -42,9 +42,10 @@ def filler_among(texts: Counter[str]) -> float | None:
         values[signal(text)] += count
     for value, count in values.most_common(1):
         if isinstance(value, float) and not STRONGEST_FILLER_DBM < value <= NOT_HEARD:
-            # Where most access points are heard everywhere, it fills fewer cells.
-            is_floor = None not in values and value == min(_numbers(values))
-            if count > values.total() / (10 if is_floor else 2) and count > 1:
+            # It must fill half of the cells. Where most access points are heard everywhere, a tenth
+            # will do, if it is the lowest value and nothing else says 'not heard'.
+            is_lowest = None not in values and value == min(_numbers(values))
+            if count > values.total() / (10 if is_lowest else 2) and count > 1:
                 return value
     return None
 

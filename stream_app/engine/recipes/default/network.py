@@ -21,7 +21,7 @@ LOGIT_SCALE = 16.0
 """A place's logit is this times the cosine between its embedding and the scan's: the inverse of a
 softmax temperature."""
 EXTENT_OVER_FIRST_ERROR = 10
-"""An untrained network expects an error of the site's extent over this."""
+"""An untrained network expects an error of the site's extent divided by this."""
 
 
 class NetworkOutputs(NamedTuple):

@@ -1,9 +1,10 @@
 """Six scores for each place on a scan's shortlist. Higher is better, and each acts as a log chance.
 
-network      log(softmax of the cosine between the scan's embedding and the place's + CHANCE_FLOOR)
+network      log(softmax(LOGIT_SCALE · cosine) + CHANCE_FLOOR), of the scan's and places' embeddings
 direct       -log(1 + (d / 2e)²), a Cauchy kernel: d is the place's distance from the network's
              direct estimate, and e the error that the network expects of that
-heard, levels, complete, similarity: see `radio_map`
+heard, levels and complete are the radio map's measures, scaled
+similarity   -log(SIMILARITY_CEILING - the radio map's cosine), scaled
 """
 
 import torch
@@ -24,7 +25,7 @@ little."""
 CHANCE_FLOOR = 1e-3
 """The chance that any place keeps, however sure the network is of another."""
 SIMILARITY_CEILING = 1.02
-"""The score is -log(this - cosine), which stays finite for a perfect match."""
+"""Just over 1, so that a perfect match has a finite score."""
 # These factors only put the scores on like scales. The blend weighs them.
 HEARD_SCALE = 3
 LEVELS_SCALE = 2

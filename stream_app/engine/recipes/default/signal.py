@@ -54,8 +54,8 @@ def strongest(batch: ReadingTensors, most: int) -> ReadingTensors:
     if batch.counts.max() <= most:
         return batch
     # A counting sort: a histogram of each scan's readings, by whole decibels.
-    levels = 1 - FAINTEST_DBM
-    weakness = (-batch.dbm).long().clamp_(max=levels - 1)
-    tally = torch.bincount(batch.rows * levels + weakness, minlength=len(batch.counts) * levels)
-    weakest: Tensor = (tally.view(-1, levels).cumsum(dim=1) < most).sum(dim=1)
+    bins = 1 - FAINTEST_DBM
+    weakness = (-batch.dbm).long().clamp_(max=bins - 1)
+    tally = torch.bincount(batch.rows * bins + weakness, minlength=len(batch.counts) * bins)
+    weakest: Tensor = (tally.view(-1, bins).cumsum(dim=1) < most).sum(dim=1)
     return batch.keep(weakness <= weakest.index_select(0, batch.rows))

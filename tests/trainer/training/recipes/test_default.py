@@ -13,7 +13,7 @@ from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
 from trainer.scoring.evaluation import evaluate
-from trainer.training.held_out import HeldOutFixes, tuning_scores
+from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
 from trainer.training.pipeline import train
 from trainer.training.places import PlaceClusters
 from trainer.training.preparation import prepare

@@ -15,10 +15,12 @@ from trainer.training.samples import Samples
 MIX_SHARE = 0.5
 """Mixup with a scan from nearby, which stands for the floor between surveyed spots."""
 MIX_NEIGHBOURS = 8
-"""The other scan is from one of this many nearest places: about those that surround it."""
+"""The other scan is from one of this many nearest places, its own among them."""
+MOST_MIXED = 0.5
+"""The other scan's greatest weight. With more, it would be that scan's own variation."""
 MOST_BORROWED = 0.3
-"""The most of the other scan's own access points that are added, as a luckier scan would hear
-them."""
+"""Beyond that weight, the most of its other access points that are added, as a luckier scan would
+hear them."""
 MOST_DROPPED = 0.35
 """The most of a scan's readings that are dropped, as a radio misses some beacons in every scan."""
 PARTIAL_SHARE = 0.12
@@ -38,7 +40,7 @@ INSENSITIVE_SHARE = 0.3
 SENSITIVITY_DBM = (-100, -82)
 """The range of the least that it hears."""
 ALWAYS_HEARD_DB = 8
-"""It still hears what is within this of its strongest reading, so that no scan is emptied."""
+"""It still hears what is within this of its strongest reading, however faint that is."""
 TAG_SHARE = 0.1
 """A cheap tag, which sends only its strongest readings."""
 TAG_RANGE_DB = (5, 25)
@@ -67,7 +69,7 @@ def augmented(
 
     nearby = places.neighbours[places.of_scan[scans], rng.integers(MIX_NEIGHBOURS, size=count)]
     partners = places.some_scan(nearby, rng)
-    toward = either(MIX_SHARE, up_to(0.5), 0)
+    toward = either(MIX_SHARE, up_to(MOST_MIXED), 0)
     own, other = samples.readings.take(scans), samples.readings.take(partners)
     rows, columns, dbm = _mixed(own, other, toward, up_to(MOST_BORROWED), rng)
     xy = samples.xy[scans] + toward[:, None] * (samples.xy[partners] - samples.xy[scans])

@@ -34,25 +34,29 @@ INITIAL_WEIGHT = 0.05
 """The standard deviation of the first layer's weights and the places' embeddings. It does not
 shrink with the number of access points, since a scan's input has unit length."""
 HEAD_WEIGHTS = {"place": 1.0, "cell": 0.5, "coordinates": 2.0, "expected error": 0.1}
-"""Of each head's loss. That of coordinates is over the expected error, so one weight suits any
-site."""
+"""Of each head's loss. That of coordinates is divided by the expected error, to suit any site."""
 LABEL_WIDTH_GAPS = 0.6
 """The standard deviation of the Gaussian that spreads a label over places, in gaps between them."""
 FAINTEST_LABEL = 1e-4
 """A place's share of a label is 0 below this, since numbers near zero are very slow to multiply."""
 MAX_PLACES_IN_SOFTMAX = 4096
 """A larger site uses a sampled softmax, so that a step's cost does not grow with it."""
+FEWEST_STEPS = 200
+"""Even a tiny survey needs some, to get from random weights to any answer."""
+STEPS_PER_ROOT_OF_SCANS = 28
+"""That is about 1,100 steps in all for 1,000 scans, and 4,200 for 20,000."""
 LARGE_SURVEY = 25_000
 """Scans. The steps grow with their square root up to this, and in proportion beyond it."""
+SCANS_PER_STEP_WHEN_LARGE = 150
+"""Beside the batch's size, this makes 1.7 passes over each further scan."""
 CURVE_POINTS = 50
 """Of each loss curve that is kept for reports."""
 
 
 def steps_for(scans: int) -> int:
     """A larger survey repeats itself more, so it needs fewer passes, down to about two."""
-    return round(
-        200 + 28 * math.sqrt(min(scans, LARGE_SURVEY)) + max(0, scans - LARGE_SURVEY) / 150
-    )
+    by_root = STEPS_PER_ROOT_OF_SCANS * math.sqrt(min(scans, LARGE_SURVEY))
+    return round(FEWEST_STEPS + by_root + max(0, scans - LARGE_SURVEY) / SCANS_PER_STEP_WHEN_LARGE)
 
 
 def train_network(
@@ -76,11 +80,13 @@ def train_network(
         optimiser, LEARNING_RATE, total_steps=steps, pct_start=WARM_UP_SHARE
     )
     # A place that was scanned often is drawn more, but not in proportion.
-    odds = np.cumsum(np.sqrt(places.counts) * (1 if emphasis is None else emphasis[places.cell]))
+    cumulative = np.cumsum(
+        np.sqrt(places.counts) * (1 if emphasis is None else emphasis[places.cell])
+    )
     history = torch.zeros(steps, len(HEAD_WEIGHTS), device=job.device)
     head_weights = history.new_tensor([*HEAD_WEIGHTS.values()])
     for step in job.progress(range(steps), title):
-        drawn = np.searchsorted(odds, job.rng.random(BATCH_SIZE) * odds[-1])
+        drawn = np.searchsorted(cumulative, job.rng.random(BATCH_SIZE) * cumulative[-1])
         scans = places.some_scan(drawn, job.rng)
         readings, xy = augmented(samples, places, scans, job.access_points, job.rng)
         heads = network(cap_strongest(ReadingTensors.of(readings, job.device))[0])

@@ -31,10 +31,10 @@ def radio_map_arrays(
 
     raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
     ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
-    levels = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))[0].dbm
+    capped_dbm = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))[0].dbm
 
     # Each place's presence and level of each access point, smoothed over its neighbours.
-    heard = chances_and_levels(readings, access_points, levels.numpy())
+    heard = chances_and_levels(readings, access_points, capped_dbm.numpy())
     means = _averaging(places.of_scan, len(places)) @ heard
     smoothed = (_smoothing(places) @ means).tocoo()
     likely = smoothed.data.real >= LEAST_CHANCE_OF_HEARING
@@ -43,7 +43,7 @@ def radio_map_arrays(
     dbm = smoothed.data[likely].imag / np.square(presence)
 
     # Each exemplar is the mean of a third of its place's scans.
-    strengths = matrix_of(readings, access_points, strength(levels).numpy())
+    strengths = matrix_of(readings, access_points, strength(capped_dbm).numpy())
     exemplars = (_averaging(_exemplar_of_scan(places), len(places) * EXEMPLARS) @ strengths).tocoo()
     exemplar_bytes = np.round(255 * exemplars.data)
     exemplar_slot, number = tiles.slots()[exemplars.row // EXEMPLARS], exemplars.row % EXEMPLARS
@@ -94,6 +94,7 @@ def _smoothing(places: PlaceClusters) -> sparse.csr_array:
     weights = np.exp(-np.square(places.distances / places.gap_m) / 2)
     weights *= np.sqrt(places.counts)[places.neighbours]
     weights /= weights.sum(axis=1, keepdims=True)
+    # A neighbour with less weight could hardly lift an access point into the map.
     place, rank = np.nonzero(weights >= LEAST_CHANCE_OF_HEARING / 2)
     entries = weights[place, rank].astype(np.float32), (place, places.neighbours[place, rank])
     return sparse.csr_array(entries, (len(places), len(places)))

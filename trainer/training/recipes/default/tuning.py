@@ -20,22 +20,22 @@ PRIOR_WEIGHTS = {
     "radius_weights": (1.0, 0.5, 0.4, 0.3, 0.0, 0.0, 0.0),
 }
 """Fitting starts here, and is drawn back here. They were set on the public surveys."""
-# L2 penalties on the distance from the prior. Each stands beside a loss that is summed over scans,
-# so the more scans a site holds out, the further its weights may move.
 CELL_L2 = 100.0
-"""The strongest, since a site has few wrong floors to learn from."""
+"""On the weights that choose the cell, beside their log loss."""
 PLACE_L2 = 30.0
-"""For the places' weights and alpha."""
+"""On the places' weights and alpha, beside errors in units of the mean error."""
 CELL_ALPHA_L2 = 10.0
-"""For each cell's own alpha, which has only that cell's scans to go on."""
+"""On each cell's own alpha, beside the same errors."""
 RADIUS_L2 = 4.0
-"""The weakest, since radii differ most from site to site."""
+"""On the radius's weights, beside the pinball loss of log errors."""
 FEWEST_SCANS_FOR_CELL_ALPHA = 100
 """A cell with fewer held-out scans keeps the site's alpha."""
 PRIOR_SCANS = 10
 """Imaginary scans with the site's error, so that a small cell does not seem hard by chance."""
 LBFGS_STEPS = 25
-"""A few smooth weights, started near their answer, need no more."""
+"""Bounds the time of each fit, since every step blends all the trials again."""
+TRUE_CELL_FLOOR = 1e-3
+"""Added to the chance of the true cell, so that one mislabelled scan has a bounded loss."""
 UNLIKE_SHARE = 0.02
 """The share of the site's own scans that may count as like no surveyed scan."""
 MOST_SIMILARITY_ASKED = 0.48
@@ -55,7 +55,7 @@ def fit_cell_weights(blend: Blend, trials: Sequence[Trial]) -> None:
     """By likelihood, which is what makes floor_confidence mean what it says."""
 
     def log_loss() -> Tensor:
-        return -(trial_results(blend, trials).chance_of_true_cell + 1e-3).log()
+        return -(trial_results(blend, trials).chance_of_true_cell + TRUE_CELL_FLOOR).log()
 
     _minimise([blend.cell_weights], log_loss, CELL_L2)
 
