@@ -1,4 +1,4 @@
-"""The faults. Each breaks something and mends it, and raises if a worker takes it wrongly."""
+"""The faults. Each breaks something and repairs it, and raises if a worker takes it wrongly."""
 
 import asyncio
 import signal

@@ -21,7 +21,7 @@ WORKERS = 2
 class Trial(NamedTuple):
     fault: str
     seconds: float
-    """From the fault's start until everything sent before it was mended has been answered."""
+    """From the fault's start until everything sent before it was repaired has been answered."""
     repeats: int
     complaint: str | None
 

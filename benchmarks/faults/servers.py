@@ -59,7 +59,7 @@ async def stop(*servers: KafkaServer | RedisServer, gently: bool = True) -> None
 
 
 def process_of(child: Child) -> psutil.Process | None:
-    """The program itself, which runs under a tether."""
+    """The program itself, which runs under a supervisor."""
     with suppress(psutil.NoSuchProcess):
         return (
             next(iter(psutil.Process(child.pid).children()), None)

@@ -131,5 +131,5 @@ def test_state_is_bounded_and_expires(monkeypatch):
         remembered.extend(range(first, first + 10), np.ones(10, ENTRY))
         assert len(remembered) <= 110
     assert len(remembered) >= 50
-    remembered.expire(time.monotonic() + 2 * history.FORGET_AFTER_S)
+    remembered.expire(time.monotonic() + 2 * history.GENERATION_S)
     assert len(remembered) == 0

@@ -20,7 +20,7 @@ async def test_letters_stay_replayed_when_the_broker_would_have_expired_their_of
     await create_topics(strict, partitions=1)
     async with Sender.connected(strict) as sender:
         await sender.send(strict.dead_letters, [letter_of(strict)])
-    # The first commit is as a release without the mend made it, and the second renews it.
+    # The first commit is as a release without the patch made it, and the second renews it.
     with monkeypatch.context() as usual_lifetime:
         usual_lifetime.setattr(OffsetCommitRequest, "DEFAULT_RETENTION_TIME", -1)
         assert await replay_letters(strict, InvalidReason.UNKNOWN_SITE) == (1, 0)

@@ -117,8 +117,8 @@ def test_the_ideas_that_are_off_by_default_work(survey):
     )
     assert result.learned.arrays["blend.gate_of_cell"].any()
     assert result.learned.arrays["blend.gate_by_variance"] == 0
-    answered = [
+    folds = [
         HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans)
-        for one, scans in result.rehearsals
+        for one, scans in result.fold_models
     ]
-    assert tuning_scores(answered)["mean_error_m"] < 5
+    assert tuning_scores(folds)["mean_error_m"] < 5
