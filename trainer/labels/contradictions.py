@@ -32,13 +32,13 @@ OF_CHANCE_WHEN_AGED = 0.8
 AGED_BELOW = 0.75
 """A site has aged once the live version knows under this share of the readings."""
 SHIFT_IN_RADII = 0.55
-"""Labels that lie this far to one side have another origin. Honest errors cancel over a wide
-area."""
+"""Labels that lie this far to one side have another origin.
+Honest errors cancel over a wide area."""
 SHIFT_OF_ONE_PATCH_IN_RADII = 3.0
 """The same for one patch. For n patches it is divided by √n, as a mean's standard error is."""
 COPY_M = 0.005
-"""A label this near to the live version's answer is that answer, which is rounded to a
-millimetre."""
+"""A label this near to the live version's answer is that answer,
+which is rounded to a millimetre."""
 DUPLICATE_SHARE = 0.7
 """A new floor may be a surveyed one misnamed if the live version puts this share of its scans
 there."""

@@ -17,8 +17,8 @@ On public surveys, under 2% of honest labels are beyond both."""
 LEAST_GROSS_M = 10.0
 """For sites whose radii are only a metre or two."""
 FEWEST_SUPPORTING_SPOTS = 2
-"""A gross label stands if this many other spots nearby bear it out. One could be the same
-mistake."""
+"""A gross label stands if this many other spots nearby bear it out.
+One could be the same mistake."""
 FEWEST_SCANS_OF_A_NEW_CELL = 5
 """Fewer are more likely a mistyped floor than a new one."""
 

@@ -21,8 +21,8 @@ WRONG_CELL_M = 5.0
 CONFIDENCE = 0.9
 """A loss is beyond noise if this share of bootstrap draws shows it."""
 NEGLIGIBLE = 0.02
-"""A share of the live error. Less is let pass, since another seed alone moves an error by as
-much."""
+"""A share of the live error.
+Less is let pass, since another seed alone moves an error by as much."""
 NEVER_WORSE_THAN = 0.15
 """A share of the live error. More is refused, even on too few scans to be beyond noise."""
 MUCH_WORSE = 0.5

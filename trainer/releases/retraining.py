@@ -36,8 +36,8 @@ from trainer.training.record import TrainingRecord
 log = logging.getLogger(__name__)
 
 GATE_SHARE = 0.25
-"""Of the new walks or spots, which the candidate may not learn from so that the gate can use
-them."""
+"""Of the new walks or spots,
+which the candidate may not learn from so that the gate can use them."""
 MOST_GATE_SCANS = 3000
 """More would sharpen the gate little, and are better learned from."""
 FEWEST_GROUPS = 4

@@ -12,8 +12,8 @@ from trainer.training.job import Job
 from trainer.training.samples import Samples
 
 MOST_HELD_OUT_SCANS = 6000
-"""Of each fold. They are tracked once for each point of the tracker's grid, so this bounds its
-time."""
+"""Of each fold. They are tracked once for each point of the tracker's grid,
+so this bounds its time."""
 RUN_SCANS = 50
 """A larger fold is sampled in runs of this many, which are long beside the tracker's window."""
 

@@ -13,8 +13,8 @@ from trainer.training.samples import Samples
 FINEST_SPACING_M = 1.25
 """Signals vary more by chance than by position over less than this."""
 PLACES_PER_ERROR = 3
-"""Places are this many times as close as signals can tell scans apart, so that they add little
-error."""
+"""Places are this many times as close as signals can tell scans apart,
+so that they add little error."""
 NEIGHBOURS = 24
 """Kept for each place: on a square grid, about those within two steps."""
 SAMPLED_SCANS = 400

@@ -16,8 +16,8 @@ from trainer.training.places import apart_by_cell
 from trainer.training.samples import Samples
 
 PRIOR_CALIBRATION = (0.0, 0.8, 0.0, 0.0)
-"""With few held-out scans, the confidence is the zone's share of the weight, made a little less
-sure."""
+"""With few held-out scans, the confidence is the zone's share of the weight,
+made a little less sure."""
 CALIBRATION_L2 = 5.0
 """Beside the summed log loss, so that the prior counts for about as much as a few dozen scans."""
 VOTING_REACH_IN_MEDIANS = 4

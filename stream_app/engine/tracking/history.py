@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from stream_app.engine.arrays import Floats, Ints, Mask
 
 WINDOW = 7
-"""A scan and the six before it. Each one more adds to every scan's time and every device's
-memory."""
+"""A scan and the six before it.
+Each one more adds to every scan's time and every device's memory."""
 SILENCE_MS = 60_000
 """After this long, a device may be anywhere on the site, so its track starts again."""
 LEAST_INTERVAL_MS = 250

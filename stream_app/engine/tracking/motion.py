@@ -29,8 +29,8 @@ from stream_app.engine.tracking.parameters import TrackerParameters
 Points = NDArray[Any]
 
 SLOWEST_M_S = 0.25
-"""A sensed distance is turned into the time that it takes at this speed, if that is less than has
-passed."""
+"""A sensed distance is turned into the time that it takes at this speed,
+if that is less than has passed."""
 MOST_NOISE_M = 4.0
 """What a radius has beyond this is error that lasts, which no averaging removes."""
 JUMP_IN_RADII = 1.8
@@ -38,11 +38,11 @@ JUMP_IN_RADII = 1.8
 JUMP_M_S = 1.0
 """That reach grows with the answer's age, at a walker's speed."""
 DRIFT_M_S = 0.32
-"""How fast a device that seems to stand may creep, which makes earlier answers lose their
-weight."""
+"""How fast a device that seems to stand may creep,
+which makes earlier answers lose their weight."""
 SENSED_DRIFT_M_S = 4.0
-"""The same while sensors say that it moves, so that earlier answers then count for next to
-nothing."""
+"""The same while sensors say that it moves,
+so that earlier answers then count for next to nothing."""
 ACCELERATION = 0.16
 """How fast a walker may leave a straight line, in radii for each age squared."""
 WALKING_WEIGHTS = {
@@ -53,8 +53,8 @@ WALKING_WEIGHTS = {
     "radius": 1.8,
     "interval": 2.6,
 }
-"""Of each feature, in the log odds that a device walks. It does if it was not steady before, or has
-now moved far."""
+"""Of each feature, in the log odds that a device walks.
+It does if it was not steady before, or has now moved far."""
 USUAL_SCATTER_IN_RADII = 1.2
 """The scale on which those two distances are measured."""
 HALF_HISTORY_WEIGHT = 0.4
@@ -62,11 +62,11 @@ HALF_HISTORY_WEIGHT = 0.4
 PLACE_REACH_IN_RADII = 0.6
 """A place this far from the filtered point has half its weight."""
 PLACE_SHIFT_SHARE = 0.75
-"""How much of the places' shift the answer follows: 0 would ignore the places, and 1 follow
-them."""
+"""How much of the places' shift the answer follows:
+0 would ignore the places, and 1 follow them."""
 MOST_STALE_IN_LEADS = 2.0
-"""A cached scan is extrapolated by at most this many times `lead_s`, since its device may have
-stopped."""
+"""A cached scan is extrapolated by at most this many times `lead_s`,
+since its device may have stopped."""
 
 
 def filter_position(

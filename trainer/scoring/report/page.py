@@ -17,8 +17,8 @@ from trainer.scoring.report.figures import TRAITS, CellScores, Report, report_of
 from trainer.surveys.survey import Survey
 
 MOST_MAPS = 48
-"""The worst floors are drawn. Each is a picture inside the page, which must stay small enough to
-open."""
+"""The worst floors are drawn.
+Each is a picture inside the page, which must stay small enough to open."""
 
 
 def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:

@@ -46,8 +46,8 @@ ROWS_PER_BATCH = 4096
 BLOCK_BYTES = 2 * 1024 * 1024
 """Read at once: about one batch of usual scans."""
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES
-"""A dead letter holds a whole record in base64. Anything longer is cut, and refused for its
-size."""
+"""A dead letter holds a whole record in base64.
+Anything longer is cut, and refused for its size."""
 ROWS_THAT_SHOW_THE_FORM = 20
 """More than one, so that a few bad lines at the top do not decide how a file is read."""
 

@@ -18,8 +18,8 @@ FAINT_SQUARE = 0.01
 """A scan counts as half faint when the squared length of its strong view is this. That is one
 reading at about -72 dBm."""
 LOGIT_SCALE = 16.0
-"""A place's logit is this times the cosine between its embedding and the scan's: the inverse of a
-softmax temperature."""
+"""A place's logit is this times the cosine between its embedding and the scan's:
+the inverse of a softmax temperature."""
 EXTENT_OVER_FIRST_ERROR = 10
 """An untrained network expects an error of the site's extent divided by this."""
 

@@ -30,8 +30,8 @@ from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.signal import strength, sum_by_scan
 
 TILE = 8
-"""Places in a tile. Neighbours are stored together, and only for the access points that they
-hear."""
+"""Places in a tile. Neighbours are stored together,
+and only for the access points that they hear."""
 EXEMPLARS = 3
 """Mean scans kept for each place, so that its devices and visits are not all averaged into one."""
 STEPS_PER_DB = 2
@@ -39,8 +39,8 @@ STEPS_PER_DB = 2
 RADIANS_PER_DB = 2 * math.pi / 44
 """A reading 22 dB from the map is as wrong as one can be: half a turn."""
 OFFSET_PRIOR_READINGS = 2.0
-"""Imaginary readings with no residual. With few real ones, they make a large offset look
-unlikely."""
+"""Imaginary readings with no residual.
+With few real ones, they make a large offset look unlikely."""
 
 
 class MatchScores(NamedTuple):

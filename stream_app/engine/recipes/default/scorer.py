@@ -20,8 +20,8 @@ from stream_app.engine.recipes.estimator import Learned
 from stream_app.settings import Search
 
 MAX_MATCHED_READINGS = 96
-"""Only a scan's strongest are matched with the radio map. Each costs time, and faint ones say
-little."""
+"""Only a scan's strongest are matched with the radio map.
+Each costs time, and faint ones say little."""
 CHANCE_FLOOR = 1e-3
 """The chance that any place keeps, however sure the network is of another."""
 SIMILARITY_CEILING = 1.02

@@ -9,11 +9,11 @@ from stream_app.engine.recipes.search import CellSearch
 from stream_app.settings import Search
 
 IN_LIKELIEST_CELL = 5
-"""Tiles whose embeddings are nearest the scan's. Every tile on the shortlist adds to a scan's
-cost."""
+"""Tiles whose embeddings are nearest the scan's.
+Every tile on the shortlist adds to a scan's cost."""
 IN_SECOND_CELL = 2
-"""Tiles at the same spot in the second likeliest cell, which are enough to overturn a wrong
-floor."""
+"""Tiles at the same spot in the second likeliest cell,
+which are enough to overturn a wrong floor."""
 
 
 class Shortlist:

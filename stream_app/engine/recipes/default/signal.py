@@ -12,8 +12,8 @@ RANGE_DB = 80
 LEAST_LEVEL = 0.05
 """The faintest reading still counts for more than silence."""
 STRONGEST_MARGIN_DB = 4
-"""The most by which a scan's strongest reading may exceed its second. It was set on the public
-surveys."""
+"""The most by which a scan's strongest reading may exceed its second.
+It was set on the public surveys."""
 
 
 def level(dbm: Tensor) -> Tensor:

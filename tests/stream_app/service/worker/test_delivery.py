@@ -3,11 +3,19 @@
 import asyncio
 import signal
 from collections import defaultdict
+from unittest.mock import AsyncMock
 
 import pytest
+from aiokafka import TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, OutOfOrderSequenceNumber
+from tenacity import wait_none
 
 from stream_app.engine.engine import Engine
+from stream_app.service.worker import delivery
+from stream_app.service.worker.delivery import Delivery
+from stream_app.service.worker.handler import HandledBatch
+from stream_app.settings import Settings
 from tests.support import same_place
 from wayfix import Locator
 
@@ -133,3 +141,21 @@ async def test_a_worker_outlasts_its_broker(stack, stream, start_worker, go_live
     await stream.send(*map(scan, range(20)))
     await stream.expect(positions=20)
     await worker.ready()
+
+
+async def test_a_send_is_retried_on_a_new_producer_until_it_is_taken_or_refused(monkeypatch):
+    monkeypatch.setattr(delivery, "BACKOFF", wait_none())
+    sender, consumer, offsets = AsyncMock(), AsyncMock(), {TopicPartition("scans", 0): 1}
+    batch = HandledBatch([(b"cart", b"{}")], [], [None], offsets)
+    deliver = Delivery(Settings(), sender, consumer).deliver
+
+    sender.send.side_effect = [TimeoutError, MessageSizeTooLargeError]
+    with pytest.raises(MessageSizeTooLargeError):
+        await deliver(batch, last=True)
+    assert (sender.connect.await_count, consumer.commit.await_count) == (1, 0)
+
+    sender.send.side_effect = [OutOfOrderSequenceNumber, None]
+    sender.connect.side_effect = [KafkaConnectionError, None]
+    await deliver(batch, last=True)
+    assert sender.connect.await_count == 3
+    consumer.commit.assert_awaited_once_with(offsets)

@@ -19,8 +19,8 @@ MIX_NEIGHBOURS = 8
 MOST_MIXED = 0.5
 """The other scan's greatest weight. With more, it would be that scan's own variation."""
 MOST_BORROWED = 0.3
-"""Beyond that weight, the most of its other access points that are added, as a luckier scan would
-hear them."""
+"""Beyond that weight, the most of its other access points that are added,
+as a luckier scan would hear them."""
 MOST_DROPPED = 0.35
 """The most of a scan's readings that are dropped, as a radio misses some beacons in every scan."""
 PARTIAL_SHARE = 0.12

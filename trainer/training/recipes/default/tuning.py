@@ -39,8 +39,8 @@ TRUE_CELL_FLOOR = 1e-3
 UNLIKE_SHARE = 0.02
 """The share of the site's own scans that may count as like no surveyed scan."""
 MOST_SIMILARITY_ASKED = 0.48
-"""A cosine. The bar is never higher, since later scans are less like the survey than held-out
-ones."""
+"""A cosine. The bar is never higher,
+since later scans are less like the survey than held-out ones."""
 
 
 def prior_blend(cells: Sequence[Cell]) -> Blend:
