@@ -6,6 +6,7 @@ Each module gives its reason, and has a test that fails without it. Check all wh
 from functools import cache
 
 from stream_app.kafka.patches import (
+    closed_transports,
     fetching,
     offset_expiry,
     offset_fetch,
@@ -19,6 +20,7 @@ from stream_app.kafka.patches import (
 @cache
 def patch_aiokafka() -> None:
     """Once, for every client in this process."""
+    closed_transports.patch()
     fetching.patch()
     offset_expiry.patch()
     offset_fetch.patch()
