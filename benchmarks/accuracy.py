@@ -129,14 +129,12 @@ def paper_training_s() -> float:
 
 def refused_outside(building: str) -> tuple[int, int]:
     """A building's test scans that get no_fix from a model of the others, and all of them."""
-
-    def inside(survey: Survey) -> np.ndarray:
-        return np.array([cell.building == building for cell in survey.cells])[survey.cell]
-
     survey, (test,) = training_survey(UJI), test_surveys(UJI)
-    engine, _ = trained(survey.take(np.flatnonzero(~inside(survey))), Recipe.DEFAULT, 0, None)
+    engine, _ = trained(
+        survey.take(np.flatnonzero(survey.building != building)), Recipe.DEFAULT, 0, None
+    )
     fixes = engine.locate(
-        test.take(np.flatnonzero(inside(test))).readings_for(engine.access_points)
+        test.take(np.flatnonzero(test.building == building)).readings_for(engine.access_points)
     )
     return int((~fixes.located).sum()), len(fixes.located)
 

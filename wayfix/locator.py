@@ -89,7 +89,7 @@ class Locator:
     def _positions(self, queries: Sequence[Query]) -> list[PositionFields]:
         engine, tracker = self._engine, self._tracker
         batch = QueryBatch.of(queries, engine.access_points)
-        single = engine.locate(batch.readings, with_posterior=tracker is not None)
+        single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
         tracked = tracker.track(single, Observations.of(batch)) if tracker else None
         return positions_of(engine, batch, single, tracked)
 

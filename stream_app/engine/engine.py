@@ -47,8 +47,8 @@ class Engine:
         self._run(lambda _: None, self._devices.best)
 
     def locate(self, readings: Readings, *, with_posterior: bool = False) -> Fixes:
-        """Tracking needs the posterior. So do zones, and a site with zones always gets it."""
-        frame, with_posterior = self.manifest.frame, with_posterior or self.zones is not None
+        """Tracking and zones need the posterior, which costs a GPU five more copies."""
+        frame = self.manifest.frame
         return self._run(
             lambda estimator: fixes_of(estimator, readings, frame, with_posterior=with_posterior),
             self._devices.for_batch(len(readings)),

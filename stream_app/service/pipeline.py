@@ -30,6 +30,11 @@ class Outputs:
     refused: list[tuple[Record, Invalid]] = field(default_factory=list)
     record_times_ms: list[int | None] = field(default_factory=list)
     """Of the scans that were admitted, for measuring latency."""
+    refusal_counts: Counter[tuple[str, InvalidReason]] = field(default_factory=Counter)
+
+    def refuse(self, record: Record, why: Invalid, site: str = metrics.NO_SITE) -> None:
+        self.refused.append((record, why))
+        self.refusal_counts[site, why.reason] += 1
 
 
 class Pipeline:
@@ -52,12 +57,13 @@ class Pipeline:
             # 5. Encode: an answer becomes a message, or is refused.
             with metrics.STAGE_DURATION.labels("encode").time():
                 self._encode(scans, answers, sites, outputs)
+        metrics.count_refusals(outputs.refusal_counts)
         for site in sites.values():
             site.run_timers()
         return outputs
 
     def _decode(self, records: Sequence[Record], outputs: Outputs) -> list[DecodedRecord]:
-        scans, refused = [], Counter[tuple[str, InvalidReason]]()
+        scans = []
         metrics.BATCH_SIZE.observe(len(records))
         with metrics.STAGE_DURATION.labels("decode").time():
             for record in records:
@@ -65,11 +71,9 @@ class Pipeline:
                 if isinstance(scan, DecodedRecord):
                     scans.append(scan)
                 elif isinstance(scan, Invalid):
-                    outputs.refused.append((record, scan))
-                    refused[metrics.NO_SITE, scan.reason] += 1
+                    outputs.refuse(record, scan)
                 else:
                     metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
-        metrics.count_refusals(refused)
         return scans
 
     def _encode(
@@ -79,14 +83,12 @@ class Pipeline:
         sites: Mapping[str, ServedSite],
         outputs: Outputs,
     ) -> None:
-        refused = Counter[tuple[str, InvalidReason]]()
         for scan, event in zip(scans, in_format(answers, self._format), strict=True):
             if isinstance(event, dict):
                 outputs.positions.append((scan.scan.device_id.encode(), ENCODER.encode(event)))
             else:
-                outputs.refused.append((scan.record, event))
-                refused[scan.site if scan.site in sites else metrics.NO_SITE, event.reason] += 1
-        metrics.count_refusals(refused)
+                site = scan.site if scan.site in sites else metrics.NO_SITE
+                outputs.refuse(scan.record, event, site)
         outputs.record_times_ms = [scan.record.time_ms for scan in scans]
 
 
@@ -119,7 +121,7 @@ def _locate_and_track(queries: list[Query], site: ServedSite) -> list[PositionFi
     engine, tracker = site.engine, site.tracker
     batch = QueryBatch.of(queries, engine.access_points)
     # 3. Locate: each scan gets an answer of its own.
-    single = engine.locate(batch.readings, with_posterior=tracker is not None)
+    single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
     # 4. Track: each answer is filtered over its device's last few.
     tracked = tracker.track(single, Observations.of(batch)) if tracker else None
     positions = positions_of(engine, batch, single, tracked)

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -15,11 +14,10 @@ import yaml
 from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings import SECRETS, Settings
-from tests.support import WAYFIX, eventually, make_live, wayfix
+from tests.support import ROOT, WAYFIX, eventually, make_live, wayfix
 from trainer.surveys.simulation import write_json_lines
 from wayfix.stack.child import Child
 
-ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 RULES = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
 

@@ -27,9 +27,9 @@ def label_and_site(
 ) -> tuple[DecodedRecord | Invalid | Skipped, str]:
     """With the site that is to gather it, whether as a label or as a dead letter."""
     label = decode_record(record, default_site, LabelledScan)
-    return label, label.site if isinstance(label, DecodedRecord) else _named_site(
-        record
-    ) or default_site
+    if isinstance(label, DecodedRecord):
+        return label, label.site
+    return label, _named_site(record) or default_site
 
 
 async def gather(

@@ -49,7 +49,7 @@ class Predictions:
         parts = []
         for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):
             part = readings.take(scans)
-            stages = [engine.locate(part, with_posterior=tracker is not None)]
+            stages = [engine.locate(part, with_posterior=bool(tracker or engine.zones))]
             if tracker:
                 time_ms, devices = np.round(survey.time_s[scans] * 1000), survey.device[scans]
                 observations = Observations(part, devices.tolist(), time_ms, survey.moved_m[scans])

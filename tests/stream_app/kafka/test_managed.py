@@ -6,7 +6,6 @@ import re
 import time
 import uuid
 from base64 import b64decode, urlsafe_b64encode
-from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -22,7 +21,7 @@ from stream_app.kafka.security import security
 from stream_app.kafka.topics import admin_client, create_topics, describe_topics, partition_counts
 from stream_app.settings import Settings
 from tests.streaming import WorkerProcess
-from tests.support import broker_with, letter_of, make_live, records_on
+from tests.support import ROOT, broker_with, letter_of, make_live, records_on
 from trainer.labels.gathering import gather
 from trainer.labels.trimming import trim_labels
 
@@ -110,7 +109,7 @@ def login(broker, provider, root):
 
 def documented(command):
     """The ACLs in the manual's rows for it."""
-    page = (Path(__file__).parents[3] / "docs/kafka.md").read_text()
+    page = (ROOT / "docs/kafka.md").read_text()
     rows = re.findall(rf"^\| `{command}` \| (.*) \| (topic|group)s? (.*) \|$", page, re.MULTILINE)
     assert rows
     return [

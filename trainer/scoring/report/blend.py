@@ -22,8 +22,7 @@ from trainer.training.samples import Samples
 
 MOST_GRID_SCANS = 4000
 """Each is blended again at every point of the grid."""
-# The grid reaches well to either side of what training chose, which is a factor of 1 and a lean of
-# 0.
+# The grid reaches well to either side of training's choice: a factor of 1 and a lean of 0.
 SHARPNESS_CHOICES = (0.25, 0.5, 1, 2, 4)
 LEAN_CHOICES = (-3, -2, -1, 0, 1, 2, 3)
 SCORE_FACTORS = (0, 0.5, 1, 2, 4)
