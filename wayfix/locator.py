@@ -55,8 +55,13 @@ class Locator:
 
     @property
     def crs(self) -> str | None:
-        """The system of `x` and `y`, or None for local metres."""
+        """The system of `x` and `y`, or None for local coordinates."""
         return self._engine.manifest.frame.crs
+
+    @property
+    def metres_per_unit(self) -> tuple[float, float]:
+        """The length of one unit of `x`, and of `y`."""
+        return self._engine.manifest.frame.metres_per_unit
 
     def locate(self, scans: Iterable[ScanLike]) -> list[Position | Invalid | Skipped]:
         """An answer for each scan, in order. A scan is a `Scan`, a dict, or JSON text."""

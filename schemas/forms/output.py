@@ -17,10 +17,12 @@ class OutputFormat(StrEnum):
             return geojson.feature(position)
         return omlox.location(position) if self is OutputFormat.OMLOX else position
 
-    def objection(self, crs: str | None) -> str | None:
+    def objection(self, crs: str | None, metres_per_unit: float) -> str | None:
         """Why a site with this coordinate system cannot be answered in this form."""
         if self is OutputFormat.GEOJSON and crs is None:
-            return "GeoJSON is in degrees, and the model in local metres: train it with --crs"
+            return "GeoJSON is in degrees, and the model in local coordinates: train it with --crs"
+        if self is OutputFormat.OMLOX and crs is None and metres_per_unit != 1:
+            return "omlox is in metres, and the model in another unit: train it on metres"
         return None
 
 

@@ -17,7 +17,8 @@ from stream_app.settings import Settings
 
 
 def ready_engine(model: Model, settings: Settings) -> Engine:
-    if objection := settings.output_format.objection(model.manifest.frame.crs):
+    frame = model.manifest.frame
+    if objection := settings.output_format.objection(frame.crs, frame.metres_per_unit[0]):
         raise ModelError(f"Version {model.version} cannot be served. {objection}.")
     engine = Engine(model, settings.device, settings.search)
     engine.warm_up()
@@ -28,9 +29,7 @@ class ServedSite:
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
         self.name = name
         self.engine = ready_engine(model, settings)
-        self.drift = DriftMonitor(
-            model.version, self.engine.access_points, self.engine.survey_arrays
-        )
+        self.drift = DriftMonitor(model, self.engine.access_points)
         self.shadow: ShadowRunner | None = None
         self._tracks = settings.track
         self.reset_tracks()

@@ -15,6 +15,7 @@ from trainer.commands.options import (
     CrsOption,
     DenyOption,
     JsonOption,
+    MetresPerUnitOption,
     ModelFolder,
     OutFolder,
     SeedOption,
@@ -41,6 +42,7 @@ def train(  # noqa: PLR0913
         Path | None, typer.Option(metavar="SURVEY", help="Tune on this, not on held-out scans.")
     ] = None,
     crs: CrsOption = None,
+    metres_per_unit: MetresPerUnitOption = None,
     zones: Annotated[
         Path | None, typer.Option(metavar="GEOJSON", help="Named polygons of rooms or areas.")
     ] = None,
@@ -60,7 +62,9 @@ def train(  # noqa: PLR0913
     require_vacant(out)
     parts = read_surveys([*surveys, *filter(None, [validation])], columns, site)
     validation_survey = parts.pop() if validation else None
-    outlines = read_outlines(zones, Survey.joined(in_one_system(parts, crs))) if zones else []
+    outlines = []
+    if zones:
+        outlines = read_outlines(zones, Survey.joined(in_one_system(parts, crs, metres_per_unit)))
     warn_of_unheard(denied := denied_names(deny or ()), parts)
 
     from trainer.training.pipeline import SiteFacts
@@ -71,7 +75,7 @@ def train(  # noqa: PLR0913
         recipe,
         seed=seed,
         validation=validation_survey,
-        facts=SiteFacts(crs, denied, outlines),
+        facts=SiteFacts(crs, denied, outlines, metres_per_unit),
         device=settings.device,
         progress=console.progress_bar,
     )
@@ -98,10 +102,11 @@ def evaluate(
     from stream_app.settings import Settings
     from trainer.scoring import evaluation
     from trainer.surveys.loading import read_survey
+    from trainer.training.record import with_zones_of
 
-    settings = Settings.load()
-    engine = Engine(Model.read(model), settings.device, settings.search)
-    result = evaluation.evaluate(engine, read_survey(survey, column_names(column), site))
+    settings, checked = Settings.load(), Model.read(model)
+    scans = with_zones_of(checked, read_survey(survey, column_names(column), site))
+    result = evaluation.evaluate(Engine(checked, settings.device, settings.search), scans)
     typer.echo(result.model_dump_json(indent=2) if as_json else describe_evaluation(result))
 
 
@@ -147,6 +152,7 @@ def compare(  # noqa: PLR0913
     ] = None,
     seed: SeedOption = 0,
     crs: CrsOption = None,
+    metres_per_unit: MetresPerUnitOption = None,
     column: ColumnOption = None,
     site: SurveySiteOption = None,
 ) -> None:
@@ -164,7 +170,8 @@ def compare(  # noqa: PLR0913
     from trainer.surveys.requirements import require_trainable
 
     require_no_model(out)
-    survey, scans = in_one_system(read_surveys([training, test], column_names(column), site), crs)
+    files = read_surveys([training, test], column_names(column), site)
+    survey, scans = in_one_system(files, crs, metres_per_unit)
     if seen := is_among(scans, seen_arrays([survey])).sum():
         log.warning(
             "%d scans of %s are in %s too, which flatters every method.", seen, test, training

@@ -33,6 +33,14 @@ SurveyFiles = Annotated[
 CrsOption = Annotated[
     str | None, typer.Option("--crs", help="The system of x and y, such as EPSG:3857, or local.")
 ]
+MetresPerUnitOption = Annotated[
+    float | None,
+    typer.Option(
+        "--metres-per-unit",
+        metavar="N",
+        help="The length of one unit of x and y, such as 0.3048 for feet.",
+    ),
+]
 ColumnOption = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="ROLE=HEADER", help="Name a column, such as x=PosX."),

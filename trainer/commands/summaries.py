@@ -25,7 +25,7 @@ def describe_survey(found: "SurveyFindings") -> str:
         "Scans": f"{found.scans:,}" + (f", from {found.devices:,} devices" * bool(found.devices)),
         "Access points": f"{found.access_points:,}"
         + f", and {found.beacons:,} beacons" * bool(found.beacons),
-        "Extent": f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or 'local metres'}",
+        "Extent": f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or f'local {found.unit}'}",
         "Zones": f"{len(found.zones):,}",
         "Duplicates": f"{found.duplicates:,}",
         "Empty scans": f"{found.empty:,}, and {found.with_one_reading:,} with one reading"

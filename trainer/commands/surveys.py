@@ -11,6 +11,7 @@ from trainer.commands.options import (
     ColumnOption,
     CrsOption,
     JsonOption,
+    MetresPerUnitOption,
     SurveyFiles,
     SurveySiteOption,
 )
@@ -41,7 +42,9 @@ def dataset(
 @app.command(rich_help_panel=Section.SURVEYS)
 def check(
     surveys: SurveyFiles,
+    *,
     crs: CrsOption = None,
+    metres_per_unit: MetresPerUnitOption = None,
     column: ColumnOption = None,
     as_json: JsonOption = False,
     site: SurveySiteOption = None,
@@ -56,7 +59,7 @@ def check(
     files = dict(
         zip(map(str, surveys), read_surveys(surveys, column_names(column), site), strict=True)
     )
-    survey = Survey.joined(in_one_system([*files.values()], crs))
+    survey = Survey.joined(in_one_system([*files.values()], crs, metres_per_unit))
     found = checking.check(files, survey)
     typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
     require_trainable(survey)

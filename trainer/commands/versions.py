@@ -204,10 +204,10 @@ def shadow(
     settings, site = site_settings(site, redis=redis)
     registry = Registry(settings)
     if version:
-        new = registry.fetch(site, version).manifest.frame.crs
+        new = registry.fetch(site, version).manifest.frame.system
         if (
             not (live := registry.active(site))
-            or registry.fetch(site, live).manifest.frame.crs != new
+            or registry.fetch(site, live).manifest.frame.system != new
         ):
             raise InputError("A shadow needs a live version with the same coordinate system.")
         log.info(

@@ -15,7 +15,9 @@ from pydantic import BaseModel
 from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, cell_numbers
+from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from trainer.atomic import replace_file
 from trainer.surveys.survey import Survey
@@ -49,8 +51,8 @@ class Import:
             self if scans.all() else replace(self, survey=self.survey.take(np.flatnonzero(scans)))
         )
 
-    def in_crs(self, crs: str | None) -> "Import":
-        return replace(self, survey=self.survey.in_crs(crs))
+    def in_frame(self, frame: Frame) -> "Import":
+        return replace(self, survey=self.survey.in_frame(frame))
 
     def times_s(self) -> Doubles:
         """A scan that gave no time takes that of its import."""
@@ -108,6 +110,7 @@ def table_of(import_: Import) -> pa.Table:
         "source": import_.source,
         "added_at": import_.added_at.isoformat(timespec="microseconds"),
         "crs": survey.crs,
+        "unit": survey.unit,
     }
     return pa.table(columns, metadata={"wayfix": json.dumps(about)})
 
@@ -130,5 +133,6 @@ def import_of(table: pa.Table, name: str) -> Import:
         site=np.full(len(table), "", object),
         ids=table["id"].to_numpy(),
         crs=about["crs"],
+        unit=Unit(*unit) if (unit := about.get("unit")) else None,
     )
     return Import(name, about["source"], datetime.fromisoformat(about["added_at"]), survey)

@@ -107,9 +107,10 @@ def _on_site(imports: Iterable[Import], live: Engine) -> tuple[list[Import], lis
     usable, held_back = [], []
     for stored in imports:
         try:
-            import_ = stored.in_crs(live.manifest.frame.crs)
+            import_ = stored.in_frame(live.manifest.frame)
         except InputError:
-            why = "the labels are in degrees, and the site is in local metres"
+            own = stored.survey.unit.name if stored.survey.unit else "degrees"
+            why = f"the labels are in {own}, and the site is in {live.manifest.frame.system}"
             held_back.append(HeldBack(stored.name, stored.survey.ids, why))
             continue
         is_off, why = off_site(import_.survey, live)

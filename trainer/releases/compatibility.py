@@ -32,7 +32,7 @@ MAJORITY = 0.5
 
 
 def other_system(candidate: Engine, live: Engine) -> str | None:
-    new, old = (one.manifest.frame.crs or "local metres" for one in (candidate, live))
+    new, old = (one.manifest.frame.system for one in (candidate, live))
     return None if new == old else f"it answers in {new} and the live version in {old}"
 
 

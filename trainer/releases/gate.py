@@ -105,4 +105,4 @@ def _unseen_part(scans: Survey, candidate: Engine, live: Engine) -> Survey:
     is_seen = is_among(scans, candidate.survey_arrays) | is_among(scans, live.survey_arrays)
     if is_seen.all():
         raise InputError("One of the two versions has learned from the scans to gate on.")
-    return scans.take(np.flatnonzero(~is_seen)).in_crs(live.manifest.frame.crs)
+    return scans.take(np.flatnonzero(~is_seen)).in_frame(live.manifest.frame)

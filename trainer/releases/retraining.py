@@ -184,15 +184,15 @@ class Retraining:
     def _trained(self, live: Model, surveys: list[Survey]) -> Model:
         if not surveys:
             raise InputError("No label is left to learn from.")
-        manifest, record = live.manifest, TrainingRecord.of(live)
+        manifest, frame, record = live.manifest, live.manifest.frame, TrainingRecord.of(live)
         denied = sorted({*record.denied, *self.denied})
         warn_of_unheard(self.denied, surveys)
         log.info("Training on %s scans.", f"{sum(map(len, surveys)):,}")
         return train(
-            [with_imputed_changes(surveys, manifest.frame)],
+            [with_imputed_changes(surveys, frame)],
             manifest.recipe,
             seed=manifest.seed,
-            facts=SiteFacts(manifest.frame.crs, denied, record.outlines),
+            facts=SiteFacts(frame.crs, denied, record.outlines, frame.unit and frame.unit.metres),
             device=self.settings.device,
             progress=self.progress,
         )

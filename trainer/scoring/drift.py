@@ -47,7 +47,7 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     """With a site, scans that name another are left out."""
     engine, periods = Engine(model, "cpu"), []
     for file in files:
-        monitor = DriftMonitor(model.version, engine.access_points, engine.survey_arrays)
+        monitor = DriftMonitor(model, engine.access_points)
         for rows in file.batches():
             scans = [scan for row in rows if isinstance(scan := row.decode(Scan), Scan)]
             scans = [scan for scan in scans if not site or scan.site in {None, site}]

@@ -10,6 +10,8 @@ from trainer.scoring.predictions import Predictions
 
 
 class ErrorStatistics(BaseModel):
+    """Of no errors, each is NaN, which JSON has as null."""
+
     mean: float
     median: float
     rmse: float
@@ -19,6 +21,8 @@ class ErrorStatistics(BaseModel):
 
     @classmethod
     def of(cls, errors: Doubles) -> Self:
+        if len(errors) == 0:
+            return cls(**dict.fromkeys(cls.model_fields, np.nan))
         mean, rmse = errors.mean(), np.sqrt(np.square(errors).mean())
         median, p75, p95 = np.quantile(errors, [0.5, 0.75, 0.95])
         ratio = rmse / mean if mean else 1
@@ -30,22 +34,36 @@ class SubsetScores(BaseModel):
 
     name: str
     scans: int
+    no_fix: int
+    scored: int
+    """Those that hear two known access points, which the errors and accuracies are of."""
     error: ErrorStatistics
     """In the survey's units."""
     error_m: ErrorStatistics
-    building_accuracy: float
-    cell_accuracy: float
+    building_accuracy: float | None
+    cell_accuracy: float | None
     radius_coverage: float | None
 
     @classmethod
     def of(cls, name: str, predictions: Predictions, scans: Mask) -> Self:
-        is_within = predictions.within_radius[scans & predictions.located]
+        scored, located = scans & predictions.scored, scans & predictions.located
         return cls(
             name=name,
             scans=scans.sum(),
-            error=ErrorStatistics.of(predictions.error[scans]),
-            error_m=ErrorStatistics.of(predictions.error_m[scans]),
-            building_accuracy=predictions.right_building[scans].mean(),
-            cell_accuracy=predictions.right_cell[scans].mean(),
-            radius_coverage=is_within.mean() if len(is_within) else None,
+            no_fix=scans.sum() - located.sum(),
+            scored=scored.sum(),
+            error=ErrorStatistics.of(predictions.error[scored]),
+            error_m=ErrorStatistics.of(predictions.error_m[scored]),
+            building_accuracy=mean_of(predictions.right_building[scored]),
+            cell_accuracy=mean_of(predictions.right_cell[scored]),
+            radius_coverage=mean_of(predictions.within_radius[located]),
         )
+
+
+def mean_of(values: Doubles | Mask) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+class CellScores(SubsetScores):
+    building: str
+    floor: int

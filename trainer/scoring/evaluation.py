@@ -5,10 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from stream_app.engine.arrays import Doubles, Mask
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
-from trainer.scoring.errors import SubsetScores
+from trainer.scoring.errors import SubsetScores, mean_of
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.overlap import is_among
 from trainer.surveys.survey import Survey
@@ -92,7 +91,7 @@ def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> 
         model=engine.version,
         used_for=role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None,
         seen=int(is_seen.sum()),
-        unseen_mean_error_m=_mean(single.error_m[single.scored & ~is_seen]),
+        unseen_mean_error_m=mean_of(single.error_m[single.scored & ~is_seen]),
         tuning_mean_error_m=engine.manifest.scores["mean_error_m"],
         scans=len(survey),
         scored=int(single.scored.sum()),
@@ -124,18 +123,14 @@ def _scores(predictions: Predictions) -> Scores:
         building_accuracy=overall.building_accuracy,
         cell_accuracy=overall.cell_accuracy,
         radius_coverage=overall.radius_coverage,
-        zone_accuracy=_mean((predictions.zone == predictions.survey.zone)[in_zone]),
-        mean_zone_confidence=_mean(predictions.zone_confidence[in_zone]),
+        zone_accuracy=mean_of((predictions.zone == predictions.survey.zone)[in_zone]),
+        mean_zone_confidence=mean_of(predictions.zone_confidence[in_zone]),
         false_floor_changes=track_steps.false_floor_changes(predictions.cell, true),
-        floor_changes_shown=_mean(right[changes] | right[following[changes]]),
-        still_step_m=_mean(np.linalg.norm(steps[still], axis=1)),
+        floor_changes_shown=mean_of(right[changes] | right[following[changes]]),
+        still_step_m=mean_of(np.linalg.norm(steps[still], axis=1)),
     )
 
 
 def _track_steps(predictions: Predictions) -> TrackSteps:
     survey, order = predictions.survey, predictions.survey.in_track_order()
     return TrackSteps.among(order[predictions.located[order]], survey.device, survey.time_s)
-
-
-def _mean(values: Doubles | Mask) -> float | None:
-    return float(values.mean()) if len(values) else None

@@ -44,7 +44,7 @@ class Predictions:
     def _by_stage(
         cls, engine: Engine, survey: Survey, tracker: Tracker | None
     ) -> list["Predictions"]:
-        survey = survey.in_crs(engine.manifest.frame.crs)
+        survey = survey.in_frame(engine.manifest.frame)
         order, readings = survey.in_track_order(), survey.readings_for(engine.access_points)
         parts = []
         for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from schemas.scan import BEACON_PREFIX
 from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
-from stream_app.engine.model.frame import Frame
 from trainer.surveys.files.rows import names_no_device
 from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.survey import Survey
@@ -30,6 +29,8 @@ class SurveyFindings(BaseModel):
     devices: int
     zones: dict[str, int]
     crs: str | None
+    unit: str | None
+    """Of local coordinates."""
     extent_m: tuple[float, float]
     cells: list[CellCount]
     duplicates: int
@@ -42,7 +43,7 @@ class SurveyFindings(BaseModel):
 
 
 def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
-    metres: Floats = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
+    metres: Floats = survey.frame().to_metres(survey.xy)
     spots = np.unique(np.column_stack([survey.cell, metres // 1]), axis=0)[:, 0].astype(np.int64)
     counts, odd = survey.readings.counts, mobile_access_points(survey)
     beacons = sum(name.startswith(BEACON_PREFIX) for name in survey.access_points.names)
@@ -54,6 +55,7 @@ def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
         devices=sum(not names_no_device(device) for device in set(survey.device)),
         zones=Counter(filter(None, survey.zone)),
         crs=survey.crs,
+        unit=survey.unit.name if survey.unit else None,
         extent_m=np.ptp(metres, axis=0).tolist(),
         cells=[
             CellCount(**cell._asdict(), scans=scans, spots=at)

@@ -1,6 +1,7 @@
 """From files to surveys, each of one site and in one coordinate system."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from schemas import LabelledScan
 from stream_app.engine.model.frame import crs_name
+from stream_app.engine.model.units import METRES, PIXELS, Unit, unit_of
 from stream_app.errors import InputError
 from stream_app.text import some_of
 from trainer.surveys.files.columns import ColumnNames
@@ -57,11 +59,43 @@ def read_every_site(path: Path, columns: ColumnNames) -> Survey:
         parts.append(Survey.of(scans))
     if not parts:
         raise InputError(f"{path} holds no scans.")
-    return replace(Survey.joined(parts), crs=file.crs, notes=tuple(file.notes))
+    return replace(Survey.joined(parts), crs=file.crs, unit=file.unit, notes=tuple(file.notes))
 
 
-def in_one_system(surveys: Sequence[Survey], crs: str | None) -> list[Survey]:
-    """In the system that the user names, or else in the one that their files imply."""
+def in_one_system(
+    surveys: Sequence[Survey], crs: str | None, metres_per_unit: float | None = None
+) -> list[Survey]:
+    """In the system and unit that the user names, or else in those that their files imply."""
     if crs is None and len({survey.crs for survey in surveys}) > 1:
         raise InputError("The files imply different coordinate systems: name theirs with --crs.")
-    return [survey.in_crs(surveys[0].crs if crs is None else crs_name(crs)) for survey in surveys]
+    crs = surveys[0].crs if crs is None else crs_name(crs)
+    if crs and metres_per_unit is not None:
+        raise InputError(f"--metres-per-unit is for local coordinates, and these are in {crs}.")
+    unit = None if crs else _one_unit([survey.unit for survey in surveys], metres_per_unit)
+    return [survey.in_system(crs, unit) for survey in surveys]
+
+
+def _one_unit(units: Sequence[Unit | None], metres_per_unit: float | None) -> Unit:
+    """Positions will be in it."""
+    lengths = [unit for unit in units if unit and unit.metres]
+    if metres_per_unit is not None:
+        if not 0 < metres_per_unit < math.inf:
+            raise InputError("--metres-per-unit takes a number above 0, such as 0.3048 for feet.")
+        given = unit_of(metres_per_unit)
+        if len(lengths) == len(units) and given not in lengths:
+            raise InputError(
+                f"The header says that x and y are in {lengths[0].name}, and --metres-per-unit"
+                f" that they are in {given.name}: drop whichever is wrong."
+            )
+        return given
+    if PIXELS in units:
+        raise InputError(
+            "The survey's x and y are in pixels: pass the width of one to --metres-per-unit, such"
+            " as 0.05 for a plan with 20 pixels to a metre."
+        )
+    if None in units and (others := [unit for unit in lengths if unit != METRES]):
+        raise InputError(
+            f"One file is in {others[0].name}, and another does not name its unit: give that with"
+            " --metres-per-unit, which is 1 for metres and 0.3048 for feet."
+        )
+    return lengths[0] if lengths else METRES

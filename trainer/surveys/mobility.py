@@ -11,7 +11,6 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.model.frame import Frame
 from stream_app.text import some_of
 from trainer.surveys.survey import Survey
 
@@ -73,7 +72,7 @@ def warn_of_unheard(denied: Iterable[str], surveys: Iterable[Survey]) -> None:
 
 
 def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
-    metres = Frame.around(survey.xy, survey.crs).to_metres(survey.xy)
+    metres = survey.frame().to_metres(survey.xy)
     points = np.round(np.column_stack([metres, survey.floor * FLOOR_M]) / GRID_M) * GRID_M
     spots, spot_of_scan = np.unique(points, axis=0, return_inverse=True)
 

@@ -1,6 +1,7 @@
 """Zones drawn as polygons in a GeoJSON file."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,9 +15,16 @@ from shapely.geometry import shape
 
 from schemas.decoding import invalid_from
 from schemas.scan import Name, Text, tidy_name
+from stream_app.engine.arrays import Ints
 from stream_app.errors import InputError
+from stream_app.text import some_of
 from trainer.surveys.files.columns import DEGREES
 from trainer.surveys.survey import Survey
+
+log = logging.getLogger(__name__)
+
+MOST_NAMED = 50
+"""Polygons in a warning. More than this are a whole floor that was not surveyed."""
 
 
 class Outline(BaseModel):
@@ -74,7 +82,29 @@ def outlined(survey: Survey, outlines: Sequence[Outline]) -> Survey:
     """Each scan that names no zone takes the smallest that it lies in."""
     if not outlines:
         return survey
-    zone, points = survey.zone.copy(), shapely.STRtree(shapely.points(survey.xy))
+    zone = survey.zone.copy()
+    for outline, inside in _scans_inside(survey, outlines):
+        zone[inside[zone[inside] == ""]] = outline.zone
+    return replace(survey, zone=zone)
+
+
+def warn_of_empty(survey: Survey, outlines: Sequence[Outline]) -> None:
+    """For a survey that has been outlined. A model learns a zone only from its scans."""
+    empty = [
+        repr(outline.zone) + f" on floor {outline.floor}" * (outline.floor is not None)
+        for outline, inside in _scans_inside(survey, outlines)
+        if outline.zone not in survey.zone[inside]
+    ]
+    if empty:
+        log.warning(
+            "These polygons have no scans of their own, so no position there will name them: %s.",
+            some_of(sorted(empty), MOST_NAMED),
+        )
+
+
+def _scans_inside(survey: Survey, outlines: Sequence[Outline]) -> Iterator[tuple[Outline, Ints]]:
+    """The smallest outline first."""
+    points = shapely.STRtree(shapely.points(survey.xy))
     for outline in sorted(outlines, key=lambda one: shape(one.geometry).area):
         is_its_cell = np.array(
             [
@@ -83,5 +113,4 @@ def outlined(survey: Survey, outlines: Sequence[Outline]) -> Survey:
             ]
         )
         inside = points.query(shape(outline.geometry), "intersects")
-        zone[inside[is_its_cell[survey.cell[inside]] & (zone[inside] == "")]] = outline.zone
-    return replace(survey, zone=zone)
+        yield outline, inside[is_its_cell[survey.cell[inside]]]

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
-from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
 
@@ -39,7 +38,7 @@ def usable(survey: Survey, *, quietly: bool = False) -> Survey:
 
 def require_trainable(survey: Survey) -> None:
     survey = usable(survey, quietly=True)
-    extent = np.ptp(Frame.around(survey.xy, survey.crs).to_metres(survey.xy), axis=0).max()
+    extent = np.ptp(survey.frame().to_metres(survey.xy), axis=0).max()
     if 0 < extent < SMALLEST_SITE_M:
         raise InputError(
             f"The survey is only {extent:.2g} m across: if x and y are longitude and latitude,"
@@ -48,7 +47,8 @@ def require_trainable(survey: Survey) -> None:
     if extent > LARGEST_SITE_M:
         raise InputError(
             f"The survey is {extent / 1000:,.0f} km across, over the limit of"
-            f" {LARGEST_SITE_M // 1000} km: look for a stray coordinate, or pass --crs."
+            f" {LARGEST_SITE_M // 1000} km: look for a stray coordinate, or pass --crs or"
+            " --metres-per-unit."
         )
     if len(survey.cells) > MAX_CELLS:
         raise InputError(f"The survey is over the limit of {MAX_CELLS:,} floors.")

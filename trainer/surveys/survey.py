@@ -9,15 +9,16 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pyproj import Transformer
 
 from schemas import LabelledScan
 from schemas.times import scan_time_ms
 from stream_app.engine.arrays import Doubles, Hashes, Ints
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings, mix_bits
+from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, cell_numbers
-from stream_app.errors import InputError
+from stream_app.engine.model.units import Unit
+from trainer.surveys.coordinates import from_degrees, scale_between
 from trainer.surveys.files.columns import DEGREES
 
 Texts = NDArray[np.object_]
@@ -44,6 +45,8 @@ class Survey:
     ids: Hashes
     """Equal for scans that were read with the same readings and label, from whatever file."""
     crs: str | None = None
+    unit: Unit | None = None
+    """Of x and y, where the file or the user has named one."""
     notes: tuple[str, ...] = ()
     """What was made of its file."""
 
@@ -85,6 +88,7 @@ class Survey:
             np.concatenate([part.cell_among(cells) for part in parts]),
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in EACH_SCAN},
             crs=parts[0].crs,
+            unit=parts[0].unit,
             notes=(),
         )
 
@@ -127,19 +131,19 @@ class Survey:
         unwanted = np.isin(self.readings.columns, self.access_points.columns(names))
         return Survey.joined([replace(self, readings=self.readings.keep(~unwanted))])
 
-    def in_crs(self, crs: str | None) -> "Survey":
-        """Degrees are converted. Any other coordinates are taken to be in `crs` already."""
-        if self.crs != DEGREES or crs == DEGREES:
-            return replace(self, crs=crs)
-        if crs is None:
-            raise InputError(
-                "These scans are labelled in degrees, and the site in local metres: if they are"
-                " metres too, call their columns x and y."
-            )
-        converted = Transformer.from_crs(DEGREES, crs, always_xy=True).transform(
-            *self.xy.T.tolist()
-        )
-        return replace(self, xy=np.column_stack(converted), crs=crs)
+    def frame(self) -> Frame:
+        return Frame.around(self.xy, self.crs, (self.unit and self.unit.metres) or 1)
+
+    def in_frame(self, frame: Frame) -> "Survey":
+        return self.in_system(frame.crs, frame.unit)
+
+    def in_system(self, crs: str | None, unit: Unit | None) -> "Survey":
+        """Degrees and named units are converted. Other coordinates are taken to be right."""
+        if self.crs == DEGREES and crs != DEGREES:
+            xy = from_degrees(self.xy, crs)
+        else:
+            xy = self.xy * scale_between(self.unit, crs, unit)
+        return replace(self, xy=xy, crs=crs, unit=unit)
 
     def in_track_order(self) -> Ints:
         """The scans' numbers, by device and then by time."""

@@ -14,7 +14,7 @@ from stream_app.engine.probes import probe_arrays
 from stream_app.engine.recipes.estimators import ESTIMATORS
 from stream_app.engine.runtime.devices import DeviceChoice
 from trainer.surveys.loading import in_one_system
-from trainer.surveys.outlines import Outline, outlined
+from trainer.surveys.outlines import Outline, outlined, warn_of_empty
 from trainer.surveys.overlap import seen_arrays
 from trainer.surveys.survey import Survey
 from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
@@ -39,6 +39,7 @@ class SiteFacts:
     denied: Sequence[str] = ()
     """Access points to leave out."""
     outlines: Sequence[Outline] = ()
+    metres_per_unit: float | None = None
 
 
 NO_FACTS = SiteFacts()
@@ -55,7 +56,7 @@ def train(
     progress: Progress = no_progress,
 ) -> Model:
     # 1. Join the files in one coordinate system, and note which scans they held.
-    parts = in_one_system([*surveys, *filter(None, [validation])], facts.crs)
+    parts = in_one_system([*surveys, *filter(None, [validation])], facts.crs, facts.metres_per_unit)
     seen = seen_arrays(parts)
     parts = [outlined(part, facts.outlines) for part in parts]
     files = [DataFile(role="training", scans=len(part), sha256=part.digest()) for part in parts]
@@ -69,6 +70,8 @@ def train(
 
     # 2. Clean: leave out the access points and scans that would mislead a model.
     survey, record.travelling = cleaned(survey, facts.denied)
+    if facts.outlines:
+        warn_of_empty(survey, facts.outlines)
 
     def train_on(chosen: torch.device) -> Model:
         # 3. Fit the recipe. It also gives a model for each fold that it held out.

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from stream_app.engine.model.frame import Frame
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
@@ -53,7 +52,7 @@ def prepare(
     progress: Progress = no_progress,
 ) -> Job:
     survey = usable(survey)
-    frame, zones = Frame.around(survey.xy, survey.crs), sorted(set(survey.zone) - {""})
+    frame, zones = survey.frame(), sorted(set(survey.zone) - {""})
 
     def samples(scans: Survey) -> Samples:
         return Samples.of(scans, survey.access_points, survey.cells, frame, zones).answerable()

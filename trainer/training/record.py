@@ -1,4 +1,4 @@
-"""What a model keeps of its training, for reports and retraining. No worker needs it."""
+"""What a model keeps of its training, for reports and retraining."""
 
 from typing import Self
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import TRAINING_RECORD, Model
 from trainer.surveys.matrices import matrix_of
-from trainer.surveys.outlines import Outline
+from trainer.surveys.outlines import Outline, outlined
 from trainer.surveys.survey import Survey
 
 NOT_HEARD_DBM = -105
@@ -43,6 +43,11 @@ class TrainingRecord(BaseModel):
     @classmethod
     def of(cls, model: Model) -> Self:
         return cls.model_validate_json(model.files.get(TRAINING_RECORD, b"{}"))
+
+
+def with_zones_of(model: Model, survey: Survey) -> Survey:
+    """In the model's coordinates, with zones from the polygons that it was trained with."""
+    return outlined(survey.in_frame(model.manifest.frame), TrainingRecord.of(model).outlines)
 
 
 def cell_statistics(survey: Survey) -> list[CellStatistics]:

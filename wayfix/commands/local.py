@@ -106,7 +106,7 @@ def locate(
     collect_garbage_rarely()
     form = Settings.load(output_format=form).output_format
     locator = Locator.load(model, track=track)
-    if objection := form.objection(locator.crs):
+    if objection := form.objection(locator.crs, locator.metres_per_unit[0]):
         raise InputError(f"{objection}.")
     for answers in locator.locate_file(scans, column_names(column)):
         sys.stdout.buffer.write(ENCODER.encode_lines(in_format(answers, form)))

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from schemas import Scan
-from stream_app.engine.arrays import Arrays
 from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints, canonical_name
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.model.files import Model
 
 MISSED_HEARINGS = 20
 """An access point has vanished once it should have been heard this often, and was not."""
@@ -55,9 +55,10 @@ class Drift(BaseModel):
 
 
 class DriftMonitor:
-    def __init__(self, version: str, access_points: AccessPoints, survey_arrays: Arrays) -> None:
+    def __init__(self, model: Model, access_points: AccessPoints) -> None:
         self.totals = Totals()
-        self._version, self._access_points = version, access_points
+        self._version, self._access_points = model.version, access_points
+        self._left_out, survey_arrays = set(model.left_out()), model.survey_arrays()
         nowhere = np.zeros(len(access_points), np.int64)
         square, self._rate = (survey_arrays.get(name, nowhere) for name in CoveragePeaks._fields)
         self._squares, self._peak_square = np.unique(square, return_inverse=True)
@@ -104,7 +105,7 @@ class DriftMonitor:
             version=self._version,
             totals=self.totals.model_copy(),
             vanished=sorted(self._access_points.names[column] for column in vanished),
-            appeared=sorted(appeared),
+            appeared=sorted(appeared - self._left_out),
         )
 
     def _count_unknown(self, spellings: Iterable[str]) -> None:

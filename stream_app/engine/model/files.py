@@ -30,6 +30,11 @@ class _AnyFormat(BaseModel):
     format_version: int
 
 
+class _LeftOut(BaseModel):
+    denied: list[str] = []
+    travelling: list[str] = []
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -120,6 +125,11 @@ class Model:
 
     def access_points(self) -> list[str]:
         return TypeAdapter(list[str]).validate_json(self.files[ACCESS_POINTS])
+
+    def left_out(self) -> list[str]:
+        """The access points that training was told to leave out, or found to travel."""
+        record = _LeftOut.model_validate_json(self.files.get(TRAINING_RECORD, b"{}"))
+        return record.denied + record.travelling
 
     def survey_arrays(self) -> Arrays:
         """The ids of the scans that it has seen, and where each access point is heard best."""

@@ -10,6 +10,7 @@ from pyproj import CRS, Geod, Transformer
 from pyproj.exceptions import ProjError
 
 from stream_app.engine.arrays import Doubles, Floats
+from stream_app.engine.model.units import Unit, unit_of
 from stream_app.errors import InputError
 
 _MAX_LATITUDE = 90
@@ -43,16 +44,27 @@ class Frame(BaseModel):
     metres_per_unit: tuple[PositiveFloat, PositiveFloat]
 
     @classmethod
-    def around(cls, xy: Doubles, crs: str | None) -> Self:
+    def around(cls, xy: Doubles, crs: str | None, unit_m: float = 1) -> Self:
+        """`unit_m` is for local coordinates. A reference system has its own."""
         x, y = np.median(xy, axis=0).tolist()
         if crs is None:
-            return cls(crs=None, origin=(x, y), metres_per_unit=(1, 1))
+            return cls(crs=None, origin=(x, y), metres_per_unit=(unit_m, unit_m))
         step = 1e-5 if CRS(crs).is_geographic else 1.0
         lon, lat = _to_degrees(crs).transform([x, x + step, x], [y, y, y + step])
         if not (abs(lat[0]) < _MAX_LATITUDE and abs(lon[0]) <= _MAX_LONGITUDE):
             raise InputError(f"The survey's coordinates are not on Earth when read as {crs}.")
         *_, metres = Geod(ellps="WGS84").inv([lon[0]] * 2, [lat[0]] * 2, lon[1:], lat[1:])
         return cls(crs=crs, origin=(x, y), metres_per_unit=(metres[0] / step, metres[1] / step))
+
+    @property
+    def unit(self) -> Unit | None:
+        """Of local coordinates."""
+        return None if self.crs else unit_of(self.metres_per_unit[0])
+
+    @property
+    def system(self) -> str:
+        """In words. Coordinates can be compared if this is the same."""
+        return f"local {self.unit.name}" if self.unit else str(self.crs)
 
     def to_metres(self, xy: Doubles) -> Floats:
         return ((xy - self.origin) * self.metres_per_unit).astype(np.float32)

@@ -6,10 +6,10 @@ from pyproj import Transformer
 
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
-from tests.support import relabelled, survey_of
+from tests.support import relabelled, survey_of, wayfix
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.outlines import outlined, read_outlines
-from trainer.surveys.simulation import SimulatedSite, SiteLayout
+from trainer.surveys.simulation import SimulatedSite, SiteLayout, write_json_lines
 from trainer.training.pipeline import SiteFacts, train
 from wayfix import Locator
 
@@ -66,7 +66,9 @@ def test_a_scan_takes_its_own_zone_or_else_the_smallest_on_its_floor(saved, surv
 
 
 def test_outlines_in_degrees_fit_a_projected_survey(saved, survey_scans):
-    survey = survey_of([relabelled(survey_scans[0], x=500_001, y=5_000_001)]).in_crs("EPSG:32633")
+    survey = survey_of([relabelled(survey_scans[0], x=500_001, y=5_000_001)]).in_system(
+        "EPSG:32633", None
+    )
     to_degrees = Transformer.from_crs("EPSG:32633", "EPSG:4326", always_xy=True).transform
     path = saved(feature("Hall", (500_000, 5_000_000, 500_009, 5_000_009), to_degrees))
     assert outlined(survey, read_outlines(path, survey)).zone.tolist() == ["Hall"]
@@ -84,3 +86,31 @@ def test_outlines_in_degrees_fit_a_projected_survey(saved, survey_scans):
 def test_outlines_that_cannot_be_used_are_refused(saved, survey, change, words):
     with pytest.raises(InputError, match=words):
         read_outlines(saved(feature("Hall", (0, 0, 9, 9)) | change), survey)
+
+
+def test_evaluate_and_report_score_drawn_zones_and_train_names_an_empty_one(
+    saved, survey_scans, walk_scans, tmp_path
+):
+    def first_floor(name, scans):
+        own = [
+            one for one in scans if (one["label"]["building"], one["label"]["floor"]) == ("A", 0)
+        ]
+        return write_json_lines(tmp_path / name, own)
+
+    survey, walks = (
+        first_floor("survey.jsonl", survey_scans),
+        first_floor("walks.jsonl", walk_scans),
+    )
+    zones = saved(
+        feature("West", (-1, -1, 16, 21)),
+        feature("East", (16, -1, 33, 21)),
+        feature("Yard", (0, 30, 9, 39)),
+        feature("West", (-1, -1, 16, 21), floor=7),
+    )
+    done = wayfix("train", survey, "--zones", zones, "--recipe", "paper", "--out", tmp_path / "m")
+    assert "will name them: 'West' on floor 7, 'Yard'." in done.stderr
+    result = json.loads(wayfix("evaluate", tmp_path / "m", walks, "--json").stdout)
+    assert result["zone_accuracy"] > 0.8
+    wayfix("report", tmp_path / "m", walks, "--out", tmp_path / "report")
+    report = json.loads((tmp_path / "report/report.json").read_text())
+    assert report["evaluation"]["zone_accuracy"] == result["zone_accuracy"]

@@ -166,3 +166,13 @@ def test_simulate_overwrites_no_survey(tmp_path):
     (tmp_path / "survey.jsonl").write_text("a real one")
     assert "already exists" in refusal("simulate", "--out", tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["a real one"]
+
+
+def test_drift_does_not_call_an_access_point_new_that_training_left_out(survey_scans, tmp_path):
+    scans = [scan | {"wifi": scan["wifi"] | {"Printer": -70}} for scan in survey_scans[:120]]
+    survey = write_json_lines(tmp_path / "survey.jsonl", scans)
+    wayfix("train", survey, "--deny", "PRINTER", "--recipe", "paper", "--out", tmp_path / "model")
+    later = [scan | {"wifi": scan["wifi"] | {"new": -60}} for scan in scans]
+    file = write_json_lines(tmp_path / "later.jsonl", later)
+    drift = json.loads(wayfix("drift", file, "--model", tmp_path / "model", "--json").stdout)
+    assert drift["appeared"] == ["new"]

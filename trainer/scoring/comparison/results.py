@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
-from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell
 from trainer.scoring.comparison.methods import MethodName as Name
 from trainer.scoring.comparison.running import SAME_AS, MethodResult
@@ -54,7 +53,7 @@ class MethodScore(BaseModel):
 def result_files(
     results: Mapping[Name, MethodResult], survey: Survey, target: Cell
 ) -> dict[str, bytes]:
-    scale = Frame.around(survey.xy, survey.crs).metres_per_unit
+    scale = survey.frame().metres_per_unit
     scores, curves = [], {}
     for name, result in results.items():
         test = result.test

@@ -83,7 +83,7 @@ class Comparison:
 
     def _run(self, name: Name, method: Method, survey: Survey, test: Survey) -> MethodResult:
         target = self.target if name is Name.TARGETED else None
-        inputs = repr([survey.digest(), survey.crs, test.digest(), self.seed, target])
+        inputs = repr([survey.digest(), survey.crs, survey.unit, test.digest(), self.seed, target])
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
         path = self.folder / f"{name}-{digest}.safetensors"
         survey = usable(survey, quietly=True)

@@ -3,21 +3,23 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.patches import Ellipse
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from stream_app.engine.arrays import Doubles, Floats, Mask
+from stream_app.engine.arrays import Doubles, Mask
 
 INK = "#26323f"
 FAINT = "#c5ccd4"
 ACCENT = "#1f6f8b"
 COLOURS = (ACCENT, "#d9822b", "#5b8c3e", "#a2436b", "#6c63b5", "#7a6652", INK, "#3aa6a0", "#c9a227")
+NO_FIX = "#4b2e9e"
 ERROR_COLOURS = "YlOrRd"
 MOST_POINTS = 6000
 """On one floor's map, the worst first. More would only hide one another."""
@@ -92,28 +94,38 @@ def cells_scatter(heard: Doubles, error_m: Doubles, scans: Doubles, names: Seque
     return svg.getvalue()
 
 
+class FloorScans(NamedTuple):
+    """Where one floor's scans were taken, in the survey's coordinates, and how each fared."""
+
+    xy: Doubles
+    error_m: Doubles
+    located: Mask
+    right_cell: Mask
+
+
 def floor_map(
-    places: Floats,
-    truth: Floats,
-    error_m: Doubles,
-    wrong_cell: Mask,
+    places: Doubles,
+    scans: FloorScans,
     worst_m: float,
-    spots: Mapping[int, tuple[Floats, float]],
+    spots: Mapping[int, tuple[Doubles, float]],
+    metres_per_unit: tuple[float, float],
 ) -> bytes:
-    """`spots` are numbered rings, each with its centre and width."""
-    with _chart(svg := io.BytesIO(), 3.5, 3.0, aspect="equal", adjustable="datalim") as axes:
+    """In the survey's coordinates. `spots` are numbered rings, each with its centre and metres."""
+    with _chart(svg := io.BytesIO(), 3.5, 3.0, xlabel="x", ylabel="y") as axes:
+        axes.set_aspect(metres_per_unit[1] / metres_per_unit[0], "datalim")
         size = float(np.clip(4000 / max(len(places), 1), 2, 14))
         axes.scatter(
             places[:, 0], places[:, 1], size, FAINT, marker="s", linewidths=0, rasterized=True
         )
-        order = error_m.argsort()[-MOST_POINTS:]
+        order = np.where(scans.located, scans.error_m, np.inf).argsort()[-MOST_POINTS:]
         size = float(np.clip(2500 / max(len(order), 1), 6, 26))
-        for marker, scans in ("o", order[~wrong_cell[order]]), ("X", order[wrong_cell[order]]):
+        located, right_cell = scans.located[order], scans.right_cell[order]
+        for marker, some in ("o", order[located & right_cell]), ("X", order[located & ~right_cell]):
             dots = axes.scatter(
-                truth[scans, 0],
-                truth[scans, 1],
+                scans.xy[some, 0],
+                scans.xy[some, 1],
                 size * (1.6 if marker == "X" else 1),
-                error_m[scans],
+                scans.error_m[some],
                 marker=marker,
                 cmap=ERROR_COLOURS,
                 vmin=0,
@@ -122,13 +134,18 @@ def floor_map(
                 linewidths=0.25,
                 rasterized=True,
             )
+        x, y = scans.xy[order[~located]].T
+        axes.scatter(x, y, size * 1.3, NO_FIX, marker="^", linewidths=0, rasterized=True)
         for number, (centre, width_m) in spots.items():
+            half_width = width_m / 2 / np.array(metres_per_unit)
+            # The ring passes through the corners of its square patch.
+            diameters = 2 * np.sqrt(2) * half_width
             axes.add_patch(
-                Circle(tuple(centre), width_m * 0.7, fill=False, color=ACCENT, linewidth=1.6)
+                Ellipse(tuple(centre), *diameters, fill=False, color=ACCENT, linewidth=1.6)
             )
             axes.annotate(
                 str(number),
-                (centre[0] + width_m / 2, centre[1] + width_m / 2),
+                tuple(centre + half_width),
                 color="white",
                 ha="center",
                 va="center",
@@ -136,8 +153,9 @@ def floor_map(
                 bbox={"boxstyle": "circle,pad=0.2", "color": ACCENT},
             )
         axes.autoscale_view()
+        axes.ticklabel_format(style="plain", useOffset=False)
         for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4))
+            axis.set_major_locator(MaxNLocator(3))
         bar = axes.figure.colorbar(dots, extend="max", aspect=30, pad=0.02)
         bar.outline.set_visible(False)
     return svg.getvalue()

@@ -2,7 +2,6 @@
 
 import statistics
 import time
-from collections.abc import Iterator
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,13 +10,12 @@ from scipy.stats import spearmanr
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
-from stream_app.engine.model.manifest import Cell
-from stream_app.text import some_of
 from trainer.scoring.bootstrap import intervals
-from trainer.scoring.errors import SubsetScores
+from trainer.scoring.errors import CellScores, SubsetScores
 from trainer.scoring.evaluation import Evaluation, evaluation_of
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report.blend import BlendReport, blend_report
+from trainer.scoring.report.findings import findings
 from trainer.scoring.report.weak_spots import WeakSpot, weak_spots
 from trainer.training.holdout import groups_of
 from trainer.training.record import CellStatistics, Curves, TrainingRecord
@@ -32,14 +30,6 @@ TRAITS = {
 }
 FEWEST_CELLS_TO_RANK = 4
 """A rank correlation over fewer says nothing."""
-FEWEST_SCANS_TO_NAME = 10
-"""A floor or device with fewer may be the worst by chance."""
-WEAK_IN_MEAN_ERRORS = 1.3
-"""The worst floor or device is named only if its error is this many times the site's."""
-NOTABLE_SHARE = 0.05
-"""Of scans with no fix. Twice this share on a wrong floor is notable too."""
-USUAL_COVERAGE = (0.85, 0.96)
-"""A radius that holds a share in this range is as near to 90% as a test file can show."""
 MOST_DEVICE_TYPES = 30
 """Rows of the table. With more unnamed devices than this, each has too few scans to show."""
 TIMED_BATCH = 1024
@@ -48,15 +38,12 @@ TIMINGS = 7
 """The median of this many is reported, since a machine's first and odd runs are slow."""
 
 
-class CellScores(SubsetScores):
-    building: str
-    floor: int
-
-
 class Confusion(BaseModel):
     floors: list[int]
     counts: list[list[int]]
     """A row for each true floor, and a column for each floor answered."""
+    no_fix: list[int]
+    """For each true floor."""
 
 
 class Cost(BaseModel):
@@ -76,6 +63,7 @@ class Report(BaseModel):
     model: str
     recipe: str
     crs: str | None
+    metres_per_unit: tuple[float, float]
     findings: list[str]
     weak_spots: list[WeakSpot]
     evaluation: Evaluation
@@ -99,67 +87,73 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
     evaluation, record = evaluation_of(engine, single, tracked), TrainingRecord.of(model)
     survey, scored, manifest = single.survey, single.scored, model.manifest
     samples = Samples.of(survey, engine.access_points, manifest.cells, manifest.frame).answerable()
-    true_floor = survey.floor
-    floor = np.array([cell.floor for cell in manifest.cells])[single.cell]
-    floors = np.union1d(true_floor[scored], floor[scored])
-    counts = np.zeros((len(floors), len(floors)), np.int64)
-    np.add.at(
-        counts, (floors.searchsorted(true_floor[scored]), floors.searchsorted(floor[scored])), 1
-    )
     cells = [
-        CellScores(**dict(SubsetScores.of(str(cell), single, scans)), **cell._asdict())
+        CellScores(
+            **dict(SubsetScores.of(str(cell), single, survey.cell == number)), **cell._asdict()
+        )
         for number, cell in enumerate(survey.cells)
-        if (scans := scored & (survey.cell == number)).any()
     ]
-    report = Report(
+    device_types = _by_device_type(single)
+    return Report(
         model=model.version,
         recipe=manifest.recipe,
         crs=manifest.frame.crs,
-        findings=[],
+        metres_per_unit=manifest.frame.metres_per_unit,
+        findings=[*findings(evaluation, cells, device_types, manifest.cells)],
         weak_spots=weak_spots(single, engine.places),
         evaluation=evaluation,
-        overall=SubsetScores.of("All", single, scored),
+        overall=SubsetScores.of("All", single, np.ones_like(scored)),
         intervals_m=intervals(single.error_m[scored], groups_of(survey, manifest.frame)[scored]),
         percentiles_m=np.percentile(single.error_m[scored], range(101)).tolist(),
         floors=[
-            SubsetScores.of(str(number), single, scored & (true_floor == number))
-            for number in np.unique(true_floor[scored])
+            SubsetScores.of(str(number), single, survey.floor == number)
+            for number in np.unique(survey.floor)
         ],
         cells=cells,
-        device_types=_by_device_type(single),
-        confusion=Confusion(floors=floors.tolist(), counts=counts.tolist()),
+        device_types=device_types,
+        confusion=_confusion(single),
         training_cells=record.cells,
         spearman=_spearman(cells, record.cells),
         losses=record.losses,
         blend=blend_report(model, samples),
         cost=_cost(model, engine, samples.readings),
     )
-    report.findings = [*_findings(report, manifest.cells)]
-    return report
+
+
+def _confusion(predictions: Predictions) -> Confusion:
+    true, located = predictions.survey.floor, predictions.located
+    answered = np.array([cell.floor for cell in predictions.manifest.cells])[predictions.cell]
+    floors = np.union1d(true, answered[located])
+    # The last column counts the scans with no fix.
+    counts = np.zeros((len(floors), len(floors) + 1), np.int64)
+    np.add.at(
+        counts, (floors.searchsorted(true), np.where(located, floors.searchsorted(answered), -1)), 1
+    )
+    return Confusion(
+        floors=floors.tolist(), counts=counts[:, :-1].tolist(), no_fix=counts[:, -1].tolist()
+    )
 
 
 def _by_device_type(predictions: Predictions) -> list[SubsetScores]:
     """Where no scan gives its type, a few devices are each taken for one, and not named."""
-    survey, scored = predictions.survey, predictions.scored
+    survey = predictions.survey
     has_types = (survey.device_type != "").any()
     kinds = survey.device_type if has_types else survey.device
-    names, kind, counts = np.unique(kinds[scored], return_inverse=True, return_counts=True)
+    names, kind, counts = np.unique(kinds, return_inverse=True, return_counts=True)
     if not has_types and len(names) > MOST_DEVICE_TYPES:
         return []
-    of_scan = np.full(len(survey), -1)
-    of_scan[scored] = kind
     return [
         SubsetScores.of(
             (names[number] or "not given") if has_types else f"unnamed device {rank}",
             predictions,
-            of_scan == number,
+            kind == number,
         )
         for rank, number in enumerate(np.argsort(-counts, kind="stable")[:MOST_DEVICE_TYPES], 1)
     ]
 
 
 def _spearman(cells: list[CellScores], training: list[CellStatistics]) -> dict[str, float | None]:
-    errors = {(cell.building, cell.floor): cell.error_m.mean for cell in cells}
+    errors = {(cell.building, cell.floor): cell.error_m.mean for cell in cells if cell.scored}
     both = [one for one in training if (one.building, one.floor) in errors and one.mean_dbm]
     found: dict[str, float | None] = dict.fromkeys(TRAITS)
     for trait in TRAITS:
@@ -194,40 +188,3 @@ def _cost(model: Model, engine: Engine, readings: Readings) -> Cost:
         single_scan_ms=median_ms(1),
         batched_scan_ms=median_ms(TIMED_BATCH),
     )
-
-
-def _findings(report: Report, surveyed: list[Cell]) -> Iterator[str]:
-    overall, result = report.overall, report.evaluation
-    if caution := result.caution():
-        yield caution
-    for cell in report.cells:
-        if (cell.building, cell.floor) not in surveyed:
-            yield f"The model has never seen {cell.name}: survey it."
-    tested = {(cell.building, cell.floor) for cell in report.cells}
-    if untested := [str(cell) for cell in surveyed if cell not in tested]:
-        yield f"No scan here is from {some_of(untested)}, so nothing is known of that."
-    for kind, parts in ("floor", report.cells), ("device", report.device_types):
-        large = [part for part in parts if part.scans >= FEWEST_SCANS_TO_NAME]
-        worst = max(large, key=lambda part: part.error_m.mean, default=None)
-        if worst and worst.error_m.mean > WEAK_IN_MEAN_ERRORS * overall.error_m.mean:
-            cure = "Survey it first." if kind == "floor" else "Add scans from it to the survey."
-            yield (
-                f"The weakest {kind} is {worst.name}: {worst.error_m.mean:.1f} m on average,"
-                f" against {overall.error_m.mean:.1f} m overall. {cure}"
-            )
-    large = [cell for cell in report.cells if cell.scans >= FEWEST_SCANS_TO_NAME]
-    confused = min(large, key=lambda cell: cell.cell_accuracy, default=None)
-    if confused and confused.cell_accuracy < 1 - 2 * NOTABLE_SHARE:
-        yield (
-            f"{1 - confused.cell_accuracy:.0%} of scans on {confused.name} are put on another"
-            " floor: add scans there, near stairs, lifts and open wells above all."
-        )
-    if result.located_share < 1 - NOTABLE_SHARE:
-        yield (
-            f"{1 - result.located_share:.0%} of scans get no fix: they are from outside the survey,"
-            " or its access points have changed."
-        )
-    least, most = USUAL_COVERAGE
-    if (share := overall.radius_coverage) is not None and not least <= share <= most:
-        meaning = "too narrow for these scans" if share < least else "wider than it need be"
-        yield f"The radius holds {share:.0%} of scans where it promises 90%, so it is {meaning}."

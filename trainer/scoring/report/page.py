@@ -1,28 +1,36 @@
 """Putting the figures and their charts on a page."""
 
+import math
+import re
 from base64 import b64encode
 from collections.abc import Iterator
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.registry.store import REPORT_FILES
+from trainer.scoring.errors import CellScores
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report import charts
 from trainer.scoring.report.blend import BlendReport
-from trainer.scoring.report.figures import TRAITS, CellScores, Report, report_of
+from trainer.scoring.report.figures import TRAITS, Report, report_of
+from trainer.scoring.report.weak_spots import MOST_SPOTS
 from trainer.surveys.survey import Survey
+from trainer.training.record import with_zones_of
 
 MOST_MAPS = 48
 """The worst floors are drawn.
 Each is a picture inside the page, which must stay small enough to open."""
+_LENGTH = re.compile(r"\d[\d,.]* m\b")
 
 
 def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:
-    single, tracked = Predictions.single_and_tracked(engine, survey)
+    single, tracked = Predictions.single_and_tracked(engine, with_zones_of(model, survey))
     report = report_of(model, engine, single, tracked)
     templates = Environment(
         loader=PackageLoader("trainer.scoring.report", "."),
@@ -36,11 +44,15 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
     )
     templates.filters["share"] = lambda share: "\N{EN DASH}" if share is None else f"{share:.1%}"
     templates.filters["number"] = lambda value, digits=2: (
-        "\N{EN DASH}" if value is None else f"{value:,.{digits}f}"
+        "\N{EN DASH}" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
     )
+    templates.filters["unbroken"] = _unbroken
     page = templates.get_template("page.html").render(
         report=report,
         traits=TRAITS,
+        # Enough for a patch's coordinates to be right within a metre.
+        decimals=max(0, math.ceil(math.log10(max(report.metres_per_unit)))),
+        system=model.manifest.frame.system,
         cdf=charts.cdf({"": report.percentiles_m}, "m"),
         maps=[*_maps(report, engine, single)],
         scatter=_scatter(report),
@@ -51,23 +63,39 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
     return dict(zip(REPORT_FILES, contents, strict=True))
 
 
+def _unbroken(text: str) -> Markup:
+    """Keeps each length on one line with its unit."""
+    return Markup(_LENGTH.sub(r'<span class="unbroken">\g<0></span>', escape(text)))  # noqa: S704
+
+
 def _maps(
     report: Report, engine: Engine, predictions: Predictions
 ) -> Iterator[tuple[CellScores, bytes]]:
     survey, frame = predictions.survey, engine.manifest.frame
-    metres, worst_m = frame.to_metres(survey.xy), max(report.overall.error_m.p95, 0.1)
+    worst_m = max(report.overall.error_m.p95, 0.1)
     place_cell = cell_numbers(engine.manifest.cells, survey.cells)[engine.places.cell.numpy()]
-    for cell in sorted(report.cells, key=lambda cell: -cell.error_m.mean)[:MOST_MAPS]:
-        number = survey.cells.index(Cell(cell.building, cell.floor))
-        scans = predictions.scored & (survey.cell == number)
-        spots = {
-            rank: (frame.to_metres(np.array([spot.x, spot.y])), spot.width_m)
+    fields = survey.xy, predictions.error_m, predictions.located, predictions.right_cell
+
+    def own_spots(cell: CellScores) -> dict[int, tuple[Doubles, float]]:
+        return {
+            rank: (np.array([spot.x, spot.y]), spot.width_m)
             for rank, spot in enumerate(report.weak_spots, 1)
             if (spot.building, spot.floor) == (cell.building, cell.floor)
         }
-        places = np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
-        errors, wrong = predictions.error_m[scans], ~predictions.right_cell[scans]
-        yield cell, charts.floor_map(places, metres[scans], errors, wrong, worst_m, spots)
+
+    def badness(cell: CellScores) -> tuple[int, float]:
+        """Floors come in the order of the advice, and then of their errors."""
+        return min(own_spots(cell), default=MOST_SPOTS + 1), -np.nan_to_num(
+            cell.error_m.mean, nan=np.inf
+        )
+
+    for cell in sorted(report.cells, key=badness)[:MOST_MAPS]:
+        number = survey.cells.index(Cell(cell.building, cell.floor))
+        scans = charts.FloorScans._make(field[survey.cell == number] for field in fields)
+        places = frame.from_metres(
+            np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
+        )
+        yield cell, charts.floor_map(places, scans, worst_m, own_spots(cell), frame.metres_per_unit)
 
 
 def _scatter(report: Report) -> bytes | None:
@@ -75,7 +103,7 @@ def _scatter(report: Report) -> bytes | None:
     rows = [
         (heard[cell.building, cell.floor], cell.error_m.mean, cell.scans, number)
         for number, cell in enumerate(report.cells, 1)
-        if (cell.building, cell.floor) in heard
+        if (cell.building, cell.floor) in heard and cell.scored
     ]
     if len(rows) <= 1:
         return None

@@ -1,10 +1,13 @@
-"""The patches of floor that add most to the error, and what would help each."""
+"""The patches of floor that get no fix or add most to the error, and what would help each."""
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.spatial import KDTree
 
+from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.estimator import Places
+from trainer.scoring.errors import mean_of
 from trainer.scoring.predictions import Predictions
 from trainer.training.places import apart_by_cell
 
@@ -16,6 +19,10 @@ LEAST_WIDTH_M = 5
 """A patch is at least as wide as a room."""
 WIDTH_IN_ERRORS = 3
 """Or this many times the site's mean error, so that it holds where its scans are put too."""
+FAILING_SHARE = 0.25
+"""A patch comes before all others if this share of its scans get no fix."""
+FAILING_FLOOR_SHARE = 0.8
+"""A floor where this share get none is one patch, since the whole of it needs surveying."""
 WEAK_PATCH_IN_MEAN_ERRORS = 1.5
 """A patch is weak if its error is this many times the site's."""
 UNSURVEYED_IN_USUAL_GAPS = 2.0
@@ -33,59 +40,81 @@ class WeakSpot(BaseModel):
     y: float
     width_m: float
     scans: int
-    mean_error_m: float
+    no_fix: int
+    mean_error_m: float | None
+    """Of the scans that are located."""
     to_survey_m: float | None
     """The usual distance from its scans to a surveyed place. Null on a floor with none."""
     advice: str
 
 
 def weak_spots(predictions: Predictions, places: Places) -> list[WeakSpot]:
-    scans, survey, frame = (
-        np.flatnonzero(predictions.scored),
-        predictions.survey,
-        predictions.manifest.frame,
+    survey, frame, located = predictions.survey, predictions.manifest.frame, predictions.located
+    metres, usual_error_m = (
+        frame.to_metres(survey.xy),
+        predictions.error_m[predictions.scored].mean(),
     )
-    errors, metres = predictions.error_m[scans], frame.to_metres(survey.xy[scans])
     surveyed = KDTree(apart_by_cell(places.xy.numpy(), places.cell.numpy()))
-    to_survey = surveyed.query(apart_by_cell(metres, predictions.true_cell[scans]))[0]
-    width_m = round(max(LEAST_WIDTH_M, WIDTH_IN_ERRORS * errors.mean()))
-    squares = np.column_stack([survey.cell[scans], metres // width_m])
-    _, square, counts = np.unique(squares, axis=0, return_inverse=True, return_counts=True)
-    means = np.bincount(square, errors) / counts
-    is_weak = (counts >= FEWEST_SCANS_IN_A_PATCH) & (
-        means >= WEAK_PATCH_IN_MEAN_ERRORS * errors.mean()
+    to_survey = surveyed.query(apart_by_cell(metres, predictions.true_cell))[0]
+    width_m = round(max(LEAST_WIDTH_M, WIDTH_IN_ERRORS * usual_error_m))
+    is_failing_floor = np.bincount(survey.cell, ~located) >= FAILING_FLOOR_SHARE * np.bincount(
+        survey.cell
     )
-    excess = (means - errors.mean()) * counts * is_weak
+    squares = np.where(is_failing_floor[survey.cell, None], 0, metres // width_m)
+    patch = np.unique(np.column_stack([survey.cell, squares]), axis=0, return_inverse=True)[1]
     spots = []
-    for number in np.argsort(-excess)[: min(MOST_SPOTS, is_weak.sum())]:
-        own = square == number
-        gap_m, known = float(np.median(to_survey[own])), predictions.known[scans]
-        if gap_m > SAME_CELL_M:
-            advice = "This floor is not in the survey: survey it."
-        elif gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED_IN_USUAL_GAPS * np.median(to_survey)):
-            advice = f"The nearest surveyed place is {gap_m:.0f} m away: add places here."
-        elif np.median(known[own]) < QUIET_SHARE_OF_READINGS * np.median(known):
-            advice = (
-                f"Scans here hear only {np.median(known[own]):.0f} known access points: survey it"
-                " again, and add an access point or beacon if that does not help."
-            )
-        else:
-            advice = (
-                "It is surveyed, but sounds like elsewhere: add scans from other devices and days."
-            )
-        x, y = frame.from_metres(metres[own].mean(axis=0)).tolist()
-        building, floor = survey.cells[survey.cell[scans[own][0]]]
+    for number in _worst_first(predictions, patch, usual_error_m)[:MOST_SPOTS]:
+        own = patch == number
+        gap_m = float(np.median(to_survey[own]))
+        least, most = metres[own].min(axis=0), metres[own].max(axis=0)
+        is_whole_floor = is_failing_floor[survey.cell[own][0]]
+        centre = (least + most) / 2 if is_whole_floor else metres[own].mean(axis=0)
+        x, y = frame.from_metres(centre).tolist()
         spots.append(
             WeakSpot(
-                building=building,
-                floor=floor,
+                **survey.cells[survey.cell[own][0]]._asdict(),
                 x=x,
                 y=y,
-                width_m=width_m,
-                scans=counts[number],
-                mean_error_m=means[number],
+                width_m=max(width_m, np.ceil(most - least).max()),
+                scans=own.sum(),
+                no_fix=(own & ~located).sum(),
+                mean_error_m=mean_of(predictions.error_m[own & located]),
                 to_survey_m=gap_m if gap_m < SAME_CELL_M else None,
-                advice=advice,
+                advice=_advice(predictions, own, gap_m, np.median(to_survey)),
             )
         )
     return spots
+
+
+def _worst_first(predictions: Predictions, patch: Ints, usual_error_m: float) -> Ints:
+    """The patches that fail, by their scans with no fix, and then the weak ones."""
+    located, scans = predictions.located, np.bincount(patch)
+    no_fix = np.bincount(patch, ~located)
+    no_fix *= (no_fix >= FEWEST_SCANS_IN_A_PATCH) & (no_fix >= FAILING_SHARE * scans)
+    counts, totals = (np.bincount(patch, one * located) for one in (1, predictions.error_m))
+    is_weak = (counts >= FEWEST_SCANS_IN_A_PATCH) & (
+        totals >= WEAK_PATCH_IN_MEAN_ERRORS * usual_error_m * counts
+    )
+    excess = (totals - usual_error_m * counts) * is_weak
+    return np.lexsort([-excess, -no_fix])[: ((no_fix > 0) | (excess > 0)).sum()]
+
+
+def _advice(predictions: Predictions, scans: Mask, gap_m: float, usual_gap_m: float) -> str:
+    known = np.median(predictions.known[scans])
+    if gap_m > SAME_CELL_M:
+        return "This floor is not in the survey: survey it."
+    if gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED_IN_USUAL_GAPS * usual_gap_m):
+        return f"The nearest surveyed place is {gap_m:.0f} m away: add places here."
+    if known < MIN_KNOWN_ACCESS_POINTS:
+        return (
+            "Scans here hear under two known access points: survey it again if they have been"
+            " replaced, and add some if there are none."
+        )
+    if known < QUIET_SHARE_OF_READINGS * np.median(predictions.known[predictions.scored]):
+        return (
+            f"Scans here hear only {known:.0f} known access points: survey it again, and add an"
+            " access point or beacon if that does not help."
+        )
+    if (~predictions.located[scans]).mean() >= FAILING_SHARE:
+        return "It no longer sounds as it did in the survey: survey it again."
+    return "It is surveyed, but sounds like elsewhere: add scans from other devices and days."

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
+from trainer.surveys.files.units import UNIT_SUFFIX, unit_in
 
 ColumnNames = Sequence[tuple[str, str]]
 """Pairs of a role and the header that the user says has it."""
@@ -44,16 +46,18 @@ NAMES: Mapping[str, Sequence[str]] = {
 }
 LONG_ROLES = ("address", "signal", "radio", "ssid")
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
+_AXIS_WITH_UNIT = re.compile(f"((?:pos)?[xy]|(?:east|north)(?:ing)?){UNIT_SUFFIX}")
 _MEASURES = re.compile(
     r"(height|alt|altitude|elevation|depth|z|posz|user|userid|id|index|unnamed\d*|spaceid"
     r"|relativeposition|heading|bearing|azimuth|yaw|pitch|roll|temp|temperature|pressure|noise"
-    r"|snr|txpower|(acc|accel|gyro|mag|magnetic)[xyz]?)(m|cm|c|deg|dbm)?"
+    r"|snr|txpower|(acc|accel|gyro|mag|magnetic)[xyz]?)(m|cm|ft|c|deg|dbm)?"
 )
 
 
 def plain(name: str) -> str:
-    """A header without its case, spacing, punctuation, or a unit in brackets."""
-    return re.sub(r"[(\[].*|[\W_]", "", name.lower())
+    """A header without its case, spacing, punctuation, or unit."""
+    name = re.sub(r"[(\[].*|[\W_]", "", name.lower())
+    return axis[1] if (axis := _AXIS_WITH_UNIT.fullmatch(name)) else name
 
 
 def column_names(options: Sequence[str] | None) -> ColumnNames:
@@ -74,6 +78,7 @@ class ColumnRoles:
     """Those whose names say that they are no access point."""
     others: list[int]
     crs: str | None
+    unit: Unit | None
 
     @classmethod
     def of(cls, header: Sequence[str], named: ColumnNames, path: Path) -> Self:
@@ -105,14 +110,17 @@ class ColumnRoles:
             or bool(_MEASURES.fullmatch(names[at]))
             for at in rest
         ]
-        crs = None
-        if "x" in roles and names[roles["x"]] in LONGITUDES:
+        crs, unit = None, None
+        if {"x", "y"} <= roles.keys():
+            unit = unit_in(header[roles["x"]], header[roles["y"]], path)
+        if "x" in roles and names[roles["x"]] in LONGITUDES and not unit:
             crs = UJI_CRS if {"wap001", "buildingid", "phoneid"} <= set(names) else DEGREES
         return cls(
             roles,
             [at for at, unused in zip(rest, is_unused, strict=True) if unused],
             [at for at, unused in zip(rest, is_unused, strict=True) if not unused],
             crs,
+            unit,
         )
 
     @property

@@ -18,6 +18,7 @@ from pydantic_core import to_json
 
 from schemas import LabelledScan, Scan
 from schemas.scan import MAX_RECORD_BYTES
+from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import ColumnNames, ColumnRoles
 from trainer.surveys.files.rows import Row
@@ -60,6 +61,8 @@ class ScanFile:
         self._suffix = Path(path.stem if self._opener else path.name).suffix.lower()
         self.crs: str | None = None
         """The coordinate system that the file's form implies, known once reading has begun."""
+        self.unit: Unit | None = None
+        """The same for the unit that its header names."""
         self.notes = ["It has a line of JSON for each scan."]
 
     def batches(self) -> Iterator[list[Row]]:
@@ -72,7 +75,7 @@ class ScanFile:
                 yield from self._json_batches()
                 return
             table = Table(sheet, self._columns, self.path)
-            self.crs, self.notes = table.crs, table.notes
+            self.crs, self.unit, self.notes = table.crs, table.unit, table.notes
             rows = table.rows()
             while batch := list(islice(rows, ROWS_PER_BATCH)):
                 yield batch

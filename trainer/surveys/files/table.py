@@ -52,7 +52,9 @@ class Table:
         found = ", ".join(f"{role} from {self._header[at]!r}" for role, at in self._roles.items())
         self.notes = [f"It has {shape}" + (f", with {found}." if found else ".")]
         """What was made of the file, in sentences."""
-        self.crs = columns.crs
+        self.crs, self.unit = columns.crs, columns.unit
+        if self.unit:
+            self.notes.append(f"Its x and y are in {self.unit.name}.")
         if self.crs == DEGREES and first and not self._could_be_degrees(first):
             self.crs = None
             self._warn("Its coordinates are not degrees, so they are metres unless --crs says.")
