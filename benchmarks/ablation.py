@@ -12,8 +12,10 @@ from trainer.training.places import spacing_for
 from trainer.training.preparation import cleaned, prepare
 from trainer.training.recipes.default import tuning
 from trainer.training.recipes.default.recipe import (
+    BLEND_FOLDS,
     DEFAULTS,
     Options,
+    blend_trials,
     cross_validate,
     learn,
     tuned_blend,
@@ -29,7 +31,8 @@ def gains(name: str, seed: int) -> list[float]:
     ((rest, judging),) = Holdout.for_survey(job.samples).folds(1, job.rng)
     job, holdout = replace(job, samples=rest), Holdout.for_survey(rest)
     spacing_m = spacing_for(rest, holdout.group, job.rng)
-    _, trials = cross_validate(job, holdout, spacing_m)
+    folds = holdout.folds(BLEND_FOLDS.of(holdout), job.rng)
+    _, trials = blend_trials(job, cross_validate(job, folds, spacing_m), len(folds))
     emphasis = tuning.relative_cell_errors(tuned_blend(job, trials, DEFAULTS), trials)
     final = {}
     for emphasised in False, True:

@@ -1,6 +1,7 @@
 """Making the radius hold the truth as often as it says."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,21 @@ from stream_app.engine.arrays import Floats
 
 COVERAGE = 0.9
 """The promise of `accuracy_m`."""
+LEAST_ERROR_M = 0.01
+"""The radius is fitted to errors' logarithms."""
+
+
+class Allowance(NamedTuple):
+    """How later scans' errors differ from those of held-out ones. By default they do not."""
+
+    factor: float = 1
+    another_day_m: float = 0
+    """Added in quadrature, as an independent error is."""
+    least_m: float = 0
+
+    def later(self, errors_m: Floats) -> Floats:
+        later = np.hypot(self.factor * errors_m, self.another_day_m)
+        return np.asarray(later.clip(min=max(self.least_m, LEAST_ERROR_M)), np.float32)
 
 
 def conformal_factor(errors: Floats, radii: Floats) -> float:

@@ -8,11 +8,12 @@ import numpy as np
 
 from stream_app.engine.fixes import Fixes, fixes_of
 from stream_app.engine.recipes.estimator import Estimator, Places
+from trainer.training.calibration import Allowance
 from trainer.training.job import Job
 from trainer.training.samples import Samples
 
 MOST_HELD_OUT_SCANS = 6000
-"""Of each fold. They are tracked once for each point of the tracker's grid,
+"""Over all folds. They are tracked once for each point of the tracker's grid,
 so this bounds its time."""
 RUN_SCANS = 50
 """A larger fold is sampled in runs of this many, which are long beside the tracker's window."""
@@ -27,20 +28,22 @@ class HeldOutFixes:
     places: Places
 
     @classmethod
-    def of(cls, job: Job, estimator: Estimator, held_out: Samples) -> Self:
+    def of(cls, job: Job, estimator: Estimator, held_out: Samples, folds: int) -> Self:
         order = np.lexsort([held_out.time_s, held_out.device])
         # Evenly spread runs, so that a large survey's tracks are not broken up.
         runs = np.array_split(order, max(1, len(order) // RUN_SCANS))
-        samples = held_out.take(np.concatenate(runs[:: -(-len(order) // MOST_HELD_OUT_SCANS)]))
+        samples = held_out.take(
+            np.concatenate(runs[:: -(-len(order) * folds // MOST_HELD_OUT_SCANS)])
+        )
         fixes = fixes_of(estimator, samples.readings, job.frame, with_posterior=True)
         return cls(samples, fixes, estimator.places)
 
 
-def tuning_scores(folds: Sequence[HeldOutFixes]) -> dict[str, float]:
+def tuning_scores(folds: Sequence[HeldOutFixes], allowance: Allowance) -> dict[str, float]:
     errors = np.concatenate([one.samples.errors(one.fixes.metres) for one in folds])
     right = np.concatenate([one.samples.cell == one.fixes.cell for one in folds])
     return {
         "scans": len(errors),
-        "mean_error_m": round(float(errors.mean()), 3),
+        "mean_error_m": round(float(allowance.later(errors).mean()), 3),
         "cell_accuracy": round(float(right.mean()), 4),
     }

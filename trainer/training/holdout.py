@@ -1,15 +1,18 @@
 """Holding scans out in whole groups, since scans from one spot or one hour are near copies."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
-from trainer.training.places import PlaceClusters, grid_places
+from trainer.training.calibration import Allowance
+from trainer.training.places import PlaceClusters, apart_by_cell, grid_places
 from trainer.training.samples import Samples
 
 FOLDS = 5
@@ -18,12 +21,19 @@ SPOT_M = 1.0
 """Scans within a square of this width were taken standing on one spot."""
 PAUSE_BETWEEN_WALKS_S = 120
 """A longer gap between one device's scans starts another walk."""
-FEWEST_WALKS = 25
-"""Longer walks are cut into stretches until there are this many: five for each fold."""
+FEWEST_GROUPS = 25
+"""Five for each fold. Long walks are cut into this many stretches, and blocks are never fewer."""
 SHARE_OF_SPOTS_HIDDEN = 0.2
 """From training, in a survey of several rounds. It is the same share as a fold's."""
 OFF_SPOT_GAPS = 0.6
 """Over nine points in ten are this near to a point of a square grid, in the gaps between those."""
+BLOCK_WIDTHS_M = (2, 3, 4, 5, 6)
+"""Of the squares in which a dense survey is held out. The narrowest that will do is taken."""
+INDEPENDENT_M = 1.5
+"""Scans of one pass that are nearer than this share their fading, and often their very readings."""
+ANOTHER_DAY_M = 1.3
+"""The error that a survey cannot show, from another way of holding the device, other people and
+doors, and the labels' own slack. It was set on the public surveys."""
 DAY_S = 86_400
 
 
@@ -40,14 +50,16 @@ class Holdout:
     spot: Ints | None = None
     """Given where other groups stand on a held-out group's very spots. Later scans also come
     from between spots, so some spots are then hidden from training too."""
+    thins_survey: bool = False
+    """A held-out group leaves a gap where it stood, which the final model does not have."""
 
     @classmethod
     def by_spot(cls, samples: Samples) -> Self:
-        return cls(samples, grid_places(samples, SPOT_M))
+        return cls(samples, grid_places(samples, SPOT_M), thins_survey=True)
 
     @classmethod
     def for_survey(cls, samples: Samples) -> Self:
-        """By walk for a survey taken on the move, by round for a repeated one, or else by spot."""
+        """By walk for a survey taken on the move, by round for a repeated one, or by area."""
         if is_on_the_move(samples) and (walk := _walks(samples)).max() < len(samples) / 2:
             return cls(samples, walk)
         spot = grid_places(samples, SPOT_M)
@@ -57,7 +69,18 @@ class Holdout:
         # Rows that name no device each get one of their own, and make no rounds.
         if revisited.mean() > 1 / 2 and FOLDS <= round_.max() + 1 < len(samples) / 2:
             return cls(samples, round_, spot)
-        return cls(samples, spot)
+        return cls._by_area(samples)
+
+    @classmethod
+    def _by_area(cls, samples: Samples) -> Self:
+        """By spot, or by blocks wide enough that most held-out scans have no near copy."""
+        holdout = cls.by_spot(samples)
+        for width_m in BLOCK_WIDTHS_M:
+            blocks = grid_places(samples, width_m)
+            if holdout.usual_gap_m() >= INDEPENDENT_M or blocks.max() + 1 < FEWEST_GROUPS:
+                break
+            holdout = cls(samples, blocks, thins_survey=True)
+        return holdout
 
     def folds(self, most: int, rng: np.random.Generator) -> list[Fold]:
         """Each holds out another fifth of the groups, and never all of a cell."""
@@ -81,11 +104,22 @@ class Holdout:
             raise InputError("The survey has too few places to hold any out: add more scans.")
         return folds
 
-    def off_spot_m(self) -> float:
-        """How far later scans may be from surveyed spots, if held-out ones are right on them."""
-        return (
-            0 if self.spot is None else PlaceClusters.of(self.samples, SPOT_M).gap_m * OFF_SPOT_GAPS
-        )
+    def allowance(self) -> Allowance:
+        """From its held-out scans' errors to those of scans on a later day."""
+        # Errors go with the gaps between spots, and a fold's model has fewer spots to a floor.
+        factor = math.sqrt(1 - 1 / FOLDS) if self.thins_survey else 1
+        # Later scans fall between the spots that a round's scans stand right on.
+        gap_m = 0 if self.spot is None else PlaceClusters.of(self.samples, SPOT_M).gap_m
+        return Allowance(factor, ANOTHER_DAY_M, OFF_SPOT_GAPS * gap_m)
+
+    def usual_gap_m(self) -> float:
+        """From a held-out scan to the nearest that is trained on. No seed changes it."""
+        points = apart_by_cell(self.samples.xy, self.samples.cell)
+        fifth, gaps = np.random.default_rng(0).permutation(self.group.max() + 1) % FOLDS, []
+        for number in range(FOLDS):
+            held_out = fifth[self.group] == number
+            gaps.append(KDTree(points[~held_out]).query(points[held_out])[0])
+        return float(np.median(np.concatenate(gaps)))
 
     def _leaving_each_cell(self, taken: Mask, among: Mask) -> Mask:
         cell = self.samples.cell
@@ -116,5 +150,5 @@ def _walks(samples: Samples) -> Ints:
     steps = np.arange(len(order))
     since_beginning = steps - np.maximum.accumulate(steps * begins)
     walk = np.empty_like(order)
-    walk[order] = np.cumsum(since_beginning % max(1, len(order) // FEWEST_WALKS) == 0) - 1
+    walk[order] = np.cumsum(since_beginning % max(1, len(order) // FEWEST_GROUPS) == 0) - 1
     return walk

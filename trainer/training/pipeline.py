@@ -82,7 +82,9 @@ def train(
 
         # 4. Calibrate zones and tracking on those models' answers to their held-out scans.
         folds = [
-            HeldOutFixes.of(job, ESTIMATORS[recipe](learned, "exact"), held_out)
+            HeldOutFixes.of(
+                job, ESTIMATORS[recipe](learned, "exact"), held_out, len(fitted.fold_models)
+            )
             for learned, held_out in fitted.fold_models
         ]
         zones = zone_arrays(job, estimator.places, folds) if job.zones else {}
@@ -96,7 +98,7 @@ def train(
             seed=seed,
             data=files,
             tuned_on="held-out scans" if validation is None else "the validation file",
-            scores=tuning_scores(folds),
+            scores=tuning_scores(folds, fitted.allowance),
             frame=job.frame,
             cells=job.cells,
             zones=job.zones,

@@ -1,15 +1,17 @@
 """Labelled scans in the form that recipes learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, batches
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.zones import NO_ZONE
@@ -61,6 +63,13 @@ class Samples:
 
     def answerable(self) -> Self:
         return self.take(np.flatnonzero(self.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+
+    def batches(self, device: torch.device) -> Iterator[tuple[Self, ReadingTensors]]:
+        """As many scans at a time as an estimator takes, with their readings on its device."""
+        first = 0
+        for batch in batches(self.readings, device):
+            yield self.take(first + np.arange(len(batch.counts))), batch
+            first += len(batch.counts)
 
     def errors(self, xy: Floats) -> Floats:
         return np.asarray(np.linalg.norm(xy - self.xy, axis=1))

@@ -14,6 +14,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from stream_app.engine.arrays import Arrays
 from stream_app.engine.model.manifest import FORMAT_VERSION, Manifest
+from stream_app.engine.model.migration import default_recipe_from_format_1
+from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError, ModelError
 
 MANIFEST = "manifest.json"
@@ -86,9 +88,9 @@ class Model:
         try:
             # Another format may have other checksums, so its number is looked at first.
             found = _AnyFormat.model_validate_json(add(MANIFEST)).format_version
-            if found != FORMAT_VERSION:
+            if not 1 <= found <= FORMAT_VERSION:
                 raise ModelError(
-                    f"{title} has format {found}, and this Wayfix reads format {FORMAT_VERSION}."
+                    f"{title} has format {found}, and this Wayfix reads 1 to {FORMAT_VERSION}."
                 )
             checksum = add(MANIFEST_CHECKSUM).decode(errors="replace").strip()
             manifest = Manifest.model_validate_json(add(MANIFEST, checksum))
@@ -141,6 +143,8 @@ class Model:
         for name, array in arrays.items():
             if not np.isfinite(array).all():
                 raise ModelError(f"Version {self.version} has NaN or infinity in {name}.")
+        if (self.manifest.format_version, self.manifest.recipe) == (1, Recipe.DEFAULT):
+            return default_recipe_from_format_1(arrays)
         return arrays
 
 

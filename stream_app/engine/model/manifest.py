@@ -10,7 +10,7 @@ from stream_app.engine.arrays import Ints
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FileName = Annotated[str, Field(pattern=r"^[a-z_]+\.[a-z]+$")]
 
 
@@ -48,7 +48,7 @@ class Manifest(BaseModel):
     data: list[DataFile]
     tuned_on: str
     scores: dict[str, float]
-    """Measured on the scans that `tuned_on` names, and therefore optimistic."""
+    """What to expect of later scans, going by those that `tuned_on` names."""
     frame: Frame
     cells: list[Cell] = Field(min_length=1)
     zones: list[str] = Field(default_factory=list)

@@ -28,6 +28,7 @@ class PlaceChances(NamedTuple):
 
 class Estimates(NamedTuple):
     cell_chances: Tensor
+    """What a row lacks of 1 is the chance that the scan is from none of its likely cells."""
     xy: Tensor
     """Metres from the site's origin."""
     radius: Tensor

@@ -27,7 +27,7 @@ async def test_a_bad_version_leaves_the_old_one_serving_and_says_why(
     cases = [
         (resealed(model, seed=11), lambda one: redis.setrange(chunk(one), 9999, "!"), "checksum"),
         (resealed(model, seed=12), lambda one: redis.delete(chunk(one)), "missing"),
-        (resealed(model, format_version=2), bool, "format 2"),
+        (resealed(model, format_version=99), bool, "format 99"),
         (resealed(model, arrays={"network.first.bias": bias * np.nan}), bool, "NaN"),
         (resealed(model, arrays={"network.first.bias": bias[::-1] * 50}), bool, "probes"),
     ]

@@ -198,9 +198,9 @@ def test_the_gate_says_what_is_wrong(model, paper_model, survey, survey_scans, w
         return objections(candidate, live, walks)
 
     def with_radius(factor):
-        weights = model.arrays()["blend.for_radius"]
+        weights = model.arrays()["uncertainty.radius_weights"]
         weights[0] += np.log(factor)
-        return resealed(model, arrays={"blend.for_radius": weights})
+        return resealed(model, arrays={"uncertainty.radius_weights": weights})
 
     assert on_walks(model, live=paper_model) == on_walks(resealed(model, seed=5)) == ""
     assert "worse overall" in on_walks(paper_model)

@@ -12,7 +12,7 @@ from stream_app.engine.fixes import batches, fixes_of
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.recipes.default.blend import SCORES, Blend
-from stream_app.engine.recipes.default.scorer import PlaceScorer
+from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator
 from stream_app.engine.runtime.devices import CPU
@@ -136,7 +136,7 @@ def _default_blend(
     learned: Learned, samples: Samples
 ) -> Callable[[Sequence[float], float], Floats]:
     scorer, blend = PlaceScorer(learned, "exact"), Blend.of(learned)
-    scored = [scorer.score(batch) for batch in batches(samples.readings, CPU)]
+    scored = [scorer.score(PreparedScans.of(batch)) for batch in batches(samples.readings, CPU)]
     place_weights, alpha_bias = blend.place_weights.data, blend.alpha_bias.data
 
     def answers(factors: Sequence[float], lean: float) -> Floats:

@@ -1,4 +1,4 @@
-"""From the scores of a scan's shortlisted places to one answer, with a radius and a confidence.
+"""From the scores of a scan's shortlisted places to one answer.
 
 The blend is a log-linear model. A place has the scores s, and its chance is softmax(w · s) over the
 shortlist. One set of weights w gives the cell, and another the point:
@@ -7,7 +7,6 @@ shortlist. One set of weights w gives the cell, and another the point:
     median   the geometric median of the places in that cell's building, weighted by their chances
     alpha    sigmoid(bias + slope · log(spread / expected error) + the cell's bias)
     answer   (1 - alpha) · median + alpha · the network's direct estimate
-    radius   exp(radius_weights · features)
 
 The spread is the places' mean distance from the median, and the expected error is the network's
 estimate of its own. So the less sure of the two estimates counts for less.
@@ -21,23 +20,12 @@ from torch import Tensor, nn
 from stream_app.engine.recipes.estimator import Learned
 
 SCORES = ("network", "direct", "heard", "levels", "complete", "similarity")
-RADIUS_FEATURES = ("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt")
 MEDIAN_STEPS = 3
 """Of Weiszfeld's algorithm. Each is a pass over every place, and the first move the point most."""
 MEDIAN_SOFTNESS_M = 1.0
 """Added in quadrature to each distance, so that a place right at the median has a finite weight."""
 RULED_OUT = -1e4
 """Added to a logit to make its chance zero. Minus infinity would put NaN in the gradients."""
-STORED_NAMES = {
-    "building_of_cell": "building_of_cell",
-    "cell_weights": "for_cell",
-    "place_weights": "for_place",
-    "alpha_bias": "gate",
-    "alpha_slope": "gate_by_variance",
-    "alpha_cell_bias": "gate_of_cell",
-    "radius_weights": "for_radius",
-}
-"""What a model's file calls each of the blend's arrays."""
 
 
 class ScoredPlaces(NamedTuple):
@@ -64,8 +52,11 @@ class BlendOutputs(NamedTuple):
     cell: Tensor
     place_chances: Tensor
     xy: Tensor
-    radius_features: Tensor
-    """In the order of RADIUS_FEATURES."""
+    confidence: Tensor
+    """The chance of `cell`."""
+    spread_m: Tensor
+    disagreement_m: Tensor
+    """From the median to the direct estimate."""
 
 
 class Blend(nn.Module):
@@ -81,18 +72,15 @@ class Blend(nn.Module):
         self.alpha_bias = nn.Parameter(torch.zeros(1))
         self.alpha_slope = nn.Parameter(torch.zeros(1))
         self.alpha_cell_bias = nn.Parameter(torch.zeros(cells))
-        self.radius_weights = nn.Parameter(torch.zeros(len(RADIUS_FEATURES)))
 
     @classmethod
     def of(cls, learned: Learned) -> Self:
-        blend, stored = cls(len(learned.cells)), learned.section("blend.")
-        blend.load_state_dict(
-            {own: stored[name] for own, name in STORED_NAMES.items()}, assign=True
-        )
+        blend = cls(len(learned.cells))
+        blend.load_state_dict(learned.section("blend."), assign=True)
         return blend.requires_grad_(requires_grad=False)
 
     def arrays(self) -> dict[str, Tensor]:
-        return {f"blend.{STORED_NAMES[own]}": array for own, array in self.state_dict().items()}
+        return self.state_dict(prefix="blend.")
 
     def forward(self, scored: ScoredPlaces) -> BlendOutputs:
         # A good score never counts against a place: a fit that says so has found a fluke.
@@ -113,17 +101,8 @@ class Blend(nn.Module):
         log_odds = self.alpha_bias + self.alpha_slope * (spread.log() - scored.direct_log_error)
         disagreement = (scored.direct_xy - median).norm(dim=1)
         alpha = (log_odds + self.alpha_cell_bias[cell]).sigmoid()
-        features = [
-            torch.ones_like(spread),
-            spread.log(),
-            scored.direct_log_error,
-            (disagreement / spread).log1p(),
-            scored.readings.clamp(min=1).rsqrt(),
-            scored.similarity,
-            1 - confidence,
-        ]
         xy = torch.lerp(median, scored.direct_xy, alpha[:, None])
-        return BlendOutputs(cell_chances, cell, chances, xy, torch.stack(features, dim=1))
+        return BlendOutputs(cell_chances, cell, chances, xy, confidence, spread, disagreement)
 
 
 def _geometric_median(chances: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

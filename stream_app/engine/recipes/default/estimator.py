@@ -1,53 +1,62 @@
 """The default recipe's stages, put together."""
 
-import torch
+from typing import NamedTuple
+
 from torch import Tensor
 
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.blend import Blend, BlendOutputs, ScoredPlaces
-from stream_app.engine.recipes.default.scorer import PlaceScorer
-from stream_app.engine.recipes.default.signal import strength, sum_by_scan
+from stream_app.engine.recipes.default.familiarity import FamiliarityGauge
+from stream_app.engine.recipes.default.radio_map import TILE
+from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
+from stream_app.engine.recipes.default.uncertainty import Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
 from stream_app.settings import Search
 
-FAMILIAR_SHARE = 0.72
-"""A scan sounds like the site if this share of its strength is within what the survey heard from
-each access point. It was set on the public surveys."""
+
+class Assessment(NamedTuple):
+    scored: ScoredPlaces
+    blended: BlendOutputs
+    evidence: Evidence
+    outside: Tensor
+
+
+class Assessor:
+    """Every stage but the last, which is fitted to what this makes of held-out scans."""
+
+    def __init__(self, learned: Learned, search: Search) -> None:
+        self._scorer = PlaceScorer(learned, search)
+        self._blend = Blend.of(learned)
+        self._gauge = FamiliarityGauge(learned, self._scorer.radio_map)
+        self._edge = learned.arrays["tiles.edge"]
+
+    def assess(self, known: ReadingTensors, heard: ReadingTensors) -> Assessment:
+        scans = PreparedScans.of(known)
+        scored = self._scorer.score(scans)
+        blended: BlendOutputs = self._blend(scored)
+        likeliest = blended.place_chances.argmax(dim=1, keepdim=True)
+        slots = (scored.tiles.gather(1, likeliest // TILE) * TILE + likeliest % TILE).view(-1)
+        familiarity = self._gauge.of(heard, scans.matched, slots, scored.similarity)
+        evidence = Evidence.of(scored, blended, familiarity, self._edge.take(slots))
+        return Assessment(scored, blended, evidence, familiarity.outside)
 
 
 class DefaultEstimator:
     def __init__(self, learned: Learned, search: Search) -> None:
-        self._scorer = PlaceScorer(learned, search)
-        self._blend = Blend.of(learned)
-        self._least_similarity = learned.parameters["least_similarity"]
-        # An unknown access point's column is -1, so a zero in front stands for them all.
-        self._strongest_surveyed = torch.nn.functional.pad(
-            learned.arrays["radio_map.ceilings"], (1, 0)
-        )
+        self._assessor = Assessor(learned, search)
+        self._uncertainty = Uncertainty.of(learned)
         tiles = learned.section("tiles.")
         filled = tiles["filled"]
         self.places = Places(tiles["xy"][filled], tiles["cell"][:, None].expand_as(filled)[filled])
         self._places_of_tile = (filled.flatten().cumsum(0) - 1).view_as(filled).int()
 
     def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
-        scored = self._scorer.score(known)
-        blended: BlendOutputs = self._blend(scored)
+        scored, blended, evidence, outside = self._assessor.assess(known, heard)
         places = self._places_of_tile.index_select(0, scored.tiles.view(-1)).view_as(scored.x)
         return Estimates(
-            blended.cell_chances,
+            blended.cell_chances * self._uncertainty.trust(evidence)[:, None],
             blended.xy,
-            (blended.radius_features @ self._blend.radius_weights).exp(),
-            self._is_outside(heard, scored),
+            self._uncertainty.radius_m(evidence),
+            outside,
             PlaceChances(places, blended.place_chances, scored.x, scored.y),
         )
-
-    def _is_outside(self, heard: ReadingTensors, scored: ScoredPlaces) -> Tensor:
-        """Like no surveyed scan, and hearing much that the survey never heard so well.
-
-        Neither is enough alone: a tag's three readings are like no whole scan, and a site whose
-        access points were half replaced is still the same site.
-        """
-        own = strength(heard.dbm)
-        familiar = own.minimum(self._strongest_surveyed.index_select(0, heard.columns + 1))
-        own, familiar = sum_by_scan(heard, torch.stack([own, familiar], dim=1)).unbind(dim=1)
-        return (scored.similarity < self._least_similarity) & (familiar < FAMILIAR_SHARE * own)

@@ -62,6 +62,7 @@ class RadioMap:
         angles = arrays["weakness"] * (-RADIANS_PER_DB / STEPS_PER_DB)
         # p · cos(m) and p · sin(m), side by side.
         self._phasors = torch.cat([self._presence * angles.cos(), self._presence * angles.sin()], 1)
+        self._strengths = self._presence * strength(arrays["weakness"] / -STEPS_PER_DB)
         self._exemplars = arrays["exemplars"].flatten(1) / 255
         # For each place: 1 / Σ p, and then 1 / the length of each exemplar.
         self._scales = arrays["scales"].flatten(1)
@@ -69,6 +70,12 @@ class RadioMap:
         keys, self._tiles = arrays["keys"], len(self._scales)
         self._rows = keys.new_zeros(len(arrays["ceilings"]) * self._tiles, dtype=torch.int32)
         self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
+
+    def strengths_at(self, batch: ReadingTensors, slots: Tensor) -> Tensor:
+        """For each reading, p(a) times the strength of m(a) at its scan's one place."""
+        slots = slots.int().index_select(0, batch.rows)
+        rows = self._rows.index_select(0, batch.columns * self._tiles + slots // TILE)
+        return self._strengths.view(-1).index_select(0, rows * TILE + slots % TILE)
 
     def match(self, batch: ReadingTensors, tiles: Tensor) -> MatchScores:
         scans, width = tiles.shape

@@ -7,6 +7,8 @@ heard, levels and complete are the radio map's measures, scaled
 similarity   -log(SIMILARITY_CEILING - the radio map's cosine), scaled
 """
 
+from typing import NamedTuple, Self
+
 import torch
 from torch import Tensor
 
@@ -32,25 +34,37 @@ LEVELS_SCALE = 2
 SIMILARITY_SCALE = 3
 
 
+class PreparedScans(NamedTuple):
+    """Scans' known readings, as each stage takes them."""
+
+    capped: ReadingTensors
+    matched: ReadingTensors
+    """Those that are matched with the radio map."""
+    strongest_column: Tensor
+
+    @classmethod
+    def of(cls, known: ReadingTensors) -> Self:
+        capped, strongest_column = cap_strongest(known)
+        return cls(capped, strongest(capped, MAX_MATCHED_READINGS), strongest_column)
+
+
 class PlaceScorer:
     """The network, the shortlist and the radio map: all that is learned before the blend."""
 
     def __init__(self, learned: Learned, search: Search) -> None:
         self._network = Network.of(learned)
         self._shortlist = Shortlist(learned, search)
-        self._radio_map = RadioMap(learned.section("radio_map."))
+        self.radio_map = RadioMap(learned.section("radio_map."))
         tiles = learned.section("tiles.")
         self._cell = tiles["cell"]
         self._x, self._y = tiles["xy"].permute(2, 0, 1).contiguous()
         self._vacant = ~tiles["filled"]
         self._embedding = tiles["embedding"].mT.reshape(-1, TILE) * LOGIT_SCALE
 
-    def score(self, batch: ReadingTensors) -> ScoredPlaces:
-        batch, strongest_column = cap_strongest(batch)
-        heads: NetworkOutputs = self._network(batch)
-        matched = strongest(batch, MAX_MATCHED_READINGS)
-        tiles, repeats = self._shortlist.of(heads, strongest_column)
-        match = self._radio_map.match(matched, tiles)
+    def score(self, scans: PreparedScans) -> ScoredPlaces:
+        heads: NetworkOutputs = self._network(scans.capped)
+        tiles, repeats = self._shortlist.of(heads, scans.strongest_column)
+        match = self.radio_map.match(scans.matched, tiles)
         x, y, vacant = (
             table.index_select(0, tiles.view(-1)).view(len(tiles), -1)
             for table in (self._x, self._y, self._vacant)
@@ -75,7 +89,7 @@ class PlaceScorer:
             self._cell.take(tiles),
             heads.xy,
             heads.log_error,
-            batch.counts,
+            scans.capped.counts,
             match.similarity.amax(dim=1),
         )
 

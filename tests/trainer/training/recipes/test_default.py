@@ -115,10 +115,10 @@ def test_the_ideas_that_are_off_by_default_work(survey):
     result = fit(
         job, Options(blend_for_cell=True, emphasise_hard_cells=True, weigh_by_variance=False)
     )
-    assert result.learned.arrays["blend.gate_of_cell"].any()
-    assert result.learned.arrays["blend.gate_by_variance"] == 0
+    assert result.learned.arrays["blend.alpha_cell_bias"].any()
+    assert result.learned.arrays["blend.alpha_slope"] == 0
     folds = [
-        HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans)
+        HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans, len(result.fold_models))
         for one, scans in result.fold_models
     ]
-    assert tuning_scores(folds)["mean_error_m"] < 5
+    assert tuning_scores(folds, result.allowance)["mean_error_m"] < 5

@@ -53,6 +53,10 @@ GONE_SHARE = 0.15
 """Of access points, in a site that has aged."""
 DRIFT_DB = 2.5
 """The standard deviation of the change in each of the others' levels."""
+MOST_FADING_DB = 10.0
+"""The standard deviation of each reading's change, on the worst of days."""
+MOST_MISSED = 0.5
+"""The share of readings that are missed then."""
 
 
 def augmented(
@@ -107,9 +111,26 @@ def aged(readings: Readings, access_points: int, rng: Generator) -> Readings:
     )
 
 
+def faded(readings: Readings, rng: Generator) -> Readings:
+    """Each scan on a day or a radio of its own, from as good as the survey's to very poor."""
+    severity = rng.random(len(readings), np.float32)[readings.rows]
+    dbm = readings.dbm + MOST_FADING_DB * severity * rng.standard_normal(len(severity), np.float32)
+    return Readings(readings.starts, readings.columns, dbm.clip(max=-1)).keep(
+        rng.random(len(severity)) > MOST_MISSED * severity
+    )
+
+
 def strongest_only(readings: Readings, most: Ints) -> Readings:
+    return _first_by(-readings.dbm, readings, most)
+
+
+def faintest_only(readings: Readings, most: Ints) -> Readings:
+    return _first_by(readings.dbm, readings, most)
+
+
+def _first_by(keys: Floats, readings: Readings, most: Ints) -> Readings:
     rank = np.empty_like(readings.rows)
-    rank[np.lexsort((-readings.dbm, readings.rows))] = np.arange(len(rank))
+    rank[np.lexsort((keys, readings.rows))] = np.arange(len(rank))
     return readings.keep(rank < (readings.starts[:-1] + most)[readings.rows])
 
 

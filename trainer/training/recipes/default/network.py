@@ -18,6 +18,7 @@ from stream_app.engine.recipes.default.signal import cap_strongest
 from trainer.training.job import Job
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.default.augmentation import augmented
+from trainer.training.recipes.default.edges import extent_m
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
@@ -66,7 +67,7 @@ def train_network(
     # A fold's network trains as long as the final one, or the two would not be equally sure.
     steps = steps_for(len(job.samples))
     network = Network(job.access_points, len(job.cells))
-    network.extent.fill_(max(1, float(np.linalg.norm(places.xy, axis=1).mean())))
+    network.extent.fill_(extent_m(places.xy))
     for layer in network.first, network.first_strong:
         nn.init.normal_(layer.weight, std=INITIAL_WEIGHT)
     network.to(job.device)

@@ -80,6 +80,7 @@ def radio_map_arrays(
         "radio_map.scales": 1 / totals.clip(min=1e-3),
         "radio_map.ceilings": ceilings,
         "radio_map.loudest": loudest,
+        "radio_map.usual_readings": np.array(np.median(readings.counts), np.float32),
     }
 
 

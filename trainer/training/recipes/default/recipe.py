@@ -1,29 +1,49 @@
 """The order of the default recipe's steps."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from stream_app.engine.arrays import Doubles
+from stream_app.engine.model.manifest import building_numbers
 from stream_app.engine.recipes.default.blend import Blend
 from stream_app.engine.recipes.estimator import Learned
-from trainer.training.holdout import FOLDS, Holdout
-from trainer.training.job import FittedRecipe, Job
+from trainer.training.calibration import Allowance
+from trainer.training.holdout import FOLDS, Fold, Holdout
+from trainer.training.job import FittedRecipe, FoldModel, Job
 from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.recipes.default import tuning
+from trainer.training.recipes.default.edges import beyond_radius_m, edge_log_odds
 from trainer.training.recipes.default.network import train_network
 from trainer.training.recipes.default.radio_map import radio_map_arrays
 from trainer.training.recipes.default.tiles import Tiles
 from trainer.training.recipes.default.trials import Trial, trials_of, whole_scans
+from trainer.training.recipes.default.uncertainty import fit_uncertainty
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
 
-# The blend has about twenty weights, which this many held-out walks or spots, and scans, can fit.
-ENOUGH_HELD_OUT_GROUPS = 20
-ENOUGH_HELD_OUT_SCANS = 500
-MAX_FOLDS = 3
-"""Each fold trains a whole network, so this bounds the time at four times that of one."""
+
+class FoldsNeeded(NamedTuple):
+    """Cross-validation stops once it has held out this many groups and scans, or at the most."""
+
+    groups: int
+    scans: int
+    most: int
+
+    def of(self, holdout: Holdout) -> int:
+        share = max(self.groups / (holdout.group.max() + 1), self.scans / len(holdout.group))
+        return min(self.most, math.ceil(FOLDS * share))
+
+
+BLEND_FOLDS = FoldsNeeded(groups=20, scans=500, most=3)
+"""Its few weights are fitted to mean errors, which settle quickly. Each fold trains a network."""
+RADIUS_FOLDS = FoldsNeeded(groups=70, scans=800, most=FOLDS)
+"""It hangs on the worst tenth of errors, most of which may come from one or two groups."""
 MAX_TUNING_SCANS = 3000
 """Over all folds. Every step of fitting the blend goes through them all."""
 
@@ -45,62 +65,76 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     holdout = Holdout.for_survey(job.samples)
     spacing_m = spacing_for(job.samples, holdout.group, job.rng)
     if job.validation is None:
-        fold_models, trials = cross_validate(job, holdout, spacing_m)
-        blend = tuned_blend(job, trials, options, holdout.off_spot_m())
+        folds, allowance = holdout.folds(RADIUS_FOLDS.of(holdout), job.rng), holdout.allowance()
+        further_models = cross_validate(job, folds, spacing_m)
+        fold_models, trials = blend_trials(
+            job, further_models, min(len(folds), BLEND_FOLDS.of(holdout))
+        )
+        blend = tuned_blend(job, trials, options)
         emphasis = (
             tuning.relative_cell_errors(blend, trials) if options.emphasise_hard_cells else None
         )
         learned, losses = learn(job, job.samples, spacing_m, "Training", emphasis)
+        fold_models += further_models
     else:
         learned, losses = learn(job, job.samples, spacing_m, "Training")
-        fold_models = [(learned, job.validation)]
+        fold_models, allowance = [(learned, job.validation)], Allowance()
         trials = trials_of(job, learned, job.validation, MAX_TUNING_SCANS)
         blend = tuned_blend(job, trials, options)
 
     parameters = {"spacing_m": spacing_m, "least_similarity": tuning.least_similarity(trials)}
-    weights = {name: array.to(job.device) for name, array in blend.arrays().items()}
 
-    def with_blend(part: Learned) -> Learned:
-        return Learned(job.cells, parameters, {**part.arrays, **weights})
+    def with_arrays(part: Learned, arrays: dict[str, Tensor]) -> Learned:
+        added = {name: array.to(job.device) for name, array in arrays.items()}
+        return Learned(job.cells, parameters, {**part.arrays, **added})
 
+    blended = [(with_arrays(part, blend.arrays()), scans) for part, scans in fold_models]
+    places_xy = learned.arrays["tiles.xy"][learned.arrays["tiles.filled"]].numpy(force=True)
+    uncertainty = fit_uncertainty(job, blended, allowance, beyond_radius_m(places_xy))
+    fitted = blend.arrays() | uncertainty.arrays()
     return FittedRecipe(
-        with_blend(learned), [(with_blend(part), scans) for part, scans in fold_models], losses
+        with_arrays(learned, fitted),
+        [(with_arrays(part, fitted), scans) for part, scans in fold_models],
+        losses,
+        allowance,
     )
 
 
-def cross_validate(
-    job: Job, holdout: Holdout, spacing_m: float
-) -> tuple[list[tuple[Learned, Samples]], list[Trial]]:
-    """Grouped five-fold cross-validation, which stops once enough scans have been held out."""
-    groups, scans = holdout.group.max() + 1, len(holdout.group)
-    share = max(ENOUGH_HELD_OUT_GROUPS / groups, ENOUGH_HELD_OUT_SCANS / scans)
-    folds = holdout.folds(min(MAX_FOLDS, math.ceil(FOLDS * share)), job.rng)
-    fold_models, trials = [], []
+def cross_validate(job: Job, folds: Sequence[Fold], spacing_m: float) -> Iterator[FoldModel]:
+    """Each fold's model is trained when it is asked for."""
     for number, fold in enumerate(folds, 1):
         learned, _ = learn(job, fold.training, spacing_m, f"Tuning {number}/{len(folds)}")
-        fold_models.append((learned, fold.held_out))
-        trials += trials_of(job, learned, fold.held_out, MAX_TUNING_SCANS // len(folds))
-    return fold_models, trials
+        yield learned, fold.held_out
+
+
+def blend_trials(
+    job: Job, fold_models: Iterator[FoldModel], folds: int
+) -> tuple[list[FoldModel], list[Trial]]:
+    """The first few folds' models, and their trials."""
+    taken, trials = [], []
+    for learned, held_out in islice(fold_models, folds):
+        taken.append((learned, held_out))
+        trials += trials_of(job, learned, held_out, MAX_TUNING_SCANS // folds)
+    return taken, trials
 
 
 def learn(
     job: Job, samples: Samples, spacing_m: float, title: str, emphasis: Doubles | None = None
 ) -> tuple[Learned, Curves]:
-    """All but the blend."""
+    """All but the blend and the uncertainty."""
     places = PlaceClusters.of(samples, spacing_m)
     tiles = Tiles.of(places)
     radio_map = radio_map_arrays(samples.readings, places, tiles, job.access_points)
-    arrays = {
-        name: torch.from_numpy(table).to(job.device)
-        for name, table in (tiles.arrays(places) | radio_map).items()
-    }
+    edge = edge_log_odds(places.xy, building_numbers(job.cells)[places.cell])
+    tables = tiles.arrays(places) | radio_map | {"tiles.edge": edge[tiles.places]}
+    arrays = {name: torch.from_numpy(table).to(job.device) for name, table in tables.items()}
     network, embeddings, losses = train_network(job, samples, places, emphasis, title)
     arrays |= {f"network.{name}": array for name, array in network.state_dict().items()}
     arrays["tiles.embedding"] = embeddings[tiles.places] * arrays["tiles.filled"][:, :, None]
     return Learned(job.cells, {}, arrays), losses
 
 
-def tuned_blend(job: Job, trials: list[Trial], options: Options, off_spot_m: float = 0) -> Blend:
+def tuned_blend(job: Job, trials: list[Trial], options: Options) -> Blend:
     blend = tuning.prior_blend(job.cells)
     fitted = [blend.place_weights, blend.alpha_bias, blend.alpha_slope]
     if not options.weigh_by_variance:
@@ -110,5 +144,4 @@ def tuned_blend(job: Job, trials: list[Trial], options: Options, off_spot_m: flo
         tuning.fit_to_least_error(blend, fitted, whole_scans(trials))
     if options.blend_for_cell:
         tuning.fit_cell_alphas(blend, whole_scans(trials))
-    tuning.fit_radius(blend, trials, off_spot_m)
     return blend

@@ -1,17 +1,16 @@
-"""Trying a model on scans that it has not seen."""
+"""Scoring places for scans that a model has not seen, so that the blend can be fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, batches
 from stream_app.engine.recipes.default.blend import Blend, ScoredPlaces
-from stream_app.engine.recipes.default.scorer import PlaceScorer
+from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.job import Job
 from trainer.training.recipes.default.augmentation import aged, strongest_only
@@ -21,10 +20,12 @@ TAG_READINGS = (3, 5, 10)
 """How many readings cheap tags send, such as LoRaWAN's, whose messages are short."""
 
 
-class Condition(Enum):
+class Condition(IntEnum):
     AS_SURVEYED = auto()
     AGED = auto()
     FROM_TAGS = auto()
+    FADED = auto()
+    FAINT = auto()
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,7 @@ class Trial:
 class TrialResults(NamedTuple):
     errors: Tensor
     cell: Tensor
-    right_cell: Tensor
     chance_of_true_cell: Tensor
-    radius_features: Tensor
 
 
 @torch.no_grad()
@@ -59,12 +58,9 @@ def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[
     }
     trials = []
     for condition, changed in conditions.items():
-        scans = np.flatnonzero(changed.counts >= MIN_KNOWN_ACCESS_POINTS)
-        for batch in batches(changed.take(scans), job.device):
-            these, scans = np.split(scans, [len(batch.counts)])
-            scored = ScoredPlaces(*(field.cpu() for field in scorer.score(batch)))
-            truth = torch.from_numpy(held_out.cell[these]), torch.from_numpy(held_out.xy[these])
-            trials.append(Trial(condition, scored, *truth))
+        for truth, batch in replace(held_out, readings=changed).answerable().batches(job.device):
+            scored = ScoredPlaces(*(field.cpu() for field in scorer.score(PreparedScans.of(batch))))
+            trials.append(Trial(condition, scored, *map(torch.from_numpy, (truth.cell, truth.xy))))
     return trials
 
 
@@ -75,9 +71,7 @@ def trial_results(blend: Blend, trials: Sequence[Trial]) -> TrialResults:
         is_true = torch.arange(len(blend.building_of_cell)) == trial.cell[:, None]
         errors = (blended.xy - trial.xy).norm(dim=1)
         chance = (blended.cell_chances * is_true).sum(dim=1)
-        parts.append(
-            (errors, blended.cell, blended.cell == trial.cell, chance, blended.radius_features)
-        )
+        parts.append((errors, blended.cell, chance))
     return TrialResults(*(torch.cat(field) for field in zip(*parts, strict=True)))
 
 

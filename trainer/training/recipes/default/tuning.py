@@ -1,6 +1,6 @@
-"""Fitting the blend, the radius and the edge of the site, on held-out scans."""
+"""Fitting the blend, and the bar for no fix, on held-out scans."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.model.manifest import Cell, building_numbers
 from stream_app.engine.recipes.default.blend import Blend
-from trainer.training.calibration import COVERAGE, conformal_factor
+from trainer.training.recipes.default.minimising import minimise
 from trainer.training.recipes.default.trials import Trial, trial_results, whole_scans
 
 PRIOR_WEIGHTS = {
@@ -17,7 +17,6 @@ PRIOR_WEIGHTS = {
     "place_weights": (0.6, 1.0, 1.0, 3.6, 0.2, 1.0),
     "alpha_bias": (0.0,),
     "alpha_slope": (1.2,),
-    "radius_weights": (1.0, 0.5, 0.4, 0.3, 0.0, 0.0, 0.0),
 }
 """Fitting starts here, and is drawn back here. They were set on the public surveys."""
 CELL_L2 = 100.0
@@ -26,14 +25,10 @@ PLACE_L2 = 30.0
 """On the places' weights and alpha, beside errors in units of the mean error."""
 CELL_ALPHA_L2 = 10.0
 """On each cell's own alpha, beside the same errors."""
-RADIUS_L2 = 4.0
-"""On the radius's weights, beside the pinball loss of log errors."""
 FEWEST_SCANS_FOR_CELL_ALPHA = 100
 """A cell with fewer held-out scans keeps the site's alpha."""
 PRIOR_SCANS = 10
 """Imaginary scans with the site's error, so that a small cell does not seem hard by chance."""
-LBFGS_STEPS = 25
-"""Bounds the time of each fit, since every step blends all the trials again."""
 TRUE_CELL_FLOOR = 1e-3
 """Added to the chance of the true cell, so that one mislabelled scan has a bounded loss."""
 UNLIKE_SHARE = 0.02
@@ -57,38 +52,20 @@ def fit_cell_weights(blend: Blend, trials: Sequence[Trial]) -> None:
     def log_loss() -> Tensor:
         return -(trial_results(blend, trials).chance_of_true_cell + TRUE_CELL_FLOOR).log()
 
-    _minimise([blend.cell_weights], log_loss, CELL_L2)
+    minimise([blend.cell_weights], log_loss, CELL_L2)
 
 
 def fit_to_least_error(
     blend: Blend, parameters: list[nn.Parameter], trials: Sequence[Trial], l2: float = PLACE_L2
 ) -> None:
     usual_error = float(trial_results(blend, trials).errors.mean()) + 1e-3
-    _minimise(parameters, lambda: trial_results(blend, trials).errors / usual_error, l2)
+    minimise(parameters, lambda: trial_results(blend, trials).errors / usual_error, l2)
 
 
 def fit_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> None:
     fit_to_least_error(blend, [blend.alpha_cell_bias], trials, CELL_ALPHA_L2)
     scans = torch.bincount(trial_results(blend, trials).cell, minlength=len(blend.alpha_cell_bias))
     blend.alpha_cell_bias[scans < FEWEST_SCANS_FOR_CELL_ALPHA] = 0
-
-
-def fit_radius(blend: Blend, trials: Sequence[Trial], off_spot_m: float) -> None:
-    """Quantile regression of log errors shapes the radius, and a conformal step scales it."""
-    result = trial_results(blend, trials)
-    features, errors = result.radius_features, result.errors.clamp(min=max(off_spot_m, 0.01))
-
-    def pinball() -> Tensor:
-        excess = errors.log() - features @ blend.radius_weights
-        return torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
-
-    def calibrate() -> None:
-        radii = (features @ blend.radius_weights).exp()
-        blend.radius_weights[0] += np.log(conformal_factor(errors.numpy(), radii.numpy()))
-
-    calibrate()
-    _minimise([blend.radius_weights], pinball, RADIUS_L2)
-    calibrate()
 
 
 def least_similarity(trials: Sequence[Trial]) -> float:
@@ -105,25 +82,3 @@ def relative_cell_errors(blend: Blend, trials: Sequence[Trial]) -> Doubles:
     return np.asarray(
         (relative + PRIOR_SCANS) / (np.bincount(cell, minlength=cells) + PRIOR_SCANS)
     ).clip(0.5, 2)
-
-
-def _minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], l2: float) -> None:
-    """Lowers the scans' summed losses, plus `l2` times the squared distance moved, by L-BFGS."""
-    starts = [parameter.clone() for parameter in parameters]
-    for parameter in parameters:
-        parameter.requires_grad = True
-    optimiser = torch.optim.LBFGS(
-        parameters, max_iter=LBFGS_STEPS, tolerance_change=1e-6, line_search_fn="strong_wolfe"
-    )
-
-    def step() -> Tensor:
-        optimiser.zero_grad()
-        moved = torch.cat(parameters) - torch.cat(starts)  # type: ignore[arg-type]
-        each = losses()
-        total = each.mean() + l2 * moved.square().sum() / len(each)
-        total.backward()
-        return total.detach()
-
-    optimiser.step(step)
-    for parameter in parameters:
-        parameter.requires_grad = False

@@ -1,0 +1,32 @@
+"""Reading the arrays of a model that an earlier release made. Its files are never changed."""
+
+import numpy as np
+
+from stream_app.engine.arrays import Arrays
+
+_BLEND_NAMES_IN_FORMAT_1 = {
+    "blend.for_cell": "blend.cell_weights",
+    "blend.for_place": "blend.place_weights",
+    "blend.gate": "blend.alpha_bias",
+    "blend.gate_by_variance": "blend.alpha_slope",
+    "blend.gate_of_cell": "blend.alpha_cell_bias",
+}
+_NEVER = 1e6
+"""As log odds, and as a bar that no scan reaches."""
+
+
+def default_recipe_from_format_1(arrays: Arrays) -> Arrays:
+    """It gives the answers that it gave: what format 2 added must be fitted on held-out scans."""
+    arrays = {_BLEND_NAMES_IN_FORMAT_1.get(name, name): array for name, array in arrays.items()}
+    radius_weights = [*arrays.pop("blend.for_radius"), 0, 0]
+    added = {
+        "radio_map.usual_readings": 1,
+        "tiles.edge": np.zeros(arrays["tiles.filled"].shape),
+        "uncertainty.radius_weights": radius_weights,
+        "uncertainty.trust_weights": [_NEVER] + [0] * (len(radius_weights) - 1),
+        "uncertainty.shortfall_bar": _NEVER,
+        "uncertainty.edge_bar": _NEVER,
+        "uncertainty.floor_bar": _NEVER,
+        "uncertainty.beyond_m": 1,
+    }
+    return arrays | {name: np.array(value, np.float32) for name, value in added.items()}
