@@ -25,7 +25,6 @@ from stream_app.engine.model.recipe import Recipe
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
-from trainer.training.recipes.default.augmentation import strongest_only
 
 UJI = "ujiindoorloc"
 Figures = dict[str, float]
@@ -34,11 +33,6 @@ COLUMNS = {
     "Right floor": "{:.1%}",
     "Mean floor_confidence": "{:.1%}",
     "no_fix": "{:.2%}",
-    "Within radius": "{:.1%}",
-    "Widest / narrowest quarter": "{:.1f}",
-    "Within radius, 3 readings": "{:.1%}",
-    "Within radius, 5 readings": "{:.1%}",
-    "Within radius, 10 readings": "{:.1%}",
     "Training (s)": "{:.0f}",
     "Peak memory (GB)": "{:.1f}",
 }
@@ -67,22 +61,15 @@ def trained(survey: Survey, recipe: Recipe, seed: int, keep: Path | None) -> tup
 def figures(engine: Engine, test: Survey) -> Figures:
     result = evaluate(engine, test)
     fixes = engine.locate(test.readings_for(engine.access_points))
-    errors = np.linalg.norm(fixes.xy - test.xy, axis=1)[fixes.located]
-    narrowest, *_, widest = np.array_split(errors[fixes.radius_m[fixes.located].argsort()], 4)
     found = {
         "Mean error": result.mean_error,
         "RMSE": result.rmse,
         "Right floor": result.cell_accuracy,
         "Mean floor_confidence": fixes.cell_confidence[fixes.located].mean(),
         "no_fix": 1 - result.located_share,
-        "Within radius": result.radius_coverage,
-        "Widest / narrowest quarter": widest.mean() / narrowest.mean(),
     }
     for name in TRACK_COLUMNS:
         found[name] = np.array([getattr(one, name) for one in (result, result.tracks)], float)
-    for most in 3, 5, 10:
-        tags = replace(test, readings=strongest_only(test.readings, np.full(len(test), most)))
-        found[f"Within radius, {most} readings"] = evaluate(engine, tags).radius_coverage
     return found
 
 

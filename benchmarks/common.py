@@ -24,6 +24,9 @@ SURVEYS = {
     "wifine": ("train.csv.gz", "test.csv.gz"),
     "library": ("train.csv.gz", "test-month-*.csv.gz"),
 }
+ONE_PASS_SURVEYS = dict.fromkeys(["cetc331", "tut5", "dsi1"], ("train.csv.gz", "test.csv.gz"))
+"""Small ones with no devices or times, on which only the radius is measured."""
+_FILES = SURVEYS | ONE_PASS_SURVEYS
 
 
 def survey_folder(name: str) -> Path:
@@ -35,11 +38,11 @@ def survey_folder(name: str) -> Path:
 
 @cache
 def training_survey(name: str) -> Survey:
-    return read_survey(survey_folder(name) / SURVEYS[name][0])
+    return read_survey(survey_folder(name) / _FILES[name][0])
 
 
 def test_files(name: str) -> list[Path]:
-    return sorted(survey_folder(name).glob(SURVEYS[name][1]))
+    return sorted(survey_folder(name).glob(_FILES[name][1]))
 
 
 @cache
