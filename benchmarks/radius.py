@@ -17,9 +17,7 @@ from benchmarks.common import (
     test_surveys,
     training_survey,
 )
-from stream_app.engine.arrays import Ints
 from stream_app.engine.engine import Engine
-from stream_app.engine.inputs.readings import Readings
 from trainer.scoring.predictions import Predictions
 from trainer.training.pipeline import train
 from trainer.training.recipes.default.augmentation import faintest_only, strongest_only
@@ -41,15 +39,12 @@ def within(name: str, seed: int) -> list[Row]:
     """A row for each test file."""
     engine, rows = Engine(train([training_survey(name)], seed=seed, device="cpu"), "cpu"), []
     for test in test_surveys(name):
-
-        def cut(keep: Callable[[Readings, Ints], Readings], most: int, test=test) -> Predictions:
-            readings = keep(test.readings, np.full(len(test), most))
-            return Predictions.of(engine, replace(test, readings=readings))
-
-        answers, tags, faint = (
-            Predictions.of(engine, test),
-            cut(strongest_only, 4),
-            cut(faintest_only, 2),
+        answers = Predictions.of(engine, test)
+        tags, faint = (
+            Predictions.of(
+                engine, replace(test, readings=keep(test.readings, np.full(len(test), most)))
+            )
+            for keep, most in ((strongest_only, 4), (faintest_only, 2))
         )
         radius_m = answers.radius_m[answers.located]
         narrowest, *_, widest = np.array_split(
