@@ -68,6 +68,8 @@ def test_a_model_folder_gives_the_answers_that_it_gave(stored, printed, recipe):
     for old, new in zip(before, json_lines(done.stdout), strict=True):
         assert same_place(old | old["single"], new | new["single"])
         assert old.get("zone") == new.get("zone")
+        for field in "accuracy_m", "floor_confidence":
+            assert new["single"][field] == pytest.approx(old["single"][field], abs=0.011)
     assert (
         "Caution" in wayfix("evaluate", stored / f"{recipe}model", stored / "survey.jsonl").stdout
     )

@@ -23,7 +23,7 @@ from trainer.commands.options import (
     SurveyFiles,
     SurveySiteOption,
 )
-from trainer.commands.summaries import describe_evaluation
+from trainer.commands.summaries import describe_evaluation, describe_tuning
 from trainer.scoring.comparison.methods import MethodName
 from trainer.surveys.files.columns import column_names
 
@@ -80,12 +80,7 @@ def train(  # noqa: PLR0913
         progress=console.progress_bar,
     )
     model.write(out)
-    scores, tuned_on = model.manifest.scores, model.manifest.tuned_on
-    typer.echo(
-        f"Wrote version {model.version} to {out}. On {tuned_on}, which it was tuned on, its mean"
-        f" error is {scores['mean_error_m']:.2f} m and {scores['cell_accuracy']:.1%} of floors"
-        " are right."
-    )
+    typer.echo(f"Wrote version {model.version} to {out}. {describe_tuning(model.manifest)}")
 
 
 @app.command(rich_help_panel=Section.SURVEYS)

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from stream_app.engine.model.recipe import Recipe
 from stream_app.text import some_of
 from trainer.commands.console import columns
 
 if TYPE_CHECKING:
+    from stream_app.engine.model.manifest import Manifest
     from trainer.scoring.drift import DriftReport
     from trainer.scoring.evaluation import Evaluation
     from trainer.surveys.checking import SurveyFindings
@@ -50,6 +52,19 @@ def describe_survey(found: "SurveyFindings") -> str:
     lines += ["", *(f"{name} {what} (loud over {m:.0f} m)." for name, what, m in odd)]
     return "\n".join(
         lines if odd else [*lines, "No access point seems to have moved or to travel."]
+    )
+
+
+def describe_tuning(manifest: "Manifest") -> str:
+    error_m, right = manifest.scores["mean_error_m"], manifest.scores["cell_accuracy"]
+    if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":
+        return (
+            f"On another day, expect a mean error of about {error_m:.1f} m. Of held-out scans,"
+            f" {right:.1%} got the right floor."
+        )
+    return (
+        f"On {manifest.tuned_on}, which it was tuned on, its mean error is {error_m:.2f} m and"
+        f" {right:.1%} of floors are right."
     )
 
 

@@ -69,7 +69,7 @@ class Evaluation(Scores):
             return None
         which = "These" if self.seen == self.scans else f"{self.seen:,} of these"
         honest = (
-            f"On the scans held out in tuning, its mean error was {self.tuning_mean_error_m:.2f} m."
+            f"From other scans, training put its mean error at {self.tuning_mean_error_m:.2f} m."
             if self.unseen_mean_error_m is None
             else f"On the others, its mean error is {self.unseen_mean_error_m:.2f} m."
         )

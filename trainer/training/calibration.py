@@ -17,13 +17,12 @@ class Allowance(NamedTuple):
     """How later scans' errors differ from those of held-out ones. By default they do not."""
 
     factor: float = 1
-    another_day_m: float = 0
-    """Added in quadrature, as an independent error is."""
-    least_m: float = 0
+    added_m: float = 0
+    """In quadrature, as an independent error is."""
 
     def later(self, errors_m: Floats) -> Floats:
-        later = np.hypot(self.factor * errors_m, self.another_day_m)
-        return np.asarray(later.clip(min=max(self.least_m, LEAST_ERROR_M)), np.float32)
+        later = np.hypot(self.factor * errors_m, self.added_m)
+        return np.asarray(later.clip(min=LEAST_ERROR_M), np.float32)
 
 
 def conformal_factor(errors: Floats, radii: Floats) -> float:

@@ -1,6 +1,5 @@
 """Holding scans out in whole groups, since scans from one spot or one hour are near copies."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -25,15 +24,20 @@ FEWEST_GROUPS = 25
 """Five for each fold. Long walks are cut into this many stretches, and blocks are never fewer."""
 SHARE_OF_SPOTS_HIDDEN = 0.2
 """From training, in a survey of several rounds. It is the same share as a fold's."""
-OFF_SPOT_GAPS = 0.6
-"""Over nine points in ten are this near to a point of a square grid, in the gaps between those."""
 BLOCK_WIDTHS_M = (2, 3, 4, 5, 6)
 """Of the squares in which a dense survey is held out. The narrowest that will do is taken."""
 INDEPENDENT_M = 1.5
 """Scans of one pass that are nearer than this share their fading, and often their very readings."""
-ANOTHER_DAY_M = 1.3
-"""The error that a survey cannot show, from another way of holding the device, other people and
-doors, and the labels' own slack. It was set on the public surveys."""
+# These three were set on the public surveys.
+UNTHINNED_ERROR = 0.85
+"""Of a fold's. Errors go with the gaps between spots, and a fold lacks a fifth of the spots, so
+this is 0.8 along corridors and √0.8 on open floors."""
+OFF_SPOT_GAPS = 0.75
+"""The error of standing off the surveyed spots, in gaps between them. The furthest point from a
+square grid is about this far."""
+ANOTHER_DAY_M = 1.1
+"""The least error that a survey cannot show, from another way of holding the device, other people
+and doors, and the labels' own slack."""
 DAY_S = 86_400
 
 
@@ -50,18 +54,17 @@ class Holdout:
     spot: Ints | None = None
     """Given where other groups stand on a held-out group's very spots. Later scans also come
     from between spots, so some spots are then hidden from training too."""
-    thins_survey: bool = False
-    """A held-out group leaves a gap where it stood, which the final model does not have."""
+    is_by_walk: bool = False
 
     @classmethod
     def by_spot(cls, samples: Samples) -> Self:
-        return cls(samples, grid_places(samples, SPOT_M), thins_survey=True)
+        return cls(samples, grid_places(samples, SPOT_M))
 
     @classmethod
     def for_survey(cls, samples: Samples) -> Self:
         """By walk for a survey taken on the move, by round for a repeated one, or by area."""
         if is_on_the_move(samples) and (walk := _walks(samples)).max() < len(samples) / 2:
-            return cls(samples, walk)
+            return cls(samples, walk, is_by_walk=True)
         spot = grid_places(samples, SPOT_M)
         round_ = _numbered(samples.cell, samples.device, np.nan_to_num(samples.time_s // DAY_S))
         first_scans = np.unique(_numbered(spot, round_), return_index=True)[1]
@@ -79,7 +82,7 @@ class Holdout:
             blocks = grid_places(samples, width_m)
             if holdout.usual_gap_m() >= INDEPENDENT_M or blocks.max() + 1 < FEWEST_GROUPS:
                 break
-            holdout = cls(samples, blocks, thins_survey=True)
+            holdout = cls(samples, blocks)
         return holdout
 
     def folds(self, most: int, rng: np.random.Generator) -> list[Fold]:
@@ -106,11 +109,10 @@ class Holdout:
 
     def allowance(self) -> Allowance:
         """From its held-out scans' errors to those of scans on a later day."""
-        # Errors go with the gaps between spots, and a fold's model has fewer spots to a floor.
-        factor = math.sqrt(1 - 1 / FOLDS) if self.thins_survey else 1
-        # Later scans fall between the spots that a round's scans stand right on.
-        gap_m = 0 if self.spot is None else PlaceClusters.of(self.samples, SPOT_M).gap_m
-        return Allowance(factor, ANOTHER_DAY_M, OFF_SPOT_GAPS * gap_m)
+        if self.is_by_walk:  # A held-out walk keeps to no spots, just like a later one.
+            return Allowance(added_m=ANOTHER_DAY_M)
+        off_spot_m = OFF_SPOT_GAPS * PlaceClusters.of(self.samples, SPOT_M).gap_m
+        return Allowance(UNTHINNED_ERROR, max(ANOTHER_DAY_M, off_spot_m))
 
     def usual_gap_m(self) -> float:
         """From a held-out scan to the nearest that is trained on. No seed changes it."""

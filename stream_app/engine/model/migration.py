@@ -18,7 +18,7 @@ _NEVER = 1e6
 def default_recipe_from_format_1(arrays: Arrays) -> Arrays:
     """It gives the answers that it gave: what format 2 added must be fitted on held-out scans."""
     arrays = {_BLEND_NAMES_IN_FORMAT_1.get(name, name): array for name, array in arrays.items()}
-    radius_weights = [*arrays.pop("blend.for_radius"), 0, 0]
+    radius_weights = [*arrays.pop("blend.for_radius"), 0, 0, 0]
     added = {
         "radio_map.usual_readings": 1,
         "tiles.edge": np.zeros(arrays["tiles.filled"].shape),

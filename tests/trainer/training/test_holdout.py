@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
-from trainer.training.holdout import Holdout
+from trainer.training.holdout import FEWEST_GROUPS, Holdout
 from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.preparation import prepare
 from trainer.training.recipes.default.tiles import Tiles
@@ -39,6 +40,37 @@ def test_a_survey_taken_in_one_round_is_held_out_by_spot(standing, rng):
     folds = Holdout.for_survey(replace(standing, device=standing.device * 0)).folds(5, rng)
     assert sum(len(fold.held_out) for fold in folds) == len(standing)
     assert not any(spots(fold.training) & spots(fold.held_out) for fold in folds)
+
+
+def one_pass(samples, step_m, side):
+    """A scan at each point of a square grid, from no known device or time."""
+    samples = samples.take(np.arange(side * side) % len(samples))
+    xy = step_m * np.column_stack(np.divmod(np.arange(len(samples)), side)).astype(np.float32)
+    nothing = samples.cell * 0
+    return replace(samples, xy=xy, cell=nothing, device=np.arange(len(xy)), time_s=nothing * np.nan)
+
+
+@pytest.mark.parametrize("step_m", [0.5, 0.8, 1.2])
+def test_a_dense_pass_is_held_out_in_blocks_that_leave_no_near_copy(standing, rng, step_m):
+    samples = one_pass(standing, step_m, 60)
+    folds = Holdout.for_survey(samples).folds(5, rng)
+    gaps = np.concatenate([KDTree(one.training.xy).query(one.held_out.xy)[0] for one in folds])
+    assert len(gaps) == len(samples)
+    assert np.median(gaps) > max(1.2, 1.3 * step_m)
+
+
+def test_a_sparse_pass_is_held_out_by_spot(standing):
+    samples = one_pass(standing, 2, 30)
+    assert len(set(Holdout.for_survey(samples).group)) == len(samples)
+
+
+def test_later_scans_are_allowed_more_error_where_spots_are_far_apart(standing):
+    near, far = (Holdout.for_survey(one_pass(standing, gap, 30)).allowance() for gap in (2, 6))
+    assert far.added_m == pytest.approx(3 * near.added_m)
+
+
+def test_a_small_room_keeps_enough_blocks_for_every_fold(standing):
+    assert len(set(Holdout.for_survey(one_pass(standing, 0.5, 20)).group)) >= FEWEST_GROUPS
 
 
 def test_a_survey_taken_walking_is_held_out_by_walk(walking, rng):

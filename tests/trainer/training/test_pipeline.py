@@ -77,7 +77,7 @@ def test_placeholders_for_coordinates_are_refused(survey, survey_scans, recipe):
 def test_a_model_knows_any_part_of_its_survey_however_it_is_saved(paper_model, survey_scans, walks):
     engine, part = Engine(paper_model), survey_of(survey_scans[::3])
     held_out_m = paper_model.manifest.scores["mean_error_m"]
-    assert f"held out in tuning, its mean error was {held_out_m:.2f} m" in describe_evaluation(
+    assert f"training put its mean error at {held_out_m:.2f} m" in describe_evaluation(
         evaluate(engine, part)
     )
     rounded = survey_of(relabelled(one, x=round(one["label"]["x"])) for one in survey_scans)

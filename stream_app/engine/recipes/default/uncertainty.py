@@ -27,10 +27,12 @@ from stream_app.engine.recipes.estimator import Learned
 
 FEATURES = (
     *("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt"),
-    *("faintness", "misfit"),
+    *("faintness", "misfit", "incompleteness"),
 )
-RAMP = 0.5
-"""In log odds. The last two rules come in over this much below their bars, so nothing jumps."""
+EDGE_RAMP = 1.0
+"""In log odds. The edge's rule comes in over this much below its bar, so that nothing jumps."""
+FLOOR_RAMP = 0.5
+"""The same for the floor's."""
 DOUBT_AT_THE_BAR = 0.12
 """That the floor is a surveyed one. From the floor's bar on, no confidence is as high as 0.9."""
 DOUBT_PER_LOG_ODDS = 0.15
@@ -63,6 +65,7 @@ class Evidence(NamedTuple):
             1 - blended.confidence,
             familiarity.faintness,
             familiarity.misfit,
+            (1 - familiarity.completeness).square_(),
         ]
         return cls(
             torch.stack(features, dim=1),
@@ -105,15 +108,15 @@ class Uncertainty(nn.Module):
 
     def beyond_share(self, evidence: Evidence) -> Tensor:
         """How much of the edge's rule applies, from 0 to 1."""
-        return _ramp(evidence.unfamiliarity + evidence.edge - self.edge_bar)
+        return _ramp(evidence.unfamiliarity + evidence.edge - self.edge_bar, EDGE_RAMP)
 
     def trust(self, evidence: Evidence) -> Tensor:
         past_bar = evidence.unfamiliarity - self.floor_bar
-        doubt = DOUBT_AT_THE_BAR * _ramp(past_bar) + DOUBT_PER_LOG_ODDS * past_bar.clamp(min=0)
-        return (evidence.features @ self.trust_weights).sigmoid() * (
-            1 - doubt.clamp(max=MOST_DOUBT)
-        )
+        doubt = DOUBT_AT_THE_BAR * _ramp(past_bar, FLOOR_RAMP)
+        doubt += DOUBT_PER_LOG_ODDS * past_bar.clamp(min=0)
+        fitted = (evidence.features @ self.trust_weights).sigmoid()
+        return fitted * (1 - doubt.clamp(max=MOST_DOUBT))
 
 
-def _ramp(past_bar: Tensor) -> Tensor:
-    return (past_bar / RAMP + 1).clamp_(0, 1)
+def _ramp(past_bar: Tensor, width: float) -> Tensor:
+    return (past_bar / width + 1).clamp_(0, 1)

@@ -12,7 +12,7 @@ EDGE_WIDTH_IN_EXTENTS = 0.05
 """Places that are within about this of the edge are all on it."""
 BEYOND_IN_EXTENTS = 1.5
 """Where a fifth of a site was left out, nine in ten of its scans were within this of the answer."""
-BEYOND_RANGE_M = (20, 60)
+BEYOND_RANGE_M = (20, 80)
 """A small site is still heard from the rooms around it, and no site from much further off."""
 
 

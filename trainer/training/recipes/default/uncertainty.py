@@ -41,7 +41,7 @@ TRUST_L2 = 1.0
 """On the trust's weights, beside the log loss of the floor's confidence."""
 LEAST_CHANCE = 1e-3
 """Added to the chance of what happened, so that one mislabelled scan has a bounded loss."""
-SHORTFALL_MARGIN = 0.5
+SHORTFALL_MARGIN = 0.7
 """From held-out scans' median shortfall to its bar. Within that, errors hardly grow."""
 UNFAMILIAR_SHARE = 0.12
 """Of the site's own scans, which may lie past the edge's bar, or past the floor's."""
@@ -73,11 +73,10 @@ def fit_uncertainty(
 ) -> Uncertainty:
     scans = SCANS_PER_CONDITION // len(folds)
     outcomes = Outcomes.joined([one for fold in folds for one in _outcomes(job, *fold, scans)])
-    later_errors_m = torch.from_numpy(allowance.later(outcomes.errors_m.numpy()))
     uncertainty = Uncertainty()
     uncertainty.beyond_m.fill_(beyond_m)
     _set_bars(uncertainty, outcomes)
-    _fit_radius(uncertainty, outcomes._replace(errors_m=later_errors_m))
+    _fit_radius(uncertainty, outcomes._replace(errors_m=_later_errors_m(outcomes, allowance)))
     _fit_trust(uncertainty, outcomes)
     return uncertainty
 
@@ -107,6 +106,15 @@ def _outcomes(job: Job, learned: Learned, held_out: Samples, scans: int) -> Iter
                 torch.from_numpy(truth.errors(blended.xy.numpy(force=True))),
                 blended.cell.cpu() == torch.from_numpy(truth.cell),
             )
+
+
+def _later_errors_m(outcomes: Outcomes, allowance: Allowance) -> Tensor:
+    """A scan of a few readings errs for want of more, so a denser survey does not help it."""
+    whole, few = (
+        torch.from_numpy(one.later(outcomes.errors_m.numpy()))
+        for one in (allowance, allowance._replace(factor=1))
+    )
+    return torch.where(outcomes.under(Condition.FROM_TAGS, Condition.FAINT), few, whole)
 
 
 def _set_bars(uncertainty: Uncertainty, outcomes: Outcomes) -> None:
