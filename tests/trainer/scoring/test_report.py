@@ -129,7 +129,9 @@ def failing(model, walk_scans):
         scan | {"wifi": {"new-1": -50, "new-2": -60}} if kind else scan
         for scan, kind in zip(walk_scans, kinds, strict=True)
     ]
-    return Counter(kinds), report_files(model, Engine(model), survey_of(scans))
+    survey = survey_of(scans)
+    survey.xy[survey.cell == 2, 1] += 6  # So that one floor is weak, too.
+    return Counter(kinds), report_files(model, Engine(model), survey)
 
 
 def test_scans_with_no_fix_are_counted_and_lead_the_advice(failing):
@@ -168,3 +170,12 @@ def test_no_number_breaks_across_lines_on_a_phone(failing, page, tmp_path):
     assert [number for number, count in lines if count > 1] == []
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     assert not re.search(r"\bnan\b|None", page.inner_text("body"))
+
+
+def test_the_page_says_what_the_json_says(failing, page, tmp_path):
+    (tmp_path / "index.html").write_bytes(failing[1]["index.html"])
+    page.goto((tmp_path / "index.html").as_uri())
+    report, text = json.loads(failing[1]["report.json"]), page.inner_text("body")
+    sentences = [*report["findings"], *(spot["advice"] for spot in report["weak_spots"])]
+    assert any(re.search(r"\d m\b", sentence) for sentence in sentences)
+    assert [sentence for sentence in sentences if sentence not in text] == []

@@ -28,16 +28,19 @@ def findings(
     if caution := result.caution():
         yield caution
     yield from _no_fix(result, cells)
+    known = []
     for cell in cells:
-        if (cell.building, cell.floor) not in surveyed:
+        if (cell.building, cell.floor) in surveyed:
+            known.append(cell)
+        else:
             yield f"The model has never seen {cell.name}: survey it."
     tested = {(cell.building, cell.floor) for cell in cells}
     if untested := [str(cell) for cell in surveyed if cell not in tested]:
         yield f"No scan here is from {some_of(untested)}, so nothing is known of that."
-    yield from _weakest("floor", cells, result, "Survey it first.")
+    yield from _weakest("floor", known, result, "Survey it first.")
     yield from _weakest("device", devices, result, "Add scans from it to the survey.")
     wrong, name = max(
-        ((1 - (cell.cell_accuracy or 0), cell.name) for cell in _large(cells)), default=(0, "")
+        ((1 - (cell.cell_accuracy or 0), cell.name) for cell in _large(known)), default=(0, "")
     )
     if wrong > 2 * NOTABLE_SHARE:
         yield (

@@ -65,7 +65,8 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
 
 def _unbroken(text: str) -> Markup:
     """Keeps each length on one line with its unit."""
-    return Markup(_LENGTH.sub(r'<span class="unbroken">\g<0></span>', escape(text)))  # noqa: S704
+    html = _LENGTH.sub(r'<span class="unbroken">\g<0></span>', str(escape(text)))
+    return Markup(html)  # noqa: S704 - The text has been escaped.
 
 
 def _maps(
