@@ -54,7 +54,7 @@ def within(name: str, seed: int) -> list[Row]:
             {
                 "Within radius": coverage(answers),
                 "Median radius (m)": f"{np.median(radius_m):.1f}",
-                "90th percentile (m)": f"{np.quantile(radius_m, 0.9):.1f}",
+                "Over thrice that": f"{(radius_m > 3 * np.median(radius_m)).mean():.0%}",
                 "Widest / narrowest quarter": f"{widest.mean() / narrowest.mean():.1f}",
                 "Expected error (m)": f"{engine.manifest.scores['mean_error_m']:.2f}",
                 "Mean error (m)": f"{answers.error_m[answers.scored].mean():.2f}",
@@ -85,6 +85,7 @@ def beyond(name: str, seed: int) -> list[Row]:
             "Within radius": f"{answers.within_radius[is_inside & located].mean():.1%}",
             "On the floor": f"{(on_floor & ~in_wing).sum():,}",
             f"floor_confidence over {SURE}": f"{is_sure[on_floor & ~in_wing].mean():.1%}",
+            "The same, inside": f"{is_sure[is_inside].mean():.1%}",
         }
     ]
 

@@ -32,9 +32,9 @@ INDEPENDENT_M = 1.5
 UNTHINNED_ERROR = 0.85
 """Of a fold's. Errors go with the gaps between spots, and a fold lacks a fifth of the spots, so
 this is 0.8 along corridors and √0.8 on open floors."""
-OFF_SPOT_GAPS = 0.75
-"""The error of standing off the surveyed spots, in gaps between them. The furthest point from a
-square grid is about this far."""
+OFF_SPOT_GAPS = 0.85
+"""The error of standing off the surveyed spots, in gaps between them. Later scans come from
+between the spots, and from a step beyond the outermost."""
 ANOTHER_DAY_M = 1.1
 """The least error that a survey cannot show, from another way of holding the device, other people
 and doors, and the labels' own slack."""

@@ -41,7 +41,7 @@ TRUST_L2 = 1.0
 """On the trust's weights, beside the log loss of the floor's confidence."""
 LEAST_CHANCE = 1e-3
 """Added to the chance of what happened, so that one mislabelled scan has a bounded loss."""
-SHORTFALL_MARGIN = 0.7
+SHORTFALL_MARGIN = 0.8
 """From held-out scans' median shortfall to its bar. Within that, errors hardly grow."""
 UNFAMILIAR_SHARE = 0.12
 """Of the site's own scans, which may lie past the edge's bar, or past the floor's."""
