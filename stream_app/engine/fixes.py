@@ -47,6 +47,9 @@ class Fixes:
     metres: Floats
     """From the site's origin."""
     radius_m: Floats
+    inside_radius_m: Floats
+    """If the scan were surely from within the survey."""
+    may_be_beyond: Mask
     cell_confidence: Floats
     posterior: Posterior | None
 
@@ -77,7 +80,8 @@ def fixes_of(
         found = estimator.estimate(known, heard)
         confidence, cell = found.cell_chances.max(dim=1)
         # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
-        fields = [*found.xy.T, cell, found.radius, confidence, found.outside, known.counts]
+        fields = [*found.xy.T, found.radius, found.inside_radius, found.may_be_beyond]
+        fields += [cell, confidence, found.outside, known.counts]
         parts.append(torch.stack(fields).cpu().numpy())
         if with_posterior:
             posterior_parts.append(
@@ -86,7 +90,7 @@ def fixes_of(
     table = np.concatenate(parts, axis=1)
     if not np.isfinite(table.sum()):
         raise FloatingPointError("an estimate is not finite")
-    cell, radius, confidence, outside, counts = table[2:]
+    radius, inside_radius, may_be_beyond, cell, confidence, outside, counts = table[2:]
     posterior = None
     if with_posterior:
         joined = [np.concatenate(field) for field in zip(*posterior_parts, strict=True)]
@@ -99,6 +103,8 @@ def fixes_of(
         cell=cell.astype(np.int64),
         metres=table[:2].T,
         radius_m=radius,
+        inside_radius_m=inside_radius,
+        may_be_beyond=may_be_beyond == 1,
         cell_confidence=confidence,
         posterior=posterior,
     )

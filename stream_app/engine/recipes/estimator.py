@@ -32,6 +32,9 @@ class Estimates(NamedTuple):
     xy: Tensor
     """Metres from the site's origin."""
     radius: Tensor
+    inside_radius: Tensor
+    """What the radius would be if the scan were surely from within the survey."""
+    may_be_beyond: Tensor
     outside: Tensor
     """The scan is from outside the surveyed area."""
     place_chances: PlaceChances

@@ -118,6 +118,14 @@ class PaperEstimator:
         xy = torch.lerp(wknn, self._network.metres(heads), self._alpha)
         spread = (weights * (places - xy[:, None]).norm(dim=2)).sum(dim=1)
         radius = self._radius_m + self._radius_per_spread * spread
-        outside = torch.zeros_like(radius, dtype=torch.bool)
+        never = torch.zeros_like(radius, dtype=torch.bool)
         place_chances = PlaceChances(neighbours, weights, *places.unbind(dim=2))
-        return Estimates(cell_chances, xy, radius, outside, place_chances)
+        return Estimates(
+            cell_chances,
+            xy,
+            radius,
+            inside_radius=radius,
+            may_be_beyond=never,
+            outside=never,
+            place_chances=place_chances,
+        )

@@ -71,6 +71,8 @@ class Tracker:
         xy, radius = filter_position(entries, usable, interval_s, stale_s, self._parameters)
         xy = np.where(is_own, snap_to_places(single.posterior, new["xy"], xy, radius), xy)
         xy = np.where(has_past, xy, new["xy"])
+        # Beyond the survey, a device's answers agree with each other and are all wrong.
+        radius = np.maximum(radius, single.radius_m * single.may_be_beyond)
         return replace(
             single,
             cell=np.where(has_past, cell, single.cell),
@@ -89,7 +91,7 @@ def _entries(single: Fixes, observations: Observations) -> Entries:
     entries["hash"] = readings.hashes(readings.columns.view(np.uint64))
     entries["moved_m"] = observations.moved_m
     entries["xy"] = single.metres[:, 0] + 1j * single.metres[:, 1]
-    entries["radius_m"] = np.maximum(single.radius_m, SMALLEST_RADIUS_M)
+    entries["radius_m"] = np.maximum(single.inside_radius_m, SMALLEST_RADIUS_M)
     others = single.posterior.cell_chances.copy()
     others[np.arange(len(others)), single.cell] = 0
     entries["cells"] = np.column_stack([single.cell, others.argmax(axis=1)])

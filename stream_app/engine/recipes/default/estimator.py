@@ -53,10 +53,12 @@ class DefaultEstimator:
     def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
         scored, blended, evidence, outside = self._assessor.assess(known, heard)
         places = self._places_of_tile.index_select(0, scored.tiles.view(-1)).view_as(scored.x)
+        beyond_share = self._uncertainty.beyond_share(evidence)
         return Estimates(
             blended.cell_chances * self._uncertainty.trust(evidence)[:, None],
             blended.xy,
-            self._uncertainty.radius_m(evidence),
+            *self._uncertainty.radii_m(evidence, beyond_share),
+            beyond_share > 0,
             outside,
             PlaceChances(places, blended.place_chances, scored.x, scored.y),
         )

@@ -40,6 +40,8 @@ each access point. It was set on the public surveys."""
 SHORT_SCAN_POWER = 1 / 3
 """The cosine between a scan and its strongest few readings is about their share of its readings,
 to this power."""
+FAMILIAR_SHARE_WHEN_SHORT = 1 / 3
+"""With less, a short scan is unlike the survey for what it heard, and not for what it left out."""
 _TINY = 1e-12
 """Added to each sum, for a scan with no known readings."""
 
@@ -87,9 +89,11 @@ class FamiliarityGauge:
         )
         attained = (similarity * (heard_power / known_power).sqrt_()).clamp_(max=1)
         completeness = (heard.counts / self._usual_readings).clamp_(max=1)
+        is_cut_short = familiar > FAMILIAR_SHARE_WHEN_SHORT * total
+        attainable = torch.where(is_cut_short, completeness**SHORT_SCAN_POWER, 1)
         # Neither sign is enough alone: a poor radio's scan is like no surveyed one, and a site
         # whose access points were half replaced is still the same site.
-        is_unlike = similarity < self._least_similarity * completeness**SHORT_SCAN_POWER
+        is_unlike = similarity < self._least_similarity * attainable
         return Familiarity(
             misfit,
             unfamiliarity,

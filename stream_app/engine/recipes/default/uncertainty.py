@@ -98,13 +98,14 @@ class Uncertainty(nn.Module):
     def arrays(self) -> dict[str, Tensor]:
         return self.state_dict(prefix="uncertainty.")
 
-    def radius_m(self, evidence: Evidence) -> Tensor:
+    def radii_m(self, evidence: Evidence, beyond_share: Tensor) -> tuple[Tensor, Tensor]:
+        """With the edge's rule, and without it."""
         past_bar = (evidence.shortfall - self.shortfall_bar).clamp_(min=0)
         # A tag's few readings fall short of every whole scan, which the fit has allowed for.
         widening = past_bar * evidence.completeness.square()
-        log_radius = evidence.features @ self.radius_weights + widening
-        log_beyond = log_radius.maximum(self.beyond_m.log())
-        return torch.lerp(log_radius, log_beyond, self.beyond_share(evidence)).exp_()
+        inside = (evidence.features @ self.radius_weights + widening).exp_()
+        to_beyond = (self.beyond_m / inside).clamp_(min=1)
+        return inside * to_beyond.pow_(beyond_share), inside
 
     def beyond_share(self, evidence: Evidence) -> Tensor:
         """How much of the edge's rule applies, from 0 to 1."""

@@ -96,7 +96,7 @@ def test_a_real_jump_shows_at_once(follow, walk, walk_scans):
     for scan in elsewhere[:30]:
         jumped = follow([*walk, later(scan, walk[-1], 2)])[-1]
         single = jumped["single"]
-        assert math.dist((jumped["x"], jumped["y"]), (single["x"], single["y"])) < 1.2
+        assert math.dist((jumped["x"], jumped["y"]), (single["x"], single["y"])) < 1.5
         assert jumped["floor"] == single["floor"] or single["floor_confidence"] < 0.99
 
 

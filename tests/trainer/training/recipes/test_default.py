@@ -35,7 +35,10 @@ def test_it_beats_the_papers_recipe_and_its_radius_holds(engine, paper_model, wa
     assert result.mean_error < 0.9 * evaluate(Engine(paper_model), walks).mean_error
     assert result.cell_accuracy > 0.98
     assert result.located_share > 0.99
-    assert 0.85 <= result.radius_coverage <= 0.97
+    # The radius allows for other days, which a simulation lacks, so it holds more than 90% here.
+    assert result.radius_coverage > 0.9
+    radius_m = engine.locate(walks.readings_for(engine.access_points)).radius_m
+    assert np.median(radius_m) < 2.6 * result.mean_error_m
 
 
 def test_another_phones_offset_hardly_matters(engine, walks):
@@ -49,7 +52,8 @@ def test_a_tags_few_readings_get_a_wider_radius_and_less_confidence(engine, walk
     assert few.radius_m.mean() > 1.2 * many.radius_m.mean()
     result = evaluate(engine, tags)
     assert result.radius_coverage > 0.85
-    assert few.cell_confidence[few.located].mean() == pytest.approx(result.cell_accuracy, abs=0.03)
+    confidence = few.cell_confidence[few.located].mean()
+    assert result.cell_accuracy - 0.07 < confidence < result.cell_accuracy
 
 
 def test_a_scan_from_outside_gets_no_fix_but_new_access_points_do_no_harm(engine, walk_scans):

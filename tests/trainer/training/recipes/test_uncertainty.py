@@ -16,6 +16,7 @@ from trainer.training.recipes.default.augmentation import faded, faintest_only, 
 
 WING_FROM_M = 30
 MISSING_FLOOR = 1
+STAGES = "single", "tracked"
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +26,12 @@ def engine(model):
 
 @pytest.fixture(scope="module")
 def partly_surveyed():
-    """Answers all over a building, from a model that lacks its east wing and its middle floor."""
+    """Single and tracked answers all over a building whose survey lacks a wing and a floor."""
     site = SimulatedSite(SiteLayout(width_m=55, depth_m=20))
     survey, walks = survey_of(site.survey(scans_per_place=3)), survey_of(site.walks(90, 20))
     is_surveyed = (survey.xy[:, 0] < WING_FROM_M) & (survey.floor != MISSING_FLOOR)
-    return Predictions.of(Engine(train([survey.take(np.flatnonzero(is_surveyed))])), walks)
+    engine = Engine(train([survey.take(np.flatnonzero(is_surveyed))]))
+    return dict(zip(STAGES, Predictions.single_and_tracked(engine, walks), strict=True))
 
 
 def coverage(answers):
@@ -41,8 +43,9 @@ def with_only(keep, most, engine, survey):
     return Predictions.of(engine, replace(survey, readings=readings))
 
 
-def test_beyond_the_survey_there_is_no_fix_or_a_radius_that_holds(partly_surveyed):
-    answers, truth = partly_surveyed, partly_surveyed.survey
+@pytest.mark.parametrize("stage", STAGES)
+def test_beyond_the_survey_there_is_no_fix_or_a_radius_that_holds(partly_surveyed, stage):
+    answers, truth = partly_surveyed[stage], partly_surveyed[stage].survey
     east_m, on_a_surveyed_floor = truth.xy[:, 0] - WING_FROM_M, truth.floor != MISSING_FLOOR
     far, inside = on_a_surveyed_floor & (east_m > 10), on_a_surveyed_floor & (east_m < 0)
     assert (~answers.located | answers.within_radius)[far].mean() > 0.75
@@ -50,8 +53,9 @@ def test_beyond_the_survey_there_is_no_fix_or_a_radius_that_holds(partly_surveye
     assert np.median(answers.radius_m[inside]) < 2.5 * answers.error_m[inside].mean()
 
 
-def test_a_floor_that_was_not_surveyed_gets_no_high_confidence(partly_surveyed):
-    answers, truth = partly_surveyed, partly_surveyed.survey
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_floor_that_was_not_surveyed_gets_no_high_confidence(partly_surveyed, stage):
+    answers, truth = partly_surveyed[stage], partly_surveyed[stage].survey
     is_sure, inside = answers.cell_confidence > 0.9, truth.xy[:, 0] < WING_FROM_M
     assert (is_sure & answers.located)[inside & (truth.floor == MISSING_FLOOR)].mean() < 0.25
     assert is_sure[inside & (truth.floor != MISSING_FLOOR)].mean() > 0.85
