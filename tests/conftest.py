@@ -6,8 +6,10 @@ from pathlib import Path
 import hypothesis
 import pytest
 import torch
+from filelock import FileLock
 from redis import Redis
 
+from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.registry import Registry
 from stream_app.settings import Settings
@@ -68,13 +70,28 @@ def walks_file(walk_scans, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model(survey):
-    return train([survey], seed=1, device="cpu")
+def trained_once(survey, tmp_path_factory, worker_id):
+    """Trains a model in the first of pytest's processes to ask for it, and the others read it."""
+    own = tmp_path_factory.getbasetemp()
+    common = own if worker_id == "master" else own.parent
+
+    def trained(recipe, seed):
+        with FileLock(common / f"{recipe}.lock"):
+            if not (common / recipe).exists():
+                train([survey], recipe, seed=seed, device="cpu").write(common / recipe)
+        return Model.read(common / recipe)
+
+    return trained
 
 
 @pytest.fixture(scope="session")
-def paper_model(survey):
-    return train([survey], Recipe.PAPER, seed=2, device="cpu")
+def model(trained_once):
+    return trained_once(Recipe.DEFAULT, seed=1)
+
+
+@pytest.fixture(scope="session")
+def paper_model(trained_once):
+    return trained_once(Recipe.PAPER, seed=2)
 
 
 @pytest.fixture(scope="session")

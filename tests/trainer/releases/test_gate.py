@@ -66,7 +66,7 @@ def test_another_site_or_other_coordinates_are_seen_without_scans(paper_model):
         (quick_model(SimulatedSite(PLAN, seed=9).survey(scans_per_place=1)), "own scans"),
         (with_frame(live, origin=(x + 40, y)), "40.0 m away"),
         (with_frame(live, origin=(x + 4, y + 3)), "5.0 m"),
-        (with_frame(live, metres_per_unit=(0.3048, 0.3048)), "other coordinates"),
+        (with_frame(live, metres_per_unit=(0.3048, 0.3048)), "answers in local feet"),
         (resealed(live, cells=upside_down), "on another floor"),
     ]:
         assert words in objections(candidate, live)

@@ -39,8 +39,9 @@ def test_a_gpu_that_was_asked_for_by_name_is_not_replaced(model):
 @pytest.mark.usefixtures("unusable_gpu")
 @pytest.mark.parametrize("recipe", Recipe)
 def test_training_says_so_and_gives_the_cpus_model(survey, recipe, caplog):
-    tiny = survey.take(np.flatnonzero(survey.cell == 0)[:90:3])
-    assert train([tiny], recipe).version == train([tiny], recipe, device="cpu").version
+    tiny, later = (survey.take(np.flatnonzero(survey.cell == 0)[first:90:3]) for first in (0, 1))
+    auto, cpu = (train([tiny], recipe, validation=later, device=one) for one in ("auto", "cpu"))
+    assert auto.version == cpu.version
     assert caplog.text.count("Using the CPU") == 1
     with pytest.raises(InputError, match="needs 5 scans"):
         train([tiny.take(np.arange(3))], recipe)
