@@ -48,8 +48,8 @@ class Zones:
         _, place, chance, x, y = fixes.posterior
         # The answer also rests on the direct estimate and the track, so places near it count more.
         squares = np.square(x - fixes.metres[:, :1]) + np.square(y - fixes.metres[:, 1:])
-        reach_squared = np.square(REACH_IN_RADII * fixes.radius_m[:, None] + _LEAST_REACH_M)
-        weights = chance**TEMPERING_POWER / np.square(1 + squares / reach_squared)
+        reach_squared = np.square(REACH_IN_RADII * fixes.inside_radius_m + _LEAST_REACH_M)
+        weights = chance**TEMPERING_POWER / np.square(1 + squares / reach_squared[:, None])
         weights *= self.cell_of_place[place] == fixes.cell[:, None]
 
         # Only the zones in the batch get a column, since a site may have thousands.

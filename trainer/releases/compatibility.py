@@ -55,7 +55,7 @@ def incompatibilities(
 
     if (is_unknown := _has_other_access_points(live, columns >= 0)).any():
         yield f"it does not know the access points of {named(is_unknown)}"
-    elif disagreement := _disagreement(new, old, live_cell):
+    elif disagreement := _disagreement(new, old, live_cell, _usual_radius_m(candidate)):
         yield disagreement
     if not is_kept.all():
         yield f"it has lost {named(~is_kept)}"
@@ -74,7 +74,11 @@ def _has_other_access_points(live: Engine, is_known: Mask) -> Mask:
     return np.asarray((heard >= FEWEST_ACCESS_POINTS) & (known < LEAST_KNOWN_SHARE * heard))
 
 
-def _disagreement(new: Fixes, old: Fixes, live_cell: Ints) -> str | None:
+def _usual_radius_m(engine: Engine) -> float:
+    return float(np.median(engine.locate(probe_readings(engine.probes)).inside_radius_m))
+
+
+def _disagreement(new: Fixes, old: Fixes, live_cell: Ints, usual_new_m: float) -> str | None:
     """Two sites may name their access points alike, and one site may be surveyed in other axes."""
     asked = old.located & np.isin(old.cell, live_cell)  # A lost floor is objected to by name.
     both = asked & new.located
@@ -84,8 +88,10 @@ def _disagreement(new: Fixes, old: Fixes, live_cell: Ints) -> str | None:
         return None
     offsets_m = ((new.xy - old.xy) * old.frame.metres_per_unit)[both]
     distances_m = np.linalg.norm(offsets_m, axis=1)
-    # The candidate's radius counts too, since the live version's may be too narrow.
-    old_m, new_m = old.radius_m[both], new.radius_m[both]
+    # The candidate's radius counts too, since the live version's may be too narrow. It counts
+    # only so far, since it grows for another site's scans.
+    old_m = old.inside_radius_m[both]
+    new_m = new.inside_radius_m[both].clip(max=FAR_IN_RADII * usual_new_m)
     far_m = np.maximum(FAR_IN_RADII * old_m, new_m)
     if has_aged := new.known.sum() < AGED_BELOW * old.known.sum():
         # A fresh survey of a changed site errs on old scans, but not as widely as chance would.

@@ -71,13 +71,14 @@ class Tracker:
         xy, radius = filter_position(entries, usable, interval_s, stale_s, self._parameters)
         xy = np.where(is_own, snap_to_places(single.posterior, new["xy"], xy, radius), xy)
         xy = np.where(has_past, xy, new["xy"])
-        # Beyond the survey, a device's answers agree with each other and are all wrong.
-        radius = np.maximum(radius, single.radius_m * single.may_be_beyond)
+        radius = np.where(has_past, radius, single.inside_radius_m)
         return replace(
             single,
             cell=np.where(has_past, cell, single.cell),
             metres=np.column_stack([xy.real, xy.imag]).astype(np.float32),
-            radius_m=np.where(has_past, radius, single.radius_m),
+            # Beyond the survey, a device's answers agree with each other and are all wrong.
+            radius_m=np.maximum(radius, single.radius_m * single.may_be_beyond),
+            inside_radius_m=radius,
             cell_confidence=np.where(has_past, confidence, single.cell_confidence),
         )
 

@@ -52,18 +52,28 @@ def zoned_model(survey_scans):
     return quick_model(zoned(survey_scans))
 
 
+@pytest.fixture(scope="module")
+def other_site():
+    """It has the same floors, and the same names for its access points."""
+    return quick_model(SimulatedSite(PLAN, seed=9).survey(scans_per_place=1))
+
+
 @pytest.fixture
 def job(settings):
     return Retraining(settings, "default", no_progress)
 
 
-def test_another_site_or_other_coordinates_are_seen_without_scans(paper_model):
+def test_a_candidates_wide_radius_for_strange_scans_does_not_excuse_it(model, other_site):
+    assert "as another site or other coordinates would" in objections(model, other_site)
+
+
+def test_another_site_or_other_coordinates_are_seen_without_scans(paper_model, other_site):
     live, (x, y) = paper_model, paper_model.manifest.frame.origin
     upside_down = [Cell(one.building, 1 - one.floor) for one in live.manifest.cells]
     for candidate, words in [
         (with_names(live, "other-{}".format), "does not know the access points of floor 0"),
         (with_names(live, lambda name: name + "-" * (name[-2] > "1")), "of floor 0 of building B"),
-        (quick_model(SimulatedSite(PLAN, seed=9).survey(scans_per_place=1)), "own scans"),
+        (other_site, "own scans"),
         (with_frame(live, origin=(x + 40, y)), "40.0 m away"),
         (with_frame(live, origin=(x + 4, y + 3)), "5.0 m"),
         (with_frame(live, metres_per_unit=(0.3048, 0.3048)), "answers in local feet"),
