@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 import torch
@@ -66,7 +66,8 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     spacing_m = spacing_for(job.samples, holdout.group, job.rng)
     if job.validation is None:
         folds, allowance = holdout.folds(RADIUS_FOLDS.of(holdout), job.rng), holdout.allowance()
-        further_models = cross_validate(job, folds, spacing_m)
+        titles = (f"Training {done + 1}/{len(folds) + 1}" for done in count())
+        further_models = cross_validate(job, folds, spacing_m, titles)
         fold_models, trials = blend_trials(
             job, further_models, min(len(folds), BLEND_FOLDS.of(holdout))
         )
@@ -74,7 +75,7 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
         emphasis = (
             tuning.relative_cell_errors(blend, trials) if options.emphasise_hard_cells else None
         )
-        learned, losses = learn(job, job.samples, spacing_m, "Training", emphasis)
+        learned, losses = learn(job, job.samples, spacing_m, next(titles), emphasis)
         fold_models += further_models
     else:
         learned, losses = learn(job, job.samples, spacing_m, "Training")
@@ -100,10 +101,12 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     )
 
 
-def cross_validate(job: Job, folds: Sequence[Fold], spacing_m: float) -> Iterator[FoldModel]:
+def cross_validate(
+    job: Job, folds: Sequence[Fold], spacing_m: float, titles: Iterator[str]
+) -> Iterator[FoldModel]:
     """Each fold's model is trained when it is asked for."""
-    for number, fold in enumerate(folds, 1):
-        learned, _ = learn(job, fold.training, spacing_m, f"Tuning {number}/{len(folds)}")
+    for fold in folds:
+        learned, _ = learn(job, fold.training, spacing_m, next(titles))
         yield learned, fold.held_out
 
 
