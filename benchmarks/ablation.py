@@ -1,6 +1,7 @@
 """The paper's ideas for future work, each switched over in turn. No test file is read."""
 
 from dataclasses import fields, replace
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -32,7 +33,8 @@ def gains(name: str, seed: int) -> list[float]:
     job, holdout = replace(job, samples=rest), Holdout.for_survey(rest)
     spacing_m = spacing_for(rest, holdout.group, job.rng)
     folds = holdout.folds(BLEND_FOLDS.of(holdout), job.rng)
-    _, trials = blend_trials(job, cross_validate(job, folds, spacing_m), len(folds))
+    fold_models = cross_validate(job, folds, spacing_m, repeat("Training"))
+    _, trials = blend_trials(job, fold_models, len(folds))
     emphasis = tuning.relative_cell_errors(tuned_blend(job, trials, DEFAULTS), trials)
     final = {}
     for emphasised in False, True:
