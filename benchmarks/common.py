@@ -26,7 +26,9 @@ SURVEYS = {
 }
 ONE_PASS_SURVEYS = dict.fromkeys(["cetc331", "tut5", "dsi1"], ("train.csv.gz", "test.csv.gz"))
 """Small ones with no devices or times, on which only the radius is measured."""
-_FILES = SURVEYS | ONE_PASS_SURVEYS
+WALKS = "mall-walks"
+"""The mall's very scans, with each reading's age and the phone's odometry."""
+_FILES = SURVEYS | ONE_PASS_SURVEYS | {WALKS: SURVEYS["mall"]}
 
 
 def survey_folder(name: str) -> Path:

@@ -27,7 +27,9 @@ BEACON_PREFIX = "ble:"
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Text = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
+Age = Annotated[float, Field(ge=0, le=MAX_AGE_MS)]
 Signals = dict[Text, float | None]
+Ages = dict[str, Age]
 
 
 def _refuse_percentages(field: str, signals: Signals) -> None:
@@ -63,16 +65,27 @@ class _Input(BaseModel):
 
 
 class Motion(_Input):
-    """What the device's inertial sensors say of the time since its last scan."""
+    """What the device's own sensors say of the time since its last scan."""
 
     moving: bool | None = None
     distance_m: float | None = Field(default=None, ge=0, le=MAX_COORDINATE)
+    east_m: Coordinate | None = None
+    """Its displacement, as is `north_m`. If only one is given, the other is 0."""
+    north_m: Coordinate | None = None
 
-    def moved_m(self) -> float | None:
-        """Infinite for a device that has moved by an unknown distance."""
-        if self.distance_m is not None or self.moving is None:
-            return self.distance_m
-        return math.inf if self.moving else 0
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    def metres(self) -> tuple[float, float, float]:
+        """The distance, and the displacement east and north. NaN is what it does not say.
+
+        The distance is infinite for a device that says only that it has moved.
+        """
+        if self.east_m is not None or self.north_m is not None:
+            east_m, north_m = self.east_m or 0, self.north_m or 0
+            return max(self.distance_m or 0, math.hypot(east_m, north_m)), east_m, north_m
+        if self.distance_m is not None:
+            return self.distance_m, math.nan, math.nan
+        return {True: math.inf, False: 0, None: math.nan}[self.moving], math.nan, math.nan
 
 
 class Scan(_Input):
@@ -89,8 +102,11 @@ class Scan(_Input):
     """Defaults to the record's topic, partition and offset."""
     time: float | AwareDatetime | None = Field(default=None, union_mode="left_to_right")
     """RFC 3339, or Unix time in seconds or milliseconds."""
-    age_ms: float | None = Field(default=None, ge=0, le=MAX_AGE_MS)
+    age_ms: Age | None = None
     """For a device with no clock: how long before the record's time it scanned."""
+    reading_ages_ms: Ages | None = Field(default=None, max_length=MAX_READINGS)
+    """How long before the scan each reading was taken, by its name in `wifi`, or by `ble:` and its
+    name in `ble`. Readings that come as a list each have their own `age_ms` instead."""
     motion: Motion | None = None
     device_type: Text | None = None
     meta: Annotated[dict[str, Any], AfterValidator(_limit_meta)] | None = None

@@ -4,9 +4,12 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from schemas.scan import BEACON_PREFIX, MAX_AGE_MS
+
 Fields = dict[str, Any]
 ADDRESS_KEYS = ("macAddress", "mac_address", "mac", "bssid")
 SIGNAL_KEYS = ("signalStrength", "signal_strength", "rssi", "signal")
+AGE_KEYS = ("age_ms", "age")
 STALE_MS = 30_000
 """A reading this much older than its scan's freshest was heard somewhere else."""
 
@@ -29,15 +32,8 @@ def tidied(fields: Fields) -> Fields:
         if isinstance(readings := fields.get(radio), list)
         and all(isinstance(one, dict) for one in readings)
     }
-    ages = [age for part in listed.values() for one in part if (age := _age_ms(one)) is not None]
-    if (freshest := min(ages, default=0)) and "age_ms" not in fields:
-        fields["age_ms"] = freshest
-    for radio, readings in listed.items():
-        fields[radio] = strongest_wins(
-            (str(_first(one, ADDRESS_KEYS) or ""), _first(one, SIGNAL_KEYS))
-            for one in readings
-            if (_age_ms(one) or 0) <= freshest + STALE_MS
-        )
+    if listed:
+        fields = _from_lists(listed, fields)
     for radio in "wifi", "ble":
         if isinstance(signals := fields.get(radio), dict):
             fields[radio] = {name: _without_unit(signal) for name, signal in signals.items()}
@@ -46,13 +42,50 @@ def tidied(fields: Fields) -> Fields:
     return fields
 
 
+def _from_lists(listed: dict[str, list[Fields]], fields: Fields) -> Fields:
+    ages = {radio: [*map(_age_ms, readings)] for radio, readings in listed.items()}
+    freshest = min((age for part in ages.values() for age in part if age is not None), default=None)
+    signals: dict[str, Fields] = {radio: {} for radio in listed}
+    kept_ages: dict[str, float] = {}
+    for radio, readings in listed.items():
+        kept, prefix = signals[radio], BEACON_PREFIX * (radio == "ble")
+        for reading, given in zip(readings, ages[radio], strict=True):
+            name, signal = str(_first(reading, ADDRESS_KEYS) or ""), _first(reading, SIGNAL_KEYS)
+            age = (freshest or 0) if given is None else given
+            if age <= (freshest or 0) + STALE_MS and (
+                name not in kept
+                or _rank(signal, age) >= _rank(kept[name], kept_ages[prefix + name])
+            ):
+                kept[name], kept_ages[prefix + name] = signal, age
+    if freshest is None:
+        return fields | signals
+    # Geolocate's `age` counts back from the request, so it also says when the scan was taken.
+    is_from_request = any("age" in one for readings in listed.values() for one in readings)
+    own_age = {"age_ms": freshest} if is_from_request and freshest else {}
+    return own_age | fields | signals | {"reading_ages_ms": kept_ages}
+
+
+def _rank(signal: object, age_ms: float) -> tuple[bool, float, float]:
+    """Of one address's readings, the freshest is kept, and of those the strongest."""
+    return (dbm := _dbm(signal)) > -math.inf, -age_ms, dbm
+
+
 def _first(reading: Fields, keys: Iterable[str]) -> object:
-    return next((reading[key] for key in keys if key in reading), None)
+    for key in keys:
+        if key in reading:
+            return reading[key]
+    return None
 
 
 def _age_ms(reading: Fields) -> float | None:
-    age = reading.get("age")
-    return max(age, 0) if isinstance(age, int | float) else None
+    """None for what is no age. A scan is still worth locating without it."""
+    if (age := _first(reading, AGE_KEYS)) is None:
+        return None
+    try:
+        age_ms = float(age)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return max(age_ms, 0) if age_ms <= MAX_AGE_MS else None
 
 
 def _without_unit(signal: object) -> object:

@@ -1,5 +1,7 @@
 """A few scans that a model carries with their answers, to show that it works where it is loaded."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stream_app.engine.arrays import Arrays
@@ -19,7 +21,7 @@ _FIELDS = ("starts", "columns", "dbm")
 
 def probe_arrays(estimator: Estimator, readings: Readings, frame: Frame) -> Arrays:
     picked = readings.take(np.linspace(0, len(readings) - 1, PROBES).astype(np.int64))
-    fixes = fixes_of(estimator, picked, frame)
+    fixes = fixes_of(estimator, replace(picked, age_s=None), frame)  # Ages are not stored.
     arrays = {f"probes.{field}": getattr(picked, field) for field in _FIELDS}
     return arrays | {"probes.metres": fixes.metres, "probes.cell": fixes.cell}
 

@@ -57,7 +57,7 @@ class ShadowRunner:
         xy: tuple[np.ndarray, ...],
     ) -> dict[str, int]:
         engine = self.engine
-        fixes = engine.locate(engine.access_points.encode([scan.signals() for scan in scans]))
+        fixes = engine.locate(engine.access_points.readings_of(scans))
         both, differ = fixes.located & located, fixes.located != located
         own_cells = map(engine.manifest.cells.__getitem__, fixes.cell.tolist())
         other_cell = both & [own != cell for own, cell in zip(own_cells, cells, strict=True)]

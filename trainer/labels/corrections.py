@@ -5,11 +5,12 @@ A scan's id covers its readings and position. All else about it can be corrected
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Mask
+from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.inputs.readings import Readings
 from trainer.labels.imports import Import
 from trainer.surveys.files.rows import names_no_device
 from trainer.surveys.survey import Survey
@@ -30,10 +31,12 @@ class Correction:
         for import_ in stored:
             old = import_.survey
             match = first[ids.searchsorted(old.ids).clip(max=len(ids) - 1)]
-            changed, is_changed = {}, np.zeros(len(old), bool)
+            is_match = given.ids[match] == old.ids
+            readings, is_changed = _with_ages(old.readings, given.readings, match, is_match)
+            changed: dict[str, Any] = {"readings": readings}
             for name in fields:
                 was, now = getattr(old, name), getattr(given, name)[match]
-                differs = (given.ids[match] == old.ids) & _is_given(name, now) & (now != was)
+                differs = is_match & _is_given(name, now) & (now != was)
                 changed[name], is_changed = np.where(differs, now, was), is_changed | differs
                 if name == "zone" and differs.any():
                     correction.changes_zones = True
@@ -47,6 +50,21 @@ class Correction:
 def chained(earlier: Mapping[str, str] | None, later: Mapping[str, str]) -> dict[str, str]:
     """Each zone's last name, after two rounds of renaming."""
     return {**later, **{was: later.get(now, now) for was, now in (earlier or {}).items()}}
+
+
+def _with_ages(
+    stored: Readings, given: Readings, match: Ints, is_match: Mask
+) -> tuple[Readings, Mask]:
+    """The stored readings with the given ones' ages, and which scans that has changed."""
+    if given.age_s is None:
+        return stored, np.zeros(len(stored), bool)
+    # Scans with one id have the same readings, in the order of their names.
+    was, now = stored.ages_or_zeros(), np.zeros_like(stored.dbm)
+    now[is_match[stored.rows]] = given.take(match[is_match]).ages_or_zeros()
+    has_ages, differs = (
+        np.bincount(stored.rows, sign, len(stored)) > 0 for sign in (now > 0, now != was)
+    )
+    return replace(stored, age_s=np.where(has_ages[stored.rows], now, was)), has_ages & differs
 
 
 def _is_given(name: str, values: np.ndarray) -> Mask:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 from pydantic import BaseModel
 
-from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
@@ -23,8 +23,8 @@ from trainer.atomic import replace_file
 from trainer.surveys.survey import Survey
 
 FORMAT_VERSION = 1
-PLAIN_COLUMNS = ("device", "device_type", "zone", "time_s", "moved_m")
-"""Stored as the survey has them. A scan's id covers none of them."""
+PLAIN_COLUMNS = ("device", "device_type", "zone", "time_s", "moved_m", "east_m", "north_m")
+"""Stored as the survey has them. A scan's id covers none of them, nor its readings' ages."""
 
 
 class ImportSummary(BaseModel):
@@ -105,6 +105,8 @@ def table_of(import_: Import) -> pa.Table:
         "dbm": pa.LargeListArray.from_arrays(readings.starts, readings.dbm),
         **{name: getattr(survey, name) for name in PLAIN_COLUMNS},
     }
+    if readings.age_s is not None:
+        columns["age_s"] = pa.LargeListArray.from_arrays(readings.starts, readings.age_s)
     about = {
         "format_version": FORMAT_VERSION,
         "source": import_.source,
@@ -120,12 +122,15 @@ def import_of(table: pa.Table, name: str) -> Import:
     names = heard.flatten().dictionary_encode()
     access_points = AccessPoints.among(spellings := names.dictionary.to_pylist())
     columns: Ints = access_points.columns(spellings)[names.indices.to_numpy()]
-    dbm = table["dbm"].combine_chunks().flatten().to_numpy().copy()
+    starts = starts_of(heard.value_lengths().to_numpy())
+    age_s = _each_reading(table, "age_s") if "age_s" in table.column_names else None
+    for column in {"east_m", "north_m"}.difference(table.column_names):  # As release 0.1 wrote it.
+        table = table.append_column(column, [np.full(len(table), np.nan)])
     labelled = [*map(Cell, table["building"].to_pylist(), table["floor"].to_pylist())]
     cells = sorted(set(labelled))
     survey = Survey(
         access_points,
-        Readings(starts_of(heard.value_lengths().to_numpy()), columns, dbm),
+        Readings(starts, columns, _each_reading(table, "dbm"), age_s),
         cells,
         cell_numbers(labelled, cells),
         np.column_stack([table["x"].to_numpy(), table["y"].to_numpy()]),
@@ -136,3 +141,7 @@ def import_of(table: pa.Table, name: str) -> Import:
         unit=Unit(*unit) if (unit := about.get("unit")) else None,
     )
     return Import(name, about["source"], datetime.fromisoformat(about["added_at"]), survey)
+
+
+def _each_reading(table: pa.Table, column: str) -> Floats:
+    return np.array(table[column].combine_chunks().flatten())

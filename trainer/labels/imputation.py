@@ -74,6 +74,7 @@ def _updated(
         np.concatenate([kept.rows, borrowed.row[heard]]),
         np.concatenate([kept.columns, borrowed.col[heard]]),
         np.concatenate([kept.dbm, borrowed.data.imag[heard] / chance[heard]], dtype=np.float32),
+        None if kept.age_s is None else np.pad(kept.age_s, (0, int(heard.sum()))),
     )
 
 

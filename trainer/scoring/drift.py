@@ -53,7 +53,7 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
             scans = [scan for scan in scans if not site or scan.site in {None, site}]
             for part in range(math.ceil(len(scans) / SCANS_AT_ONCE)):
                 batch = scans[part * SCANS_AT_ONCE : (part + 1) * SCANS_AT_ONCE]
-                readings = engine.access_points.encode([scan.signals() for scan in batch])
+                readings = engine.access_points.readings_of(batch)
                 monitor.observe(batch, readings, engine.locate(readings))
         if not monitor.totals.scans:
             raise InputError(

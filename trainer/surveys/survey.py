@@ -14,6 +14,7 @@ from schemas import LabelledScan
 from schemas.times import scan_time_ms
 from stream_app.engine.arrays import Doubles, Hashes, Ints
 from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.queries import motion_of
 from stream_app.engine.inputs.readings import Readings, mix_bits
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, cell_numbers
@@ -22,7 +23,18 @@ from trainer.surveys.coordinates import from_degrees, scale_between
 from trainer.surveys.files.columns import DEGREES
 
 Texts = NDArray[np.object_]
-EACH_SCAN = ("xy", "device", "device_type", "zone", "time_s", "moved_m", "site", "ids")
+EACH_SCAN = (
+    "xy",
+    "device",
+    "device_type",
+    "zone",
+    "time_s",
+    "moved_m",
+    "east_m",
+    "north_m",
+    "site",
+    "ids",
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,9 @@ class Survey:
     """NaN where the scan gave none."""
     moved_m: Doubles
     """Since the device's last scan, by its own sensors. NaN where they said nothing."""
+    east_m: Doubles
+    """The same for its displacement, as is `north_m`."""
+    north_m: Doubles
     site: Texts
     """Empty where the scan names none."""
     ids: Hashes
@@ -52,15 +67,15 @@ class Survey:
 
     @classmethod
     def of(cls, scans: Sequence[LabelledScan]) -> Self:
-        signals = [scan.signals() for scan in scans]
-        access_points = AccessPoints.among(chain.from_iterable(signals))
+        access_points = AccessPoints.among(chain.from_iterable(scan.signals() for scan in scans))
         labelled = [Cell(scan.label.building or "", scan.label.floor) for scan in scans]
         cells = sorted(set(labelled))
-        readings, cell = access_points.encode(signals), cell_numbers(labelled, cells)
+        readings, cell = access_points.readings_of(scans), cell_numbers(labelled, cells)
         xy = np.array([(scan.label.x, scan.label.y) for scan in scans]) + 0.0  # No minus zero.
         ids = _reading_hashes(readings, access_points)
         for part in hashes_of(map(json.dumps, cells))[cell], *xy.view(np.uint64).T:
             ids = mix_bits(ids + part)
+        moved_m, east_m, north_m = motion_of(scans).T
         return cls(
             access_points,
             readings,
@@ -71,7 +86,9 @@ class Survey:
             np.array([scan.device_type or "" for scan in scans], dtype=object),
             np.array([scan.label.zone or "" for scan in scans], dtype=object),
             np.array([scan_time_ms(scan, None) for scan in scans], dtype=np.float64) / 1000,
-            np.array([scan.motion and scan.motion.moved_m() for scan in scans], dtype=np.float64),
+            moved_m,
+            east_m,
+            north_m,
             np.array([scan.site or "" for scan in scans], dtype=object),
             ids,
         )
@@ -102,6 +119,11 @@ class Survey:
     @property
     def floor(self) -> Ints:
         return np.array([cell.floor for cell in self.cells])[self.cell]
+
+    @property
+    def motion(self) -> Doubles:
+        """A row for each scan: the distance that it reports, and its displacement."""
+        return np.column_stack([self.moved_m, self.east_m, self.north_m])
 
     def heard(self) -> list[str]:
         columns = np.flatnonzero(np.bincount(self.readings.columns))

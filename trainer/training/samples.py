@@ -17,7 +17,7 @@ from stream_app.engine.model.manifest import Cell
 from stream_app.engine.zones import NO_ZONE
 from trainer.surveys.survey import Survey
 
-_EACH_SCAN = ("cell", "xy", "device", "time_s", "zone")
+_EACH_SCAN = ("cell", "xy", "device", "time_s", "zone", "motion")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Samples:
     device: Ints
     time_s: Doubles
     zone: Ints
+    motion: Doubles
+    """As `Survey.motion`."""
 
     @classmethod
     def of(
@@ -47,6 +49,7 @@ class Samples:
             np.unique(survey.device, return_inverse=True)[1],
             survey.time_s,
             np.array([numbers.get(zone, NO_ZONE) for zone in survey.zone], np.int64),
+            survey.motion,
         )
 
     @classmethod

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 
-from schemas.scan import BEACON_PREFIX, Signals
+from schemas.scan import BEACON_PREFIX, Ages, Scan, Signals
 from stream_app.engine.arrays import Ints
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 
@@ -61,10 +61,27 @@ class AccessPoints:
     def columns(self, spellings: Iterable[str]) -> Ints:
         return np.fromiter(map(self._columns.__getitem__, spellings), np.int64)
 
-    def encode(self, scans: Sequence[Signals]) -> Readings:
+    def encode(self, scans: Sequence[Signals], ages_ms: Sequence[Ages | None] = ()) -> Readings:
         counts = np.fromiter(map(len, scans), np.int64, len(scans))
         signals = chain.from_iterable(map(dict.values, scans))
         with np.errstate(over="ignore"):  # What overflows is no signal, and is dropped.
             dbm = np.fromiter(signals, np.float32, counts.sum())
         rows = np.repeat(np.arange(len(scans)), counts)
-        return Readings.normalised(len(scans), rows, self.columns(chain.from_iterable(scans)), dbm)
+        columns, age_s = self.columns(chain.from_iterable(scans)), None
+        if any(ages_ms):
+            each = chain.from_iterable(map(_ages_ms, scans, ages_ms))
+            age_s = (np.fromiter(each, np.float64, len(dbm)) / 1000).astype(np.float32)
+        return Readings.normalised(len(scans), rows, columns, dbm, age_s)
+
+    def readings_of(self, scans: Sequence[Scan]) -> Readings:
+        return self.encode(
+            [scan.signals() for scan in scans], [scan.reading_ages_ms for scan in scans]
+        )
+
+
+def _ages_ms(signals: Signals, ages_ms: Ages | None) -> Iterable[float]:
+    """Since the freshest reading. One with no age counts as the freshest."""
+    if not ages_ms:
+        return repeat(0, len(signals))
+    freshest = min(ages_ms.values())
+    return [ages_ms.get(name, freshest) - freshest for name in signals]

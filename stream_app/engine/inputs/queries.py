@@ -37,6 +37,14 @@ class QueryBatch:
     def of(cls, queries: Sequence[Query], access_points: AccessPoints) -> Self:
         scans = [query.scan for query in queries]
         signals = [scan.signals() for scan in scans]
-        readings = access_points.encode(signals)
+        readings = access_points.encode(signals, [scan.reading_ages_ms for scan in scans])
         time_ms = np.array([query.time_ms for query in queries], np.float64)
         return cls(queries, scans, readings, time_ms, sum(map(len, signals)) - len(readings.dbm))
+
+
+def motion_of(scans: Sequence[Scan]) -> Doubles:
+    """A row for each scan, as `Motion.metres` gives it."""
+    motion = np.full((len(scans), 3), np.nan)
+    if said := {at: scan.motion.metres() for at, scan in enumerate(scans) if scan.motion}:
+        motion[[*said]] = [*said.values()]
+    return motion

@@ -30,32 +30,40 @@ class Readings:
     starts: Ints
     columns: Ints
     dbm: Floats
+    age_s: Floats | None = None
+    """How much older each is than its scan's freshest. None stands for all zeros."""
 
     @classmethod
-    def normalised(cls, scans: int, rows: Ints, columns: Ints, dbm: Floats) -> Self:
+    def normalised(
+        cls, scans: int, rows: Ints, columns: Ints, dbm: Floats, age_s: Floats | None = None
+    ) -> Self:
         """Only real readings, in column order, with the strongest for each access point."""
         heard = (dbm < 0) & (dbm > SILENT_DBM) & (columns >= UNKNOWN)
         if not heard.all():
-            rows, columns, dbm = rows[heard], columns[heard], dbm[heard]
+            rows, columns, dbm, age_s = rows[heard], columns[heard], dbm[heard], _at(age_s, heard)
         # One sort of packed keys is several times quicker than sorting by three arrays.
         weakness = np.ceil(dbm * -_KEY_STEPS_PER_DB).astype(np.int64)
-        keys = np.sort((rows << _COLUMN_BITS | columns - UNKNOWN) << _LEVEL_BITS | weakness)
+        keys = (rows << _COLUMN_BITS | columns - UNKNOWN) << _LEVEL_BITS | weakness
+        keys, age_s = np.sort(keys), None if age_s is None else age_s[keys.argsort()]
         slots = keys >> _LEVEL_BITS
         columns = (slots & (1 << _COLUMN_BITS) - 1) + UNKNOWN
         repeated = (slots[1:] == slots[:-1]) & (columns[1:] != UNKNOWN)
         if repeated.any():
             first = np.concatenate([[True], ~repeated])
-            keys, columns = keys[first], columns[first]
+            keys, columns, age_s = keys[first], columns[first], _at(age_s, first)
         starts = np.searchsorted(keys, np.arange(scans + 1) << _COLUMN_BITS + _LEVEL_BITS)
         weakness = keys & (1 << _LEVEL_BITS) - 1
-        return cls(starts, columns, np.divide(weakness, -_KEY_STEPS_PER_DB, dtype=np.float32))
+        dbm = np.divide(weakness, -_KEY_STEPS_PER_DB, dtype=np.float32)
+        return cls(starts, columns, dbm, age_s)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        has_ages = any(part.age_s is not None for part in parts)
         return cls(
             starts_of(np.concatenate([part.counts for part in parts])),
             np.concatenate([part.columns for part in parts]),
             np.concatenate([part.dbm for part in parts]),
+            np.concatenate([part.ages_or_zeros() for part in parts]) if has_ages else None,
         )
 
     def __len__(self) -> int:
@@ -70,24 +78,24 @@ class Readings:
         """The scan that each reading belongs to."""
         return np.repeat(np.arange(len(self)), self.counts)
 
+    def ages_or_zeros(self) -> Floats:
+        return np.zeros_like(self.dbm) if self.age_s is None else self.age_s
+
     def take(self, scans: Ints) -> "Readings":
         counts = self.counts[scans]
         starts = starts_of(counts)
         picked = np.repeat(self.starts[scans] - starts[:-1], counts) + np.arange(starts[-1])
-        return Readings(starts, self.columns[picked], self.dbm[picked])
+        return self._picked(starts, picked)
 
     def split(self, size: int) -> Iterator["Readings"]:
         for first in range(0, len(self), size):
             starts = self.starts[first : first + size + 1]
-            span = slice(starts[0], starts[-1])
-            yield Readings(starts - starts[0], self.columns[span], self.dbm[span])
+            yield self._picked(starts - starts[0], slice(starts[0], starts[-1]))
 
     def keep(self, readings: Mask) -> "Readings":
         if readings.all():
             return self
-        return Readings(
-            starts_of(readings)[self.starts], self.columns[readings], self.dbm[readings]
-        )
+        return self._picked(starts_of(readings)[self.starts], readings)
 
     def known(self) -> "Readings":
         return self.keep(self.columns != UNKNOWN)
@@ -99,7 +107,15 @@ class Readings:
         return np.diff(totals[self.starts])
 
     def renumbered(self, new_columns: Ints) -> "Readings":
-        return Readings.normalised(len(self), self.rows, new_columns[self.columns], self.dbm)
+        columns = new_columns[self.columns]
+        return Readings.normalised(len(self), self.rows, columns, self.dbm, self.age_s)
+
+    def _picked(self, starts: Ints, which: Ints | Mask | slice) -> "Readings":
+        return Readings(starts, self.columns[which], self.dbm[which], _at(self.age_s, which))
+
+
+def _at(age_s: Floats | None, which: Ints | Mask | slice) -> Floats | None:
+    return None if age_s is None else age_s[which]
 
 
 def mix_bits(values: Hashes) -> Hashes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.inputs.queries import QueryBatch
+from stream_app.engine.inputs.queries import QueryBatch, motion_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell, Manifest, building_numbers
 from stream_app.engine.tracking.floors import likeliest_cell
@@ -31,8 +31,7 @@ class Observations(NamedTuple):
     @classmethod
     def of(cls, batch: QueryBatch) -> Self:
         devices = [(query.site, query.scan.device_id) for query in batch.queries]
-        moved_m = [scan.motion and scan.motion.moved_m() for scan in batch.scans]
-        return cls(batch.readings, devices, batch.time_ms, np.array(moved_m, np.float64))
+        return cls(batch.readings, devices, batch.time_ms, motion_of(batch.scans)[:, 0])
 
 
 class Tracker:

@@ -58,6 +58,7 @@ def test_google_and_ichnaea():
     assert fields_of(event, b"cart") == {
         "device_id": "cart",
         "age_ms": 800,
+        "reading_ages_ms": {A: 800, B: 900, f"ble:{B}": 800},
         "wifi": {A: -48, B: None},
         "ble": {B: -71},
     }
@@ -97,3 +98,30 @@ def test_a_position_is_never_a_label():
     position = {"x": 1, "y": 2, "floor": 0, "accuracy_m": 3, "floor_confidence": 0.9}
     value = json.dumps({"device_id": "c", "wifi": {}, "label": position}).encode()
     assert "own estimates" in decode(value, LabelledScan).detail
+
+
+@pytest.mark.parametrize("age", [2500, 2500.0, "2500"])
+def test_listed_readings_keep_their_ages_and_the_scan_its_time(age):
+    wifi = [LISTED[0] | {"age_ms": 400}, LISTED[1] | {"age_ms": age}]
+    assert fields_of({"device_id": "cart", "wifi": wifi}) == {
+        "device_id": "cart",
+        "wifi": {A: -48, B: -71},
+        "reading_ages_ms": {A: 400, B: 2500},
+    }
+
+
+@pytest.mark.parametrize("age", [None, "", "old", [], 1e300, "nan"])
+def test_a_reading_with_no_usable_age_counts_as_the_freshest(age):
+    wifi = [LISTED[0] | {"age_ms": 400}, LISTED[1] | {"age_ms": age}]
+    assert fields_of({"device_id": "cart", "wifi": wifi})["reading_ages_ms"] == {A: 400, B: 400}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_readings_of_one_address_the_fresher_is_kept(order):
+    wifi = [
+        {"mac": A, "rssi": -40, "age_ms": 9000},
+        {"mac": A, "rssi": -70, "age_ms": 100},
+        {"mac": A, "rssi": None, "age_ms": 0},
+    ]
+    fields = fields_of({"device_id": "cart", "wifi": wifi[::order]})
+    assert (fields["wifi"], fields["reading_ages_ms"]) == ({A: -70}, {A: 100})

@@ -130,3 +130,18 @@ def test_each_scan_is_stored_under_the_site_that_it_names(walk_scans, tmp_path):
     assert counts() == [0, 15, 0]
     wayfix("labels", "add", path, env=env)
     assert counts() == [5, 15, 20]
+
+
+def test_ages_and_odometry_are_stored_and_can_be_added_later(store, walk_scans):
+    def with_more(scan):
+        ages = {name: 10 * -dbm for name, dbm in scan["wifi"].items()}
+        return scan | {"reading_ages_ms": ages, "motion": {"east_m": 1.5, "north_m": -2}}
+
+    scans = walk_scans[:20]
+    store.add(survey_of(scans), "first", even_if_removed=True)
+    assert store.correct(survey_of(map(with_more, scans[:4:-1]))) == 15
+    assert store.correct(survey_of([*scans[5:], with_more(walk_scans[50])])) == 0
+    (batch,) = store.imports()
+    expected = survey_of([*scans[:5], *map(with_more, scans[5:])])
+    assert batch.survey.readings.age_s.tolist() == expected.readings.age_s.tolist()
+    assert batch.survey.motion[5:].tolist() == [[2.5, 1.5, -2]] * 15

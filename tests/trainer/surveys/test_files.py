@@ -243,3 +243,14 @@ def test_lines_survive_block_boundaries_and_an_endless_one_is_refused_alone(save
 def test_the_public_surveys_are_read_whole(data_dir, name, scans, caplog):
     assert len(read_survey(data_dir / name)) == scans
     assert "ignoring" not in caplog.text
+
+
+def test_a_long_table_may_give_each_reading_an_age(tmp_path):
+    (tmp_path / "long.csv").write_text(
+        "scan,x,y,floor,mac,rssi,age_ms,kind\n"
+        "a,1,2,0,AP1,-50,300,wifi\na,1,2,0,AP2,-60,4300,wifi\na,1,2,0,AP3,-70,,wifi\n"
+        "a,1,2,0,B1,-80,2300,ble\n"
+    )
+    readings = read_survey(tmp_path / "long.csv").readings
+    assert readings.dbm.tolist() == [-50, -60, -70, -80]
+    assert readings.age_s.tolist() == [0, 4, 0, 2]

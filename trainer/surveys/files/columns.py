@@ -43,8 +43,9 @@ NAMES: Mapping[str, Sequence[str]] = {
     "signal": ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signaldbm", "level"),
     "radio": ("radio", "technology", "kind", "type"),
     "ssid": ("ssid",),
+    "age_ms": ("agems",),
 }
-LONG_ROLES = ("address", "signal", "radio", "ssid")
+LONG_ROLES = ("address", "signal", "radio", "ssid", "age_ms")
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
 _AXIS_WITH_UNIT = re.compile(f"((?:pos)?[xy]|(?:east|north)(?:ing)?){UNIT_SUFFIX}")
 _MEASURES = re.compile(

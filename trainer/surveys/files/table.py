@@ -35,7 +35,8 @@ NAMES_SHOWN = 10
 """In the message about ignored columns, which must stay one line."""
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
-Pairs = list[tuple[str, float | str | None]]
+Heard = list[tuple[str, float | str | None, str]]
+"""Each reading's access point, its signal, and its age if it has one."""
 
 
 class Table:
@@ -86,7 +87,7 @@ class Table:
         for line, cells in self._rows:
             if self._fits(cells):
                 heard = [
-                    (name, signal(cells[at]))
+                    (name, signal(cells[at]), "")
                     for at, name in self._signals.items()
                     if cells[at] not in self._silent
                 ]
@@ -96,7 +97,7 @@ class Table:
 
     def _long_rows(self) -> Iterator[Row]:
         """A scan's rows need not be together, so the whole table is read first."""
-        scans: dict[object, Row | tuple[int, dict[str, str], Pairs]] = {}
+        scans: dict[object, Row | tuple[int, dict[str, str], Heard]] = {}
         for line, cells in self._rows:
             if not self._fits(cells):
                 scans[line] = self._misfit((line, cells))
@@ -107,13 +108,15 @@ class Table:
             if not self._cell(cells, "ssid").lower().endswith("_nomap"):
                 is_beacon = self._cell(cells, "radio").lower().startswith(("b", "ibeacon", "eddy"))
                 name = sys.intern(BEACON_PREFIX * is_beacon + self._cell(cells, "address"))
-                scans[key][2].append((name, signal(self._cell(cells, "signal"))))  # type: ignore[index]
+                reading = name, signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
+                scans[key][2].append(reading)  # type: ignore[index]
         for scan in scans.values():
             if isinstance(scan, Row):
                 yield scan
                 continue
             line, given, heard = scan
-            if not given.keys() & {"scan_id", "time"} and len(dict(heard)) < len(heard):
+            has_repeats = len({name for name, _, _ in heard}) < len(heard)
+            if has_repeats and not given.keys() & {"scan_id", "time"}:
                 raise InputError(
                     f"{self._path}, line {line}, begins several scans at one place, and nothing"
                     " tells them apart: add a scan_id or time column."
@@ -126,10 +129,15 @@ class Table:
         where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
         return when, self._cell(cells, "site"), self._cell(cells, "device_id"), *where
 
-    def _row(self, line: int, given: dict[str, str], heard: Pairs) -> Row:
+    def _row(self, line: int, given: dict[str, str], heard: Heard) -> Row:
         scan: dict[str, Any] = {"device_id": (DEVICE_OF_LINE % line).decode()}
         scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
-        scan["wifi"] = strongest_wins(pair for pair in heard if pair[1] not in {None, self._filler})
+        heard = [reading for reading in heard if reading[1] not in {None, self._filler}]
+        scan["wifi"] = (
+            [{"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age in heard]
+            if "age_ms" in self._roles
+            else strongest_wins((name, dbm) for name, dbm, _ in heard)
+        )
         if "time" in given:
             scan["time"] = _time(given["time"])
         if label := {field: given[field] for field in LABEL_FIELDS if field in given}:

@@ -13,7 +13,8 @@ over those, except the one in the divisor of `complete`, which is over all that 
 device's offset adds the same angle to them all, which turns their sum but keeps its length. So the
 length falls short of Σ p(a) only by the misfit that no offset explains, and one wild reading costs
 at most 2 p(a). k is OFFSET_PRIOR_READINGS. Readings err together, so n of them are worth about √n
-independent ones.
+independent ones. Where readings have ages, each term is weighted by its reading's freshness, and n
+is the sum of those weights.
 
 Since exp(i(r - m)) = exp(ir) · exp(-im), every sum is a weighted sum of table rows, with a row for
 each access point and tile. That is one `embedding_bag`, with no array of readings by places.
@@ -27,7 +28,7 @@ import torch
 from torch import Tensor
 
 from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.signal import strength, sum_by_scan
+from stream_app.engine.recipes.default.signal import freshness, strength, sum_by_scan, weighted
 
 TILE = 8
 """Places in a tile. Neighbours are stored together,
@@ -95,18 +96,22 @@ class RadioMap:
 
         # The real and imaginary parts of Σ exp(ir) · p · exp(-im).
         angles = batch.dbm * RADIANS_PER_DB
-        (heard,) = summed(self._presence)
-        by_cos, by_sin = summed(self._phasors, angles.cos()), summed(self._phasors, angles.sin())
+        weights = None if batch.age_s is None else freshness(batch.age_s)
+        (heard,) = summed(self._presence, weights)
+        by_cos, by_sin = (
+            summed(self._phasors, weighted(batch, part)) for part in (angles.cos(), angles.sin())
+        )
         real, imaginary = by_cos[0] + by_sin[1] + OFFSET_PRIOR_READINGS, by_sin[0] - by_cos[1]
         resultant = real.square_().addcmul_(imaginary, imaginary).sqrt_()
 
-        strengths = strength(batch.dbm)
+        strengths = weighted(batch, strength(batch.dbm))
         inverse_length = sum_by_scan(batch, strengths.square()[:, None]).rsqrt_().view(-1)
         strengths = strengths * inverse_length.index_select(0, batch.rows)
         scales = self._scales.index_select(0, tiles.view(-1))
         scales = scales.view(scans, width, -1, TILE).permute(2, 0, 1, 3).flatten(2)
 
-        inverse_root_n = batch.counts.clamp(min=1).rsqrt()[:, None]
+        n = batch.counts[:, None] if weights is None else sum_by_scan(batch, weights[:, None])
+        inverse_root_n = n.clamp(min=1).rsqrt()
         return MatchScores(
             heard * inverse_root_n,
             resultant.sub_(heard).mul_(inverse_root_n),

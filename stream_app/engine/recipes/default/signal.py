@@ -14,6 +14,11 @@ LEAST_LEVEL = 0.05
 STRONGEST_MARGIN_DB = 4
 """The most by which a scan's strongest reading may exceed its second.
 It was set on the public surveys."""
+# Phones list what they heard up to 30 s ago. These two were set on the mall's training walks.
+HALF_WEIGHT_AGE_S = 8
+"""A reading this much older than its scan's freshest counts half."""
+RANKED_DB_PER_S = 2
+"""When a scan's strongest readings are picked, an old one ranks as this much weaker."""
 
 
 def level(dbm: Tensor) -> Tensor:
@@ -24,6 +29,16 @@ def level(dbm: Tensor) -> Tensor:
 def strength(dbm: Tensor) -> Tensor:
     """The level squared. It favours strong readings, which say the most about where a device is."""
     return level(dbm).square_()
+
+
+def freshness(age_s: Tensor) -> Tensor:
+    """A reading's weight: 1 for its scan's freshest, and falling like a Cauchy kernel."""
+    return (age_s / HALF_WEIGHT_AGE_S).square_().add_(1).reciprocal_()
+
+
+def weighted(batch: ReadingTensors, values: Tensor) -> Tensor:
+    """Each reading's value, times its freshness."""
+    return values if batch.age_s is None else values * freshness(batch.age_s)
 
 
 def cap_strongest(batch: ReadingTensors) -> tuple[ReadingTensors, Tensor]:
@@ -55,7 +70,8 @@ def strongest(batch: ReadingTensors, most: int) -> ReadingTensors:
         return batch
     # A counting sort: a histogram of each scan's readings, by whole decibels.
     bins = 1 - FAINTEST_DBM
-    weakness = (-batch.dbm).long().clamp_(max=bins - 1)
+    dbm = batch.dbm if batch.age_s is None else batch.dbm - RANKED_DB_PER_S * batch.age_s
+    weakness = (-dbm).long().clamp_(max=bins - 1)
     tally = torch.bincount(batch.rows * bins + weakness, minlength=len(batch.counts) * bins)
     weakest: Tensor = (tally.view(-1, bins).cumsum(dim=1) < most).sum(dim=1)
     return batch.keep(weakness <= weakest.index_select(0, batch.rows))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import UNKNOWN
+from stream_app.engine.inputs.readings import UNKNOWN, Readings
 
 MAC = "00:00:5e:00:53:0a"
 KNOWN = AccessPoints([MAC, "wap001", "wap002"])
@@ -55,3 +55,18 @@ def test_taking_scans_is_like_indexing_a_list(batch, picks):
     picks = [pick % len(batch) for pick in picks]
     readings = KNOWN.encode(batch)
     assert pairs(readings.take(np.array(picks, dtype=int))) == [pairs(readings)[at] for at in picks]
+
+
+def test_ages_count_from_the_freshest_and_stay_with_their_readings():
+    scans = [{"wap002": -70, "": -50, MAC: -60, "new": -80}, {"wap001": -65}]
+    readings = KNOWN.encode(scans, [{"wap002": 500, MAC: 4500, "new": 2500}, None])
+
+    def ages(readings):
+        return dict(zip(readings.dbm.tolist(), readings.age_s.tolist(), strict=True))
+
+    assert ages(readings) == {-70: 0, -60: 4, -80: 2, -65: 0}
+    assert ages(readings.known().take(np.array([0]))) == {-70: 0, -60: 4}
+    assert ages(readings.known().renumbered(np.array([2, 1, 0]))) == {-70: 0, -60: 4, -65: 0}
+    ageless = KNOWN.encode([{MAC: -90}])
+    assert ageless.age_s is None
+    assert ages(Readings.joined([ageless, *readings.split(1)])) == ages(readings) | {-90: 0}

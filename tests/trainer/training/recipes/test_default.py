@@ -12,6 +12,7 @@ from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
+from tests.support import same_place, survey_of
 from trainer.scoring.evaluation import evaluate
 from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
 from trainer.training.pipeline import train
@@ -88,7 +89,13 @@ def test_the_level_score_forgives_an_offset_and_caps_an_outlier():
     readings = names.encode([dict(zip(names.names, scan, strict=True)) for scan in scans])
     zero = np.zeros(1, dtype=np.int64)
     surveyed = Samples(
-        readings.take(zero), zero, np.zeros((1, 2), np.float32), zero, zero * 1.0, zero
+        readings.take(zero),
+        zero,
+        np.zeros((1, 2), np.float32),
+        zero,
+        zero * 1.0,
+        zero,
+        np.zeros((1, 3)),
     )
     places = PlaceClusters.of(surveyed, 1)
     arrays = radio_map_arrays(surveyed.readings, places, Tiles.of(places), len(names))
@@ -126,3 +133,22 @@ def test_the_ideas_that_are_off_by_default_work(survey):
         for one, scans in result.fold_models
     ]
     assert tuning_scores(folds, result.allowance)["mean_error_m"] < 5
+
+
+def test_old_readings_count_for_little_and_change_no_other_scan(engine, walk_scans):
+    def with_old_readings(scan, earlier, age_ms):
+        """As a phone lists what it heard eight scans ago and has missed since."""
+        fresh = dict([*scan["wifi"].items()][::2])
+        ages = dict.fromkeys(earlier["wifi"], age_ms) | dict.fromkeys(fresh, 0)
+        return scan | {"wifi": earlier["wifi"] | fresh, "reading_ages_ms": ages}
+
+    pairs = [(walk_scans[at], walk_scans[at - 8]) for at in range(20, len(walk_scans), 10)]
+    pairs = [
+        (scan, earlier) for scan, earlier in pairs if scan["device_id"] == earlier["device_id"]
+    ]
+    aged, ageless = ([with_old_readings(*pair, age) for pair in pairs] for age in (16_000, 0))
+    errors = [evaluate(engine, survey_of(scans)).mean_error for scans in (aged, ageless)]
+    assert errors[0] < 0.75 * errors[1]
+    locate = Locator(engine, track=False).locate
+    beside, alone = locate([*walk_scans[:50], *aged])[:50], locate(walk_scans[:50])
+    assert all(map(same_place, map(dict, beside), map(dict, alone)))

@@ -4,6 +4,8 @@ A share is the chance that one scan is changed in that way. The values were set 
 surveys.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
@@ -49,6 +51,8 @@ SPURIOUS_SHARE = 0.15
 """One loud reading from any access point, as from one that has been moved."""
 SPURIOUS_DBM = (-65, -30)
 """The range of its level."""
+MOST_AGE_FACTOR = 2.0
+"""On all of a scan's ages, from 0 up, as from a device that gives none or that walks faster."""
 GONE_SHARE = 0.15
 """Of access points, in a site that has aged."""
 DRIFT_DB = 2.5
@@ -75,7 +79,7 @@ def augmented(
     partners = places.some_scan(nearby, rng)
     toward = either(MIX_SHARE, up_to(MOST_MIXED), 0)
     own, other = samples.readings.take(scans), samples.readings.take(partners)
-    rows, columns, dbm = _mixed(own, other, toward, up_to(MOST_BORROWED), rng)
+    rows, columns, dbm, age_s = _mixed(own, other, toward, up_to(MOST_BORROWED), rng)
     xy = samples.xy[scans] + toward[:, None] * (samples.xy[partners] - samples.xy[scans])
 
     spurious = np.flatnonzero(up_to(1) < SPURIOUS_SHARE)
@@ -98,7 +102,9 @@ def augmented(
     partial = either(PARTIAL_SHARE, rng.uniform(*PARTIAL_DROPPED, count), 0)
     dropped = np.maximum(up_to(MOST_DROPPED), partial)
     kept = (dbm > cut[rows]) & (rng.random(len(dbm), np.float32) > dropped[rows])
-    return Readings.normalised(count, rows[kept], columns[kept], dbm[kept].clip(max=-1)), xy
+    if age_s is not None:
+        age_s = (np.pad(age_s, (0, len(spurious))) * up_to(MOST_AGE_FACTOR)[rows])[kept]
+    return Readings.normalised(count, rows[kept], columns[kept], dbm[kept].clip(max=-1), age_s), xy
 
 
 def aged(readings: Readings, access_points: int, rng: Generator) -> Readings:
@@ -106,16 +112,14 @@ def aged(readings: Readings, access_points: int, rng: Generator) -> Readings:
     dbm = _on_other_devices(len(readings), readings.rows, readings.dbm, rng)
     dbm += DRIFT_DB * rng.standard_normal(access_points, np.float32)[readings.columns]
     gone = rng.random(access_points) < GONE_SHARE
-    return Readings(readings.starts, readings.columns, dbm.clip(max=-1)).keep(
-        ~gone[readings.columns]
-    )
+    return replace(readings, dbm=dbm.clip(max=-1)).keep(~gone[readings.columns])
 
 
 def faded(readings: Readings, rng: Generator) -> Readings:
     """Each scan on a day or a radio of its own, from as good as the survey's to very poor."""
     severity = rng.random(len(readings), np.float32)[readings.rows]
     dbm = readings.dbm + MOST_FADING_DB * severity * rng.standard_normal(len(severity), np.float32)
-    return Readings(readings.starts, readings.columns, dbm.clip(max=-1)).keep(
+    return replace(readings, dbm=dbm.clip(max=-1)).keep(
         rng.random(len(severity)) > MOST_MISSED * severity
     )
 
@@ -141,7 +145,7 @@ def _on_other_devices(count: int, rows: Ints, dbm: Floats, rng: Generator) -> Fl
 
 def _mixed(
     own: Readings, other: Readings, toward: Floats, borrowed: Floats, rng: Generator
-) -> tuple[Ints, Ints, Floats]:
+) -> tuple[Ints, Ints, Floats, Floats | None]:
     """Levels that both scans have are averaged. What only one has is kept by chance."""
     own_keys, other_keys = (scans.rows << 32 | scans.columns for scans in (own, other))
     match = np.searchsorted(other_keys, own_keys).clip(max=len(other_keys) - 1)
@@ -151,8 +155,12 @@ def _mixed(
     from_own = shared | (rng.random(len(own_keys), np.float32) > weight)
     from_other = rng.random(len(other_keys), np.float32) < (toward + borrowed)[other.rows]
     from_other[match[shared]] = False
+    age_s = None
+    if own.age_s is not None and other.age_s is not None:
+        age_s = np.concatenate([own.age_s[from_own], other.age_s[from_other]])
     return (
         np.concatenate([own.rows[from_own], other.rows[from_other]]),
         np.concatenate([own.columns[from_own], other.columns[from_other]]),
         np.concatenate([dbm[from_own], other.dbm[from_other]]),
+        age_s,
     )

@@ -8,7 +8,7 @@ from stream_app.engine.arrays import Arrays, Ints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
-from stream_app.engine.recipes.default.signal import FAINTEST_DBM, cap_strongest, strength
+from stream_app.engine.recipes.default.signal import FAINTEST_DBM, cap_strongest, strength, weighted
 from stream_app.errors import InputError
 from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.training.places import PlaceClusters
@@ -31,10 +31,12 @@ def radio_map_arrays(
 
     raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
     ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
-    capped_dbm = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))[0].dbm
+    capped, _ = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))
+    weights = weighted(capped, torch.ones_like(capped.dbm)).numpy()
 
     # Each place's presence and level of each access point, smoothed over its neighbours.
-    heard = chances_and_levels(readings, access_points, capped_dbm.numpy())
+    heard = chances_and_levels(readings, access_points, capped.dbm.numpy())
+    heard.data *= weights
     means = _averaging(places.of_scan, len(places)) @ heard
     smoothed = (_smoothing(places) @ means).tocoo()
     likely = smoothed.data.real >= LEAST_CHANCE_OF_HEARING
@@ -43,7 +45,7 @@ def radio_map_arrays(
     dbm = smoothed.data[likely].imag / np.square(presence)
 
     # Each exemplar is the mean of a third of its place's scans.
-    strengths = matrix_of(readings, access_points, strength(capped_dbm).numpy())
+    strengths = matrix_of(readings, access_points, weights * strength(capped.dbm).numpy())
     exemplars = (_averaging(_exemplar_of_scan(places), len(places) * EXEMPLARS) @ strengths).tocoo()
     exemplar_bytes = np.round(255 * exemplars.data)
     exemplar_slot, number = tiles.slots()[exemplars.row // EXEMPLARS], exemplars.row % EXEMPLARS
