@@ -23,6 +23,8 @@ BLUETOOTH_NOT_HEARD = 127
 """Bluetooth's own value for a signal strength that is not available."""
 BEACON_PREFIX = "ble:"
 """Starts a beacon's name among access points, since one address may belong to both radios."""
+NOTHING_SAID = math.nan, math.nan, math.nan
+"""What `Motion.metres` gives for a device whose sensors say nothing."""
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Text = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
@@ -80,12 +82,16 @@ class Motion(_Input):
 
         The distance is infinite for a device that says only that it has moved.
         """
-        if self.east_m is not None or self.north_m is not None:
-            east_m, north_m = self.east_m or 0, self.north_m or 0
-            return max(self.distance_m or 0, math.hypot(east_m, north_m)), east_m, north_m
-        if self.distance_m is not None:
-            return self.distance_m, math.nan, math.nan
-        return {True: math.inf, False: 0, None: math.nan}[self.moving], math.nan, math.nan
+        distance_m, east_m, north_m = self.distance_m, self.east_m, self.north_m
+        if east_m is not None or north_m is not None:
+            east_m, north_m = east_m or 0.0, north_m or 0.0
+            straight_m = math.hypot(east_m, north_m)
+            return (max(distance_m, straight_m) if distance_m else straight_m), east_m, north_m
+        if distance_m is not None:
+            return distance_m, math.nan, math.nan
+        if self.moving is not None:
+            return (math.inf if self.moving else 0.0), math.nan, math.nan
+        return NOTHING_SAID
 
 
 class Scan(_Input):

@@ -19,6 +19,8 @@ from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
 from tests.support import WAYFIX, eventually, make_live
 
+PARTITIONS = 4
+
 
 class WorkerProcess:
     def __init__(self, env, folder):
@@ -110,7 +112,7 @@ class Stream:
 
 @pytest.fixture
 async def stream(settings):
-    await create_topics(settings, partitions=4)
+    await create_topics(settings, partitions=PARTITIONS)
     producer = AIOKafkaProducer(**connection(settings), enable_idempotence=True, linger_ms=2)
     consumer = new_consumer(settings, group=None)
     consumer.subscribe([settings.positions, settings.dead_letters])

@@ -71,6 +71,29 @@ def same_place(one, other):
     return all(one.get(name) == other.get(name) for name in exact) and apart <= 0.01
 
 
+def is_alone(position):
+    """Whether tracking left its scan's own answer as it was."""
+    return position["single"].items() <= position.items()
+
+
+def later(scan, than, seconds):
+    return scan | {"device_id": than["device_id"], "time": than["time"] + seconds}
+
+
+def point_of(fields):
+    return complex(fields["x"], fields["y"])
+
+
+def with_odometry(scans, reported=lambda step: step):
+    """Each scan with what its device would report of its true step, as a complex number."""
+    for before, scan in zip([None, *scans], scans, strict=False):
+        if before and before["device_id"] == scan["device_id"]:
+            step = reported(point_of(scan["label"]) - point_of(before["label"]))
+            yield scan | {"motion": {"east_m": step.real, "north_m": step.imag}}
+        else:
+            yield scan
+
+
 def resealed(model, *, arrays=None, access_points=None, **manifest):
     """A changed model whose checksums are right."""
     return type(model).pack(

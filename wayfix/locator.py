@@ -33,7 +33,7 @@ class Locator:
     ) -> None:
         self._engine = engine
         self._default_site = default_site
-        self._tracker = Tracker.of(engine.manifest) if track else None
+        self._tracker = Tracker.of(engine.manifest, engine.zones) if track else None
 
     @classmethod
     def load(

@@ -38,8 +38,8 @@ class Engine:
             arrays = self._arrays
             self.probes = {name: one for name, one in arrays.items() if name.startswith("probes.")}
             self.places = Places(*(one.cpu() for one in self._on(self._devices.usual).places))
-            has_zones = bool(self.manifest.zones)
-            self.zones = Zones.of(arrays, self.places.cell.numpy()) if has_zones else None
+            names = self.manifest.zones
+            self.zones = Zones.of(arrays, self.places.cell.numpy(), names) if names else None
 
     def warm_up(self) -> None:
         """Takes the GPU on now, if there is one to take."""

@@ -52,6 +52,8 @@ class Fixes:
     may_be_beyond: Mask
     cell_confidence: Floats
     posterior: Posterior | None
+    held_zones: tuple[Ints, Doubles] | None = None
+    """The zone that each scan's track has settled on, and that zone's share of the weight."""
 
     @cached_property
     def xy(self) -> Doubles:

@@ -5,7 +5,9 @@ chance^TEMPERING_POWER / (1 + (d / reach)²)². The zone with the most weight wi
 a logistic regression on its share of the weight, the floor's confidence and the radius.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,11 +34,18 @@ class Zones:
     shares: Floats
     calibration: Floats
     """A weight for each of the features."""
+    names: Sequence[str] = ()
 
     @classmethod
-    def of(cls, arrays: Arrays, cell_of_place: Ints) -> Self:
-        fields = (arrays[f"zones.{name}"] for name in ("of_place", "shares", "calibration"))
-        return cls(cell_of_place, *fields)
+    def of(cls, arrays: Arrays, cell_of_place: Ints, names: Sequence[str]) -> Self:
+        of_place, shares, calibration = (
+            arrays[f"zones.{name}"] for name in ("of_place", "shares", "calibration")
+        )
+        return cls(cell_of_place, of_place, shares, calibration, names)
+
+    @cached_property
+    def numbers(self) -> dict[str | None, int]:
+        return {name: number for number, name in enumerate(["", *self.names], NO_ZONE)}
 
     def likeliest(self, fixes: Fixes) -> tuple[Ints, Doubles]:
         """Each answer's zone, or NO_ZONE, and the chance that it is right."""
@@ -44,6 +53,17 @@ class Zones:
         return zone, 1 / (1 + np.exp(-features @ self.calibration))
 
     def with_features(self, fixes: Fixes) -> tuple[Ints, Doubles]:
+        if fixes.held_zones:
+            zone, share = fixes.held_zones
+        else:
+            present, shares = self.shares_of(fixes)
+            zone, share = present[shares.argmax(axis=1)], shares.max(axis=1)
+        sure = np.column_stack([share, fixes.cell_confidence]).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)
+        features = [np.ones(len(zone)), *np.log(sure / (1 - sure)).T, np.log1p(fixes.radius_m)]
+        return zone, np.column_stack(features)
+
+    def shares_of(self, fixes: Fixes) -> tuple[Ints, Doubles]:
+        """The zones that any answer has weight in, and a row of their shares for each answer."""
         assert fixes.posterior is not None  # noqa: S101
         _, place, chance, x, y = fixes.posterior
         # The answer also rests on the direct estimate and the track, so places near it count more.
@@ -60,9 +80,6 @@ class Zones:
         slots = (present.cumsum() - 1)[zones] + width * np.arange(len(place))[:, None]
         votes = (weights[:, :, None] * self.shares[place]).ravel()
         totals = np.bincount(slots.ravel(), votes, width * len(place)).reshape(-1, width)
-        share = totals.max(axis=1) / totals.sum(axis=1).clip(min=1e-30)
-        shares = np.column_stack([share, fixes.cell_confidence]).clip(
-            _LEAST_SHARE, 1 - _LEAST_SHARE
+        return np.flatnonzero(present) - 1, totals / totals.sum(axis=1, keepdims=True).clip(
+            min=1e-30
         )
-        features = [np.ones(len(place)), *np.log(shares / (1 - shares)).T, np.log1p(fixes.radius_m)]
-        return np.flatnonzero(present)[totals.argmax(axis=1)] - 1, np.column_stack(features)

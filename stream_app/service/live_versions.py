@@ -80,7 +80,8 @@ class LiveVersions:
         }
         old = self.sites.get(name)
         if old is None or old.engine.version != version:
-            new = self._load(name, version, lambda model: ServedSite(name, model, self._settings))
+            settings = self._settings
+            new = self._load(name, version, lambda model: ServedSite(name, model, settings, old))
             if new:
                 self._swap(old, new)
         if site := self.sites.get(name):

@@ -50,6 +50,7 @@ SCANS = Counter(
     ["site", "outcome"],
 )
 DEAD_LETTERS = Counter("wayfix_dead_letters", "Dead letters made.", ["reason"])
+UNKEYED_RECORDS = Counter("wayfix_unkeyed_records", "Records whose order Kafka does not keep.")
 SCAN_LATENCY = BulkHistogram(
     "wayfix_scan_latency_seconds", "From a record's time to its answer's ack.", [], _SECONDS
 )

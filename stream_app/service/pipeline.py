@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from schemas import Invalid, InvalidReason
-from stream_app.engine.inputs.queries import Query, QueryBatch
+from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.positions import ENCODER, PositionFields, in_format, positions_of
 from stream_app.engine.tracking import Observations
 from stream_app.records import DecodedRecord, Message, Record, decode_record
@@ -92,7 +92,9 @@ class Pipeline:
         outputs.record_times_ms = [scan.record.time_ms for scan in scans]
 
 
-def _answer_by_site(queries: Sequence[Query], sites: Mapping[str, ServedSite]) -> list[Answer]:
+def _answer_by_site(
+    queries: Sequence[DecodedRecord], sites: Mapping[str, ServedSite]
+) -> list[Answer]:
     by_site = defaultdict(list)
     for query in queries:
         by_site[query.site].append(query)
@@ -100,7 +102,7 @@ def _answer_by_site(queries: Sequence[Query], sites: Mapping[str, ServedSite]) -
     return [next(answers[query.site]) for query in queries]
 
 
-def _answer(queries: list[Query], site: ServedSite | None) -> Sequence[Answer]:
+def _answer(queries: list[DecodedRecord], site: ServedSite | None) -> Sequence[Answer]:
     """A batch that raises is bisected, until it fits in memory or the scan at fault is alone."""
     if site is None:
         detail = f"this worker has no model for site {queries[0].site!r}"
@@ -117,13 +119,16 @@ def _answer(queries: list[Query], site: ServedSite | None) -> Sequence[Answer]:
     return [Invalid(reason=InvalidReason.INFERENCE, detail=detail)]
 
 
-def _locate_and_track(queries: list[Query], site: ServedSite) -> list[PositionFields]:
+def _locate_and_track(queries: list[DecodedRecord], site: ServedSite) -> list[PositionFields]:
     engine, tracker = site.engine, site.tracker
     batch = QueryBatch.of(queries, engine.access_points)
     # 3. Locate: each scan gets an answer of its own.
     single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
-    # 4. Track: each answer is filtered over its device's last few.
-    tracked = tracker.track(single, Observations.of(batch)) if tracker else None
+    # 4. Track: each answer is filtered with its device's earlier ones.
+    tracked = None
+    if tracker:
+        partitions = [query.record.partition for query in queries]
+        tracked = tracker.track(single, Observations.of(batch, partitions))
     positions = positions_of(engine, batch, single, tracked)
     site.observe(batch, single)
     return positions

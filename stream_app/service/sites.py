@@ -1,4 +1,4 @@
-"""A site as a worker holds it: one version, and all that belongs to that version alone."""
+"""A site as a worker holds it: one version, all that belongs to it, and the site's tracks."""
 
 import time
 
@@ -26,21 +26,23 @@ def ready_engine(model: Model, settings: Settings) -> Engine:
 
 
 class ServedSite:
-    def __init__(self, name: str, model: Model, settings: Settings) -> None:
+    def __init__(
+        self, name: str, model: Model, settings: Settings, former: "ServedSite | None" = None
+    ) -> None:
+        """It takes over the tracks of `former`, which may go on serving until the swap."""
         self.name = name
-        self.engine = ready_engine(model, settings)
-        self.drift = DriftMonitor(model, self.engine.access_points)
+        self.engine = engine = ready_engine(model, settings)
+        self.drift = DriftMonitor(model, engine.access_points)
         self.shadow: ShadowRunner | None = None
-        self._tracks = settings.track
-        self.reset_tracks()
-
-    def reset_tracks(self) -> None:
-        self.tracker = Tracker.of(self.engine.manifest) if self._tracks else None
+        tracks = former.tracker.tracks if former and former.tracker else None
+        self.tracker: Tracker | None = (
+            Tracker.of(engine.manifest, engine.zones, tracks) if settings.track else None
+        )
 
     def run_timers(self) -> None:
         """What time alone calls for, whether or not scans come."""
         if self.tracker:
-            self.tracker.history.expire(time.monotonic())
+            self.tracker.tracks.expire(time.monotonic())
         if shadow := self.shadow:
             shadow.compare_if_due()
 

@@ -37,7 +37,7 @@ class Predictions:
     def single_and_tracked(
         cls, engine: Engine, survey: Survey
     ) -> tuple["Predictions", "Predictions"]:
-        single, tracked = cls._by_stage(engine, survey, Tracker.of(engine.manifest))
+        single, tracked = cls._by_stage(engine, survey, Tracker.of(engine.manifest, engine.zones))
         return single, tracked
 
     @classmethod
@@ -46,13 +46,13 @@ class Predictions:
     ) -> list["Predictions"]:
         survey = survey.in_frame(engine.manifest.frame)
         order, readings = survey.in_track_order(), survey.readings_for(engine.access_points)
-        parts = []
+        parts, motion = [], survey.motion
         for scans in np.array_split(order, -(-len(order) // SCANS_AT_ONCE)):
             part = readings.take(scans)
             stages = [engine.locate(part, with_posterior=bool(tracker or engine.zones))]
             if tracker:
                 time_ms, devices = np.round(survey.time_s[scans] * 1000), survey.device[scans]
-                observations = Observations(part, devices.tolist(), time_ms, survey.moved_m[scans])
+                observations = Observations(part, devices.tolist(), time_ms, motion[scans])
                 stages.append(tracker.track(stages[0], observations))
             parts.append([_fields(engine, fixes) for fixes in stages])
         back = order.argsort()

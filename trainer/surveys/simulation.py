@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints
@@ -97,8 +98,12 @@ class SimulatedSite:
                 rng.random(2) * self._size + steps.cumsum(0) * WALKING_SPEED_M_S * SCAN_INTERVAL_S
             )
             xy = self._size - np.abs(path % (2 * self._size) - self._size)
-            cell = np.full(scans_each, rng.integers(self._cells))
-            yield from self._scans(f"cart-{device:02}", cell, xy)
+            yield from self.along(f"cart-{device:02}", xy, int(rng.integers(self._cells)))
+
+    def along(self, device: str, path: ArrayLike, cell: int = 0) -> Iterator[ScanFields]:
+        """A scan at each point of a path."""
+        xy = np.asarray(path, np.float64)
+        return self._scans(device, np.full(len(xy), cell), xy)
 
     def _in_space(self, cell: Ints, xy: Doubles) -> Doubles:
         building, floor = np.divmod(cell, self.layout.floors)

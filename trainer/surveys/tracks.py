@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.engine.arrays import Doubles, Ints
-from stream_app.engine.tracking.history import SILENCE_MS
+from stream_app.engine.tracking.track import SILENCE_MS
 
 
 class TrackSteps(NamedTuple):

@@ -16,7 +16,7 @@ MOST_HELD_OUT_SCANS = 6000
 """Over all folds. They are tracked once for each point of the tracker's grid,
 so this bounds its time."""
 RUN_SCANS = 50
-"""A larger fold is sampled in runs of this many, which are long beside the tracker's window."""
+"""A larger fold is sampled in runs of this many, which are long enough for a track to settle."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Fitting the tracker's parameters to a site, by a grid search on its held-out walks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
@@ -12,25 +12,23 @@ from trainer.surveys.tracks import TrackSteps
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.holdout import is_on_the_move
 from trainer.training.job import Job
+from trainer.training.north import oriented
 from trainer.training.samples import Samples
 
-# The grid runs from the defaults to a device that always walks and whose earlier answers hardly
-# count.
-PACES = (1, 3, 10)
-WALKING_ODDS = (0, 3, 6)
-LEADS_S = (0, 1, 1.25, 1.5, 2)
-GRID = [
-    TrackerParameters(odds, lead_s, pace)
-    for pace, odds, lead_s in product(PACES, WALKING_ODDS, LEADS_S)
-]
-"""The first gives the steadiest positions."""
-WORTHWHILE_GAIN = 0.01
+PACES = (1.0, 2.0, 4.0, 8.0, 16.0)
+"""From the steadiest, to one at which earlier answers hardly count."""
+WORTHWHILE_LOSS = 0.001
 """The share of the mean error that steadier positions are worth."""
+OVERSHOOTS = (1.0, 1.15, 1.3)
+"""Factors on the odometry's scale. Scans lag behind a walker and keep to where the survey went,
+which a longer step makes up for."""
+BIAS_LENGTHS = (0.45, 0.2, 1.0)
+"""The first is the default."""
 FEWEST_TRACK_STEPS = 100
 """On fewer, the search would fit noise."""
 RARE_FALSE_CHANGES = 0.001
 """Of steps. Where single scans change to a wrong floor less often, floors need no filter."""
-BRIEF_FLOOR_S = 15
+BRIEF_FLOOR_S = 15.0
 """`floor_s` for such a site. It lets one scan change the floor."""
 
 
@@ -42,27 +40,38 @@ def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
         own = TrackSteps.among(np.arange(len(samples)), samples.device, samples.time_s)
         steps += len(own.after)
         false_changes += own.false_floor_changes(fold.fixes.cell, samples.cell)
+    parameters = oriented(job.samples, job.frame)
     if not is_on_the_move(job.samples) or steps < FEWEST_TRACK_STEPS:
-        return TrackerParameters()
+        return parameters
     truth = Samples.joined([fold.samples for fold in folds])
 
-    def mean_error_m(answers: Sequence[Fixes]) -> float:
+    def mean_error_m(answers: Iterable[Fixes]) -> float:
         return float(truth.errors(np.concatenate([fixes.metres for fixes in answers])).mean())
 
-    single_m = mean_error_m([fold.fixes for fold in folds])
-    errors = {one: mean_error_m([_tracked(job, fold, one) for fold in folds]) for one in GRID}
-    least_m = min(errors.values())
-    # Steadiness is worth a little error, but none beyond that of single scans.
-    good_enough_m = max(least_m, min(least_m * (1 + WORTHWHILE_GAIN), single_m))
-    steadiest = next(one for one in GRID if errors[one] <= good_enough_m)
-    best = min((steadiest._replace(lead_s=lead_s) for lead_s in LEADS_S), key=errors.__getitem__)
+    def tracked_m(one: TrackerParameters, *, with_motion: bool = True) -> float:
+        return mean_error_m(_tracked(job, fold, one, with_motion=with_motion) for fold in folds)
+
+    # The pace is for devices that say nothing of their motion.
+    errors = {pace: tracked_m(parameters._replace(pace=pace), with_motion=False) for pace in PACES}
+    most_m = (1 + WORTHWHILE_LOSS) * min(errors.values())
+    parameters = parameters._replace(pace=next(one for one in PACES if errors[one] <= most_m))
+    if np.isfinite(truth.motion[:, 1]).sum() >= FEWEST_TRACK_STEPS:
+        x, y = parameters.east_x, parameters.east_y
+        grid = (
+            parameters._replace(east_x=x * factor, east_y=y * factor, bias_length=length)
+            for factor, length in product(OVERSHOOTS, BIAS_LENGTHS)
+        )
+        parameters = min(grid, key=tracked_m)
     # Holding on to a floor delays real changes, which is a waste where scans never err about it.
     is_sure = (false_changes + 1) / steps < RARE_FALSE_CHANGES
-    return best._replace(floor_s=BRIEF_FLOOR_S) if is_sure else best
+    return parameters._replace(floor_s=BRIEF_FLOOR_S) if is_sure else parameters
 
 
-def _tracked(job: Job, fold: HeldOutFixes, parameters: TrackerParameters) -> Fixes:
+def _tracked(
+    job: Job, fold: HeldOutFixes, parameters: TrackerParameters, *, with_motion: bool
+) -> Fixes:
     samples = fold.samples
-    time_ms, unknown = np.round(samples.time_s * 1000), np.full(len(samples), np.nan)
-    observations = Observations(samples.readings, samples.device.tolist(), time_ms, unknown)
-    return Tracker(job.cells, parameters._asdict()).track(fold.fixes, observations)
+    motion = samples.motion if with_motion else np.full_like(samples.motion, np.nan)
+    time_ms = np.round(samples.time_s * 1000)
+    observations = Observations(samples.readings, samples.device.tolist(), time_ms, motion)
+    return Tracker(job.frame, job.cells, parameters).track(fold.fixes, observations)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from schemas import Scan
+from schemas.scan import NOTHING_SAID
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
@@ -44,7 +46,8 @@ class QueryBatch:
 
 def motion_of(scans: Sequence[Scan]) -> Doubles:
     """A row for each scan, as `Motion.metres` gives it."""
-    motion = np.full((len(scans), 3), np.nan)
-    if said := {at: scan.motion.metres() for at, scan in enumerate(scans) if scan.motion}:
-        motion[[*said]] = [*said.values()]
-    return motion
+    motions = [scan.motion for scan in scans]
+    if not any(motions):
+        return np.full((len(scans), 3), np.nan)
+    rows = [motion.metres() if motion else NOTHING_SAID for motion in motions]
+    return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)

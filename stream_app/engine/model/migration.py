@@ -1,4 +1,4 @@
-"""Reading the arrays of a model that an earlier release made. Its files are never changed."""
+"""Reading a model that an earlier release made. Its files are never changed."""
 
 import numpy as np
 
@@ -13,6 +13,8 @@ _BLEND_NAMES_IN_FORMAT_1 = {
 }
 _NEVER = 1e6
 """As log odds, and as a bar that no scan reaches."""
+_PACE_OF_WALKED_SITES = 8.0
+"""About what training now fits on the public surveys that were taken on the move."""
 
 
 def default_recipe_from_format_1(arrays: Arrays) -> Arrays:
@@ -30,3 +32,11 @@ def default_recipe_from_format_1(arrays: Arrays) -> Arrays:
         "uncertainty.beyond_m": 1,
     }
     return arrays | {name: np.array(value, np.float32) for name, value in added.items()}
+
+
+def tracker_parameters_from_format_1(parameters: dict[str, float]) -> dict[str, float]:
+    """Format 1 had three parameters for a site whose walks called for a quicker filter."""
+    is_quick = (
+        parameters.get("walking_odds") or parameters.get("lead_s") or parameters.get("pace", 1) > 1
+    )
+    return parameters | {"pace": _PACE_OF_WALKED_SITES if is_quick else 1.0}

@@ -1,7 +1,7 @@
-"""Steady tracks: each answer is filtered over its device's last few single-scan answers.
+"""Steady tracks: each device's answers go through recursive filters, one scan at a time.
 
-The filter has a finite memory and never feeds on its own output. A whole batch is therefore
-filtered at once, however its scans are shared among devices, and however it was cut.
+The filters work on plain Python numbers, with points as complex ones. So a scan costs the same
+whether its batch is large or small, and of one device or of many.
 """
 
 from stream_app.engine.tracking.tracker import Observations, Tracker

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterable, Coroutine
+from collections.abc import AsyncIterable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -61,7 +61,13 @@ class Worker(faust.Service):
         """Done when the worker is asked to stop, or with the error that stops it."""
         self._channel = app.channel(maxsize=2)
         self._delivery = Delivery(settings, sender, consumer)
-        self._reader = BatchReader(settings, consumer, self._channel.put, self._delivery.committed)  # type: ignore[arg-type]
+        self._reader = BatchReader(
+            settings,
+            consumer,
+            self._channel.put,  # type: ignore[arg-type]
+            self._keep_tracks_of,
+            self._delivery.committed,
+        )
         self._watchdog = Watchdog(settings, self._reader, self.health)
         self._versions = LiveVersions(settings)
         self.reporter = Reporter(settings, self._versions)
@@ -123,10 +129,14 @@ class Worker(faust.Service):
             else:
                 await delivering
                 self._handler.forget_partitions()
-                # Another worker may answer these devices meanwhile, or repeat their scans.
-                for site in self._versions.sites.values():
-                    site.reset_tracks()
                 batch.drained.set()
+
+    async def _keep_tracks_of(self, partitions: Collection[int]) -> None:
+        """Another worker now answers the other devices, so their tracks here would go stale."""
+        for site in self._versions.sites.values():
+            if site.tracker:
+                keep = site.tracker.tracks.keep_to_partitions
+                await self.loop.run_in_executor(self._inference, keep, partitions)
 
     async def _deliver(self, batch: FetchedBatch, handled: HandledBatch) -> None:
         await self._delivery.deliver(handled, last=batch.drained is not None)

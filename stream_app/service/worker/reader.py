@@ -32,6 +32,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         settings: Settings,
         consumer: AIOKafkaConsumer,
         put_batch: Callable[[FetchedBatch], Awaitable[None]],
+        on_assigned: Callable[[Collection[int]], Awaitable[None]],
         committed: Mapping[TopicPartition, int],
     ) -> None:
         self.started = asyncio.Event()
@@ -42,6 +43,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = settings
         self._consumer = consumer
         self._put_batch = put_batch
+        self._on_assigned = on_assigned
         self._wanted = asyncio.Semaphore()
         self._drains = 0
         self._closed = False
@@ -101,7 +103,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._read_to.clear()
         metrics.CONSUMER_LAG.clear()
 
-    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+    async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        await self._on_assigned({one.partition for one in assigned})
         self._is_assigned = True
         metrics.REBALANCES.inc()
         log.info("Reading %d partitions of %s.", len(assigned), self._settings.scans)

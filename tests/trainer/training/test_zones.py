@@ -32,20 +32,56 @@ def saved(tmp_path):
     return save
 
 
-def test_a_position_names_its_room_with_a_confidence_that_holds(saved):
-    site = SimulatedSite(SiteLayout(floors=1, width_m=24, depth_m=16, access_points_per_floor=5))
+@pytest.fixture(scope="module")
+def site():
+    return SimulatedSite(SiteLayout(floors=1, width_m=24, depth_m=16, access_points_per_floor=5))
+
+
+@pytest.fixture(scope="module")
+def in_rooms(site, tmp_path_factory):
+    """An engine, its rooms' outlines, and walks through them."""
+    path = tmp_path_factory.mktemp("rooms") / "zones.geojson"
+    path.write_text(json.dumps({"features": [feature(*room) for room in ROOMS.items()]}))
     survey, walks = survey_of(site.survey(spacing_m=2, scans_per_place=1)), list(site.walks(20, 40))
-    outlines = read_outlines(saved(*(feature(*room) for room in ROOMS.items())), survey)
-    engine = Engine(train([survey], facts=SiteFacts(outlines=outlines), device="cpu"))
+    outlines = read_outlines(path, survey)
+    return (
+        Engine(train([survey], facts=SiteFacts(outlines=outlines), device="cpu")),
+        outlines,
+        walks,
+    )
+
+
+def test_a_position_names_its_room_with_a_confidence_that_holds(in_rooms):
+    engine, outlines, walks = in_rooms
     truth = outlined(survey_of(walks), outlines)
     result = evaluate(engine, truth)
     assert result.zone_accuracy > 0.8
-    assert result.mean_zone_confidence == pytest.approx(result.zone_accuracy, abs=0.08)
+    assert result.tracks.zone_accuracy > result.zone_accuracy - 0.05
+    for scores in result, result.tracks:
+        assert scores.mean_zone_confidence == pytest.approx(scores.zone_accuracy, abs=0.08)
 
     positions = Locator(engine, track=False).locate(walks)
     right = np.array([position.zone for position in positions]) == truth.zone
     sure = np.array([position.zone_confidence or 0 for position in positions]) > 0.9
     assert right[sure].mean() > right[~sure].mean() + 0.1
+
+
+def test_a_device_by_a_wall_keeps_its_room_until_it_really_moves(site, in_rooms):
+    spots = [(x, y) for x in (6.5, 9.5, 14.5, 17.5) for y in (2, 4, 12, 14)] * 2
+    beyond = {6.5: 12, 9.5: 4, 14.5: 20, 17.5: 12}
+    paths = [[(x, y)] * 100 + [(beyond[x], y)] * 3 for x, y in spots]
+    scans = [scan for at, path in enumerate(paths) for scan in site.along(f"desk-{at}", path)]
+    tracked, single = (
+        np.reshape([one.zone for one in Locator(in_rooms[0], track=track).locate(scans)], (-1, 103))
+        for track in (True, False)
+    )
+    changes, flaps = (
+        (one[:, 1:100] != one[:, :99]).sum(axis=1).mean() for one in (tracked, single)
+    )
+    assert changes <= 1
+    assert flaps > 5
+    rooms = [[f"Room {beyond[x] - 4}-{y // 8 * 8}"] for x, y in spots]
+    assert (tracked[:, 100:] == rooms).any(axis=1).mean() > 0.8
 
 
 def test_a_scan_takes_its_own_zone_or_else_the_smallest_on_its_floor(saved, survey_scans):

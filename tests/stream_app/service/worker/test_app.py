@@ -14,7 +14,8 @@ from stream_app.kafka.clients import connection
 from stream_app.ports import free_port
 from stream_app.registry import Registry
 from stream_app.settings import Settings
-from tests.support import json_lines, make_live, resealed, same_place, wayfix
+from tests.streaming import PARTITIONS
+from tests.support import is_alone, json_lines, make_live, resealed, same_place, wayfix
 from wayfix.stack.servers import RedisServer
 
 
@@ -237,26 +238,35 @@ async def test_other_systems_share_the_topic_and_can_have_their_own_form_back(
     assert worker.metric("wayfix_dropped_readings_total") == 1
 
 
-async def test_a_swap_and_a_rebalance_each_start_tracks_afresh(
+async def test_tracks_outlast_a_swap_and_a_rebalance_unless_their_partition_has_left(
     stream, start_worker, go_live, model, walk_scans
 ):
-    walk = iter(walk_scans)
+    walk, partitions = iter(walk_scans), range(PARTITIONS)
 
-    async def is_tracked():
-        await stream.send(next(walk))
-        await stream.expect(positions=len(stream.positions) + 1)
-        position = stream.positions[-1]
-        return not position["single"].items() <= position.items()
+    async def tracked_partitions():
+        scan, sent = next(walk), len(stream.positions)
+        for partition in partitions:
+            await stream.send(scan | {"device_id": str(partition)}, partition=partition)
+        await stream.expect(positions=sent + len(partitions))
+        return {one["device_id"] for one in stream.positions[sent:] if not is_alone(one)}
+
+    def assignments(count):
+        return lambda worker: worker.metric("wayfix_consumer_rebalances_total") >= count
 
     go_live(model)
     worker = start_worker()
-    assert [await is_tracked() for _ in range(2)] == [False, True]
+    assert not await tracked_partitions()
     go_live(other := resealed(model, seed=7))
     await worker.serves(other)
-    assert [await is_tracked() for _ in range(2)] == [False, True]
-    await start_worker().ready()
-    await worker.until(lambda worker: worker.metric("wayfix_consumer_rebalances_total") > 1)
-    assert [await is_tracked() for _ in range(2)] == [False, True]
+    assert len(await tracked_partitions()) == PARTITIONS
+    second = await start_worker().ready()
+    await worker.until(assignments(2))
+    await second.until(assignments(1))
+    stayed = await tracked_partitions()
+    assert len(stayed) == PARTITIONS // 2
+    second.process.terminate()
+    await worker.until(assignments(3))
+    assert await tracked_partitions() == stayed
 
 
 async def test_a_compacted_topic_is_answered_and_committed_to_its_end(

@@ -1,12 +1,14 @@
 """A batch's logic, on records as the consumer hands them over."""
 
 import json
+from dataclasses import replace
 from itertools import count
 
 import pytest
 from aiokafka import ConsumerRecord, TopicPartition
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prometheus_client import REGISTRY
 
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.errors import ModelError
@@ -88,7 +90,7 @@ EVENTS = st.builds(
 
 def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scans):
     def answers(*values):
-        site.reset_tracks()
+        site.tracker.tracks.keep_to_partitions(())
         records = [
             ConsumerRecord(*PARTITION, at, 1_800_000_000_000, 0, b"\xff", value, None, 0, 0, ())
             for at, value in enumerate(values)
@@ -109,3 +111,15 @@ def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scan
         assert [*map(same_place, answers(first, *noise, second), clean)] == [True, True]
 
     holds()
+
+
+def test_unkeyed_records_are_counted_and_warned_of_once(site, record, walk_scans, caplog):
+    def counted():
+        return REGISTRY.get_sample_value("wayfix_unkeyed_records_total")
+
+    handler, sites, before = BatchHandler(Settings()), {"default": site}, counted()
+    handler.handle({PARTITION: [replace(record(walk_scans[0]), key=b"cart")]}, sites)
+    assert (caplog.text, counted()) == ("", before)
+    for scan in walk_scans[1:4]:
+        handler.handle({PARTITION: [record(scan)]}, sites)
+    assert (caplog.text.count("have no key"), counted()) == (1, before + 3)
