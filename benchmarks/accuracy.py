@@ -13,6 +13,7 @@ import typer
 from benchmarks.common import (
     SURVEYS,
     hardware,
+    medians,
     one_core_each,
     print_table,
     test_surveys,
@@ -36,14 +37,6 @@ COLUMNS = {
     "Training (s)": "{:.0f}",
     "Peak memory (GB)": "{:.1f}",
 }
-TRACK_COLUMNS = {
-    "mean_error": "{:.3f}",
-    "cell_accuracy": "{:.2%}",
-    "radius_coverage": "{:.1%}",
-    "false_floor_changes": "{:.0f}",
-    "floor_changes_shown": "{:.0%}",
-    "still_step_m": "{:.2f}",
-}
 
 
 def trained(survey: Survey, recipe: Recipe, seed: int, keep: Path | None) -> tuple[Engine, Figures]:
@@ -61,16 +54,13 @@ def trained(survey: Survey, recipe: Recipe, seed: int, keep: Path | None) -> tup
 def figures(engine: Engine, test: Survey) -> Figures:
     result = evaluate(engine, test)
     fixes = engine.locate(test.readings_for(engine.access_points))
-    found = {
+    return {
         "Mean error": result.mean_error,
         "RMSE": result.rmse,
         "Right floor": result.cell_accuracy,
         "Mean floor_confidence": fixes.cell_confidence[fixes.located].mean(),
         "no_fix": 1 - result.located_share,
     }
-    for name in TRACK_COLUMNS:
-        found[name] = np.array([getattr(one, name) for one in (result, result.tracks)], float)
-    return found
 
 
 def stresses(engine: Engine, test: Survey, seed: int) -> Iterator[tuple[str, Survey]]:
@@ -126,10 +116,6 @@ def refused_outside(building: str) -> tuple[int, int]:
     return int((~fixes.located).sum()), len(fixes.located)
 
 
-def medians(runs: list[Figures]) -> Figures:
-    return {name: np.median([run[name] for run in runs], axis=0) for name in runs[0]}
-
-
 def main(
     seeds: Annotated[int, typer.Option(min=1, help="Each figure is the median over seeds.")] = 3,
     keep: Annotated[Path | None, typer.Option(help="Save the models in this folder.")] = None,
@@ -140,7 +126,7 @@ def main(
     results = iter(one_core_each([*calls, (paper_training_s,)]))
     runs = {name: [next(results) for _ in range(seeds)] for name in SURVEYS}
 
-    rows, track_rows, ratios = [], [], []
+    rows, ratios = [], []
     for name in SURVEYS:
         rivals = next(results)
         ours = [medians([files[at] for files, _ in runs[name]]) for at in range(len(rivals))]
@@ -149,8 +135,6 @@ def main(
             errors = f"{one['Mean error']:.2f}", f"{error:.2f} ({setting})"
             rest = (layout.format(one[column]) for column, layout in COLUMNS.items())
             rows.append([name, *errors, f"{one['Mean error'] / error:.3f}", *rest])
-            pairs = (map(layout.format, one[score]) for score, layout in TRACK_COLUMNS.items())
-            track_rows.append([name, *map(" to ".join, pairs)])
     print(hardware())
     header = ["Survey", "Mean error", "Tuned WKNN", "Ratio", *COLUMNS]
     print_table(f"The median of {seeds} seeds, a row for each test file", header, rows)
@@ -159,8 +143,6 @@ def main(
         ", ".join(f"{name} {ratio:.3f}" for name, ratio in zip(SURVEYS, ratios, strict=True)),
     )
     print(f"Their geometric mean: {np.exp(np.log(ratios).mean()):.3f}\n")
-
-    print_table("From single scans to tracks", ["Survey", *TRACK_COLUMNS], track_rows)
 
     growth = {name: medians([stressed for _, stressed in runs[name]]) for name in SURVEYS}
     rows = [[stress, *(f"{one[stress]:+.1%}" for one in growth.values())] for stress in growth[UJI]]

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from rich.box import MARKDOWN
 from rich.console import Console
@@ -59,6 +60,10 @@ def one_core_each(calls: Iterable[tuple[Callable[..., Any], ...]]) -> list[Any]:
     )
     with pool:
         return [future.result() for future in [pool.submit(*call) for call in calls]]
+
+
+def medians(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {name: np.median([run[name] for run in runs], axis=0) for name in runs[0]}
 
 
 def hardware() -> str:

@@ -69,6 +69,8 @@ class Track:
             self._moved_m += step.moved_m
             self._displacement += step.displacement
         self._last_ms, self._last_hash, self._late = step.time_ms, step.readings_hash, None
+        if step.moved_m >= 0.0:
+            self.reports_motion = True
         if not step.located:
             return
         if gap_ms > SILENCE_MS and math.isnan(self._moved_m):
@@ -113,8 +115,6 @@ class Track:
         average, odometry, moved_m = self._average, self._odometry, self._moved_m
         average.update(step.xy, step.radius_m, elapsed_s, moved_m, parameters.pace)
         xy, radius_m = average.xy, average.radius_m
-        if moved_m >= 0.0:
-            self.reports_motion = True
         # Odometry that has stuck at zero is outvoted by the averaging filter.
         if (
             moved_m <= FURTHEST_CARRIED_M

@@ -7,21 +7,21 @@ the move takes each scan's likeliest zone, so that it is not shown in the one be
 The constants were set on simulated rooms, and on public surveys that were cut into squares.
 """
 
-ALLOWED_LEAD = 0.38
+ALLOWED_LEAD = 0.3
 """Another zone may lead by this much for good, as it does where a scan's bias crosses a wall."""
-THRESHOLD = 0.5
+THRESHOLD = 0.67
 """One scan that is sure of another zone passes it, if the track's zone was never in doubt."""
-THRESHOLD_FOR_DOUBT = 2.3
+THRESHOLD_FOR_DOUBT = 3.3
 """Added to it, times the share that other zones usually have here."""
-SHARE_RATE = 0.1
+SHARE_RATE = 0.07
 """How quickly the zone's mean share follows the scans that leave it be."""
-POSITION_RATE = 0.08
+POSITION_RATE = 0.09
 """How quickly the mean position follows each scan."""
-AWAY_RATE = 0.17
+AWAY_RATE = 0.22
 """The same for the mean distance from there."""
-ON_THE_MOVE_IN_RADII = 0.54
+ON_THE_MOVE_IN_RADII = 0.68
 """A device is on the move while that mean distance is over this."""
-JUMP_IN_RADII = 3.0
+JUMP_IN_RADII = 2.7
 """Or at one scan that is this far off."""
 ON_THE_MOVE_M = 0.5
 """Or if it says that it has gone this far since its last scan."""

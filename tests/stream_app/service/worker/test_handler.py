@@ -64,7 +64,7 @@ def test_an_engine_that_fails_on_everything_stops_the_worker(site, record, scan,
 KEYS = st.sampled_from(
     "device_id wifi ble time age_ms site meta motion moving distance_m label s d f t l bluetooth"  # noqa: SIM905
     " wifiAccessPoints bluetoothBeacons macAddress signalStrength age ssid deviceInfo devEui tags"
-    " object 02:00:00:00:00:01 02:00:00:00:00:02".split()
+    " east_m north_m reading_ages_ms object 02:00:00:00:00:01 02:00:00:00:00:02".split()
 )
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | KEYS
 VALUES = st.recursive(
