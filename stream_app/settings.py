@@ -97,7 +97,7 @@ class Settings(BaseSettings):
     site_wait_s: float = Field(default=29, ge=0, le=29)
     """How many seconds scans wait for their site's first model, up to 29."""
     track: bool = True
-    """Whether to filter each position over its device's last few scans."""
+    """Whether to filter each position with its device's earlier scans and motion."""
     output_format: OutputFormat = OutputFormat.WAYFIX
     """The form of positions: `wayfix`, `geojson` or `omlox`. `--format` overrides it."""
     labels_dir: Path = Field(default_factory=lambda: user_data_path("wayfix") / "labels")

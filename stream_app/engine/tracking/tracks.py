@@ -13,8 +13,8 @@ KEPT_WITH_MOTION_S = 25 * 3600
 """A parked tag may report only once a day."""
 SWEEP_S = 300
 """Between looks for tracks that have expired. Each goes through them all."""
-MAX_DEVICES = 200_000
-"""Past this, the half that has been silent longest is forgotten."""
+MAX_DEVICES = 150_000
+"""Past this, the third that has been silent longest is forgotten."""
 
 
 class Tracks:
@@ -35,7 +35,7 @@ class Tracks:
             )
         if len(self.by_device) > MAX_DEVICES:
             tracks = self.by_device.items()
-            self.by_device = dict(heapq.nlargest(MAX_DEVICES // 2, tracks, _heard_s))
+            self.by_device = dict(heapq.nlargest(MAX_DEVICES * 2 // 3, tracks, _heard_s))
 
     def keep_to_partitions(self, partitions: Container[int]) -> None:
         self._keep(lambda track: track.partition in partitions)
