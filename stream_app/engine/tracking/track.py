@@ -67,7 +67,8 @@ class Track:
             return  # It keeps its own answer, and does not drag the track back.
         if gap_ms or step.readings_hash != self._last_hash:  # A record sent twice moves it once.
             self._moved_m += step.moved_m
-            self._displacement += step.displacement
+            if step.moved_m != 0.0:
+                self._displacement += step.displacement
         self._last_ms, self._last_hash, self._late = step.time_ms, step.readings_hash, None
         if step.moved_m >= 0.0:
             self.reports_motion = True
@@ -115,12 +116,8 @@ class Track:
         average, odometry, moved_m = self._average, self._odometry, self._moved_m
         average.update(step.xy, step.radius_m, elapsed_s, moved_m, parameters.pace)
         xy, radius_m = average.xy, average.radius_m
-        # Odometry that has stuck at zero is outvoted by the averaging filter.
-        if (
-            moved_m <= FURTHEST_CARRIED_M
-            and not math.isnan(self._displacement.real)
-            and (moved_m or average.stands())
-        ):
+        # A device that stops keeps what odometry has gained, unless the scans show that it moves.
+        if (odometry and average.stands()) if moved_m == 0.0 else self._has_odometry():
             if odometry is None:
                 odometry = self._odometry = OdometryFilter(self._xy, self._radius_m, parameters)
             odometry.update(
@@ -141,13 +138,17 @@ class Track:
         """The last fix, moved or widened by what the device has said since."""
         step.xy, step.radius_m, step.is_repeat = self._xy, self._radius_m, True
         moved_m = WALKING_M_S * elapsed_s if self._moved_m == math.inf else self._moved_m
-        if not math.isnan(self._displacement.real):
+        if self._has_odometry():
             self._odometry = self._odometry or OdometryFilter(self._xy, self._radius_m, parameters)
             move, radius_m = self._odometry.dead_reckoning(self._displacement, moved_m)
             step.xy, step.radius_m = self._xy + move, math.hypot(self._radius_m, radius_m)
             step.is_repeat = not move
         elif moved_m > 0.0:
-            step.radius_m += moved_m
+            step.radius_m += min(moved_m, FURTHEST_CARRIED_M)
+
+    def _has_odometry(self) -> bool:
+        """For all of the way since the last fix."""
+        return 0.0 < self._moved_m <= FURTHEST_CARRIED_M and not math.isnan(self._displacement.real)
 
     def _follow_in_other_cell(
         self, step: Step, elapsed_s: float, parameters: TrackerParameters

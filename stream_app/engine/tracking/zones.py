@@ -7,28 +7,30 @@ the move takes each scan's likeliest zone, so that it is not shown in the one be
 The constants were set on simulated rooms, and on public surveys that were cut into squares.
 """
 
-ALLOWED_LEAD = 0.3
+ALLOWED_LEAD = 0.39
 """Another zone may lead by this much for good, as it does where a scan's bias crosses a wall."""
-THRESHOLD = 0.67
+THRESHOLD = 0.5
 """One scan that is sure of another zone passes it, if the track's zone was never in doubt."""
-THRESHOLD_FOR_DOUBT = 3.3
+THRESHOLD_FOR_DOUBT = 2.75
 """Added to it, times the share that other zones usually have here."""
-SHARE_RATE = 0.07
-"""How quickly the zone's mean share follows the scans that leave it be."""
-POSITION_RATE = 0.09
+FLAP_PENALTY = 0.35
+"""Also added to it, for each change that the device has made without seeming to move."""
+SHARE_RATE = 0.05
+"""How quickly the zone's mean share follows the scans that leave it be, and penalties fade."""
+POSITION_RATE = 0.11
 """How quickly the mean position follows each scan."""
-AWAY_RATE = 0.22
+AWAY_RATE = 0.19
 """The same for the mean distance from there."""
-ON_THE_MOVE_IN_RADII = 0.68
+ON_THE_MOVE_IN_RADII = 0.75
 """A device is on the move while that mean distance is over this."""
-JUMP_IN_RADII = 2.7
+JUMP_IN_RADII = 3.0
 """Or at one scan that is this far off."""
 ON_THE_MOVE_M = 0.5
 """Or if it says that it has gone this far since its last scan."""
 
 
 class ZoneFilter:
-    __slots__ = ("_mean_away", "_mean_xy", "_sum", "share", "zone")
+    __slots__ = ("_mean_away", "_mean_xy", "_penalty", "_sum", "share", "zone")
 
     def __init__(self) -> None:
         self.zone: str | None = None
@@ -36,7 +38,7 @@ class ZoneFilter:
 
     def start(self, zone: str, share: float, xy: complex) -> None:
         self.zone, self.share = zone, share
-        self._mean_xy, self._mean_away, self._sum = xy, 0.0, 0.0
+        self._mean_xy, self._mean_away, self._sum, self._penalty = xy, 0.0, 0.0, 0.0
 
     def update(
         self,
@@ -56,9 +58,11 @@ class ZoneFilter:
             self._mean_away > ON_THE_MOVE_IN_RADII
             or away > JUMP_IN_RADII
             or moved_m > ON_THE_MOVE_M
-            or self._sum > THRESHOLD + THRESHOLD_FOR_DOUBT * (1.0 - self.share)
         ):
-            self.zone, self.share, self._sum = likeliest, its_share, 0.0
+            self.zone, self.share, self._sum, self._penalty = likeliest, its_share, 0.0, 0.0
         elif self._sum <= 0.0:
             self.share += SHARE_RATE * (own_share - self.share)
-            self._sum = 0.0
+            self._sum, self._penalty = 0.0, self._penalty * (1.0 - SHARE_RATE)
+        elif self._sum > THRESHOLD + THRESHOLD_FOR_DOUBT * (1.0 - self.share) + self._penalty:
+            self.zone, self.share, self._sum = likeliest, its_share, 0.0
+            self._penalty += FLAP_PENALTY

@@ -67,7 +67,7 @@ def test_a_position_names_its_room_with_a_confidence_that_holds(in_rooms):
 
 
 def test_a_device_by_a_wall_keeps_its_room_until_it_really_moves(site, in_rooms):
-    spots = [(x, y) for x in (6.5, 9.5, 14.5, 17.5) for y in (2, 4, 12, 14)] * 2
+    spots = [(x, y) for x in (6.5, 9.5, 14.5, 17.5) for y in (2, 4, 12, 14)] * 6
     beyond = {6.5: 12, 9.5: 4, 14.5: 20, 17.5: 12}
     paths = [[(x, y)] * 100 + [(beyond[x], y)] * 3 for x, y in spots]
     scans = [scan for at, path in enumerate(paths) for scan in site.along(f"desk-{at}", path)]

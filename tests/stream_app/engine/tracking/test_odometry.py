@@ -81,6 +81,17 @@ def test_motion_counts_whatever_scan_it_comes_with(follow, walk_scans, between, 
         assert errors_m(positions, 18).mean() < 0.4 * errors_m(singles, 18).mean()
 
 
+def test_a_device_may_say_that_it_has_stopped_in_any_way(follow, walk_scans):
+    def ends(motion):
+        stopped = later(walk_scans[19], walk_scans[19], 2) | {"motion": motion}
+        stopped["wifi"] = {name: dbm - 1 for name, dbm in stopped["wifi"].items()}
+        return follow([*with_odometry(walk_scans[:20]), stopped])[-2:]
+
+    before, after = ends({"moving": False})
+    assert [before, after] == ends({"distance_m": 0}) == ends({"east_m": 0})
+    assert abs(point_of(after) - point_of(before)) < 0.2
+
+
 def test_a_record_that_is_sent_twice_moves_its_device_once(engine, walk_scans):
     walk = [*with_odometry(walk_scans[:10])]
     cached = later(walk[-1], walk[-1], 2)

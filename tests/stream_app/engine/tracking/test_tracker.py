@@ -161,11 +161,11 @@ INTERVALS_S = st.sampled_from([-100, -1, 0, 0.001, 2, 900, 1e7])
 
 @settings(max_examples=150)
 @given(st.lists(st.tuples(st.integers(0, 12), INTERVALS_S, MOTIONS), min_size=2, max_size=30))
-def test_any_motion_at_any_times_gives_finite_positions(follow, walk_scans, reports):
+def test_any_motion_at_any_times_keeps_a_position_near_its_site(follow, walk_scans, reports):
     scans = [walk_scans[0]]
     for which, seconds, motion in reports:
         scans.append(later(walk_scans[which**2], scans[-1], seconds) | {"motion": motion})
     for position in follow(scans):
-        assert math.isfinite(position["x"] + position["y"] + position["accuracy_m"])
-        assert position["accuracy_m"] > 0
+        assert math.hypot(position["x"], position["y"]) < 1000
+        assert 0 < position["accuracy_m"] < 1000
         assert 0 <= position["floor_confidence"] <= 1
