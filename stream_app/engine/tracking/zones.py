@@ -7,20 +7,22 @@ the move takes each scan's likeliest zone, so that it is not shown in the one be
 The constants were set on simulated rooms, and on public surveys that were cut into squares.
 """
 
-ALLOWED_LEAD = 0.39
+ALLOWED_LEAD = 0.36
 """Another zone may lead by this much for good, as it does where a scan's bias crosses a wall."""
 THRESHOLD = 0.5
 """One scan that is sure of another zone passes it, if the track's zone was never in doubt."""
 THRESHOLD_FOR_DOUBT = 2.75
 """Added to it, times the share that other zones usually have here."""
-FLAP_PENALTY = 0.35
+FLAP_PENALTY = 0.5
 """Also added to it, for each change that the device has made without seeming to move."""
 SHARE_RATE = 0.05
 """How quickly the zone's mean share follows the scans that leave it be, and penalties fade."""
-POSITION_RATE = 0.11
+POSITION_RATE = 0.09
 """How quickly the mean position follows each scan."""
+MOST_LAG_IN_RADII = 1.8
+"""It never falls further behind than this, so that a device that has come far soon settles."""
 AWAY_RATE = 0.19
-"""The same for the mean distance from there."""
+"""How quickly the mean distance from there follows each scan."""
 ON_THE_MOVE_IN_RADII = 0.75
 """A device is on the move while that mean distance is over this."""
 JUMP_IN_RADII = 3.0
@@ -51,8 +53,9 @@ class ZoneFilter:
     ) -> None:
         """`own_share` is the scan's, of the track's zone."""
         away = abs(xy - self._mean_xy) / radius_m
-        self._mean_xy += POSITION_RATE * (xy - self._mean_xy)
-        self._mean_away += AWAY_RATE * (away - self._mean_away)
+        rate = POSITION_RATE if away < MOST_LAG_IN_RADII else 1.0 - MOST_LAG_IN_RADII / away
+        self._mean_xy += rate * (xy - self._mean_xy)
+        self._mean_away += AWAY_RATE * (min(away, MOST_LAG_IN_RADII) - self._mean_away)
         self._sum += its_share - own_share - ALLOWED_LEAD
         if (
             self._mean_away > ON_THE_MOVE_IN_RADII

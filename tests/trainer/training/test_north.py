@@ -4,8 +4,11 @@ import math
 import numpy as np
 import pytest
 
+from stream_app.engine.engine import Engine
 from stream_app.engine.model.frame import Frame
-from tests.support import survey_of, with_odometry
+from stream_app.engine.tracking.parameters import TrackerParameters
+from tests.support import quick_model, survey_of, with_odometry
+from trainer.scoring.evaluation import evaluate
 from trainer.training.north import oriented
 from trainer.training.preparation import prepare
 
@@ -45,3 +48,12 @@ def test_a_reference_system_has_its_own_north(walk_scans, crs, origin, degrees):
     frame = Frame.around(np.array([origin], float), crs)
     east = cmath.rect(1, math.radians(degrees))
     assert north_of(walk_scans[:15], frame) == (pytest.approx(east, abs=0.01), 1)
+
+
+def test_a_model_keeps_the_north_of_its_survey_s_walks(walk_scans):
+    scans = [*with_odometry(walk_scans, lambda step: step / 1j)]
+    model = quick_model(scans[:600])
+    fitted = TrackerParameters.of(model.manifest)
+    assert cmath.phase(complex(fitted.east_x, fitted.east_y)) == pytest.approx(math.pi / 2)
+    result = evaluate(Engine(model), survey_of(scans[600:]))
+    assert result.tracks.mean_error < 0.9 * result.mean_error
