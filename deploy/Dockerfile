@@ -21,6 +21,7 @@ ENV PATH=/opt/wayfix/bin:$PATH \
     WAYFIX_HTTP_PORT=8000 \
     WAYFIX_LABELS_DIR=/labels \
     MPLCONFIGDIR=/tmp/matplotlib \
+    NUMBA_CACHE_DIR=/tmp/numba \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 WORKDIR /home/wayfix

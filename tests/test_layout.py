@@ -21,7 +21,8 @@ PACKAGES = ("schemas", "stream_app", "trainer", "wayfix")
         ("stream_app.service.pipeline", {"aiokafka", "faust"}),
         (
             "wayfix.cli, stream_app.service.worker.app",
-            {"pandas", "pyarrow", "sklearn", "matplotlib", "scipy"},
+            # Numba imports SciPy itself, but none of the parts that training uses.
+            {"pandas", "pyarrow", "sklearn", "matplotlib", "scipy.sparse", "scipy.spatial"},
         ),
     ],
 )

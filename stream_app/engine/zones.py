@@ -7,7 +7,6 @@ a logistic regression on its share of the weight, the floor's confidence and the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -42,10 +41,6 @@ class Zones:
             arrays[f"zones.{name}"] for name in ("of_place", "shares", "calibration")
         )
         return cls(cell_of_place, of_place, shares, calibration, names)
-
-    @cached_property
-    def numbers(self) -> dict[str | None, int]:
-        return {name: number for number, name in enumerate(["", *self.names], NO_ZONE)}
 
     def likeliest(self, fixes: Fixes) -> tuple[Ints, Doubles]:
         """Each answer's zone, or NO_ZONE, and the chance that it is right."""

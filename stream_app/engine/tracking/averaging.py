@@ -16,6 +16,9 @@ The constants were set on the public surveys and on simulated walks.
 
 import math
 
+from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.tracking.step import Step
+
 NOISE_M = 0.45
 """R is this times the scan's radius. Wider radii have more of their error in the bias."""
 STANDING_TAIL = 12.0
@@ -47,58 +50,62 @@ AVERAGED_SHARE = 0.3
 """Of the radius squared, that a long average removes."""
 
 
-class AveragingFilter:
-    __slots__ = ("_is_parked", "_square_radius", "_standing", "_variance", "radius_m", "xy")
+class AveragingFilter(Fields):
+    xy: complex
+    variance: float
+    standing: float
+    """The chance that the device has not moved since the scan before."""
+    is_parked: bool
+    square_radius: float
+    """The mean of its scans', by their weights."""
+    radius_m: float
 
-    def __init__(self, xy: complex, radius_m: float) -> None:
-        self.xy, self.radius_m = xy, radius_m
-        self._standing = FIRST_CHANCE_OF_STANDING
-        self._variance = NOISE_M * radius_m
-        self._square_radius = radius_m * radius_m
-        self._is_parked = False
 
-    def update(
-        self, xy: complex, radius_m: float, elapsed_s: float, moved_m: float, pace: float
-    ) -> None:
-        """`moved_m` is NaN if the device has not said, and infinite if it has not said how far."""
-        # 1. Predict: each model's q, and the chance of the first, by what the device has said.
-        square_radius = radius_m * radius_m
-        seconds = pace * (elapsed_s if elapsed_s > LEAST_INTERVAL_S else LEAST_INTERVAL_S)  # noqa: FURB136
-        standing = self._standing + CHANCE_OF_CHANGE * (1.0 - 2.0 * self._standing)
-        creep_m, walk_m, in_radii = CREEP_M_S * seconds, WALK_M_S * seconds, WALK_IN_RADII
-        if is_parked := moved_m == 0.0:
-            standing = standing if self._is_parked else 1.0 - CHANCE_OF_CHANGE
-            creep_m, walk_m, in_radii = PARKED_CREEP_IN_RADII * radius_m, 0.0, CARRIED_IN_RADII
-        elif moved_m == math.inf:
-            standing = 0.0
-        elif moved_m > 0.0:
-            standing = CHANCE_OF_RIGHT_DISTANCE
-            creep_m = SENSED_DISTANCE_FACTOR * moved_m * math.sqrt(pace)
-            walk_m = max(walk_m, creep_m)
-        noise = NOISE_M * radius_m
-        if_standing = self._variance + noise + creep_m * creep_m
-        if_moved = self._variance + noise + walk_m * walk_m + in_radii * in_radii * square_radius
+@compiled
+def start(state: AveragingFilter, step: Step) -> None:
+    state.xy, state.variance = step.xy, NOISE_M * step.radius_m
+    state.standing, state.is_parked = FIRST_CHANCE_OF_STANDING, False
+    state.square_radius = step.radius_m**2
 
-        # 2. Weigh the two models by the scan.
-        offset = xy - self.xy
-        square = offset.real * offset.real + offset.imag * offset.imag
-        misfit = 1.0 + square / (STANDING_TAIL * if_standing)
-        for_standing = standing / if_standing * misfit ** (-1.0 - STANDING_TAIL)
-        misfit = 1.0 + square / (MOVING_TAIL * if_moved)
-        for_moved = (1.0 - standing) / if_moved * misfit ** (-1.0 - MOVING_TAIL)
-        standing = for_standing / (for_standing + for_moved)
-        if square > if_moved:
-            if_moved = (MOVING_TAIL * if_moved + square) / (MOVING_TAIL + 1.0)
 
-        # 3. Update.
-        kept = noise * (standing / if_standing + (1.0 - standing) / if_moved)
-        self.xy = xy - kept * offset
-        self._variance = (1.0 - kept) * noise
-        self._square_radius = square_radius + kept * (self._square_radius - square_radius)
-        self.radius_m = math.sqrt(self._square_radius * (1.0 - AVERAGED_SHARE * kept))
-        self._standing = FIRST_CHANCE_OF_STANDING if moved_m > 0.0 else standing
-        self._is_parked = is_parked
+@compiled
+def update(
+    state: AveragingFilter, step: Step, elapsed_s: float, moved_m: float, pace: float
+) -> None:
+    # 1. Predict: each model's q, and the chance of the first, by what the device has said.
+    seconds = pace * max(elapsed_s, LEAST_INTERVAL_S)
+    standing = state.standing + CHANCE_OF_CHANGE * (1 - 2 * state.standing)
+    creep_m, walk_m, in_radii = CREEP_M_S * seconds, WALK_M_S * seconds, WALK_IN_RADII
+    if moved_m == 0:
+        standing = standing if state.is_parked else 1 - CHANCE_OF_CHANGE
+        creep_m, walk_m, in_radii = PARKED_CREEP_IN_RADII * step.radius_m, 0.0, CARRIED_IN_RADII
+    elif moved_m == math.inf:
+        standing = 0.0
+    elif moved_m > 0:
+        standing = CHANCE_OF_RIGHT_DISTANCE
+        creep_m = SENSED_DISTANCE_FACTOR * moved_m * math.sqrt(pace)
+        walk_m = max(walk_m, creep_m)
+    noise = NOISE_M * step.radius_m
+    if_standing = state.variance + noise + creep_m**2
+    if_moved = state.variance + noise + walk_m**2 + (in_radii * step.radius_m) ** 2
 
-    def stands(self) -> bool:
-        """Whether the device likelier than not has stayed where it was at the scan before."""
-        return self._standing > 1 / 2
+    # 2. Weigh the two models by the scan.
+    offset = step.xy - state.xy
+    square = abs(offset) ** 2
+    for_standing = standing * _likelihood(square, if_standing, STANDING_TAIL)
+    for_moved = (1 - standing) * _likelihood(square, if_moved, MOVING_TAIL)
+    standing = for_standing / (for_standing + for_moved)
+    if_moved = max(if_moved, (MOVING_TAIL * if_moved + square) / (MOVING_TAIL + 1))
+
+    # 3. Correct. `kept` is 1 less the gain.
+    kept = noise * (standing / if_standing + (1 - standing) / if_moved)
+    state.xy, state.variance = step.xy - kept * offset, (1 - kept) * noise
+    state.standing = FIRST_CHANCE_OF_STANDING if moved_m > 0 else standing
+    state.is_parked = moved_m == 0
+    state.square_radius = kept * state.square_radius + (1 - kept) * step.radius_m**2
+    state.radius_m = math.sqrt(state.square_radius * (1 - AVERAGED_SHARE * kept))
+
+
+@compiled
+def _likelihood(square: float, variance: float, tail: float) -> float:
+    return math.pow(1 + square / (tail * variance), -1 - tail) / variance

@@ -8,7 +8,8 @@ each scan, the odds of the first against the second become
 where `change` is the odds that the device went from one to the other between two scans.
 """
 
-from stream_app.engine.model.manifest import Cell
+from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.tracking.step import Step
 
 SECONDS_TO_THE_STAIRS = 10.0
 """Over longer intervals than this, the odds of a change grow with the square of the time."""
@@ -28,38 +29,48 @@ LEAST_CHANCE = 5e-4
 """That a scan is from a cell that it rules out. It bounds what one scan can prove."""
 
 
-class FloorFilter:
-    __slots__ = ("_doubt", "_odds", "cell", "confidence")
+class FloorFilter(Fields):
+    cell: int
+    odds: float
+    confidence: float
+    doubt: float
+    """The mean of the rival's chance."""
 
-    def __init__(self, cell: Cell, chance: float, second_chance: float) -> None:
-        self.cell, self.confidence, self._doubt = cell, chance, second_chance
-        self._odds = (chance + LEAST_CHANCE) / (second_chance + LEAST_CHANCE)
 
-    def update(
-        self,
-        chance: float,
-        rival: Cell,
-        rival_chance: float,
-        elapsed_s: float,
-        moved_m: float,
-        floor_s: float,
-        has_jumped: bool = False,  # noqa: FBT001, FBT002
-    ) -> None:
-        """The chances are the scan's, of the track's cell and of its rival."""
-        least = LEAST_CHANCE
-        if moved_m == 0.0:
-            change = PARKED_CHANGE
-            least += self._doubt if elapsed_s > LONGEST_RIDE_S else 0.0
-        else:
-            seconds = elapsed_s + ADDED_S
-            change = seconds / floor_s * (1.0 + seconds / SECONDS_TO_THE_STAIRS)
-            if change > 1.0 or has_jumped:
-                change = min(max(change, CHANGE_AFTER_A_JUMP), 1.0)
-        odds = (self._odds + change) / (self._odds * change + 1.0)
-        odds *= (chance + least) / (rival_chance + least)
-        self._doubt += DOUBT_RATE * (rival_chance - self._doubt)
-        if odds < 1.0:
-            self.cell, odds = rival, 1.0 / odds
-        self._odds = odds
-        # Whatever the scan gives to cells other than these two stays in doubt.
-        self.confidence = odds / (odds + 1.0) * (chance + rival_chance)
+@compiled
+def start(state: FloorFilter, step: Step) -> None:
+    state.cell, state.confidence, state.doubt = step.cell, step.confidence, step.second_chance
+    state.odds = (step.confidence + LEAST_CHANCE) / (step.second_chance + LEAST_CHANCE)
+
+
+@compiled
+def update(
+    state: FloorFilter,
+    step: Step,
+    elapsed_s: float,
+    moved_m: float,
+    has_jumped: bool,  # noqa: FBT001
+    floor_s: float,
+) -> None:
+    if step.cell == state.cell:
+        chance, rival, rival_chance = step.confidence, step.second_cell, step.second_chance
+    else:
+        chance = step.second_chance if step.second_cell == state.cell else 0.0
+        rival, rival_chance = step.cell, step.confidence
+
+    least, seconds = LEAST_CHANCE, elapsed_s + ADDED_S
+    change = min(seconds / floor_s * (1 + seconds / SECONDS_TO_THE_STAIRS), 1.0)
+    if moved_m == 0:
+        change = PARKED_CHANGE
+        least += state.doubt if elapsed_s > LONGEST_RIDE_S else 0.0
+    elif has_jumped:
+        change = max(change, CHANGE_AFTER_A_JUMP)
+
+    odds = (state.odds + change) / (state.odds * change + 1)
+    odds *= (chance + least) / (rival_chance + least)
+    if odds < 1:
+        state.cell, odds = rival, 1 / odds
+    state.odds = odds
+    state.doubt += DOUBT_RATE * (rival_chance - state.doubt)
+    # Whatever the scan gives to cells other than these two stays in doubt.
+    state.confidence = odds / (odds + 1) * (chance + rival_chance)

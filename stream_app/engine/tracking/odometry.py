@@ -17,7 +17,9 @@ odometry.
 
 import math
 
+from stream_app.engine.tracking.compiling import Fields, compiled
 from stream_app.engine.tracking.parameters import TrackerParameters
+from stream_app.engine.tracking.step import Step
 
 SCALED = math.log(10)
 """Every variance here is scaled by this, which makes it the square of a radius for nine in ten."""
@@ -63,99 +65,113 @@ _TINY = 1e-12
 """Square metres, for a step so short that its square is 0."""
 
 
-class OdometryFilter:
-    """Its covariances are named by their pair of states. Those with g are complex."""
+class OdometryFilter(Fields):
+    is_in_use: bool
+    """Whether its device has ever sent odometry."""
+    p: complex
+    b: complex
+    g: complex
+    # Covariances, each named by its pair of states.
+    pp: float
+    pb: float
+    bb: float
+    pg: complex
+    bg: complex
+    gg: float
 
-    __slots__ = (
-        *("_b", "_g", "_p"),
-        *("_bb", "_bg", "_gg", "_pb", "_pg", "_pp"),
-        *("_last_xy", "_log_odds", "_usual_radius_m"),
-    )
+    log_odds: float
+    last_xy: complex
+    usual_radius_m: float
 
-    def __init__(self, xy: complex, radius_m: float, parameters: TrackerParameters) -> None:
-        self._g = complex(parameters.east_x, parameters.east_y)
-        self._gg = GAIN_VARIANCE if self._g else UNKNOWN_GAIN_VARIANCE
-        self._log_odds = math.log(FIRST_TRUST / (1.0 - FIRST_TRUST))
-        self.restart(xy, radius_m)
 
-    def restart(self, xy: complex, radius_m: float) -> None:
-        """It keeps what it has learned of the device's odometry."""
-        self._p = self._last_xy = xy
-        self._usual_radius_m, self._pp = radius_m, radius_m * radius_m
-        self._bb = BIAS_SHARE * self._pp
-        self._pb = -self._bb
-        self._b = self._pg = self._bg = 0j
+@compiled
+def take_into_use(state: OdometryFilter, parameters: TrackerParameters) -> None:
+    if not state.is_in_use:
+        state.is_in_use, state.g = True, complex(parameters.east_x, parameters.east_y)
+        state.gg = GAIN_VARIANCE if state.g != 0 else UNKNOWN_GAIN_VARIANCE
+        state.log_odds = math.log(FIRST_TRUST / (1 - FIRST_TRUST))
 
-    def update(
-        self,
-        xy: complex,
-        radius_m: float,
-        elapsed_s: float,
-        displacement: complex,
-        moved_m: float,
-        bias_length: float,
-    ) -> None:
-        # A scan that is vaguer than its track's others is worse than its radius says, and one that
-        # is sharper is better.
-        self._usual_radius_m *= (radius_m / self._usual_radius_m) ** USUAL_RADIUS_RATE
-        radius_m *= radius_m / self._usual_radius_m
-        variance = radius_m * radius_m
-        p, b, g = self._p, self._b, self._g
-        pp, pb, bb = self._pp, self._pb, self._bb
-        pg, bg, gg = self._pg, self._bg, self._gg
 
-        if moved_m:
-            # 1. Test the odometry's move against the scans' own.
-            move, own = g * displacement, xy - self._last_xy
-            square = moved_m * moved_m + _TINY
-            agreement = own.real * move.real + own.imag * move.imag - AGREEMENT_ASKED * square
-            agreement /= own.real * own.real + own.imag * own.imag + square
-            self._log_odds += AGREEMENT_WEIGHT * agreement
+@compiled
+def restart(state: OdometryFilter, xy: complex, radius_m: float) -> None:
+    """It keeps what it has learned of the device's odometry."""
+    state.p = state.last_xy = xy
+    state.usual_radius_m, state.pp = radius_m, radius_m**2
+    state.bb = BIAS_SHARE * state.pp
+    state.pb = -state.bb
+    state.b = state.pg = state.bg = 0j
 
-            # 2. Predict.
-            rho, back = 1.0 / (1.0 + moved_m / (bias_length * radius_m)), displacement.conjugate()
-            gg += GAIN_DRIFT_PER_M * moved_m
-            new_pg = pg + displacement * gg
-            pp += (back * (pg + new_pg)).real
-            pp += (SLIP_IN_RADII * self._usual_radius_m + STEP_VARIANCE * moved_m) * moved_m
-            pb = rho * (pb + (back * bg).real)
-            bb += (1.0 - rho * rho) * (BIAS_SHARE * variance - bb)
-            p, b, pg, bg = p + move, b * rho, new_pg, bg * rho
 
-        # 3. Correct, by each state's covariance with the scan's answer z.
-        pz, bz, zg = pp + pb, pb + bb, pg + bg
-        zz = pz + bz + variance * (1.0 - BIAS_SHARE + elapsed_s / (elapsed_s + SLOW_NOISE_S))
-        innovation, self._last_xy = xy - p - b, xy
-        if (square := SCALED * (innovation * innovation.conjugate()).real) > zz:
-            zz = (TAIL * zz + square) / (TAIL + 1.0)
-        p_gain, b_gain, g_gain = pz / zz, bz / zz, zg.conjugate() / zz
-        self._p, self._b = p + innovation * p_gain, b + innovation * b_gain
-        self._g, self._gg = g + innovation * g_gain, gg - (zg * g_gain).real
-        self._pp, self._pb, self._bb = pp - pz * p_gain, pb - bz * p_gain, bb - bz * b_gain
-        self._pg, self._bg = pg - zg * p_gain, bg - zg * b_gain
+@compiled
+def predict(
+    state: OdometryFilter, step: Step, displacement: complex, moved_m: float, bias_length: float
+) -> None:
+    move, own, state.last_xy = state.g * displacement, step.xy - state.last_xy, step.xy
+    agreement = (own * move.conjugate()).real - AGREEMENT_ASKED * moved_m**2
+    state.log_odds += AGREEMENT_WEIGHT * agreement / (abs(own) ** 2 + moved_m**2 + _TINY)
 
-    def blend(self, xy: complex, radius_m: float, scan_radius_m: float) -> tuple[complex, float]:
-        """Weighs its position against that of the scans alone, by the trust that it has earned."""
-        offset = self._p - xy
-        if (stray := abs(offset) / (STRAY_IN_RADII * scan_radius_m)) > 1.0:
-            excess = stray * stray - 1.0
-            self._log_odds -= STRAY_WEIGHT * excess
-            self._gg += min(1.0, STRAY_GAIN_RATE * excess) * (UNKNOWN_GAIN_VARIANCE - self._gg)
-        if self._log_odds > MOST_TRUST_LOG_ODDS:
-            self._log_odds = MOST_TRUST_LOG_ODDS
-        elif self._log_odds < OUTVOTED_LOG_ODDS:
-            self.restart(xy, radius_m)
-            self._gg, self._log_odds = UNKNOWN_GAIN_VARIANCE, RESTART_LOG_ODDS
-            return xy, radius_m
-        # The geometric mean with the usual radius undoes the scaling of the scans' own.
-        own, trust = math.sqrt(abs(self._pp)) * self._usual_radius_m, self._trust()
-        return xy + offset * trust, math.sqrt(trust * own + (1.0 - trust) * radius_m * radius_m)
+    state.usual_radius_m *= math.pow(step.radius_m / state.usual_radius_m, USUAL_RADIUS_RATE)
+    radius_m, back = _scaled_radius_m(state, step), displacement.conjugate()
+    rho = 1 / (1 + moved_m / (bias_length * radius_m))
+    state.p += move
+    state.b *= rho
+    state.gg += GAIN_DRIFT_PER_M * moved_m
+    state.pp += (back * (2 * state.pg + state.gg * displacement)).real
+    state.pp += (SLIP_IN_RADII * state.usual_radius_m + STEP_VARIANCE * moved_m) * moved_m
+    state.pb = rho * (state.pb + (back * state.bg).real)
+    state.pg += state.gg * displacement
+    state.bb += (1 - rho**2) * (BIAS_SHARE * radius_m**2 - state.bb)
+    state.bg *= rho
 
-    def dead_reckoning(self, displacement: complex, moved_m: float) -> tuple[complex, float]:
-        """How far a position moves with no scan to check it, and the radius of that move."""
-        trust = self._trust()
-        variance = self._gg + STEP_VARIANCE + SCALED * (1.0 - trust)
-        return self._g * displacement * trust, math.sqrt(variance) * moved_m
 
-    def _trust(self) -> float:
-        return 1.0 / (1.0 + math.exp(-self._log_odds))
+@compiled
+def correct(state: OdometryFilter, step: Step, elapsed_s: float) -> None:
+    noise_share = 1 - BIAS_SHARE + elapsed_s / (elapsed_s + SLOW_NOISE_S)
+    # Each state's covariance with the scan's answer z, and z's own variance.
+    pz, bz, zg = state.pp + state.pb, state.pb + state.bb, state.pg + state.bg
+    zz = pz + bz + noise_share * _scaled_radius_m(state, step) ** 2
+    innovation = step.xy - state.p - state.b
+    zz = max(zz, (TAIL * zz + SCALED * abs(innovation) ** 2) / (TAIL + 1))
+    state.p += pz / zz * innovation
+    state.b += bz / zz * innovation
+    state.g += zg.conjugate() / zz * innovation
+    state.pp -= pz * pz / zz
+    state.pb -= pz * bz / zz
+    state.bb -= bz * bz / zz
+    state.pg -= pz * zg / zz
+    state.bg -= bz * zg / zz
+    state.gg -= abs(zg) ** 2 / zz
+
+
+@compiled
+def blend(state: OdometryFilter, step: Step, xy: complex, radius_m: float) -> tuple[complex, float]:
+    """Weighs its position against that of the scans alone, by the trust that it has earned."""
+    excess = max((abs(state.p - xy) / (STRAY_IN_RADII * step.radius_m)) ** 2 - 1, 0.0)
+    state.gg += min(STRAY_GAIN_RATE * excess, 1.0) * (UNKNOWN_GAIN_VARIANCE - state.gg)
+    state.log_odds = min(state.log_odds - STRAY_WEIGHT * excess, MOST_TRUST_LOG_ODDS)
+    if state.log_odds < OUTVOTED_LOG_ODDS:
+        restart(state, xy, radius_m)
+        state.gg, state.log_odds = UNKNOWN_GAIN_VARIANCE, RESTART_LOG_ODDS
+    # The geometric mean with the usual radius undoes the scaling of the scans' own.
+    square, trust = math.sqrt(abs(state.pp)) * state.usual_radius_m, _trust(state)
+    return xy + trust * (state.p - xy), math.sqrt(trust * square + (1 - trust) * radius_m**2)
+
+
+@compiled
+def dead_reckoning(
+    state: OdometryFilter, displacement: complex, moved_m: float
+) -> tuple[complex, float]:
+    """How far a position moves with no scan to check it, and the radius of that move."""
+    variance = state.gg + STEP_VARIANCE + SCALED * (1 - _trust(state))
+    return _trust(state) * state.g * displacement, math.sqrt(variance) * moved_m
+
+
+@compiled
+def _scaled_radius_m(state: OdometryFilter, step: Step) -> float:
+    """A scan that is vaguer than its track's others is worse than it says, and a sharper better."""
+    return step.radius_m**2 / state.usual_radius_m
+
+
+@compiled
+def _trust(state: OdometryFilter) -> float:
+    return 1 / (1 + math.exp(-state.log_odds))

@@ -1,15 +1,13 @@
 """One device's track: which scans belong to it, and which filters each goes through."""
 
 import math
-from collections.abc import Container
+from collections.abc import Sequence
 
-import msgspec
-
-from stream_app.engine.model.manifest import Cell
-from stream_app.engine.tracking.averaging import AveragingFilter
-from stream_app.engine.tracking.floors import FloorFilter
-from stream_app.engine.tracking.odometry import OdometryFilter
+from stream_app.engine.arrays import Ints
+from stream_app.engine.tracking import averaging, floors, odometry
+from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
 from stream_app.engine.tracking.parameters import TrackerParameters
+from stream_app.engine.tracking.step import NO_TRACK, Step
 from stream_app.engine.tracking.zones import ZoneFilter
 
 SILENCE_MS = 60_000
@@ -20,163 +18,137 @@ RUNNING_M_S = 3.0
 """A device has jumped if it is over half as far off as its two radii and this speed allow."""
 FURTHEST_CARRIED_M = 100.0
 """After a longer way between two fixes, odometry has drifted too far to add anything."""
+TRACKS_PER_DEVICE = 2
+"""Its own, and next to that one for a backlog, or for a clock that was put back."""
 
 
-class Step(msgspec.Struct, gc=False):
-    """One scan and its answer, which its track changes. NaN is what the scan does not say."""
+class Track(Fields):
+    is_started: bool
+    floor: floors.FloorFilter
+    average: averaging.AveragingFilter
+    odometer: odometry.OdometryFilter
+    zone: ZoneFilter
 
-    time_ms: float
-    readings_hash: int
-    moved_m: float
-    displacement: complex
-    located: bool
+    # The last scan, and the last fix, which is from the last scan with fresh readings.
+    last_ms: float
+    last_hash: int
+    fix_ms: float
+    fix_hash: int
     xy: complex
     radius_m: float
-    cell: Cell
-    confidence: float
-    second_cell: Cell
-    second_chance: float
-    zone_filter: ZoneFilter | None = None
-    """That of the track that it joined."""
-    is_repeat: bool = False
+
+    # What the device has said since that fix.
+    moved_m: float
+    displacement: complex
 
 
-class Track:
-    __slots__ = (
-        *("_average", "_floor", "_odometry", "_zone", "_late"),
-        *("_fix_ms", "_fix_hash", "_xy", "_radius_m"),
-        *("_last_ms", "_last_hash", "_moved_m", "_displacement"),
-        *("heard_s", "partition", "reports_motion"),
-    )
+@compiled_and_cached
+def follow_all(
+    tracks: Sequence[Track],
+    steps: Sequence[Step],
+    building_of_cell: Ints,
+    parameters: TrackerParameters,
+) -> None:
+    """Each step comes with the row of its device's own track."""
+    for step in steps:
+        own, late = tracks[step.track], tracks[step.track + 1]
+        track = own
+        if own.is_started and step.time_ms < own.last_ms - SILENCE_MS:
+            track, step.track = late, step.track + 1
+            late.is_started &= step.time_ms >= late.last_ms - SILENCE_MS
+        elif step.time_ms >= own.last_ms:
+            late.is_started = False
 
-    def __init__(self, step: Step) -> None:
-        self.heard_s = 0.0
-        """On this machine's monotonic clock."""
-        self.partition = 0
-        self.reports_motion = not math.isnan(step.moved_m)
-        self._odometry: OdometryFilter | None = None
-        self._late: Track | None = None
-        self._last_ms, self._last_hash = step.time_ms, step.readings_hash
-        self._start(step)
-
-    def follow(self, step: Step, parameters: TrackerParameters) -> None:
-        gap_ms = step.time_ms - self._last_ms
-        if gap_ms < 0.0:
-            if gap_ms < -SILENCE_MS:
-                self._follow_late(step, parameters)
-            return  # It keeps its own answer, and does not drag the track back.
-        if gap_ms or step.readings_hash != self._last_hash:  # A record sent twice moves it once.
-            self._moved_m += step.moved_m
-            if step.moved_m != 0.0:
-                self._displacement += step.displacement
-        self._last_ms, self._last_hash, self._late = step.time_ms, step.readings_hash, None
-        if step.moved_m >= 0.0:
-            self.reports_motion = True
-        if not step.located:
-            return
-        if gap_ms > SILENCE_MS and math.isnan(self._moved_m):
-            self._start(step)
-            return
-        elapsed_s = (step.time_ms - self._fix_ms) / 1000.0
-        floor = self._floor
-        if step.readings_hash == self._fix_hash:  # A cached scan is no new evidence.
-            self._carry(step, elapsed_s, parameters)
-        elif step.cell == floor.cell:
-            floor.update(
-                step.confidence,
-                step.second_cell,
-                step.second_chance,
-                elapsed_s,
-                self._moved_m,
-                parameters.floor_s,
-            )
-            self._filter(step, elapsed_s, parameters)
+        if not step.time_ms > 0 or (track.is_started and step.time_ms < track.last_ms):
+            step.track = NO_TRACK  # A late scan does not drag the track back.
         else:
-            self._follow_in_other_cell(step, elapsed_s, parameters)
-        step.cell, step.confidence = self._floor.cell, self._floor.confidence
-        step.zone_filter = self._zone
+            _follow(track, step, building_of_cell, parameters)
 
-    def is_in(self, cells: Container[Cell]) -> bool:
-        return self._floor.cell in cells or bool(self._late and self._late.is_in(cells))
 
-    def _start(self, step: Step) -> None:
-        self._average = AveragingFilter(step.xy, step.radius_m)
-        self._floor = FloorFilter(step.cell, step.confidence, step.second_chance)
-        self._zone = step.zone_filter = ZoneFilter()
-        if self._odometry:
-            self._odometry.restart(step.xy, step.radius_m)
-        self._fix(step)
+@compiled
+def _follow(
+    track: Track, step: Step, building_of_cell: Ints, parameters: TrackerParameters
+) -> None:
+    gap_ms = step.time_ms - track.last_ms
+    if gap_ms or step.readings_hash != track.last_hash:  # A record sent twice moves it once.
+        track.moved_m += step.moved_m
+        if step.moved_m != 0:
+            track.displacement += step.displacement
+    track.last_ms, track.last_hash = step.time_ms, step.readings_hash
 
-    def _fix(self, step: Step) -> None:
-        self._xy, self._radius_m = step.xy, step.radius_m
-        self._fix_ms, self._fix_hash = step.time_ms, step.readings_hash
-        self._moved_m, self._displacement = 0.0, 0j
-
-    def _filter(self, step: Step, elapsed_s: float, parameters: TrackerParameters) -> None:
-        average, odometry, moved_m = self._average, self._odometry, self._moved_m
-        average.update(step.xy, step.radius_m, elapsed_s, moved_m, parameters.pace)
-        xy, radius_m = average.xy, average.radius_m
-        # A device that stops keeps what odometry has gained, unless the scans show that it moves.
-        if (odometry and average.stands()) if moved_m == 0.0 else self._has_odometry():
-            if odometry is None:
-                odometry = self._odometry = OdometryFilter(self._xy, self._radius_m, parameters)
-            odometry.update(
-                step.xy,
-                step.radius_m,
-                elapsed_s,
-                self._displacement,
-                moved_m,
-                parameters.bias_length,
+    if not step.is_located:
+        step.track = NO_TRACK
+    elif not track.is_started or (gap_ms > SILENCE_MS and math.isnan(track.moved_m)):
+        _start(track, step)
+    else:
+        elapsed_s, was_in = (step.time_ms - track.fix_ms) / 1000, track.floor.cell
+        is_cached = step.readings_hash == track.fix_hash
+        if not is_cached:
+            reach_m = track.radius_m + step.radius_m + RUNNING_M_S * elapsed_s
+            has_jumped = step.cell != was_in and abs(step.xy - track.xy) > reach_m / 2
+            floors.update(
+                track.floor, step, elapsed_s, track.moved_m, has_jumped, parameters.floor_s
             )
-            xy, radius_m = odometry.blend(xy, radius_m, step.radius_m)
-        elif odometry:
-            odometry.restart(xy, radius_m)
-        step.xy, step.radius_m = xy, radius_m
-        self._fix(step)
-
-    def _carry(self, step: Step, elapsed_s: float, parameters: TrackerParameters) -> None:
-        """The last fix, moved or widened by what the device has said since."""
-        step.xy, step.radius_m, step.is_repeat = self._xy, self._radius_m, True
-        moved_m = WALKING_M_S * elapsed_s if self._moved_m == math.inf else self._moved_m
-        if self._has_odometry():
-            self._odometry = self._odometry or OdometryFilter(self._xy, self._radius_m, parameters)
-            move, radius_m = self._odometry.dead_reckoning(self._displacement, moved_m)
-            step.xy, step.radius_m = self._xy + move, math.hypot(self._radius_m, radius_m)
-            step.is_repeat = not move
-        elif moved_m > 0.0:
-            step.radius_m += min(moved_m, FURTHEST_CARRIED_M)
-
-    def _has_odometry(self) -> bool:
-        """For all of the way since the last fix."""
-        return 0.0 < self._moved_m <= FURTHEST_CARRIED_M and not math.isnan(self._displacement.real)
-
-    def _follow_in_other_cell(
-        self, step: Step, elapsed_s: float, parameters: TrackerParameters
-    ) -> None:
-        floor, building = self._floor, self._floor.cell.building
-        reach_m = self._radius_m + step.radius_m + RUNNING_M_S * elapsed_s
-        floor.update(
-            step.second_chance if step.second_cell == floor.cell else 0.0,
-            step.cell,
-            step.confidence,
-            elapsed_s,
-            self._moved_m,
-            parameters.floor_s,
-            has_jumped=abs(step.xy - self._xy) > reach_m / 2,
-        )
-        if step.cell == floor.cell:
-            self._zone = ZoneFilter()
         # A scan from the next floor still says where in the building the device is.
-        if step.cell.building == building:
-            self._filter(step, elapsed_s, parameters)
-        elif step.cell == floor.cell:
-            self._start(step)
+        if not is_cached and building_of_cell[step.cell] == building_of_cell[was_in]:
+            _filter(track, step, elapsed_s, parameters)
+        elif track.floor.cell != was_in:
+            _start(track, step)
         else:
-            self._carry(step, elapsed_s, parameters)
+            _carry(track, step, elapsed_s, parameters)
+        step.cell, step.confidence = track.floor.cell, track.floor.confidence
+        step.restarts_zone = track.floor.cell != was_in
 
-    def _follow_late(self, step: Step, parameters: TrackerParameters) -> None:
-        """A backlog, or a clock that was put back, gets a track of its own beside this one."""
-        if self._late and step.time_ms >= self._late._last_ms - SILENCE_MS:  # noqa: SLF001
-            self._late.follow(step, parameters)
-        elif step.located:
-            self._late = Track(step)
+
+@compiled
+def _start(track: Track, step: Step) -> None:
+    track.is_started = step.restarts_zone = True
+    floors.start(track.floor, step)
+    averaging.start(track.average, step)
+    odometry.restart(track.odometer, step.xy, step.radius_m)
+    _fix(track, step)
+
+
+@compiled
+def _fix(track: Track, step: Step) -> None:
+    track.xy, track.radius_m = step.xy, step.radius_m
+    track.fix_ms, track.fix_hash = step.time_ms, step.readings_hash
+    track.moved_m, track.displacement = 0.0, 0j
+
+
+@compiled
+def _filter(track: Track, step: Step, elapsed_s: float, parameters: TrackerParameters) -> None:
+    average, odometer, moved_m = track.average, track.odometer, track.moved_m
+    averaging.update(average, step, elapsed_s, moved_m, parameters.pace)
+    xy, radius_m = average.xy, average.radius_m
+    # A device that stops keeps what odometry has gained, unless the scans show that it moves.
+    has_stopped = moved_m == 0 and odometer.is_in_use and average.standing > 1 / 2
+    if has_stopped or _has_odometry(track):
+        odometry.take_into_use(odometer, parameters)
+        odometry.predict(odometer, step, track.displacement, moved_m, parameters.bias_length)
+        odometry.correct(odometer, step, elapsed_s)
+        xy, radius_m = odometry.blend(odometer, step, xy, radius_m)
+    else:
+        odometry.restart(odometer, xy, radius_m)
+    step.xy, step.radius_m = xy, radius_m
+    _fix(track, step)
+
+
+@compiled
+def _carry(track: Track, step: Step, elapsed_s: float, parameters: TrackerParameters) -> None:
+    """The last fix, moved or widened by what the device has said since."""
+    step.xy, step.radius_m = track.xy, track.radius_m
+    moved_m = WALKING_M_S * elapsed_s if track.moved_m == math.inf else track.moved_m
+    if _has_odometry(track):
+        odometry.take_into_use(track.odometer, parameters)
+        move, radius_m = odometry.dead_reckoning(track.odometer, track.displacement, moved_m)
+        step.xy, step.radius_m = track.xy + move, math.hypot(track.radius_m, radius_m)
+    elif moved_m > 0:
+        step.radius_m += min(moved_m, FURTHEST_CARRIED_M)
+    step.is_repeat = step.xy == track.xy
+
+
+@compiled
+def _has_odometry(track: Track) -> bool:
+    """For all of the way since the last fix."""
+    return 0 < track.moved_m <= FURTHEST_CARRIED_M and not math.isnan(track.displacement.real)

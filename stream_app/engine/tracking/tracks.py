@@ -1,11 +1,16 @@
 """A site's tracks, which outlast its versions, and how long each is kept."""
 
-import heapq
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from itertools import compress, count
 
+import numpy as np
+
+from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.model.frame import Frame
-from stream_app.engine.model.manifest import Cell
-from stream_app.engine.tracking.track import Track
+from stream_app.engine.model.manifest import Cell, cell_numbers
+from stream_app.engine.tracking.track import TRACKS_PER_DEVICE, Track
+from stream_app.engine.tracking.zones import UNSET
+from stream_app.engine.zones import NO_ZONE
 
 KEPT_S = 600
 """Well over a track's silence, so that a backlog's delay does not cost a device its track."""
@@ -16,39 +21,65 @@ SWEEP_S = 300
 MAX_DEVICES = 150_000
 """Past this, the third that has been silent longest is forgotten."""
 
+_DEVICE = np.dtype([("heard_s", float), ("partition", np.int32), ("sends_motion", bool)])
+
 
 class Tracks:
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
         """They are in metres from its origin, whichever version made them."""
-        self.by_device: dict[Hashable, Track] = {}
+        self.slots: dict[Hashable, int] = {}
+        self.table = Track.zeros(0).reshape(0, TRACKS_PER_DEVICE)
+        """A row for each slot, and spare ones."""
+        self._devices = np.zeros(0, _DEVICE)
         self._cells: Sequence[Cell] = ()
+        self._zones: Sequence[str] = ()
         self._sweep_at = 0.0
+
+    def heard(
+        self, devices: Sequence[Hashable], partitions: Sequence[int], has_motion: Mask, now_s: float
+    ) -> Ints:
+        """Each scan's slot, which is made if its device is new."""
+        slots = self.slots
+        found = np.array([slots.setdefault(device, len(slots)) for device in devices])
+        if len(slots) > len(self.table):
+            spare = len(slots) * 5 // 4 - len(self.table)
+            self.table = np.concatenate(
+                [self.table, np.zeros_like(self.table, shape=(spare, TRACKS_PER_DEVICE))]
+            )
+            self._devices = np.concatenate([self._devices, np.zeros(spare, _DEVICE)])
+        self._devices["heard_s"][found] = now_s
+        self._devices["partition"][found] = partitions or 0
+        self._devices["sends_motion"][found[has_motion]] = True
+        return found
 
     def expire(self, now_s: float) -> None:
         if now_s >= self._sweep_at:
             self._sweep_at = now_s + SWEEP_S
-            self._keep(
-                lambda one: (
-                    now_s - one.heard_s < (KEPT_WITH_MOTION_S if one.reports_motion else KEPT_S)
-                )
+            kept_s = np.where(self._devices["sends_motion"], KEPT_WITH_MOTION_S, KEPT_S)
+            self._keep(now_s - self._devices["heard_s"] < kept_s)
+        if (devices := len(self.slots)) > MAX_DEVICES:
+            rank = self._devices["heard_s"][:devices].argsort(kind="stable").argsort()
+            self._keep(rank >= devices - MAX_DEVICES * 2 // 3)
+
+    def keep_to_partitions(self, partitions: Collection[int]) -> None:
+        self._keep(np.isin(self._devices["partition"], [*partitions]))
+
+    def renumber(self, cells: Sequence[Cell], zones: Sequence[str]) -> None:
+        """For a version that numbers them otherwise. A track on a floor that it lacks ends."""
+        if self._cells and cells is not self._cells:
+            floor, zone = self.table["floor"], self.table["zone"]
+            floor["cell"] = cell_numbers(self._cells, cells)[floor["cell"]]
+            self.table["is_started"] &= floor["cell"] >= 0
+            numbers = {name: number for number, name in enumerate(zones)}
+            renumbered = np.array(
+                [*(numbers.get(one, UNSET) for one in self._zones), UNSET, NO_ZONE]
             )
-        if len(self.by_device) > MAX_DEVICES:
-            tracks = self.by_device.items()
-            self.by_device = dict(heapq.nlargest(MAX_DEVICES * 2 // 3, tracks, _heard_s))
+            zone["zone"] = renumbered[zone["zone"]] if self._zones else UNSET
+        self._cells, self._zones = cells, zones
 
-    def keep_to_partitions(self, partitions: Container[int]) -> None:
-        self._keep(lambda track: track.partition in partitions)
-
-    def keep_to_cells(self, cells: Sequence[Cell]) -> None:
-        """A new version may lack a floor that devices are on."""
-        if cells is not self._cells and (lost := {*self._cells}.difference(cells)):
-            self._keep(lambda track: not track.is_in(lost))
-        self._cells = cells
-
-    def _keep(self, is_kept: Callable[[Track], bool]) -> None:
-        self.by_device = {device: one for device, one in self.by_device.items() if is_kept(one)}
-
-
-def _heard_s(item: tuple[Hashable, Track]) -> float:
-    return item[1].heard_s
+    def _keep(self, is_kept: Mask) -> None:
+        if not (is_kept := is_kept[: len(self.slots)]).all():
+            self.slots = dict(zip(compress(self.slots, is_kept), count()))
+            kept = np.flatnonzero(is_kept)
+            self.table, self._devices = self.table[kept], self._devices[kept]

@@ -7,6 +7,14 @@ the move takes each scan's likeliest zone, so that it is not shown in the one be
 The constants were set on simulated rooms, and on public surveys that were cut into squares.
 """
 
+from collections.abc import Sequence
+
+from stream_app.engine.arrays import Doubles, Ints
+from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
+from stream_app.engine.tracking.step import NO_TRACK, Step
+
+UNSET = -2
+"""In place of a zone that the present version lacks. No zone at all is -1."""
 ALLOWED_LEAD = 0.36
 """Another zone may lead by this much for good, as it does where a scan's bias crosses a wall."""
 THRESHOLD = 0.5
@@ -31,41 +39,60 @@ ON_THE_MOVE_M = 0.5
 """Or if it says that it has gone this far since its last scan."""
 
 
-class ZoneFilter:
-    __slots__ = ("_mean_away", "_mean_xy", "_penalty", "_sum", "share", "zone")
+class ZoneFilter(Fields):
+    zone: int
+    share: float
+    """The mean of the scans' shares for it."""
+    leads: float
+    """The cumulative sum."""
+    penalty: float
+    mean_xy: complex
+    mean_away: float
 
-    def __init__(self) -> None:
-        self.zone: str | None = None
-        """Empty for no zone, and None until it has started."""
 
-    def start(self, zone: str, share: float, xy: complex) -> None:
-        self.zone, self.share = zone, share
-        self._mean_xy, self._mean_away, self._sum, self._penalty = xy, 0.0, 0.0, 0.0
+@compiled_and_cached
+def hold_all(
+    filters: Sequence[ZoneFilter], steps: Sequence[Step], zones: Ints, shares: Doubles
+) -> None:
+    """Each step comes with its likeliest zone. `shares` has its row of shares for `zones`."""
+    for row, step in enumerate(steps):
+        if step.track == NO_TRACK:
+            continue
+        state = filters[step.track]
+        if step.restarts_zone or state.zone == UNSET:
+            _change(state, step)
+            state.mean_xy, state.mean_away, state.penalty = step.xy, 0.0, 0.0
+        elif not step.is_repeat:
+            own_share = 0.0
+            for column, zone in enumerate(zones):
+                if zone == state.zone:
+                    own_share = shares[row, column]
+            _update(state, step, own_share)
+        step.zone, step.zone_share = state.zone, state.share
 
-    def update(
-        self,
-        likeliest: str,
-        its_share: float,
-        own_share: float,
-        xy: complex,
-        radius_m: float,
-        moved_m: float,
-    ) -> None:
-        """`own_share` is the scan's, of the track's zone."""
-        away = abs(xy - self._mean_xy) / radius_m
-        rate = POSITION_RATE if away < MOST_LAG_IN_RADII else 1.0 - MOST_LAG_IN_RADII / away
-        self._mean_xy += rate * (xy - self._mean_xy)
-        self._mean_away += AWAY_RATE * (min(away, MOST_LAG_IN_RADII) - self._mean_away)
-        self._sum += its_share - own_share - ALLOWED_LEAD
-        if (
-            self._mean_away > ON_THE_MOVE_IN_RADII
-            or away > JUMP_IN_RADII
-            or moved_m > ON_THE_MOVE_M
-        ):
-            self.zone, self.share, self._sum, self._penalty = likeliest, its_share, 0.0, 0.0
-        elif self._sum <= 0.0:
-            self.share += SHARE_RATE * (own_share - self.share)
-            self._sum, self._penalty = 0.0, self._penalty * (1.0 - SHARE_RATE)
-        elif self._sum > THRESHOLD + THRESHOLD_FOR_DOUBT * (1.0 - self.share) + self._penalty:
-            self.zone, self.share, self._sum = likeliest, its_share, 0.0
-            self._penalty += FLAP_PENALTY
+
+@compiled
+def _update(state: ZoneFilter, step: Step, own_share: float) -> None:
+    away = abs(step.xy - state.mean_xy) / step.radius_m
+    rate = POSITION_RATE if away < MOST_LAG_IN_RADII else 1 - MOST_LAG_IN_RADII / away
+    state.mean_xy += rate * (step.xy - state.mean_xy)
+    state.mean_away += AWAY_RATE * (min(away, MOST_LAG_IN_RADII) - state.mean_away)
+    state.leads += step.zone_share - own_share - ALLOWED_LEAD
+    if (
+        state.mean_away > ON_THE_MOVE_IN_RADII
+        or away > JUMP_IN_RADII
+        or step.moved_m > ON_THE_MOVE_M
+    ):
+        _change(state, step)
+        state.penalty = 0.0
+    elif state.leads <= 0:
+        state.share += SHARE_RATE * (own_share - state.share)
+        state.leads, state.penalty = 0.0, state.penalty * (1 - SHARE_RATE)
+    elif state.leads > THRESHOLD + THRESHOLD_FOR_DOUBT * (1 - state.share) + state.penalty:
+        _change(state, step)
+        state.penalty += FLAP_PENALTY
+
+
+@compiled
+def _change(state: ZoneFilter, step: Step) -> None:
+    state.zone, state.share, state.leads = step.zone, step.zone_share, 0.0

@@ -1,25 +1,26 @@
 import math
 
+import numpy as np
 import pytest
 
-from stream_app.engine.model.manifest import Cell
 from stream_app.engine.tracking.parameters import TrackerParameters
-from stream_app.engine.tracking.track import Step, Track
+from stream_app.engine.tracking.step import Step
+from stream_app.engine.tracking.track import Track, follow_all
 
-GROUND, FIRST, ANNEX = Cell("A", 0), Cell("A", 1), Cell("B", 0)
+GROUND, FIRST, ANNEX = range(3)
+BUILDING_OF_CELL = np.array([0, 0, 1])
 
 
 def followed(chances, seconds, moved_m, other=FIRST):
     """Scans at one spot, each with this chance of the other cell."""
-    steps = []
-    for at, chance in enumerate(chances, 1):
-        (best, cell), (least, second) = sorted([(1 - chance, GROUND), (chance, other)])[::-1]
-        xy = 80j if cell == ANNEX else 0j
-        scan = at * seconds * 1000, at, moved_m, complex(math.nan)
-        steps.append(Step(*scan, True, xy, 4, cell, best, second, least))  # noqa: FBT003
-    track = Track(steps[0])
-    for step in steps[1:]:
-        track.follow(step, TrackerParameters())
+    steps = Step.zeros(len(chances))
+    for at, (step, chance) in enumerate(zip(steps, chances, strict=True), 1):
+        step.time_ms, step.readings_hash, step.is_located = at * seconds * 1000, at, True
+        step.moved_m, step.displacement = moved_m, math.nan
+        second, best = sorted([(1 - chance, GROUND), (chance, other)])
+        (step.confidence, step.cell), (step.second_chance, step.second_cell) = best, second
+        step.xy, step.radius_m = 80j * (step.cell == ANNEX), 4
+    follow_all(Track.zeros(2), steps, BUILDING_OF_CELL, TrackerParameters())
     return steps
 
 

@@ -9,6 +9,7 @@ from schemas.times import scan_time_ms
 from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.tracking import Observations, Tracker, tracks
+from stream_app.engine.zones import NO_ZONE
 
 
 @pytest.fixture
@@ -62,6 +63,28 @@ def test_tracks_that_a_version_cannot_place_start_afresh(engine, located, walk_s
     assert tracker.track(single, observations).metres.tolist() == single.metres.tolist()
 
 
+def test_a_held_zone_keeps_its_name_in_the_next_version(engine):
+    kept, cells = tracks.Tracks(engine.manifest.frame), engine.manifest.cells
+    kept.renumber(cells, ["Dock", "Ward"])
+    kept.heard("abc", (), np.zeros(3, bool), now_s=0)
+    kept.table["zone"]["zone"][:3, 0] = 0, 1, NO_ZONE
+    kept.renumber([*cells], ["Annex", "Hall", "Ward"])
+    assert kept.table["zone"]["zone"][:3, 0].tolist() == [tracks.UNSET, 2, NO_ZONE]
+
+
+def test_forgetting_some_devices_leaves_the_others_their_own_tracks(engine, located, walk_scans):
+    first, second = walk_scans[:400:40], walk_scans[1:400:40]
+    whole, thinned = (Tracker.of(engine.manifest, None) for _ in range(2))
+    single, observations = located(first)
+    for tracker in whole, thinned:
+        tracker.track(single, observations._replace(partitions=[0, 1] * 5))
+    thinned.tracks.keep_to_partitions({1})
+    single, observations = located(second)
+    expected, found = (one.track(single, observations).metres for one in (whole, thinned))
+    assert found[1::2].tolist() == expected[1::2].tolist() != single.metres[1::2].tolist()
+    assert found[::2].tolist() == single.metres[::2].tolist()
+
+
 def test_tracks_are_bounded_and_those_with_motion_are_kept_longer(
     engine, located, walk_scans, monkeypatch
 ):
@@ -69,10 +92,10 @@ def test_tracks_are_bounded_and_those_with_motion_are_kept_longer(
     tracker = Tracker.of(engine.manifest, None)
     for first in range(0, 300, 10):
         tracker.track(*located(walk_scans[0] | {"device_id": first + n} for n in range(10)))
-        assert len(tracker.tracks.by_device) <= 110
-    assert {("", str(number)) for number in range(250, 300)} <= tracker.tracks.by_device.keys()
+        assert len(tracker.tracks.slots) <= 110
+    assert {("", str(number)) for number in range(250, 300)} <= tracker.tracks.slots.keys()
     tracker.track(*located([walk_scans[0] | {"device_id": "tag", "motion": {"moving": False}}]))
     tracker.tracks.expire(time.monotonic() + 24 * 3600)
-    assert [*tracker.tracks.by_device] == [("", "tag")]
+    assert [*tracker.tracks.slots] == [("", "tag")]
     tracker.tracks.expire(time.monotonic() + 26 * 3600)
-    assert not tracker.tracks.by_device
+    assert not tracker.tracks.slots
