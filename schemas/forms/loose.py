@@ -62,6 +62,8 @@ def _from_lists(listed: dict[str, list[Fields]], fields: Fields) -> Fields:
     # Geolocate's `age` counts back from the request, so it also says when the scan was taken.
     is_from_request = any("age" in one for readings in listed.values() for one in readings)
     own_age = {"age_ms": freshest} if is_from_request and freshest else {}
+    if freshest + STALE_MS > MAX_AGE_MS:  # These are times of some kind, and no ages.
+        return own_age | fields | signals
     return own_age | fields | signals | {"reading_ages_ms": kept_ages}
 
 
@@ -85,7 +87,7 @@ def _age_ms(reading: Fields) -> float | None:
         age_ms = float(age)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return None
-    return max(age_ms, 0) if age_ms <= MAX_AGE_MS else None
+    return None if math.isnan(age_ms) else max(age_ms, 0)
 
 
 def _without_unit(signal: object) -> object:

@@ -110,10 +110,16 @@ def test_listed_readings_keep_their_ages_and_the_scan_its_time(age):
     }
 
 
-@pytest.mark.parametrize("age", [None, "", "old", [], 1e300, "nan"])
+@pytest.mark.parametrize("age", [None, "", "old", [], "nan"])
 def test_a_reading_with_no_usable_age_counts_as_the_freshest(age):
     wifi = [LISTED[0] | {"age_ms": 400}, LISTED[1] | {"age_ms": age}]
     assert fields_of({"device_id": "cart", "wifi": wifi})["reading_ages_ms"] == {A: 400, B: 400}
+
+
+@pytest.mark.parametrize("age", [31_000, 1e300])
+def test_a_reading_that_is_far_older_than_the_rest_is_left_out(age):
+    wifi = [LISTED[0] | {"age_ms": 400}, LISTED[1] | {"age_ms": age}]
+    assert fields_of({"device_id": "cart", "wifi": wifi})["wifi"] == {A: -48}
 
 
 @pytest.mark.parametrize("order", [1, -1])
