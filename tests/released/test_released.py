@@ -11,7 +11,7 @@ from redis import Redis
 from schemas import DeadLetter, Position
 from stream_app.engine.model.files import Model
 from stream_app.kafka.replay import letter_message
-from tests.support import is_alone, json_lines, same_place, wayfix
+from tests.support import json_lines, same_place, wayfix
 from trainer.labels.store import LabelStore
 from trainer.surveys.loading import read_survey
 from trainer.surveys.survey import Survey
@@ -65,14 +65,18 @@ def test_a_model_folder_gives_the_answers_that_it_gave(stored, printed, recipe):
     done = wayfix("locate", stored / f"{recipe}model", stored / "scans.jsonl")
     before = json_lines(printed[f"{recipe}positions"])
     assert len(before) == 30
-    pairs = [*zip(before, json_lines(done.stdout), strict=True)]
-    # A zone comes from the track, which today's filters make, and which holds it longer.
-    assert sum(old.get("zone") == new.get("zone") for old, new in pairs) >= 26
-    for old, new in pairs:
+    for old, new in zip(before, json_lines(done.stdout), strict=True):
         assert same_place(old | old["single"], new | new["single"])
-        assert not is_alone(new) or old.get("zone") == new.get("zone")
         for field in "accuracy_m", "floor_confidence":
             assert new["single"][field] == pytest.approx(old["single"][field], abs=0.011)
+    # Today's tracks hold a zone for longer, so the model's own zones are compared without them.
+    done = wayfix("locate", stored / f"{recipe}model", stored / "scans.jsonl", "--no-track")
+    sure = [
+        (old["zone"], new["zone"])
+        for old, new in zip(before, json_lines(done.stdout), strict=True)
+        if old["zone_confidence"] > 0.8
+    ]
+    assert set(sure) == {("Café", "Café"), ("Ward 4", "Ward 4")}
     assert (
         "Caution" in wayfix("evaluate", stored / f"{recipe}model", stored / "survey.jsonl").stdout
     )
