@@ -72,9 +72,9 @@ def test_a_model_folder_gives_the_answers_that_it_gave(stored, printed, recipe):
     # Today's tracks hold a zone for longer, so the model's own zones are compared without them.
     done = wayfix("locate", stored / f"{recipe}model", stored / "scans.jsonl", "--no-track")
     sure = [
-        (old["zone"], new["zone"])
+        (old["zone"], new.get("zone"))
         for old, new in zip(before, json_lines(done.stdout), strict=True)
-        if old["zone_confidence"] > 0.8
+        if old.get("zone_confidence", 0) > 0.8
     ]
     assert set(sure) == {("Café", "Café"), ("Ward 4", "Ward 4")}
     assert (
