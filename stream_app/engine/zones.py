@@ -75,6 +75,5 @@ class Zones:
         slots = (present.cumsum() - 1)[zones] + width * np.arange(len(place))[:, None]
         votes = (weights[:, :, None] * self.shares[place]).ravel()
         totals = np.bincount(slots.ravel(), votes, width * len(place)).reshape(-1, width)
-        return np.flatnonzero(present) - 1, totals / totals.sum(axis=1, keepdims=True).clip(
-            min=1e-30
-        )
+        shares = totals / totals.sum(axis=1, keepdims=True).clip(min=1e-30)
+        return np.flatnonzero(present) - 1, shares

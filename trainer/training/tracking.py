@@ -1,6 +1,6 @@
 """Fitting the tracker's parameters to a site, by a grid search on its held-out walks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -45,11 +45,9 @@ def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
         return parameters
     truth = Samples.joined([fold.samples for fold in folds])
 
-    def mean_error_m(answers: Iterable[Fixes]) -> float:
-        return float(truth.errors(np.concatenate([fixes.metres for fixes in answers])).mean())
-
     def tracked_m(one: TrackerParameters, *, with_motion: bool = True) -> float:
-        return mean_error_m(_tracked(job, fold, one, with_motion=with_motion) for fold in folds)
+        metres = [_tracked(job, fold, one, with_motion=with_motion).metres for fold in folds]
+        return float(truth.errors(np.concatenate(metres)).mean())
 
     # The pace is for devices that say nothing of their motion.
     errors = {pace: tracked_m(parameters._replace(pace=pace), with_motion=False) for pace in PACES}

@@ -95,7 +95,7 @@ def update(
     for_standing = standing * _likelihood(square, if_standing, STANDING_TAIL)
     for_moved = (1 - standing) * _likelihood(square, if_moved, MOVING_TAIL)
     standing = for_standing / (for_standing + for_moved)
-    if_moved = max(if_moved, (MOVING_TAIL * if_moved + square) / (MOVING_TAIL + 1))
+    if_moved = widened(if_moved, square, MOVING_TAIL)
 
     # 3. Correct. `kept` is 1 less the gain.
     kept = noise * (standing / if_standing + (1 - standing) / if_moved)
@@ -104,6 +104,12 @@ def update(
     state.is_parked = moved_m == 0
     state.square_radius = kept * state.square_radius + (1 - kept) * step.radius_m**2
     state.radius_m = math.sqrt(state.square_radius * (1 - AVERAGED_SHARE * kept))
+
+
+@compiled
+def widened(variance: float, square: float, tail: float) -> float:
+    """What Student's t makes of a variance, given the square of an offset that may exceed it."""
+    return max(variance, (tail * variance + square) / (tail + 1))
 
 
 @compiled

@@ -17,6 +17,7 @@ odometry.
 
 import math
 
+from stream_app.engine.tracking.averaging import widened
 from stream_app.engine.tracking.compiling import Fields, compiled
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import Step
@@ -131,7 +132,7 @@ def correct(state: OdometryFilter, step: Step, elapsed_s: float) -> None:
     pz, bz, zg = state.pp + state.pb, state.pb + state.bb, state.pg + state.bg
     zz = pz + bz + noise_share * _scaled_radius_m(state, step) ** 2
     innovation = step.xy - state.p - state.b
-    zz = max(zz, (TAIL * zz + SCALED * abs(innovation) ** 2) / (TAIL + 1))
+    zz = widened(zz, SCALED * abs(innovation) ** 2, TAIL)
     state.p += pz / zz * innovation
     state.b += bz / zz * innovation
     state.g += zg.conjugate() / zz * innovation

@@ -115,8 +115,8 @@ class Table:
                 yield scan
                 continue
             line, given, heard = scan
-            has_repeats = len({name for name, _, _ in heard}) < len(heard)
-            if has_repeats and not given.keys() & {"scan_id", "time"}:
+            is_named = given.keys() & {"scan_id", "time"}
+            if not is_named and len({name for name, _, _ in heard}) < len(heard):
                 raise InputError(
                     f"{self._path}, line {line}, begins several scans at one place, and nothing"
                     " tells them apart: add a scan_id or time column."

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.signal import level, sum_by_scan, weighted
+from stream_app.engine.recipes.default.signal import freshness, level, sum_by_scan, weighted
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear
 
@@ -59,8 +59,8 @@ class Network(nn.Module):
     def forward(self, batch: ReadingTensors) -> NetworkOutputs:
         # Two views of a scan, each of unit length, so that a phone's gain matters little: one in
         # which every reading counts, and one that the strong readings rule.
-        levels = level(batch.dbm)
-        views = torch.stack([weighted(batch, levels), weighted(batch, levels**3)], dim=1)
+        levels, weights = level(batch.dbm), freshness(batch)
+        views = torch.stack([weighted(levels, weights), weighted(levels**3, weights)], dim=1)
         squares = sum_by_scan(batch, views.square())
         every, strong = (views * squares.rsqrt().index_select(0, batch.rows)).T.contiguous()
         hidden = self.first(batch, every) + self.first_strong(batch, strong)

@@ -96,15 +96,15 @@ class RadioMap:
 
         # The real and imaginary parts of Σ exp(ir) · p · exp(-im).
         angles = batch.dbm * RADIANS_PER_DB
-        weights = None if batch.age_s is None else freshness(batch.age_s)
+        weights = freshness(batch)
         (heard,) = summed(self._presence, weights)
         by_cos, by_sin = (
-            summed(self._phasors, weighted(batch, part)) for part in (angles.cos(), angles.sin())
+            summed(self._phasors, weighted(part, weights)) for part in (angles.cos(), angles.sin())
         )
         real, imaginary = by_cos[0] + by_sin[1] + OFFSET_PRIOR_READINGS, by_sin[0] - by_cos[1]
         resultant = real.square_().addcmul_(imaginary, imaginary).sqrt_()
 
-        strengths = weighted(batch, strength(batch.dbm))
+        strengths = weighted(strength(batch.dbm), weights)
         inverse_length = sum_by_scan(batch, strengths.square()[:, None]).rsqrt_().view(-1)
         strengths = strengths * inverse_length.index_select(0, batch.rows)
         scales = self._scales.index_select(0, tiles.view(-1))

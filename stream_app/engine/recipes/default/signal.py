@@ -31,14 +31,15 @@ def strength(dbm: Tensor) -> Tensor:
     return level(dbm).square_()
 
 
-def freshness(age_s: Tensor) -> Tensor:
-    """A reading's weight: 1 for its scan's freshest, and falling like a Cauchy kernel."""
-    return (age_s / HALF_WEIGHT_AGE_S).square_().add_(1).reciprocal_()
+def freshness(batch: ReadingTensors) -> Tensor | None:
+    """Each reading's weight, falling from 1 like a Cauchy kernel. None stands for all ones."""
+    if batch.age_s is None:
+        return None
+    return (batch.age_s / HALF_WEIGHT_AGE_S).square_().add_(1).reciprocal_()
 
 
-def weighted(batch: ReadingTensors, values: Tensor) -> Tensor:
-    """Each reading's value, times its freshness."""
-    return values if batch.age_s is None else values * freshness(batch.age_s)
+def weighted(values: Tensor, weights: Tensor | None) -> Tensor:
+    return values if weights is None else values * weights
 
 
 def cap_strongest(batch: ReadingTensors) -> tuple[ReadingTensors, Tensor]:

@@ -8,7 +8,13 @@ from stream_app.engine.arrays import Arrays, Ints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
-from stream_app.engine.recipes.default.signal import FAINTEST_DBM, cap_strongest, strength, weighted
+from stream_app.engine.recipes.default.signal import (
+    FAINTEST_DBM,
+    cap_strongest,
+    freshness,
+    strength,
+    weighted,
+)
 from stream_app.errors import InputError
 from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.training.places import PlaceClusters
@@ -32,7 +38,7 @@ def radio_map_arrays(
     raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
     ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
     capped, _ = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))
-    weights = weighted(capped, torch.ones_like(capped.dbm)).numpy()
+    weights = weighted(torch.ones_like(capped.dbm), freshness(capped)).numpy()
 
     # Each place's presence and level of each access point, smoothed over its neighbours.
     heard = chances_and_levels(readings, access_points, capped.dbm.numpy())
