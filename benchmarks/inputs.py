@@ -52,7 +52,7 @@ def refuse(path: Path) -> list[str]:
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     started = time.process_time()
     try:
-        (why,) = (row.decode(Scan).detail for rows in ScanFile(path).batches() for row in rows)
+        (why,) = (row.decode(Scan)[0].detail for rows in ScanFile(path).batches() for row in rows)
     except InputError as error:
         why = str(error).replace(str(path), "The file")
     return [f"{time.process_time() - started:.3f}", why]

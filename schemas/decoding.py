@@ -1,19 +1,23 @@
-"""From a record's bytes to a scan, or to the reason why it is none."""
+"""From a record's bytes to its scans, or to the reasons why it has none."""
 
 import codecs
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
-from schemas.forms.loose import strongest_wins
+from schemas.forms.loose import has_synonyms, tidied
+from schemas.forms.readings import Fields, FormError, TooLargeError, strongest_wins
 from schemas.forms.scans import in_own_form
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Scan
 
 ScanT = TypeVar("ScanT", bound=Scan)
+Decoded = list[ScanT | Invalid | Skipped]
+"""Never empty. Most records hold one scan, and some systems put several in one."""
 
 MAX_FIELD_LENGTH = 80
 """Characters of a field's path in a message. The path may hold a key of any length."""
@@ -22,41 +26,69 @@ MAX_NESTING = 200
 
 
 def decode(
-    value: bytes | None, kind: type[ScanT], key: bytes | None = None
-) -> ScanT | Invalid | Skipped:
+    value: bytes | None, kind: type[ScanT], key: bytes | None = None, record_id: object = None
+) -> Decoded[ScanT]:
+    """Of several scans, those with no id get `record_id` and their number."""
     if value is None:
-        return Invalid(reason=InvalidReason.DECODE, detail="the record is null")
+        return [Invalid(reason=InvalidReason.DECODE, detail="the record is null")]
     if len(value) > MAX_RECORD_BYTES:
         detail = f"the record is over the limit of {MAX_RECORD_BYTES // 1024} KiB"
-        return Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)
+        return [Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)]
     value = value.removeprefix(codecs.BOM_UTF8)
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
-        scan: ScanT = kind.__pydantic_validator__.validate_json(value)
+        scan: ScanT = kind.__pydantic_validator__.validate_json(value, extra="allow")
     except ValidationError as error:
         if (why := invalid_from(error)).reason is not InvalidReason.SCHEMA:
-            return why
+            return [why]
     else:
-        if _has_no_duplicate_readings(scan, value):
-            return scan
+        unknown = scan.__pydantic_extra__
+        if _has_no_duplicate_readings(scan, value) and not (unknown and has_synonyms(unknown)):
+            return [scan]
     fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
-    return from_fields(fields, kind, key)
+    return _from_any_form(fields, kind, key, record_id)
 
 
 def from_fields(
-    fields: object, kind: type[ScanT], key: bytes | None = None
-) -> ScanT | Invalid | Skipped:
-    """A scan from parsed JSON, in any form that Wayfix knows."""
-    if isinstance(fields, dict):
-        fields = in_own_form(fields, key.decode(errors="backslashreplace") if key else None)
-        if isinstance(fields, Skipped):
-            return fields
-    elif not isinstance(fields, Mapping):
-        return Invalid(reason=InvalidReason.SCHEMA, detail="a scan must be a JSON object")
+    fields: object, kind: type[ScanT], key: bytes | None = None, record_id: object = None
+) -> Decoded[ScanT]:
+    """The same from parsed JSON."""
+    with suppress(ValidationError):
+        scan = kind.model_validate(fields, extra="allow")
+        if not has_synonyms(scan.__pydantic_extra__ or ()):
+            return [scan]
+    return _from_any_form(fields, kind, key, record_id)
+
+
+def _from_any_form(
+    fields: object, kind: type[ScanT], key: bytes | None, record_id: object
+) -> Decoded[ScanT]:
+    if not isinstance(fields, Mapping):
+        return [Invalid(reason=InvalidReason.SCHEMA, detail="a scan must be a JSON object")]
     try:
-        return kind.model_validate(fields)
+        scans = in_own_form({**fields}, key.decode(errors="backslashreplace") if key else None)
+    except FormError as error:
+        return [_invalid_form(error)]
+    if isinstance(scans, Skipped):
+        return [scans]
+    if len(scans) > 1 and record_id is not None:
+        for number, scan in enumerate(scans, 1):
+            scan["scan_id"] = scan.get("scan_id") or f"{record_id}:{number}"
+    return [_checked(scan, kind) for scan in scans]
+
+
+def _checked(fields: Fields, kind: type[ScanT]) -> ScanT | Invalid:
+    try:
+        return kind.model_validate(tidied(fields))
+    except FormError as error:
+        return _invalid_form(error)
     except ValidationError as error:
         return invalid_from(error)
+
+
+def _invalid_form(error: FormError) -> Invalid:
+    reason = InvalidReason.TOO_LARGE if isinstance(error, TooLargeError) else InvalidReason.SCHEMA
+    return Invalid(reason=reason, detail=str(error))
 
 
 def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:

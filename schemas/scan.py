@@ -6,11 +6,13 @@ import unicodedata
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
 # Limits on what a device may send. Each is well above what real ones do, and bounds a scan's cost.
 MAX_RECORD_BYTES = 256 * 1024
 MAX_READINGS = 2000
+MAX_SCANS_IN_RECORD = 1000
 MAX_NAME_LENGTH = 256
 MAX_META_BYTES = 1024
 MAX_AGE_MS = 366 * 24 * 3600 * 1000
@@ -117,6 +119,8 @@ class Scan(_Input):
     device_type: Text | None = None
     meta: Annotated[dict[str, Any], AfterValidator(_limit_meta)] | None = None
     """Up to 1 KiB, copied to the position."""
+    find3_family: SkipJsonSchema[Name | None] = None
+    """Set for find3's form alone: its `f` as it was written, where `site` is in lower case."""
 
     model_config = ConfigDict(
         use_attribute_docstrings=True,
@@ -157,6 +161,8 @@ class Label(_Input):
     floor: int = Field(ge=-MAX_FLOOR, le=MAX_FLOOR)
     building: Annotated[Text, AfterValidator(tidy_name)] | None = None
     zone: Annotated[Text, AfterValidator(tidy_name)] | None = None
+    is_in_degrees: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """Set for a form whose labels are longitude and latitude, whatever the site's are."""
 
     @model_validator(mode="before")
     @classmethod

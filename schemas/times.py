@@ -1,5 +1,10 @@
 """When a scan was taken."""
 
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
+
 from schemas.scan import Scan
 
 MAX_CLOCK_LEAD_MS = 5 * 60 * 1000
@@ -8,19 +13,33 @@ YEAR_2000_MS = 946_684_800_000
 """An earlier time comes from a clock that was never set, or that counts from boot."""
 YEAR_2200_MS = 7_258_118_400_000
 """A later time is in a smaller unit than milliseconds, or is wrong."""
+_TIME: TypeAdapter[float | datetime] = TypeAdapter(
+    Annotated[float | AwareDatetime, Field(union_mode="left_to_right")]
+)
 
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
     """When the scan was taken: by its own clock if that is believable, else by its record's."""
-    if (time := scan.time) is not None:
-        own_ms = time if isinstance(time, float) else time.timestamp()
-        if own_ms < YEAR_2000_MS:  # Seconds.
-            own_ms *= 1000
-        elif own_ms > YEAR_2200_MS:  # Microseconds or nanoseconds.
-            own_ms /= 1e3 if own_ms <= YEAR_2200_MS * 1e3 else 1e6
-        latest_ms = YEAR_2200_MS if record_ms is None else record_ms + MAX_CLOCK_LEAD_MS
-        if YEAR_2000_MS <= own_ms <= latest_ms:
-            return round(own_ms)
+    if scan.time is not None and (own_ms := _believable_ms(scan.time, record_ms)):
+        return own_ms
     if record_ms is None or not scan.age_ms:
         return record_ms
     return record_ms - round(scan.age_ms)
+
+
+def believable_ms(time: object, record_ms: int | None = None) -> int | None:
+    """Any value as Unix time. None if it is no time, or none that a working clock would give."""
+    try:
+        return _believable_ms(_TIME.validate_python(time), record_ms) if time else None
+    except ValidationError:
+        return None
+
+
+def _believable_ms(time: float | datetime, record_ms: int | None) -> int | None:
+    own_ms = time if isinstance(time, float) else time.timestamp()
+    if own_ms < YEAR_2000_MS:  # Seconds.
+        own_ms *= 1000
+    elif own_ms > YEAR_2200_MS:  # Microseconds or nanoseconds.
+        own_ms /= 1e3 if own_ms <= YEAR_2200_MS * 1e3 else 1e6
+    latest_ms = YEAR_2200_MS if record_ms is None else record_ms + MAX_CLOCK_LEAD_MS
+    return round(own_ms) if YEAR_2000_MS <= own_ms <= latest_ms else None

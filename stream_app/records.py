@@ -1,4 +1,4 @@
-"""A record as the pipeline sees it, whatever transport brought it, and the scan in it."""
+"""A record as the pipeline sees it, whatever transport brought it, and the scans in it."""
 
 from dataclasses import dataclass
 
@@ -35,9 +35,15 @@ class DecodedRecord(Query):
 
 def decode_record(
     record: Record, default_site: str, kind: type[Scan] = Scan
-) -> DecodedRecord | Invalid | Skipped:
-    scan = record.problem or decode(record.value, kind, record.key)
-    if not isinstance(scan, Scan):
-        return scan
-    site, scan_id = scan.site or record.site or default_site, scan.scan_id or record.id
-    return DecodedRecord(scan, site, scan_id, scan_time_ms(scan, record.time_ms), record)
+) -> list[DecodedRecord | Invalid | Skipped]:
+    if record.problem:
+        return [record.problem]
+    decoded: list[DecodedRecord | Invalid | Skipped] = []
+    for scan in decode(record.value, kind, record.key, record.id):
+        if isinstance(scan, Scan):
+            site, scan_id = scan.site or record.site or default_site, scan.scan_id or record.id
+            time_ms = scan_time_ms(scan, record.time_ms)
+            decoded.append(DecodedRecord(scan, site, scan_id, time_ms, record))
+        else:
+            decoded.append(scan)
+    return decoded

@@ -1,6 +1,9 @@
 """Putting users' names into messages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+SITES_SHOWN = 20
+"""In a message, which must stay one line."""
 
 
 def printable(text: object) -> str:
@@ -11,3 +14,10 @@ def printable(text: object) -> str:
 def some_of(names: Sequence[str], most: int = 3) -> str:
     more = f" and {len(names) - most:,} more" if names[most:] else ""
     return ", ".join(map(printable, names[:most])) + more
+
+
+def known_sites(sites: Collection[str]) -> str:
+    """A sentence, to follow one that says that some site is unknown."""
+    if not sites:
+        return "There are no sites yet."
+    return f"The known sites are: {some_of(sorted(sites), SITES_SHOWN)}."

@@ -1,19 +1,53 @@
 """Wayfix: WiFi scans in, indoor positions out."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from stream_app.errors import WayfixError
+from wayfix.clashes import require_own_packages
+
+require_own_packages()
+
+from schemas import (  # noqa: E402
+    DeadLetter,
+    Invalid,
+    InvalidReason,
+    Label,
+    LabelledScan,
+    Motion,
+    NoFixReason,
+    Position,
+    Scan,
+    SingleScan,
+    Skipped,
+)
+from stream_app.errors import WayfixError  # noqa: E402
 
 if TYPE_CHECKING:
     from wayfix.locator import Locator
+    from wayfix.training import TrainedModel, train
 
-__all__ = ["Locator", "WayfixError"]
+__all__ = [
+    "DeadLetter",
+    "Invalid",
+    "InvalidReason",
+    "Label",
+    "LabelledScan",
+    "Locator",
+    "Motion",
+    "NoFixReason",
+    "Position",
+    "Scan",
+    "SingleScan",
+    "Skipped",
+    "TrainedModel",
+    "WayfixError",
+    "train",
+]
+_MODULES = {"Locator": "locator", "TrainedModel": "training", "train": "training"}
 
 
 def __getattr__(name: str) -> object:
     # The command line lives in this package too, and must not pay for importing torch.
-    if name == "Locator":
-        from wayfix.locator import Locator  # noqa: PLC0415
-
-        return Locator
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from pydantic_core import from_json, to_json
 
+from schemas import LabelledScan
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
@@ -29,6 +30,7 @@ from trainer.commands.console import progress_bar
 from trainer.commands.summaries import describe_evaluation
 from trainer.releases import promotion
 from trainer.scoring.evaluation import Evaluation, evaluate
+from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_every_site, read_survey
 from trainer.surveys.simulation import (
     SCAN_INTERVAL_S,
@@ -62,7 +64,10 @@ def run_demo(
             del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="wayfix-demo-") as scratch:
         survey_file, scans_file = files or write_example(Path(scratch))
-        survey, truth = read_survey(survey_file), read_every_site(scans_file, ())
+        survey, truth = (
+            read_survey(survey_file),
+            read_every_site(ScanFile(scans_file, kind=LabelledScan)),
+        )
         log.info("Starting Kafka and Redis.")
         with Stack.running(Path(scratch)) as stack:
             settings = stack.settings()
@@ -73,14 +78,14 @@ def run_demo(
             locator = Locator(engine, settings.default_site)
             offline = [
                 position
-                for batch in locator.locate_file(scans_file)
+                for batch in locator.locate_file(ScanFile(scans_file))
                 for position in batch
                 if isinstance(position, dict)
             ]
             for site in {position["site"] for position in offline}:
                 promotion.promote(settings, site, promotion.publish(settings, site, model))
             log.info("Published version %s to Redis. Starting a worker.", model.version)
-            batches = list(file_messages(scans_file))
+            batches = list(file_messages(ScanFile(scans_file)))
 
             async def show(worker: Child) -> None:
                 async with LiveMap(settings, offline[0]["site"]).serving() as (address, _):

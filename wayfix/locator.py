@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
-from typing import Any, Self
-
-from pydantic import ValidationError
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
 from schemas import Invalid, Position, Scan, Skipped
-from schemas.decoding import from_fields
+from schemas.decoding import Decoded, from_fields
 from schemas.times import scan_time_ms
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.queries import Query, QueryBatch
@@ -17,10 +15,15 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.positions import PositionFields, positions_of
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.settings import Search, Settings
-from trainer.surveys.files.columns import ColumnNames
-from trainer.surveys.files.rows import Row
-from trainer.surveys.files.scan_file import ROWS_PER_BATCH, ScanFile
+from trainer.surveys.files.json_text import ROWS_PER_BATCH
+from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.rows import DEVICE_OF_LINE, Row
+from trainer.surveys.files.scan_file import ScanFile
 
+if TYPE_CHECKING:
+    from wayfix.tables import DataFrame
+
+TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped
 
@@ -63,33 +66,68 @@ class Locator:
         """The length of one unit of `x`, and of `y`."""
         return self._engine.manifest.frame.metres_per_unit
 
-    def locate(self, scans: Iterable[ScanLike]) -> list[Position | Invalid | Skipped]:
-        """An answer for each scan, in order. A scan is a `Scan`, a dict, or JSON text."""
+    @overload
+    def locate(
+        self,
+        scans: TableT,
+        *,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        date_order: str | None = None,
+    ) -> TableT: ...
+
+    @overload
+    def locate(self, scans: Iterable[ScanLike]) -> list[Position | Invalid | Skipped]: ...
+
+    def locate(
+        self,
+        scans: "DataFrame | Iterable[ScanLike]",
+        *,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        date_order: str | None = None,
+    ) -> object:
+        """An answer for each scan, in order.
+
+        A scan is a `Scan`, a dict, or JSON text. A pandas, Polars or Arrow table is read as a file
+        would be, and gets a table of the same kind.
+        """
         if isinstance(scans, Scan | Mapping | str | bytes):
             raise TypeError("locate() takes several scans: put a single one in a list")
+        if hasattr(scans, "__arrow_c_stream__"):
+            from wayfix import tables  # noqa: PLC0415 - Arrow is slow to import.
+
+            if tables.is_table(scans):
+                file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
+                batches = (map(_as_fields, answers) for answers in self.locate_file(file))
+                return tables.joined_like(scans, map(tables.batch_of, batches))
         results: list[Position | Invalid | Skipped] = []
-        checked = starmap(_checked, enumerate(scans, 1))
-        while batch := list(islice(checked, ROWS_PER_BATCH)):
+        numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
+        while batch := [(at, _decoded(scan, at)) for at, scan in islice(numbered, ROWS_PER_BATCH)]:
             results += [
                 Position.model_validate(result) if isinstance(result, dict) else result
-                for result in self._answer(batch, len(results) + 1)
+                for result in self._answer(batch)
             ]
         return results
 
-    def locate_file(self, path: Path, columns: ColumnNames = ()) -> Iterator[list[Answer]]:
-        """The answers to a file's rows, a batch at a time, with positions as plain dicts."""
-        for first, rows in ScanFile(path, columns).numbered_batches():
-            yield self._answer([row.decode(Scan) for row in rows], first)
+    def locate_file(self, file: ScanFile) -> Iterator[list[Answer]]:
+        """The answers to a file's scans, a batch at a time, with positions as plain dicts."""
+        for first, rows in file.numbered_batches():
+            yield self._answer([(at, row.decode(Scan, at)) for at, row in enumerate(rows, first)])
 
-    def _answer(self, scans: Sequence[Scan | Invalid | Skipped], first_number: int) -> list[Answer]:
+    def _answer(self, records: Sequence[tuple[int, Decoded[Scan]]]) -> list[Answer]:
+        """Each record comes with its number, which is its scan's default id."""
         site = self._default_site
         queries = [
             Query(scan, scan.site or site, scan.scan_id or str(number), scan_time_ms(scan, None))
-            for number, scan in enumerate(scans, first_number)
+            for number, scans in records
+            for scan in scans
             if isinstance(scan, Scan)
         ]
         positions = iter(self._positions(queries) if queries else ())
-        return [next(positions) if isinstance(scan, Scan) else scan for scan in scans]
+        return [
+            next(positions) if isinstance(scan, Scan) else scan
+            for _, scans in records
+            for scan in scans
+        ]
 
     def _positions(self, queries: Sequence[Query]) -> list[PositionFields]:
         engine, tracker = self._engine, self._tracker
@@ -99,12 +137,15 @@ class Locator:
         return positions_of(engine, batch, single, tracked)
 
 
-def _checked(number: int, scan: ScanLike) -> Scan | Invalid | Skipped:
+def _decoded(scan: ScanLike, number: int) -> Decoded[Scan]:
     if isinstance(scan, str):
         scan = scan.encode(errors="surrogatepass")
     if isinstance(scan, bytes):
-        return Row(number, scan).decode(Scan)
-    try:
-        return Scan.model_validate(scan)
-    except ValidationError:
-        return from_fields(scan, Scan, Row(number, b"").key)
+        return Row(number, scan).decode(Scan, number)
+    if isinstance(scan, Scan):
+        return [scan]
+    return from_fields(scan, Scan, DEVICE_OF_LINE % number, number)
+
+
+def _as_fields(answer: Answer) -> PositionFields:
+    return answer if isinstance(answer, dict) else answer.model_dump()

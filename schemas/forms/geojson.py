@@ -1,6 +1,6 @@
 """A position as a GeoJSON Feature (RFC 7946)."""
 
-from schemas.forms.loose import Fields
+from schemas.forms.readings import Fields
 
 
 def feature(position: Fields) -> Fields:

@@ -1,7 +1,7 @@
 """A position as an omlox Location."""
 
 from schemas.forms.geojson import point
-from schemas.forms.loose import Fields
+from schemas.forms.readings import Fields
 
 
 def location(position: Fields) -> Fields | None:

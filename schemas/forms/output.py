@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from schemas.forms import geojson, omlox
-from schemas.forms.loose import Fields
+from schemas.forms.readings import Fields
 
 
 class OutputFormat(StrEnum):

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 from pydantic import BaseModel
 
-from schemas import Invalid, InvalidReason, NoFixReason
+from schemas import Invalid, InvalidReason, NoFixReason, Scan
+from schemas.addresses import canonical_name
 from schemas.forms.output import OutputFormat
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
@@ -51,7 +52,7 @@ def positions_of(
     if tracked:
         _add_singles(positions, single, cells)
     for row in np.flatnonzero(~fixes.located).tolist():
-        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row))
+        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row, batch.scans[row]))
     for position, scan in zip(positions, batch.scans, strict=True):
         if scan.meta is not None:
             position["meta"] = scan.meta
@@ -112,15 +113,23 @@ def _rfc3339(time_ms: np.ndarray) -> list[str | None]:
     return [None if text == "NaT" else text for text in texts]
 
 
-def _why_no_fix(fixes: Fixes, row: int) -> tuple[NoFixReason, str]:
+def _why_no_fix(fixes: Fixes, row: int, scan: Scan) -> tuple[NoFixReason, str]:
     if not fixes.heard[row]:
-        return NoFixReason.NO_READINGS, "the scan heard no access point"
+        return NoFixReason.NO_READINGS, _why_nothing_heard(scan)
     if fixes.known[row] >= MIN_KNOWN_ACCESS_POINTS:
         return NoFixReason.OUTSIDE_SURVEY, "the scan is like none in the survey"
     return NoFixReason.TOO_FEW_KNOWN_ACCESS_POINTS, (
         f"the model knows {fixes.known[row]} of the {fixes.heard[row]} access points heard,"
         f" and needs {MIN_KNOWN_ACCESS_POINTS}"
     )
+
+
+def _why_nothing_heard(scan: Scan) -> str:
+    if not (signals := scan.signals()):
+        return "the scan heard no access point"
+    if not any(map(canonical_name, signals)):
+        return "the scan's readings have no address: each is blank or a placeholder"
+    return "the scan heard no access point: none of its readings has a signal in dBm"
 
 
 def _no_fix(position: PositionFields, reason: NoFixReason, detail: str) -> PositionFields:

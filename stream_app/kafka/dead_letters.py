@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from schemas import DeadLetter, InvalidReason
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import Sender
-from stream_app.kafka.replay import letter_message
+from stream_app.kafka.replay import letter_messages
+from stream_app.records import Message
 from stream_app.settings import Settings
 
 
@@ -31,12 +32,12 @@ async def replay_letters(settings: Settings, reason: InvalidReason) -> tuple[int
         Sender.connected(settings) as sender,
     ):
         async for records in backlog.batches():
-            by_topic = defaultdict(list)
+            by_topic = defaultdict[str, list[Message]](list)
             for letter in _parsed(records, reason):
                 # Only to this deployment's own topics, whatever a letter says.
                 if letter.topic in {settings.scans, settings.labels}:
-                    if message := letter_message(letter, None):
-                        by_topic[letter.topic].append(message)
+                    if messages := letter_messages(letter, None):
+                        by_topic[letter.topic] += messages
                     else:
                         unfit += 1
             for topic, messages in by_topic.items():

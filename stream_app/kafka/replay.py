@@ -28,30 +28,36 @@ PACED_SENDS_PER_SECOND = 100
 """With `--rate`: often enough to look steady, and seldom enough to keep up."""
 
 
-def row_message(value: bytes, key: bytes, row_number: int, site: str | None) -> Message:
+def row_messages(
+    value: bytes, key: bytes, row_number: int, site: str | None, kind: type[Scan] = Scan
+) -> list[Message]:
     """A scan is keyed by its device and keeps its id. What is no scan goes as it is."""
     if b'"value_base64"' in value:
         with suppress(ValueError):
             letter = DeadLetter.model_validate_json(value)
-            return letter_message(letter, site) or (b"", b64decode(letter.value_base64 or ""))
-    if not isinstance(scan := decode(value, Scan, key), Scan):
-        return b"", value[: MAX_RECORD_BYTES + 1]
-    return _message(value, scan, {"scan_id": scan.scan_id or str(row_number)}, site)
+            return letter_messages(letter, site) or [(b"", b64decode(letter.value_base64 or ""))]
+    decoded = decode(value, kind, key, row_number)
+    if len(scans := [scan for scan in decoded if isinstance(scan, Scan)]) < len(decoded):
+        return [(b"", value[: MAX_RECORD_BYTES + 1])]
+    return [
+        _message(value, one, {"scan_id": one.scan_id or str(row_number)}, site) for one in scans
+    ]
 
 
-def letter_message(letter: DeadLetter, site: str | None) -> Message | None:
-    """Its scan, with the site, id and time that it had. None if it holds no scan."""
+def letter_messages(letter: DeadLetter, site: str | None) -> list[Message]:
+    """Its scans, if it holds any, with the site, id and time that they had."""
     try:
         value = b64decode(letter.value_base64 or "")
     except ValueError:
-        return None
-    if not isinstance(scan := decode(value, Scan, (letter.key or "").encode()), Scan):
-        return None
-    derived_id = record_id(letter.topic, letter.partition, letter.offset)
-    settled: dict[str, Any] = {"scan_id": scan.scan_id or derived_id}
-    if letter.time:
-        settled["time"] = scan_time_ms(scan, round(letter.time.timestamp() * 1000))
-    return _message(value, scan, settled, letter.site or site)
+        return []
+    messages, derived_id = [], record_id(letter.topic, letter.partition, letter.offset)
+    for scan in decode(value, Scan, (letter.key or "").encode(), derived_id):
+        if isinstance(scan, Scan):
+            settled: dict[str, Any] = {"scan_id": scan.scan_id or derived_id}
+            if letter.time:
+                settled["time"] = scan_time_ms(scan, round(letter.time.timestamp() * 1000))
+            messages.append(_message(value, scan, settled, letter.site or site))
+    return messages
 
 
 def _message(value: bytes, scan: Scan, settled: dict[str, Any], site: str | None) -> Message:
@@ -59,7 +65,7 @@ def _message(value: bytes, scan: Scan, settled: dict[str, Any], site: str | None
     fields = scan.model_dump(exclude_none=True) | settled
     if site and not scan.site:
         fields["site"] = site
-    if b'"label"' in value:
+    if "label" not in fields and b'"label"' in value:
         fields["label"] = from_json(value.removeprefix(BOM_UTF8)).get("label")
     return scan.device_id.encode(), to_json(fields)
 

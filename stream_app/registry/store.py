@@ -13,6 +13,7 @@ from stream_app.registry.connection import text
 from stream_app.registry.keys import SiteKeys, sites_key
 from stream_app.registry.pointers import Change, Pointers
 from stream_app.registry.refusals import Refusals
+from stream_app.text import known_sites
 
 CHUNK_BYTES = 2 * 1024 * 1024
 """Files are cut up, since Redis serves nobody else while it copies a value."""
@@ -134,9 +135,12 @@ class Registry(Pointers, Refusals):
 
     def fetch_live(self, site: str) -> Model:
         if (version := self.active(site)) is None:
+            sites = self.sites()
             raise InputError(
                 f"Site {site!r} has no live version: make one with `wayfix train` and"
                 " `wayfix publish --activate`, or restore one with `wayfix import`."
+                + f" {known_sites(sites)}"
+                * (bool(sites) and site not in sites)
             )
         return self.fetch(site, version)
 

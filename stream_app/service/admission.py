@@ -1,8 +1,9 @@
 """Holding scans until their site's model has loaded, without holding up other devices."""
 
 import math
-from collections.abc import Container
+from collections.abc import Collection
 
+from schemas.forms.find3 import site_among
 from stream_app.records import DecodedRecord
 from stream_app.settings import Settings
 
@@ -19,6 +20,7 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._deadlines: dict[str, float] = {}
+        self._loaded_sites = 0
         self.clear()
 
     def clear(self) -> None:
@@ -31,16 +33,20 @@ class Admission:
         """Of the waiting scans, by partition. No commit may pass these."""
 
     def admit(
-        self, scans: list[DecodedRecord], loaded: Container[str], now: float
+        self, scans: list[DecodedRecord], loaded: Collection[str], now: float
     ) -> list[DecodedRecord]:
         """Those scans, new or waiting, that are to be answered or refused now, in order."""
         if len(self._scans) > MAX_WAITING_SCANS or self._bytes > MAX_WAITING_BYTES:
             self._deadlines |= dict.fromkeys(self._awaited_sites, -math.inf)
-        if any(site in loaded or now >= self._deadlines[site] for site in self._awaited_sites):
+        # A site that has loaded may be an awaited one under another spelling.
+        is_new_site, self._loaded_sites = len(loaded) != self._loaded_sites, len(loaded)
+        if is_new_site or any(now >= self._deadlines[site] for site in self._awaited_sites):
             scans = self._scans + scans
             self.clear()
         due = []
         for scan in scans:
+            if scan.scan.find3_family:
+                scan.site = site_among(scan.scan, self._settings.sites or loaded) or scan.site
             if scan.site not in loaded and now < self._deadline(scan.site, now):
                 self._awaited_sites.add(scan.site)
                 self._hold(scan)
@@ -59,7 +65,8 @@ class Admission:
 
     def _hold(self, scan: DecodedRecord) -> None:
         record = scan.record
+        if not self._scans or self._scans[-1].record is not record:
+            self._bytes += len(record.value or b"") + len(record.key or b"")
         self._scans.append(scan)
-        self._bytes += len(record.value or b"") + len(record.key or b"")
         self._devices.add((record.partition, scan.scan.device_id))
         self.first_offsets.setdefault(record.partition, record.offset)

@@ -31,10 +31,14 @@ class Outputs:
     record_times_ms: list[int | None] = field(default_factory=list)
     """Of the scans that were admitted, for measuring latency."""
     refusal_counts: Counter[tuple[str, InvalidReason]] = field(default_factory=Counter)
+    _letters: set[tuple[int, InvalidReason]] = field(default_factory=set)
 
     def refuse(self, record: Record, why: Invalid, site: str = metrics.NO_SITE) -> None:
-        self.refused.append((record, why))
-        self.refusal_counts[site, why.reason] += 1
+        """A dead letter holds the whole record, so one will do for all of its scans."""
+        if (id(record), why.reason) not in self._letters:
+            self._letters.add((id(record), why.reason))
+            self.refused.append((record, why))
+            self.refusal_counts[site, why.reason] += 1
 
 
 class Pipeline:
@@ -46,7 +50,7 @@ class Pipeline:
     def process(self, records: Sequence[Record], sites: Mapping[str, ServedSite]) -> Outputs:
         """Call it with no records too, from time to time, so that waiting scans move on."""
         outputs = Outputs()
-        # 1. Decode: a record becomes a scan, or is refused.
+        # 1. Decode: a record becomes one scan or several, or is refused.
         scans = self._decode(records, outputs) if records else []
         # 2. Admit: scans for a site with no model yet are held, and others are let go on.
         scans = self.admission.admit(scans, sites, time.monotonic())
@@ -67,13 +71,13 @@ class Pipeline:
         metrics.BATCH_SIZE.observe(len(records))
         with metrics.STAGE_DURATION.labels("decode").time():
             for record in records:
-                scan = decode_record(record, self._default_site)
-                if isinstance(scan, DecodedRecord):
-                    scans.append(scan)
-                elif isinstance(scan, Invalid):
-                    outputs.refuse(record, scan)
-                else:
-                    metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
+                for scan in decode_record(record, self._default_site):
+                    if isinstance(scan, DecodedRecord):
+                        scans.append(scan)
+                    elif isinstance(scan, Invalid):
+                        outputs.refuse(record, scan)
+                    else:
+                        metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
         return scans
 
     def _encode(

@@ -3,7 +3,7 @@
 import logging
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,18 +14,22 @@ from trainer.commands.console import columns, echo_json
 from trainer.commands.help import Section
 from trainer.commands.options import (
     AllSitesOption,
-    ColumnOption,
     DenyOption,
     JsonOption,
     KafkaOption,
     RedisOption,
     SiteOption,
     SurveyFiles,
+    reads_files,
+    require_site,
     site_settings,
 )
 from trainer.commands.summaries import describe_drift
 from trainer.releases.outcome import Outcome
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+
+if TYPE_CHECKING:
+    from trainer.labels.store import LabelStore
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -55,22 +59,35 @@ HeldBackOption = Annotated[
 ]
 
 
+def _store_of(named: str | None, *, only_warn: bool) -> "LabelStore":
+    from trainer.labels.store import LabelStore, stored_sites
+
+    settings, site = site_settings(named)
+    store = LabelStore(settings.labels_dir, site)
+    if not store.has_imports and (named or stored_sites(settings.labels_dir)):
+        require_site(site, stored_sites(settings.labels_dir), only_warn=only_warn)
+    return store
+
+
 @labels.command()
-def add(surveys: SurveyFiles, site: SiteOption = None, column: ColumnOption = None) -> None:
+@reads_files
+def add(surveys: SurveyFiles, site: SiteOption = None, reading: ReadOptions = NO_OPTIONS) -> None:
     """Store each file's new scans as an import, and print its name.
 
     Scans that were stored before are corrected.
     Without --site, a scan that names a site is stored under that one.
     """
-    from trainer.labels.store import LabelStore
+    from schemas import LabelledScan
+    from trainer.labels.store import LabelStore, stored_sites
+    from trainer.surveys.files.scan_file import ScanFile
     from trainer.surveys.loading import read_every_site, read_surveys
 
     settings, default_site = site_settings(site)
-    names = column_names(column)
+    known = stored_sites(settings.labels_dir)
     files = (
-        read_surveys(surveys, names, site)
+        read_surveys(surveys, reading, site)
         if site
-        else [read_every_site(one, names) for one in surveys]
+        else [read_every_site(ScanFile(one, reading, LabelledScan), known) for one in surveys]
     )
     for path, whole in zip(surveys, files, strict=True):
         for name, survey in whole.by_site(default_site).items():
@@ -98,10 +115,9 @@ def list_(
     as_json: JsonOption = False,
 ) -> None:
     """List the imports, the oldest first."""
-    from trainer.labels.store import LabelStore, Selection
+    from trainer.labels.store import Selection
 
-    settings, site = site_settings(site)
-    store = LabelStore(settings.labels_dir, site)
+    store = _store_of(site, only_warn=as_json or not site)
     ids = store.held_back_ids() if held_back else None
     selection = Selection(frozenset(imports or ()), frozenset(device or ()), since, until, ids)
     found = [
@@ -130,21 +146,20 @@ def remove(
     held_back: HeldBackOption = False,
 ) -> None:
     """Delete the scans that match every option given. The next retraining forgets them."""
-    from trainer.labels.store import LabelStore, Selection
+    from trainer.labels.store import Selection
 
     if not (imports or device or since or until or held_back):
         raise InputError(
             "Say which labels to remove, by --import, --device, --since, --until or --held-back."
         )
-    settings, site = site_settings(site)
-    store = LabelStore(settings.labels_dir, site)
+    store = _store_of(site, only_warn=not site)
     with store.locked():
         ids = store.held_back_ids() if held_back else None
         count = store.remove(
             Selection(frozenset(imports or ()), frozenset(device or ()), since, until, ids)
         )
     if not count:
-        raise InputError(f"No label of site {site!r} matches, so none was removed.")
+        raise InputError(f"No label of site {store.site!r} matches, so none was removed.")
     typer.echo(f"Removed {count} scans.")
 
 
@@ -198,6 +213,7 @@ def retrain(  # noqa: PLR0913
 
 
 @app.command(rich_help_panel=Section.RETRAINING)
+@reads_files
 def drift(
     scans: Annotated[
         list[Path] | None,
@@ -208,7 +224,7 @@ def drift(
     ] = None,
     site: SiteOption = None,
     as_json: JsonOption = False,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     redis: RedisOption = None,
 ) -> None:
     """Show how far a site has changed since it was surveyed."""
@@ -221,11 +237,10 @@ def drift(
     registry = Registry(settings)
     if scans:
         checked = Model.read(model) if model else registry.fetch_live(site)
-        found = of_files(
-            checked, [ScanFile(path, column_names(column)) for path in scans], named_site
-        )
+        found = of_files(checked, [ScanFile(path, reading) for path in scans], named_site)
     elif model:
         raise InputError("--model needs files of scans to look at.")
     else:
+        require_site(site, registry.sites(), only_warn=as_json or not named_site)
         found = of_workers(Fleet(settings).drift(site), registry.active(site))
     typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))

@@ -11,7 +11,6 @@ from stream_app.errors import InputError
 from trainer.commands import console
 from trainer.commands.help import Section
 from trainer.commands.options import (
-    ColumnOption,
     CrsOption,
     DenyOption,
     JsonOption,
@@ -22,16 +21,18 @@ from trainer.commands.options import (
     SurveyFile,
     SurveyFiles,
     SurveySiteOption,
+    reads_files,
 )
-from trainer.commands.summaries import describe_evaluation, describe_tuning
+from trainer.commands.summaries import describe_evaluation, describe_point, describe_tuning
 from trainer.scoring.comparison.methods import MethodName
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def train(  # noqa: PLR0913
     surveys: SurveyFiles,
     *,
@@ -47,48 +48,51 @@ def train(  # noqa: PLR0913
         Path | None, typer.Option(metavar="GEOJSON", help="Named polygons of rooms or areas.")
     ] = None,
     deny: DenyOption = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     site: SurveySiteOption = None,
 ) -> None:
     """Train a model on a survey."""
     from stream_app.engine.model.files import require_vacant
     from stream_app.settings import Settings
-    from trainer.surveys.loading import in_one_system, read_surveys
-    from trainer.surveys.mobility import denied_names, warn_of_unheard
-    from trainer.surveys.outlines import read_outlines
-    from trainer.surveys.survey import Survey
+    from trainer.surveys.facts import TrainingInputs
 
-    settings, columns = Settings.load(), column_names(column)
+    settings = Settings.load()
     require_vacant(out)
-    parts = read_surveys([*surveys, *filter(None, [validation])], columns, site)
-    validation_survey = parts.pop() if validation else None
-    outlines = []
-    if zones:
-        outlines = read_outlines(zones, Survey.joined(in_one_system(parts, crs, metres_per_unit)))
-    warn_of_unheard(denied := denied_names(deny or ()), parts)
+    inputs = TrainingInputs.read(
+        surveys,
+        reading,
+        validation=validation,
+        site=site,
+        crs=crs,
+        metres_per_unit=metres_per_unit,
+        zones=zones,
+        deny=deny or (),
+    )
 
-    from trainer.training.pipeline import SiteFacts
     from trainer.training.pipeline import train as train_model
 
     model = train_model(
-        parts,
+        inputs.surveys,
         recipe,
         seed=seed,
-        validation=validation_survey,
-        facts=SiteFacts(crs, denied, outlines, metres_per_unit),
+        validation=inputs.validation,
+        facts=inputs.facts,
         device=settings.device,
         progress=console.progress_bar,
     )
     model.write(out)
+    if centre := model.manifest.frame.centre():
+        log.info("The site's centre is at %s.", describe_point(centre))
     typer.echo(f"Wrote version {model.version} to {out}. {describe_tuning(model.manifest)}")
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def evaluate(
     model: ModelFolder,
     survey: SurveyFile,
     as_json: JsonOption = False,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     site: SurveySiteOption = None,
 ) -> None:
     """Score a model on labelled scans, one at a time and as tracks."""
@@ -100,17 +104,18 @@ def evaluate(
     from trainer.training.record import with_zones_of
 
     settings, checked = Settings.load(), Model.read(model)
-    scans = with_zones_of(checked, read_survey(survey, column_names(column), site))
+    scans = with_zones_of(checked, read_survey(survey, reading, site))
     result = evaluation.evaluate(Engine(checked, settings.device, settings.search), scans)
     typer.echo(result.model_dump_json(indent=2) if as_json else describe_evaluation(result))
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def report(
     model: ModelFolder,
     survey: SurveyFile,
     out: OutFolder,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     site: SurveySiteOption = None,
 ) -> None:
     """Write a page on where a model is weak and where to survey next, and its figures as JSON."""
@@ -123,7 +128,7 @@ def report(
 
     require_no_model(out)
     settings, checked = Settings.load(), Model.read(model)
-    scans = read_survey(survey, column_names(column), site)
+    scans = read_survey(survey, reading, site)
     files = report_files(checked, Engine(checked, settings.device, settings.search), scans)
     for name, content in files.items():
         replace_file(out / name, content)
@@ -131,6 +136,7 @@ def report(
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def compare(  # noqa: PLR0913
     training: Annotated[Path, typer.Argument(metavar="TRAIN", help="The survey to learn from.")],
     test: Annotated[Path, typer.Argument(metavar="TEST", help="The scans to score on.")],
@@ -148,7 +154,7 @@ def compare(  # noqa: PLR0913
     seed: SeedOption = 0,
     crs: CrsOption = None,
     metres_per_unit: MetresPerUnitOption = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     site: SurveySiteOption = None,
 ) -> None:
     """Train and score the paper's methods beside ours.
@@ -165,7 +171,7 @@ def compare(  # noqa: PLR0913
     from trainer.surveys.requirements import require_trainable
 
     require_no_model(out)
-    files = read_surveys([training, test], column_names(column), site)
+    files = read_surveys([training, test], reading, site)
     survey, scans = in_one_system(files, crs, metres_per_unit)
     if seen := is_among(scans, seen_arrays([survey])).sum():
         log.warning(

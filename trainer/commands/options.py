@@ -1,15 +1,23 @@
 """Arguments and options that several commands take."""
 
+import logging
+from collections.abc import Callable, Collection
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from schemas.forms.output import OutputFormat
 from stream_app.errors import InputError
+from stream_app.text import known_sites
+from trainer.surveys.files.options import DateOrder, ReadOptions, column_pairs
 
 if TYPE_CHECKING:
     from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
 
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder.")]
 SiteOption = Annotated[
@@ -28,7 +36,7 @@ RedisOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SurveyFile = Annotated[Path, typer.Argument(metavar="SURVEY", help="Labelled scans.")]
 SurveyFiles = Annotated[
-    list[Path], typer.Argument(metavar="SURVEY...", help="CSV, Parquet or JSON Lines.")
+    list[Path], typer.Argument(metavar="SURVEY...", help="CSV, Parquet or JSON.")
 ]
 CrsOption = Annotated[
     str | None, typer.Option("--crs", help="The system of x and y, such as EPSG:3857, or local.")
@@ -41,14 +49,51 @@ MetresPerUnitOption = Annotated[
         help="The length of one unit of x and y, such as 0.3048 for feet.",
     ),
 ]
-ColumnOption = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="ROLE=HEADER", help="Name a column, such as x=PosX."),
-]
 DenyOption = Annotated[
     list[str] | None,
     typer.Option("--deny", metavar="NAME|FILE", help="Leave out an access point, or a list."),
 ]
+
+
+def _read_options(
+    *,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=HEADER", help="Name a column, such as x=PosX."),
+    ] = None,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(help="For dates such as 04/05/2027.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If it is not Unicode, such as cp1252.")
+    ] = None,
+) -> ReadOptions:
+    return ReadOptions(column_pairs(column or ()), date_order, encoding)
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options on how to read a file, which reach it as `reading`."""
+    added = signature(_read_options).parameters
+    own = [one for one in signature(command).parameters.values() if one.name != "reading"]
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:  # noqa: ANN401
+        reading = _read_options(**{name: given.pop(name) for name in added})
+        command(**given, reading=reading)
+
+    parameters = [*own, *added.values()]
+    with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_options
+
+
+def require_site(site: str, known: Collection[str], *, only_warn: bool = False) -> None:
+    """A listing only warns, where a program may be reading it or no site was named."""
+    if site not in known:
+        problem = f"There is no site {site!r}. {known_sites(known)}"
+        if not only_warn:
+            raise InputError(problem)
+        log.warning("%s", problem)
 
 
 def site_settings(
@@ -63,7 +108,7 @@ def site_settings(
 
 
 ScansFile = Annotated[
-    Path, typer.Argument(metavar="SCANS", help="JSON Lines, a survey file, or - for stdin.")
+    Path, typer.Argument(metavar="SCANS", help="JSON, a survey file, or - for stdin.")
 ]
 FormatOption = Annotated[
     OutputFormat | None,

@@ -28,6 +28,7 @@ def describe_survey(found: "SurveyFindings") -> str:
         "Access points": f"{found.access_points:,}"
         + f", and {found.beacons:,} beacons" * bool(found.beacons),
         "Extent": f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or f'local {found.unit}'}",
+        **({"Centre": describe_point(found.centre)} if found.centre else {}),
         "Zones": f"{len(found.zones):,}",
         "Duplicates": f"{found.duplicates:,}",
         "Empty scans": f"{found.empty:,}, and {found.with_one_reading:,} with one reading"
@@ -53,6 +54,11 @@ def describe_survey(found: "SurveyFindings") -> str:
     return "\n".join(
         lines if odd else [*lines, "No access point seems to have moved or to travel."]
     )
+
+
+def describe_point(lon_lat: tuple[float, float]) -> str:
+    """In the order that maps take, so that swapped axes show."""
+    return f"latitude {lon_lat[1]:.5f}, longitude {lon_lat[0]:.5f}"
 
 
 def describe_tuning(manifest: "Manifest") -> str:

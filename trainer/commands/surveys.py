@@ -8,15 +8,15 @@ import typer
 
 from trainer.commands.help import Section
 from trainer.commands.options import (
-    ColumnOption,
     CrsOption,
     JsonOption,
     MetresPerUnitOption,
     SurveyFiles,
     SurveySiteOption,
+    reads_files,
 )
 from trainer.commands.summaries import describe_survey
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -40,26 +40,28 @@ def dataset(
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def check(
     surveys: SurveyFiles,
     *,
     crs: CrsOption = None,
     metres_per_unit: MetresPerUnitOption = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     as_json: JsonOption = False,
     site: SurveySiteOption = None,
 ) -> None:
     """Say what a survey holds, and what is odd about it."""
     from trainer.surveys import checking
     from trainer.surveys.loading import in_one_system, read_surveys
-    from trainer.surveys.requirements import require_trainable
     from trainer.surveys.survey import Survey
 
-    logging.getLogger("trainer.surveys").setLevel("ERROR")  # Its notes are part of the result.
-    files = dict(
-        zip(map(str, surveys), read_surveys(surveys, column_names(column), site), strict=True)
-    )
+    for name in "trainer.surveys", "trainer.training":  # Their warnings are part of the result.
+        logging.getLogger(name).setLevel("ERROR")
+    files = dict(zip(map(str, surveys), read_surveys(surveys, reading, site), strict=True))
     survey = Survey.joined(in_one_system([*files.values()], crs, metres_per_unit))
     found = checking.check(files, survey)
     typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
-    require_trainable(survey)
+
+    from trainer.training.preparation import require_fit_for_training
+
+    require_fit_for_training(survey)

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,14 +12,18 @@ from trainer.commands.console import columns, echo_json
 from trainer.commands.help import Section
 from trainer.commands.options import (
     AllSitesOption,
-    ColumnOption,
     JsonOption,
     ModelFolder,
     RedisOption,
     SiteOption,
+    reads_files,
+    require_site,
     site_settings,
 )
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+
+if TYPE_CHECKING:
+    from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -30,6 +34,16 @@ VersionArgument = Annotated[str, typer.Argument(metavar="VERSION", help="An id f
 WhyOption = Annotated[str, typer.Option(help="A reason, for the history.", show_default=False)]
 ForceOption = Annotated[bool, typer.Option("--force", help="Promote it whatever the gate says.")]
 WaitOption = Annotated[bool, typer.Option("--wait", help="Until every worker has swapped.")]
+
+
+def _known_site(
+    named: str | None, redis: str | None, *, only_warn: bool = False
+) -> tuple["Settings", str]:
+    from stream_app.registry import Registry
+
+    settings, site = site_settings(named, redis=redis)
+    require_site(site, Registry(settings).sites(), only_warn=only_warn)
+    return settings, site
 
 
 @app.command(rich_help_panel=Section.VERSIONS)
@@ -69,7 +83,7 @@ def versions(
     """List a site's versions, the oldest first, and what each worker serves."""
     from stream_app.registry import Fleet, Registry
 
-    settings, site = site_settings(site, redis=redis)
+    settings, site = _known_site(site, redis, only_warn=as_json or not site)
     registry = Registry(settings)
     if report:
         if not (files := registry.report(site, report)):
@@ -122,6 +136,7 @@ def versions(
 
 
 @app.command(rich_help_panel=Section.VERSIONS)
+@reads_files
 def promote(  # noqa: PLR0913
     version: VersionArgument,
     *,
@@ -130,7 +145,7 @@ def promote(  # noqa: PLR0913
     gate_on: Annotated[
         Path | None, typer.Option(metavar="SURVEY", help="Compare on these, not on stored labels.")
     ] = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     wait: WaitOption = False,
     why: WhyOption = "",
     redis: RedisOption = None,
@@ -141,8 +156,8 @@ def promote(  # noqa: PLR0913
     from trainer.releases import promotion
     from trainer.surveys.loading import read_survey
 
-    scans = read_survey(gate_on, column_names(column), site) if gate_on else None
-    settings, site = site_settings(site, redis=redis)
+    scans = read_survey(gate_on, reading, site) if gate_on else None
+    settings, site = _known_site(site, redis)
     engine = Engine(Registry(settings).fetch(site, version), "cpu", "exact")
     done = promotion.promote(settings, site, engine, force=force, gate_on=scans, why=why)
     log.info("Version %s is live for site %r: %s.", version, site, done)
@@ -162,7 +177,7 @@ def rollback(
     """Go back to the version that was live before, and print its id."""
     from stream_app.registry import Registry
 
-    settings, site = site_settings(site, redis=redis)
+    settings, site = _known_site(site, redis)
     typer.echo(version := Registry(settings).roll_back(site, why))
     if wait:
         from trainer.releases.promotion import wait_for_workers
@@ -177,7 +192,7 @@ def history(
     """Show who made which version live, when and why."""
     from stream_app.registry import Registry
 
-    settings, site = site_settings(site, redis=redis)
+    settings, site = _known_site(site, redis, only_warn=as_json or not site)
     changes = Registry(settings).history(site)
     rows = [
         [f"{one.at:%Y-%m-%d %H:%M:%S}", one.action, one.version, one.by, one.why] for one in changes
@@ -201,7 +216,7 @@ def shadow(
 
     if stop == bool(version):
         raise InputError("Give either a version or --stop.")
-    settings, site = site_settings(site, redis=redis)
+    settings, site = _known_site(site, redis)
     registry = Registry(settings)
     if version:
         new = registry.fetch(site, version).manifest.frame.system
@@ -227,8 +242,10 @@ def prune(
     """Remove old versions, but never the live one, the one before it or the shadow."""
     from stream_app.registry import Registry
 
-    settings, site = site_settings(site, all_sites=all_sites, redis=redis)
+    named, (settings, site) = site, site_settings(site, all_sites=all_sites, redis=redis)
     registry = Registry(settings)
+    if not all_sites:
+        require_site(site, registry.sites(), only_warn=not named)
     for name in registry.sites() if all_sites else [site]:
         for version in registry.prune(name, keep):
             typer.echo(version)

@@ -1,18 +1,20 @@
 """Taking a site's labelled scans off the labels topic."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 import numpy as np
 from pydantic_core import from_json
 
-from schemas import Invalid, LabelledScan, Skipped
+from schemas import Invalid, InvalidReason, LabelledScan, Skipped
+from schemas.forms.find3 import site_among
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import Sender
 from stream_app.kafka.records import dead_letter, from_kafka
 from stream_app.records import DecodedRecord, Message, Record, decode_record
+from stream_app.registry import Registry
 from stream_app.settings import Settings
 from trainer.surveys.survey import Survey
 
@@ -22,27 +24,32 @@ def group_of(settings: Settings, site: str) -> str:
     return f"{settings.topic_prefix}.trainer.{hashlib.sha256(site.encode()).hexdigest()[:8]}"
 
 
-def label_and_site(
-    record: Record, default_site: str
-) -> tuple[DecodedRecord | Invalid | Skipped, str]:
-    """With the site that is to gather it, whether as a label or as a dead letter."""
-    label = decode_record(record, default_site, LabelledScan)
-    if isinstance(label, DecodedRecord):
-        return label, label.site
-    return label, _named_site(record) or default_site
+def labels_by_site(
+    record: Record, default_site: str, sites: Collection[str]
+) -> Iterator[tuple[str, DecodedRecord | Invalid | Skipped]]:
+    """Each with the site that is to gather it, whether as a label or as a dead letter."""
+    for label in decode_record(record, default_site, LabelledScan):
+        if not isinstance(label, DecodedRecord):
+            yield _named_site(record) or default_site, label
+        elif isinstance(label.scan, LabelledScan) and label.scan.label.is_in_degrees:
+            # Labels on the topic are in their site's coordinates, which these may not be.
+            detail = "a geosubmit report is in degrees: add its file with `wayfix labels add`"
+            yield label.site, Invalid(reason=InvalidReason.SCHEMA, detail=detail)
+        else:
+            yield site_among(label.scan, sites) or label.site, label
 
 
 async def gather(
     settings: Settings, site: str, keep: Callable[[Survey], object], *, commit: bool
 ) -> int:
     """Hands what is new to `keep`, and only then commits. Returns the number of invalid labels."""
-    parts, invalid = [], 0
+    parts, invalid, sites = [], 0, {site, *Registry(settings).sites()}
     sender: Sender | None = None
     async with AsyncExitStack() as cleanup:
         group = group_of(settings, site)
         backlog = await cleanup.enter_async_context(Backlog.of(settings, settings.labels, group))
         async for records in backlog.batches():
-            survey, letters = _labels_of(site, map(from_kafka, records), settings)
+            survey, letters = _labels_of(site, sites, map(from_kafka, records), settings)
             parts += [survey] if survey else []
             invalid += len(letters)
             if commit and letters:  # At once, since a flood of them would not fit in memory.
@@ -64,19 +71,19 @@ def _latest_of_each(survey: Survey) -> Survey:
 
 
 def _labels_of(
-    site: str, records: Iterable[Record], settings: Settings
+    site: str, sites: Collection[str], records: Iterable[Record], settings: Settings
 ) -> tuple[Survey | None, list[Message]]:
     """The site's labels, and dead letters for its invalid ones."""
     scans, times_ms, letters = [], [], []
     for record in records:
-        label, its_site = label_and_site(record, settings.default_site)
-        if its_site != site:
-            continue
-        if isinstance(label, DecodedRecord) and isinstance(label.scan, LabelledScan):
-            scans.append(label.scan)
-            times_ms.append(label.time_ms)
-        elif isinstance(label, Invalid):
-            letters.append(dead_letter(settings.labels, record, label))
+        found = labels_by_site(record, settings.default_site, sites)
+        own = [label for its_site, label in found if its_site == site]
+        for label in own:
+            if isinstance(label, DecodedRecord) and isinstance(label.scan, LabelledScan):
+                scans.append(label.scan)
+                times_ms.append(label.time_ms)
+        if invalid := [label for label in own if isinstance(label, Invalid)]:
+            letters.append(dead_letter(settings.labels, record, invalid[0]))
     time_s = np.array(times_ms, np.float64) / 1000
     return replace(Survey.of(scans), time_s=time_s) if scans else None, letters
 

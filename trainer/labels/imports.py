@@ -128,14 +128,18 @@ def import_of(table: pa.Table, name: str) -> Import:
         table = table.append_column(column, [np.full(len(table), np.nan)])
     labelled = [*map(Cell, table["building"].to_pylist(), table["floor"].to_pylist())]
     cells = sorted(set(labelled))
+    readings = Readings(starts, columns, _each_reading(table, "dbm"), age_s)
     survey = Survey(
         access_points,
-        Readings(starts, columns, _each_reading(table, "dbm"), age_s),
+        # Release 0.1 kept an address's prefix, which may have put it elsewhere in the order.
+        Readings.normalised(len(table), readings.rows, columns, readings.dbm, age_s),
         cells,
         cell_numbers(labelled, cells),
         np.column_stack([table["x"].to_numpy(), table["y"].to_numpy()]),
         **{column: table[column].to_numpy() for column in PLAIN_COLUMNS},
         site=np.full(len(table), "", object),
+        file=np.array([f"import {name}, scan"] * len(table), object),
+        line=np.arange(1, len(table) + 1),
         ids=table["id"].to_numpy(),
         crs=about["crs"],
         unit=Unit(*unit) if (unit := about.get("unit")) else None,

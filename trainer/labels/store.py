@@ -55,11 +55,21 @@ class Selection:
         return chosen
 
 
+def stored_sites(root: Path) -> list[str]:
+    """Those that have had labels, as their folders spell them."""
+    return [imports.parent.name.rpartition("-")[0] for imports in root.glob("*/imports")]
+
+
 class LabelStore:
     def __init__(self, root: Path, site: str) -> None:
         readable = re.sub(r"[^\w-]", "_", site, flags=re.ASCII)[:40]
         self.site = site
         self.folder = root / f"{readable}-{hashlib.sha256(site.encode()).hexdigest()[:8]}"
+
+    @property
+    def has_imports(self) -> bool:
+        """Or has had any."""
+        return (self.folder / "imports").exists()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -13,9 +13,10 @@ from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.diagnosis import denied
 from stream_app.kafka.records import from_kafka
 from stream_app.kafka.topics import RETENTION, admin_client
+from stream_app.registry import Registry
 from stream_app.settings import Settings
 from stream_app.text import some_of
-from trainer.labels.gathering import group_of, label_and_site
+from trainer.labels.gathering import group_of, labels_by_site
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ async def trim_labels(settings: Settings, now_s: float | None = None) -> None:
     """
     old_before_ms = 1000 * ((now_s or time.time()) - RETENTION.total_seconds())
     gathered_to: dict[str, defaultdict[TopicPartition, int]] = {}
-    delete_to, waiting_sites = {}, set()
+    delete_to, waiting_sites, sites = {}, set(), Registry(settings).sites()
     try:
         async with Backlog.of(settings, settings.labels, None) as backlog:
             async for records in backlog.batches():
@@ -36,7 +37,7 @@ async def trim_labels(settings: Settings, now_s: float | None = None) -> None:
                     if backlog.has_finished(partition) or record.timestamp > old_before_ms:
                         backlog.finish(partition)
                         continue
-                    _, site = label_and_site(from_kafka(record), settings.default_site)
+                    site, _ = next(labels_by_site(from_kafka(record), settings.default_site, sites))
                     if site not in gathered_to:
                         gathered_to[site] = await _gathered_to(settings, site)
                     if record.offset < gathered_to[site][partition]:

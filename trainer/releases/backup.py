@@ -14,6 +14,7 @@ from stream_app.engine.model.files import Model, require_no_model
 from stream_app.errors import InputError, ModelError
 from stream_app.registry import Change, Refusal, Registry
 from stream_app.registry.store import REPORT_FILES
+from stream_app.text import known_sites
 from trainer.atomic import remove_drafts, replace_file
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,8 @@ _NOTHING_SAVED = _SavedSite(live=None, earlier=[], published_at={}, history=[])
 def export_to(folder: Path, registry: Registry, only: str | None) -> int:
     """It only adds: what an earlier backup in the folder holds stays, whatever Redis has lost."""
     require_no_model(folder)
+    if only and only not in (known := registry.sites()):
+        raise InputError(f"Redis has no site {only!r} to export. {known_sites(known)}")
     sites = [site for site in registry.sites() if only in {None, site} and registry.versions(site)]
     if not sites:
         raise InputError("Redis holds no version to export, so the folder was left as it is.")
@@ -117,9 +120,10 @@ def _saved_model(folder: Path, version: str) -> Model:
 
 def import_from(folder: Path, registry: Registry, only: str | None) -> int:
     """A site that has a live version keeps it, and only gains the versions."""
-    sites = {name: site for name, site in _read_index(folder).sites.items() if only in {None, name}}
+    saved = _read_index(folder).sites
+    sites = {name: site for name, site in saved.items() if only in {None, name}}
     if not sites:
-        raise InputError(f"The backup in {folder} has no site {only!r}.")
+        raise InputError(f"The backup in {folder} has no site {only!r}. {known_sites(saved)}")
     versions = [(name, version) for name, site in sites.items() for version in site.published_at]
     failures = []
     # Live versions go first, so that every site serves even if Redis has no room for the rest.

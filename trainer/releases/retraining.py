@@ -25,12 +25,13 @@ from trainer.labels.store import LabelStore
 from trainer.releases.gate import Verdict, pass_gate
 from trainer.releases.outcome import Outcome
 from trainer.scoring.report import report_files
+from trainer.surveys.facts import SiteFacts
 from trainer.surveys.mobility import warn_of_unheard
 from trainer.surveys.overlap import NO_IDS, seen_ids
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 from trainer.training.job import Progress
-from trainer.training.pipeline import SiteFacts, train
+from trainer.training.pipeline import train
 from trainer.training.record import TrainingRecord
 
 log = logging.getLogger(__name__)

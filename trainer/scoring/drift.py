@@ -3,14 +3,17 @@
 import math
 from collections.abc import Iterable, Mapping
 from datetime import date
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from schemas import Scan
+from schemas.forms.find3 import site_among
 from stream_app.engine.drift.monitor import Drift, DriftMonitor, Totals
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.errors import InputError
+from stream_app.text import SITES_SHOWN, some_of
 from trainer.surveys.files.scan_file import ScanFile
 
 SCANS_AT_ONCE = 256
@@ -48,18 +51,20 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     engine, periods = Engine(model, "cpu"), []
     for file in files:
         monitor = DriftMonitor(model, engine.access_points)
+        named = set[str]()
         for rows in file.batches():
-            scans = [scan for row in rows if isinstance(scan := row.decode(Scan), Scan)]
-            scans = [scan for scan in scans if not site or scan.site in {None, site}]
+            scans = [scan for row in rows for scan in row.decode(Scan) if isinstance(scan, Scan)]
+            if site:
+                named.update(scan.site for scan in scans if scan.site)
+                scans = [scan for scan in scans if site_among(scan, [site]) in {None, site}]
             for part in range(math.ceil(len(scans) / SCANS_AT_ONCE)):
                 batch = scans[part * SCANS_AT_ONCE : (part + 1) * SCANS_AT_ONCE]
                 readings = engine.access_points.readings_of(batch)
                 monitor.observe(batch, readings, engine.locate(readings))
         if not monitor.totals.scans:
-            raise InputError(
-                f"{file.path} holds no scans" + (f" of site {site!r}." if site else ".")
-            )
-        periods.append((file.path.name, [monitor.summary()]))
+            others = f" of site {site!r}, only of {some_of(sorted(named), SITES_SHOWN)}"
+            raise InputError(f"{file.origin} holds no scans{others * bool(named)}.")
+        periods.append((Path(file.origin.name).name, [monitor.summary()]))
     return _report(periods)
 
 

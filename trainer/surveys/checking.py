@@ -31,6 +31,8 @@ class SurveyFindings(BaseModel):
     crs: str | None
     unit: str | None
     """Of local coordinates."""
+    centre: tuple[float, float] | None
+    """Its longitude and latitude, if it has a coordinate reference system."""
     extent_m: tuple[float, float]
     cells: list[CellCount]
     duplicates: int
@@ -56,6 +58,7 @@ def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
         zones=Counter(filter(None, survey.zone)),
         crs=survey.crs,
         unit=survey.unit.name if survey.unit else None,
+        centre=survey.frame().centre(),
         extent_m=np.ptp(metres, axis=0).tolist(),
         cells=[
             CellCount(**cell._asdict(), scans=scans, spots=at)

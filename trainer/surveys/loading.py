@@ -2,30 +2,35 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
-from schemas import LabelledScan
+from schemas import Invalid, LabelledScan, Skipped
+from schemas.forms.find3 import site_among
 from stream_app.engine.model.frame import crs_name
 from stream_app.engine.model.units import METRES, PIXELS, Unit, unit_of
 from stream_app.errors import InputError
-from stream_app.text import some_of
-from trainer.surveys.files.columns import ColumnNames
-from trainer.surveys.files.scan_file import ScanFile
+from stream_app.text import SITES_SHOWN, some_of
+from trainer.surveys.files.columns import DEGREES
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+from trainer.surveys.files.rows import Row
+from trainer.surveys.files.scan_file import ScanFile, Source
 from trainer.surveys.survey import Survey
 
 log = logging.getLogger(__name__)
 
 
-def read_survey(path: Path, columns: ColumnNames = (), site: str | None = None) -> Survey:
-    return read_surveys([path], columns, site)[0]
+def read_survey(
+    source: Source, options: ReadOptions = NO_OPTIONS, site: str | None = None
+) -> Survey:
+    return read_surveys([source], options, site)[0]
 
 
-def read_surveys(paths: Sequence[Path], columns: ColumnNames, site: str | None) -> list[Survey]:
+def read_surveys(sources: Sequence[Source], options: ReadOptions, site: str | None) -> list[Survey]:
     """Each file's scans of one site, which must be named if the files name several."""
-    surveys = [read_every_site(path, columns) for path in paths]
+    files = [ScanFile(source, options, LabelledScan) for source in sources]
+    surveys = [read_every_site(file, [site] if site else []) for file in files]
     if site is None:
         if len(named := sorted({*chain.from_iterable(one.site for one in surveys)} - {""})) > 1:
             raise InputError(
@@ -34,32 +39,50 @@ def read_surveys(paths: Sequence[Path], columns: ColumnNames, site: str | None) 
             )
         return surveys
     chosen = []
-    for path, survey in zip(paths, surveys, strict=True):
+    for file, survey in zip(files, surveys, strict=True):
         if (own := survey.of_site(site)) is None:
             raise InputError(
-                f"{path} has no scan of site {site!r}, only of {some_of(sorted({*survey.site}))}."
+                f"{file.origin} has no scan of site {site!r}, only of"
+                f" {some_of(sorted({*survey.site}), SITES_SHOWN)}."
                 " If a table's sites are wrong, pass --column ignore=site."
             )
         if others := len(survey) - len(own):
-            log.info("%s: leaving out %d scans of other sites.", path, others)
+            log.info("%s: leaving out %d scans of other sites.", file.origin, others)
         chosen.append(own)
     return chosen
 
 
-def read_every_site(path: Path, columns: ColumnNames) -> Survey:
-    """Stops at the first row that is no labelled scan, so that none vanishes unreported."""
-    file = ScanFile(path, columns, LabelledScan)
-    parts = []
+def read_every_site(file: ScanFile, sites: Collection[str] = ()) -> Survey:
+    """Stops at the first row that is no labelled scan, so that none vanishes unreported.
+
+    A find3 family is spelled as the one of `sites` that it means.
+    """
+    parts, in_degrees, skipped = [], set[bool](), 0
     for rows in file.batches():
-        scans = []
-        for row in rows:
-            if not isinstance(scan := row.decode(LabelledScan), LabelledScan):
-                raise InputError(f"{path}, line {row.line}, is no labelled scan: {scan.detail}.")
-            scans.append(scan)
-        parts.append(Survey.of(scans))
+        found = [(row.line, scan) for row in rows for scan in _labelled(file, row, sites)]
+        labelled = [(line, scan) for line, scan in found if isinstance(scan, LabelledScan)]
+        skipped += len(found) - len(labelled)
+        if labelled:
+            lines, scans = zip(*labelled, strict=True)
+            in_degrees.update(scan.label.is_in_degrees for scan in scans)
+            parts.append(Survey.of(scans, f"{file.origin}, {file.origin.row_word}", lines))
     if not parts:
-        raise InputError(f"{path} holds no scans.")
-    return replace(Survey.joined(parts), crs=file.crs, unit=file.unit, notes=tuple(file.notes))
+        raise InputError(f"{file.origin} holds no scans.")
+    if len(in_degrees) > 1:
+        raise InputError(f"{file.origin} has geosubmit reports among other scans: part them.")
+    if skipped:
+        file.origin.warn(f"Leaving out {skipped:,} events with no WiFi or Bluetooth readings.")
+    crs = DEGREES if True in in_degrees else file.crs
+    return replace(Survey.joined(parts), crs=crs, unit=file.unit, notes=tuple(file.origin.notes))
+
+
+def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Iterator[LabelledScan | Skipped]:
+    for scan in row.decode(LabelledScan):
+        if isinstance(scan, Invalid):
+            raise file.no_labelled_scan(row, scan)
+        if isinstance(scan, LabelledScan) and scan.find3_family:
+            scan.site = site_among(scan, sites)
+        yield scan
 
 
 def in_one_system(

@@ -38,16 +38,21 @@ def usable(survey: Survey, *, quietly: bool = False) -> Survey:
 
 def require_trainable(survey: Survey) -> None:
     survey = usable(survey, quietly=True)
-    extent = np.ptp(survey.frame().to_metres(survey.xy), axis=0).max()
+    metres = survey.frame().to_metres(survey.xy)
+    extent = np.ptp(metres, axis=0).max()
     if 0 < extent < SMALLEST_SITE_M:
         raise InputError(
-            f"The survey is only {extent:.2g} m across: if x and y are longitude and latitude,"
-            " pass --crs EPSG:4326."
+            f"The survey is only {extent:.2g} m across. If x is longitude and y is latitude, pass"
+            " --crs EPSG:4326. If x is the latitude, swap them too, as --column x=Y --column y=X"
+            " does. `wayfix check` then shows the site's centre."
         )
     if extent > LARGEST_SITE_M:
+        farthest = np.linalg.norm(metres, axis=1).argmax()
+        x, y = survey.xy[farthest]
         raise InputError(
             f"The survey is {extent / 1000:,.0f} km across, over the limit of"
-            f" {LARGEST_SITE_M // 1000} km: look for a stray coordinate, or pass --crs or"
+            f" {LARGEST_SITE_M // 1000} km. Its farthest scan is at x={x:.10g}, y={y:.10g}, in"
+            f" {survey.file[farthest]} {survey.line[farthest]}: correct that, or pass --crs or"
             " --metres-per-unit."
         )
     if len(survey.cells) > MAX_CELLS:

@@ -34,6 +34,8 @@ EACH_SCAN = (
     "north_m",
     "site",
     "ids",
+    "file",
+    "line",
 )
 
 
@@ -59,6 +61,9 @@ class Survey:
     """Empty where the scan names none."""
     ids: Hashes
     """Equal for scans that were read with the same readings and label, from whatever file."""
+    file: Texts
+    """With `line`, where each scan was read, as in "survey.csv, line" and 8."""
+    line: Ints
     crs: str | None = None
     unit: Unit | None = None
     """Of x and y, where the file or the user has named one."""
@@ -66,7 +71,9 @@ class Survey:
     """What was made of its file."""
 
     @classmethod
-    def of(cls, scans: Sequence[LabelledScan]) -> Self:
+    def of(
+        cls, scans: Sequence[LabelledScan], file: str = "scan", lines: Sequence[int] = ()
+    ) -> Self:
         access_points = AccessPoints.among(chain.from_iterable(scan.signals() for scan in scans))
         labelled = [Cell(scan.label.building or "", scan.label.floor) for scan in scans]
         cells = sorted(set(labelled))
@@ -91,6 +98,8 @@ class Survey:
             north_m,
             np.array([scan.site or "" for scan in scans], dtype=object),
             ids,
+            np.array([file] * len(scans), dtype=object),
+            np.array(lines or range(1, len(scans) + 1)),
         )
 
     @classmethod

@@ -1,7 +1,6 @@
 """A survey's way through training, in order: join, clean, fit the recipe, calibrate, pack."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import torch
 
@@ -13,8 +12,9 @@ from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.probes import probe_arrays
 from stream_app.engine.recipes.estimators import ESTIMATORS
 from stream_app.engine.runtime.devices import DeviceChoice
+from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.loading import in_one_system
-from trainer.surveys.outlines import Outline, outlined, warn_of_empty
+from trainer.surveys.outlines import outlined, warn_of_empty
 from trainer.surveys.overlap import seen_arrays
 from trainer.surveys.survey import Survey
 from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
@@ -29,20 +29,6 @@ RECIPES: dict[Recipe, Callable[[Job], FittedRecipe]] = {
     Recipe.DEFAULT: default.fit,
     Recipe.PAPER: paper.fit,
 }
-
-
-@dataclass(frozen=True)
-class SiteFacts:
-    """What the user knows of a site beyond its scans."""
-
-    crs: str | None = None
-    denied: Sequence[str] = ()
-    """Access points to leave out."""
-    outlines: Sequence[Outline] = ()
-    metres_per_unit: float | None = None
-
-
-NO_FACTS = SiteFacts()
 
 
 def train(

@@ -13,6 +13,7 @@ from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.overlap import is_among, seen_arrays
 from trainer.surveys.requirements import require_trainable, usable
 from trainer.surveys.survey import Survey
+from trainer.training.holdout import Holdout
 from trainer.training.job import Job, Progress, no_progress
 from trainer.training.samples import Samples
 
@@ -42,6 +43,12 @@ def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[st
         )
         survey = usable(survey.without(travelling))
     return survey, travelling
+
+
+def require_fit_for_training(survey: Survey) -> None:
+    """Training's own first steps, so that what passes here passes there."""
+    job = prepare(cleaned(survey)[0], seed=0)
+    Holdout.for_survey(job.samples).folds(1, job.rng)
 
 
 def prepare(

@@ -14,13 +14,13 @@ from stream_app.errors import InputError
 from trainer.commands.console import clean_up_when_killed
 from trainer.commands.help import Section
 from trainer.commands.options import (
-    ColumnOption,
     FormatOption,
     ModelFolder,
     OutFolder,
     ScansFile,
+    reads_files,
 )
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -84,6 +84,7 @@ def stack(
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
+@reads_files
 def locate(
     model: ModelFolder,
     scans: ScansFile,
@@ -95,12 +96,13 @@ def locate(
         ),
     ] = None,
     form: FormatOption = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
 ) -> None:
     """Print a position for each scan, with no servers."""
     from stream_app.engine.positions import ENCODER, in_format
     from stream_app.engine.runtime.memory import collect_garbage_rarely
     from stream_app.settings import Settings
+    from trainer.surveys.files.scan_file import ScanFile
     from wayfix.locator import Locator
 
     collect_garbage_rarely()
@@ -108,6 +110,11 @@ def locate(
     locator = Locator.load(model, track=track)
     if objection := form.objection(locator.crs, locator.metres_per_unit[0]):
         raise InputError(f"{objection}.")
-    for answers in locator.locate_file(scans, column_names(column)):
+    file, has_scans, why_not = ScanFile(scans, reading), False, None
+    for answers in locator.locate_file(file):
         sys.stdout.buffer.write(ENCODER.encode_lines(in_format(answers, form)))
         sys.stdout.buffer.flush()
+        has_scans = has_scans or any(isinstance(answer, dict) for answer in answers)
+        why_not = why_not or getattr(answers[0], "detail", None)
+    if why_not and not has_scans:
+        raise InputError(f"No record of {file.origin} is a scan. Of the first: {why_not}.")

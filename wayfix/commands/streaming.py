@@ -13,16 +13,16 @@ from trainer.commands import console
 from trainer.commands.console import clean_up_when_killed
 from trainer.commands.help import Section
 from trainer.commands.options import (
-    ColumnOption,
     FormatOption,
     JsonOption,
     KafkaOption,
     RedisOption,
     ScansFile,
     SiteOption,
+    reads_files,
     site_settings,
 )
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 app = typer.Typer()
 dead_letters = typer.Typer(help="Look at records that got no position.", no_args_is_help=True)
@@ -83,6 +83,7 @@ def serve(
 
 
 @app.command(rich_help_panel=Section.SERVING)
+@reads_files
 def replay(
     scans: ScansFile,
     rate: Annotated[
@@ -90,7 +91,7 @@ def replay(
     ] = None,
     labels: Annotated[bool, typer.Option("--labels", help="Send to the labels topic.")] = False,
     site: SiteOption = None,
-    column: ColumnOption = None,
+    reading: ReadOptions = NO_OPTIONS,
     kafka: KafkaOption = None,
 ) -> None:
     """Publish a file's scans, or its dead letters' scans."""
@@ -98,11 +99,15 @@ def replay(
 
     from schemas import LabelledScan, Scan
     from stream_app.kafka.replay import replay as send
-    from wayfix.messages import file_messages
+    from trainer.surveys.files.scan_file import ScanFile
+    from wayfix.messages import file_messages, require_labels
 
     settings, _ = site_settings(site, kafka=kafka)
     topic, kind = (settings.labels, LabelledScan) if labels else (settings.scans, Scan)
-    messages = file_messages(scans, site, column_names(column), kind)
+    file = ScanFile(scans, reading, kind)
+    if labels:
+        require_labels(file)
+    messages = file_messages(file, site)
     typer.echo(f"Sent {asyncio.run(send(settings, topic, messages, rate))} scans to {topic}.")
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from schemas import Scan
+from schemas.addresses import canonical_name
 from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.inputs.access_points import AccessPoints, canonical_name
+from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 from stream_app.engine.model.files import Model
 
@@ -58,7 +59,10 @@ class DriftMonitor:
     def __init__(self, model: Model, access_points: AccessPoints) -> None:
         self.totals = Totals()
         self._version, self._access_points = model.version, access_points
-        self._left_out, survey_arrays = set(model.left_out()), model.survey_arrays()
+        self._left_out, survey_arrays = (
+            {*map(canonical_name, model.left_out())},
+            model.survey_arrays(),
+        )
         nowhere = np.zeros(len(access_points), np.int64)
         square, self._rate = (survey_arrays.get(name, nowhere) for name in CoveragePeaks._fields)
         self._squares, self._peak_square = np.unique(square, return_inverse=True)

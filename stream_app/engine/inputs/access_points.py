@@ -1,40 +1,27 @@
 """From access points' names, however they are spelled, to a model's columns."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 
 import numpy as np
 
-from schemas.scan import BEACON_PREFIX, Ages, Scan, Signals
+from schemas.addresses import canonical_name
+from schemas.scan import Ages, Scan, Signals
 from stream_app.engine.arrays import Ints
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 
-_OCTETS = re.compile(r"[0-9a-f]{1,2}(?:[-:. ][0-9a-f]{1,2}){5}")
-_DIGITS = re.compile(r"[0-9a-f]{12}|[0-9a-f]{4}(?:[-.][0-9a-f]{4}){2}|[0-9a-f]{6}-[0-9a-f]{6}")
-_PLACEHOLDERS = frozenset({"", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"})
 _DROPPED = UNKNOWN - 1
 _MAX_REMEMBERED_SPELLINGS = 50_000
 """Beyond the model's own names. Passing phones bring new addresses without end."""
-
-
-def canonical_name(spelling: str) -> str | None:
-    """One spelling for each access point, or None for a placeholder that names none."""
-    name = spelling.strip().lower()
-    prefix = BEACON_PREFIX if name.startswith(BEACON_PREFIX) else ""
-    name = name.removeprefix(prefix).lstrip()
-    if _OCTETS.fullmatch(name):
-        name = ":".join(octet.zfill(2) for octet in re.split("[-:. ]", name))
-    elif _DIGITS.fullmatch(name):
-        name = bytes.fromhex(re.sub("[-.]", "", name)).hex(":")
-    return None if name in _PLACEHOLDERS else prefix + name
 
 
 class _ColumnCache(dict[str, int]):
     """Works a spelling out only when the direct look-up misses, and remembers it."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._by_name = {name: column for column, name in enumerate(names)}
+        # A model from release 0.1 may spell an address with a prefix, as its survey did.
+        self._by_name = {canonical_name(name): column for column, name in enumerate(names)}
+        self._by_name |= {name: column for column, name in enumerate(names)}
 
     def __missing__(self, spelling: str) -> int:
         if len(self) > 2 * len(self._by_name) + _MAX_REMEMBERED_SPELLINGS:

@@ -52,7 +52,10 @@ class Frame(BaseModel):
         step = 1e-5 if CRS(crs).is_geographic else 1.0
         lon, lat = _to_degrees(crs).transform([x, x + step, x], [y, y, y + step])
         if not (abs(lat[0]) < _MAX_LATITUDE and abs(lon[0]) <= _MAX_LONGITUDE):
-            raise InputError(f"The survey's coordinates are not on Earth when read as {crs}.")
+            raise InputError(
+                f"The survey's coordinates are not on Earth when read as {crs}, with x to the east"
+                " and y to the north. If they are the other way round, swap them with --column."
+            )
         *_, metres = Geod(ellps="WGS84").inv([lon[0]] * 2, [lat[0]] * 2, lon[1:], lat[1:])
         return cls(crs=crs, origin=(x, y), metres_per_unit=(metres[0] / step, metres[1] / step))
 
@@ -73,6 +76,11 @@ class Frame(BaseModel):
         """The survey's coordinates, to about a millimetre."""
         decimals = 3 + round(math.log10(max(self.metres_per_unit)))
         return np.round(xy.astype(np.float64) / self.metres_per_unit + self.origin, decimals)
+
+    def centre(self) -> tuple[float, float] | None:
+        """Its longitude and latitude, if it is anywhere on Earth."""
+        lon_lat = self.lon_lat(np.array([self.origin]))
+        return None if lon_lat is None else tuple(lon_lat[0].tolist())
 
     def lon_lat(self, xy: Doubles) -> Doubles | None:
         if self.crs is None:

@@ -5,9 +5,10 @@ import pytest
 
 from stream_app.engine.model.recipe import Recipe
 from tests.support import survey_of, wayfix
+from trainer.surveys.facts import SiteFacts
 from trainer.surveys.mobility import denied_names, mobile_access_points
 from trainer.surveys.simulation import write_json_lines
-from trainer.training.pipeline import SiteFacts, train
+from trainer.training.pipeline import train
 
 
 @pytest.fixture

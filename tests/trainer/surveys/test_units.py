@@ -12,8 +12,9 @@ from stream_app.errors import InputError
 from tests.support import json_lines, refusal, verdict_on, wayfix
 from trainer.labels.store import LabelStore
 from trainer.scoring.evaluation import evaluate
+from trainer.surveys.facts import SiteFacts
 from trainer.surveys.loading import in_one_system, read_survey
-from trainer.training.pipeline import SiteFacts, train
+from trainer.training.pipeline import train
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ from stream_app.errors import InputError
 from tests.support import relabelled, survey_of
 from trainer.commands.summaries import describe_evaluation
 from trainer.scoring.evaluation import evaluate
+from trainer.surveys.facts import SiteFacts
 from trainer.surveys.survey import Survey
-from trainer.training.pipeline import SiteFacts, train
+from trainer.training.pipeline import train
 
 
 @pytest.fixture(scope="module")

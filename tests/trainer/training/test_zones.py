@@ -8,9 +8,10 @@ from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from tests.support import relabelled, survey_of, wayfix
 from trainer.scoring.evaluation import evaluate
+from trainer.surveys.facts import SiteFacts
 from trainer.surveys.outlines import outlined, read_outlines
 from trainer.surveys.simulation import SimulatedSite, SiteLayout, write_json_lines
-from trainer.training.pipeline import SiteFacts, train
+from trainer.training.pipeline import train
 from wayfix import Locator
 
 ROOMS = {f"Room {x}-{y}": (x, y, x + 8, y + 8) for x in (0, 8, 16) for y in (0, 8)}

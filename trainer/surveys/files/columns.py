@@ -1,80 +1,65 @@
 """What a table's columns mean, going by their names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+from schemas import vocabulary
+from schemas.vocabulary import LATITUDES, LONGITUDES, READINGS, Radio, numbered_readings, words
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
+from stream_app.text import some_of
+from trainer.surveys.files.options import IGNORE
+from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.units import UNIT_SUFFIX, unit_in
-
-ColumnNames = Sequence[tuple[str, str]]
-"""Pairs of a role and the header that the user says has it."""
 
 DEGREES = "EPSG:4326"
 UJI_CRS = "EPSG:3857"
 """What UJIIndoorLoc's "longitude" and "latitude" really are."""
-IGNORE = "ignore"
-LONGITUDES = ("lon", "lng", "long", "longitude")
-# Where a file has several names for one role, the first in this order has it.
+# In JSON, `scan` more often holds readings or a mode than an id.
 NAMES: Mapping[str, Sequence[str]] = {
-    "x": ("x", "posx", "easting", "east", *LONGITUDES),
-    "y": ("y", "posy", "northing", "north", "lat", "latitude"),
-    "floor": ("floor", "floorid", "storey", "level"),
-    "building": ("building", "buildingid"),
-    "zone": ("zone", "room"),
-    "device_id": ("deviceid", "device", "phoneid"),
-    "device_type": ("devicetype",),
-    "site": ("site",),
-    "scan_id": ("scanid", "scan"),
-    "time": ("time", "timestamp", "datetime"),
-    "address": (
-        "mac",
-        "macaddress",
-        "bssid",
-        "ap",
-        "apid",
-        "accesspoint",
-        "transmitter",
-        "address",
-    ),
-    "signal": ("rssi", "rss", "rssidbm", "dbm", "signal", "signalstrength", "signaldbm", "level"),
-    "radio": ("radio", "technology", "kind", "type"),
-    "ssid": ("ssid",),
-    "age_ms": ("agems",),
+    **vocabulary.NAMES,
+    "scan_id": (*vocabulary.NAMES["scan_id"], "scan"),
 }
 LONG_ROLES = ("address", "signal", "radio", "ssid", "age_ms")
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
+HEADERS_SHOWN = 10
+"""In a message, which must stay one line."""
 _AXIS_WITH_UNIT = re.compile(f"((?:pos)?[xy]|(?:east|north)(?:ing)?){UNIT_SUFFIX}")
-_MEASURES = re.compile(
-    r"(height|alt|altitude|elevation|depth|z|posz|user|userid|id|index|unnamed\d*|spaceid"
-    r"|relativeposition|heading|bearing|azimuth|yaw|pitch|roll|temp|temperature|pressure|noise"
-    r"|snr|txpower|(acc|accel|gyro|mag|magnetic)[xyz]?)(m|cm|ft|c|deg|dbm)?"
+_MEASURE = re.compile(
+    r"(height|alt|altitude|elevation|depth|z|posz|user|userid|id|index|unnamed|spaceid"
+    r"|relativeposition|heading|bearing|azimuth|yaw|pitch|roll|ori|orientation|rotation|compass"
+    r"|temp|temperature|pressure|noise|snr|sinr|txpower|rsrp|rsrq|rscp"
+    rf"|{vocabulary.OTHER_RADIOS}|{vocabulary.SENSORS})(m|cm|ft|c|deg|dbm|[xyz])?"
+)
+_QUALIFIER = re.compile(
+    r"\d+|[a-z]|cm|ft|deg|db|bm|dbm|ut|rssi?|signal|strength|level|field|axis|raw|mean|avg|value"
+    r"|sensor|uncalibrated|linear|serving|neighbou?r|tower"
 )
 
 
 def plain(name: str) -> str:
     """A header without its case, spacing, punctuation, or unit."""
-    name = re.sub(r"[(\[].*|[\W_]", "", name.lower())
+    name = vocabulary.plain(name)
     return axis[1] if (axis := _AXIS_WITH_UNIT.fullmatch(name)) else name
 
 
-def column_names(options: Sequence[str] | None) -> ColumnNames:
-    pairs = [
-        (role.strip(), name) for role, _, name in (one.partition("=") for one in options or ())
-    ]
-    for role, name in pairs:
-        if not name or role not in {*NAMES, IGNORE}:
-            roles = ", ".join([*NAMES, IGNORE])
-            raise InputError(f"--column takes ROLE=HEADER, where ROLE is one of {roles}.")
-    return pairs
+class NumberedPair(NamedTuple):
+    """Columns such as `mac1` and `rssi1`."""
+
+    address: int
+    signal: int
+    radio: Radio | None
 
 
 @dataclass(frozen=True)
 class ColumnRoles:
     roles: dict[str, int]
+    transmitters: dict[int, Radio]
+    """Those that the user says are access points or beacons."""
+    pairs: list[NumberedPair]
     unused: list[int]
     """Those whose names say that they are no access point."""
     others: list[int]
@@ -82,44 +67,42 @@ class ColumnRoles:
     unit: Unit | None
 
     @classmethod
-    def of(cls, header: Sequence[str], named: ColumnNames, path: Path) -> Self:
+    def of(
+        cls,
+        header: Sequence[str],
+        named: Sequence[tuple[str, str]],
+        origin: Origin,
+        holds_dbm: Callable[[int], bool],
+    ) -> Self:
         names = [plain(name) for name in header]
         given = [(role, at) for role, wanted in named for at in _called(wanted, header)]
-        roles = {role: at for role, at in given if role != IGNORE}
-        taken = {at for _, at in given}
-        for role, choices in NAMES.items():
-            free = [at for name in choices for at in _all(name, names) if at not in taken]
-            if free and role not in roles:
-                if len(free) > 1 and names[free[0]] == names[free[1]]:
-                    raise InputError(f"{path} has more than one column called {header[free[0]]}.")
-                roles[role] = free[0]
-                taken.add(free[0])
-        if not {"address", "signal"} <= roles.keys():
-            # In a wide table, an access point may be called anything.
-            taken -= {roles.pop(role) for role in LONG_ROLES if role in roles}
-        for role, wanted in named:
-            # One of several files may have the usual header for what another calls otherwise.
-            if role not in {*roles, IGNORE}:
-                raise InputError(f"{path} has no column called {wanted!r} to be the {role}.")
-
-        not_signals = KNOWN_NAMES - {name for role in LONG_ROLES for name in NAMES[role]}
-        rest = [at for at in range(len(header)) if at not in roles.values()]
-        is_unused = [
-            "address" in roles
-            or at in taken
-            or names[at] in not_signals
-            or bool(_MEASURES.fullmatch(names[at]))
-            for at in rest
+        roles = _roles(header, given, origin, holds_dbm)
+        _require_named(roles, named, header, origin)
+        transmitters = {at: Radio(role) for role, at in given if role in READINGS}
+        ignored = {at for role, at in given if role == IGNORE}
+        taken = {*roles.values(), *transmitters}
+        free = {header[at]: at for at in range(len(header)) if at not in taken | ignored}
+        pairs = [
+            NumberedPair(free[address], free[signal], radio)
+            for address, signal, radio in numbered_readings(free)
+            if "address" not in roles and not holds_dbm(free[address])
         ]
+        taken.update(at for pair in pairs for at in pair[:2])
+        rest = [at for at in range(len(header)) if at not in taken]
+        unused = set(rest) if pairs or "address" in roles else ignored | _other_measures(header)
         crs, unit = None, None
         if {"x", "y"} <= roles.keys():
-            unit = unit_in(header[roles["x"]], header[roles["y"]], path)
+            unit = unit_in(header[roles["x"]], header[roles["y"]], origin)
+            if names[roles["x"]] in LATITUDES or names[roles["y"]] in LONGITUDES:
+                origin.warn("Its x is called latitude or its y longitude: x must be the longitude.")
         if "x" in roles and names[roles["x"]] in LONGITUDES and not unit:
             crs = UJI_CRS if {"wap001", "buildingid", "phoneid"} <= set(names) else DEGREES
         return cls(
             roles,
-            [at for at, unused in zip(rest, is_unused, strict=True) if unused],
-            [at for at, unused in zip(rest, is_unused, strict=True) if not unused],
+            transmitters,
+            pairs,
+            [at for at in rest if at in unused],
+            [at for at in rest if at not in unused],
             crs,
             unit,
         )
@@ -130,9 +113,75 @@ class ColumnRoles:
         return "address" in self.roles
 
 
+def _roles(
+    header: Sequence[str],
+    given: Sequence[tuple[str, int]],
+    origin: Origin,
+    holds_dbm: Callable[[int], bool],
+) -> dict[str, int]:
+    names = [plain(name) for name in header]
+    roles, taken = {role: at for role, at in given if role in NAMES}, {at for _, at in given}
+    has_addresses = "address" in roles or not set(names).isdisjoint(NAMES["address"])
+    for role, choices in NAMES.items():
+        free = [at for name in choices for at in _all(name, names) if at not in taken]
+        if role == "floor" and has_addresses:  # Android calls a signal its `level`.
+            free = [at for at in free if not holds_dbm(at)]
+        if role == "signal":  # Some tools give a percentage too.
+            free.sort(key=holds_dbm, reverse=True)
+        if free and role not in roles:
+            if len(free) > 1 and names[free[0]] == names[free[1]] and role != "signal":
+                raise InputError(f"{origin} has more than one column called {header[free[0]]}.")
+            roles[role] = free[0]
+            taken.add(free[0])
+    if {"address", "signal"} <= roles.keys():
+        return roles
+    # In a wide table, an access point may be called anything.
+    return {role: at for role, at in roles.items() if role not in LONG_ROLES}
+
+
+def _require_named(
+    roles: dict[str, int], named: Sequence[tuple[str, str]], header: Sequence[str], origin: Origin
+) -> None:
+    """One of several files may have the usual header for what another calls otherwise."""
+    for role, wanted in named:
+        if role in NAMES and role not in roles:
+            if _called(wanted, header):
+                raise InputError(
+                    f"{origin} needs columns of addresses and of signals to have a row for each"
+                    " reading: pass --column address=HEADER --column signal=HEADER."
+                )
+            raise InputError(
+                f"{origin} has no column called {wanted!r} to be the {role}, only"
+                f" {some_of(header, HEADERS_SHOWN)}."
+            )
+
+
+def _other_measures(header: Sequence[str]) -> set[int]:
+    """The columns that are named like something else than an access point."""
+    not_signals = KNOWN_NAMES - {name for role in LONG_ROLES for name in NAMES[role]}
+    names = [plain(name) for name in header]
+    # A vector, such as a magnetometer's, has a column for each axis: `mx`, `my` and `mz`.
+    axes = Counter(name[:-1] for name in set(names) if name.endswith(("x", "y", "z")))
+    vectors = {stem for stem, count in axes.items() if count == len("xyz")} - {*NAMES["address"]}
+    return {
+        at
+        for at, name in enumerate(names)
+        if name in not_signals
+        or (name[:-1] in vectors and name[-1] in "xyz" and not vocabulary.radio_named(name))
+        or _MEASURE.fullmatch(name)
+        or _is_measure(words(re.sub(r"[(\[].*", "", header[at])))
+    }
+
+
+def _is_measure(words_: Sequence[str]) -> bool:
+    """As "Magnetic field X" is, and "AP by the compass" is not."""
+    rest = [word for word in words_ if not _QUALIFIER.fullmatch(word)]
+    return bool(rest) and all(map(_MEASURE.fullmatch, rest))
+
+
 def _called(wanted: str, header: Sequence[str]) -> list[int]:
     return _all(wanted.strip().casefold(), [name.casefold() for name in header])
 
 
 def _all(name: str, names: Sequence[str]) -> list[int]:
-    return [at for at, other in enumerate(names) if other == name]
+    return [at for at, other in enumerate(names) if other == name] if name in names else []

@@ -1,9 +1,12 @@
-"""One record of a file, whatever the file's form."""
+"""One record of a file, whatever the file's form, and where it came from."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field
 
-from schemas import Invalid, InvalidReason, Skipped
-from schemas.decoding import ScanT, decode
+from schemas import Invalid, InvalidReason
+from schemas.decoding import Decoded, ScanT, decode
+
+log = logging.getLogger(__name__)
 
 DEVICE_OF_LINE = b"line-%d"
 """For a form that names no device. Each scan has its own, so that none is tracked."""
@@ -13,6 +16,27 @@ def names_no_device(device: str) -> bool:
     return device.startswith("line-")
 
 
+@dataclass
+class Origin:
+    """A file or a table as messages name it, and what was made of it."""
+
+    name: str
+    row_word: str = "line"
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def at(self, line: int) -> str:
+        return f"{self.name}, {self.row_word} {line}"
+
+    def warn(self, note: str) -> None:
+        """Once, however often it is read."""
+        if note not in self.notes:
+            self.notes.append(note)
+            log.warning("%s: %s", self.name, note)
+
+
 @dataclass(slots=True)
 class Row:
     line: int
@@ -20,12 +44,16 @@ class Row:
     """The scan as a device would send it, so that files and topics share one decoder."""
     problem: str | None = None
     """Why a table's row could not be made into a scan."""
+    item: int = 0
+    """Its number in a JSON array, whose items may share a line."""
 
     @property
     def key(self) -> bytes:
-        return DEVICE_OF_LINE % self.line
+        key = DEVICE_OF_LINE % self.line
+        return key + b".%d" % self.item if self.item else key
 
-    def decode(self, kind: type[ScanT]) -> ScanT | Invalid | Skipped:
+    def decode(self, kind: type[ScanT], number: int | None = None) -> Decoded[ScanT]:
+        """`number` is the row's, which starts the ids of its scans if it has several."""
         if self.problem:
-            return Invalid(reason=InvalidReason.DECODE, detail=self.problem)
-        return decode(self.value, kind, self.key)
+            return [Invalid(reason=InvalidReason.DECODE, detail=self.problem)]
+        return decode(self.value, kind, self.key, number)

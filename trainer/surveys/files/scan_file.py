@@ -1,29 +1,38 @@
-"""Streaming the rows of a CSV, Parquet or JSON Lines file, compressed or not."""
+"""Streaming the rows of a CSV, Parquet or JSON file, compressed or not, or of an Arrow table."""
 
 import bz2
 import codecs
 import csv
 import gzip
 import io
+import json
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic_core import to_json
 
-from schemas import LabelledScan, Scan
-from schemas.scan import MAX_RECORD_BYTES
+from schemas import Invalid, LabelledScan, Scan
+from schemas.addresses import is_address
+from schemas.forms.readings import is_dbm
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
-from trainer.surveys.files.columns import ColumnNames, ColumnRoles
-from trainer.surveys.files.rows import Row
-from trainer.surveys.files.sheets import Sheet, csv_sheet, flat_record, json_sheet, parquet_sheet
+from trainer.surveys.files.columns import ColumnRoles
+from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
+from trainer.surveys.files.layout import NO_COORDINATES
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+from trainer.surveys.files.rows import Origin, Row
+from trainer.surveys.files.sheets import Sheet, arrow_sheet, csv_sheet, flat_record, json_sheet
 from trainer.surveys.files.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -32,6 +41,7 @@ else:
 
 STANDARD_INPUT = Path("-")
 CSV_SUFFIXES = {".csv", ".tsv"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
@@ -39,46 +49,56 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": zstd.open,
 }
+READ_ERRORS = OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zstd.ZstdError
 ADVICE = dict.fromkeys([".xlsx", ".xls", ".ods"], "is a workbook: save its sheet as CSV") | {
     ".zip": "is an archive: unpack it first",
 }
-ROWS_PER_BATCH = 4096
-"""Enough to hide the fixed cost of a call to the engine, with bounded memory."""
-BLOCK_BYTES = 2 * 1024 * 1024
-"""Read at once: about one batch of usual scans."""
-MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES
-"""A dead letter holds a whole record in base64.
-Anything longer is cut, and refused for its size."""
+HEAD_BYTES = 8192
+"""The start of a text, which shows its encoding and whether it is JSON."""
 ROWS_THAT_SHOW_THE_FORM = 20
 """More than one, so that a few bad lines at the top do not decide how a file is read."""
+_JSON_LINE = re.compile(rb"^(\xef\xbb\xbf)?\s*[\[{]", re.MULTILINE)
+_TABLE_LINE = re.compile(rb"[,;\t| ]-\d|([,;\t|][^,;\t|\n]*){3}")
+
+Source: TypeAlias = "Path | pa.Table"
 
 
 class ScanFile:
-    def __init__(self, path: Path, columns: ColumnNames = (), kind: type[Scan] = Scan) -> None:
-        self.path = path
-        self._columns, self._kind = columns, kind
-        self._opener = OPENERS.get(path.suffix.lower())
-        self._suffix = Path(path.stem if self._opener else path.name).suffix.lower()
+    def __init__(
+        self, source: Source, options: ReadOptions = NO_OPTIONS, kind: type[Scan] = Scan
+    ) -> None:
+        self._source, self._options, self.kind = source, options, kind
+        self.origin = Origin("The table", "row")
+        self._opener, self._suffix = None, ".parquet"
+        if isinstance(source, Path):
+            self._opener = OPENERS.get(source.suffix.lower())
+            self._suffix = Path(source.stem if self._opener else source.name).suffix.lower()
+            name = "standard input" if source == STANDARD_INPUT else str(source)
+            self.origin = Origin(name, "row" if self._suffix in PARQUET_SUFFIXES else "line")
         self.crs: str | None = None
         """The coordinate system that the file's form implies, known once reading has begun."""
         self.unit: Unit | None = None
         """The same for the unit that its header names."""
-        self.notes = ["It has a line of JSON for each scan."]
+
+    @property
+    def can_be_read_again(self) -> bool:
+        """A pipe cannot."""
+        source = self._source
+        return not isinstance(source, Path) or (source != STANDARD_INPUT and source.is_file())
 
     def batches(self) -> Iterator[list[Row]]:
-        if self.path == STANDARD_INPUT:
-            # A pipe's lines are answered as they come, not when a block is full.
-            yield from _json_lines(sys.stdin.buffer.read1)  # type: ignore[union-attr]
-            return
         with self._reading(), ExitStack() as cleanup:
-            if (sheet := self._sheet(cleanup)) is None:
-                yield from self._json_batches()
-                return
-            table = Table(sheet, self._columns, self.path)
-            self.crs, self.unit, self.notes = table.crs, table.unit, table.notes
-            rows = table.rows()
-            while batch := list(islice(rows, ROWS_PER_BATCH)):
-                yield batch
+            content = self._content(cleanup)
+            if not isinstance(content, Sheet) and self.can_be_read_again and self._is_flat():
+                content = json_sheet(lambda: chain.from_iterable(self._records()), self.origin)
+            if isinstance(content, Sheet):
+                is_survey = self.kind is LabelledScan
+                table = Table(content, self._options, self.origin, is_survey=is_survey)
+                self.crs, self.unit = table.layout.crs, table.layout.unit
+                content = in_batches(table.rows())
+            else:
+                self.origin.notes[:] = ["It holds scans as devices send them."]
+            yield from content
 
     def numbered_batches(self) -> Iterator[tuple[int, list[Row]]]:
         """Each batch with its first row's number. A row's number is its scan's default id."""
@@ -87,87 +107,101 @@ class ScanFile:
             yield first, rows
             first += len(rows)
 
-    def _sheet(self, cleanup: ExitStack) -> Sheet | None:
-        """None for a file whose records are scans as they stand."""
+    def no_labelled_scan(self, row: Row, why: Invalid) -> InputError:
+        place = self.origin.at(row.line) + f", record {row.item}" * bool(row.item)
+        if why.detail == "label.x: Field required" and _names_zone_alone(row.value):
+            return InputError(f"{place}, names a zone, but {NO_COORDINATES}.")
+        return InputError(f"{place}, is no labelled scan: {why.detail}.")
+
+    def _content(self, cleanup: ExitStack) -> Sheet | Iterator[list[Row]]:
+        """A table, or records that may be scans as they stand."""
         if self._suffix in ADVICE:
-            raise InputError(f"{self.path} {ADVICE[self._suffix]}.")
-        if self._suffix in CSV_SUFFIXES:
-            stream = cleanup.enter_context(self._open())
-            return csv_sheet(io.TextIOWrapper(stream, "utf-8-sig", newline=""), self.path)
+            raise InputError(f"{self.origin} {ADVICE[self._suffix]}.")
         if self._suffix in PARQUET_SUFFIXES:
-            file = cleanup.enter_context(self._parquet())
-            if not any(column.type.num_fields for column in file.schema_arrow):
-                return parquet_sheet(file, self.path)
-        if self.path.is_file() and self._is_flat():  # A pipe can be read only once.
-            return json_sheet(lambda: chain.from_iterable(self._json_batches()), self.path)
-        return None
+            return self._arrow_content(cleanup)
+        stream = self._open(cleanup)
+        head = stream.peek(HEAD_BYTES)
+        encoding = self._options.encoding or json.detect_encoding(head)
+        head = head.decode(encoding, "replace").encode()
+        if self._is_table(head):
+            return csv_sheet(io.TextIOWrapper(stream, encoding, newline=""), self.origin)
+        if encoding.startswith("utf-8"):
+            # A pipe's lines are answered as they come, not when a block is full.
+            read = stream.read if self.can_be_read_again else stream.read1
+        else:
+            read = codecs.EncodedFile(stream, "utf-8", encoding).read
+        return json_batches(head, read, self.origin)
 
-    def _is_flat(self) -> bool:
-        """None of the first records is a scan, and the first has keys like a table's headers."""
-        rows = next(self._json_batches(), [])[:ROWS_THAT_SHOW_THE_FORM]
-        if not rows or any(isinstance(row.decode(self._kind), Scan) for row in rows):
-            return False
-        record = flat_record(rows[0].value) or {}
-        if self._kind is not LabelledScan and b'"wifi"' in rows[0].value:
-            return False
-        columns = ColumnRoles.of(list(record), self._columns if record else (), self.path)
-        is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
-        return columns.is_long or ("x" in columns.roles and not is_own_label)
-
-    def _json_batches(self) -> Iterator[list[Row]]:
-        if self._suffix not in PARQUET_SUFFIXES:
-            with self._open() as stream:
-                yield from _json_lines(stream.read)
-            return
-        with self._parquet() as file:
-            first = 1
-            for batch in file.iter_batches(ROWS_PER_BATCH):
-                records = batch.to_pylist(maps_as_pydicts="lossy")
-                yield [Row(at, to_json(_filled(one))) for at, one in enumerate(records, first)]
-                first += len(records)
-
-    def _open(self) -> Any:  # noqa: ANN401
-        return self._opener(self.path) if self._opener else self.path.open("rb")
-
-    @contextmanager
-    def _parquet(self) -> Iterator[Any]:
+    def _arrow_content(self, cleanup: ExitStack) -> Sheet | Iterator[list[Row]]:
         import pyarrow as pa  # noqa: PLC0415 - It is slow to import, and most files need none.
         from pyarrow.parquet import ParquetFile  # noqa: PLC0415
 
-        try:
-            with self._open() as stream:
-                yield ParquetFile(stream)
-        except pa.ArrowException as error:
-            raise InputError(f"Cannot read {self.path}: {str(error).rstrip('.')}.") from None
+        cleanup.enter_context(self._reading((pa.ArrowException,)))
+        if isinstance(self._source, Path):
+            file = ParquetFile(self._open(cleanup))
+            schema, batches = file.schema_arrow, file.iter_batches
+        else:
+            schema, batches = self._source.schema, self._source.to_batches
+        if not any(column.type.num_fields for column in schema):
+            return arrow_sheet(schema.names, batches, self.origin)
+        parts = (batch.to_pylist(maps_as_pydicts="lossy") for batch in batches(ROWS_PER_BATCH))
+        records = enumerate(chain.from_iterable(parts), 1)
+        return in_batches(Row(at, to_json(_filled(record))) for at, record in records)
+
+    def _records(self) -> Iterator[list[Row]]:
+        """From the start again."""
+        with ExitStack() as cleanup:
+            if not isinstance(content := self._content(cleanup), Sheet):
+                yield from content
+
+    def _is_table(self, head: bytes) -> bool:
+        if self._suffix in CSV_SUFFIXES | JSON_SUFFIXES:
+            return self._suffix in CSV_SUFFIXES
+        return not _JSON_LINE.search(head) and bool(_TABLE_LINE.search(head))
+
+    def _is_flat(self) -> bool:
+        """None of the first records is a scan, and the first has keys like a table's headers."""
+        rows = next(self._records(), [])[:ROWS_THAT_SHOW_THE_FORM]
+        if not rows or any(isinstance(one, Scan) for row in rows for one in row.decode(self.kind)):
+            return False
+        record = flat_record(rows[0].value) or {}
+        if self.kind is not LabelledScan and b'"wifi"' in rows[0].value:
+            return False
+        values, named = [*record.values()], self._options.columns if record else ()
+        columns = ColumnRoles.of([*record], named, self.origin, lambda at: is_dbm(values[at]))
+        is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
+        has_readings = columns.is_long or columns.pairs or any(map(is_address, record))
+        return not is_own_label and ("x" in columns.roles or bool(has_readings))
+
+    def _open(self, cleanup: ExitStack) -> Any:  # noqa: ANN401
+        if (path := self._source) == STANDARD_INPUT:
+            return sys.stdin.buffer
+        return cleanup.enter_context(self._opener(path) if self._opener else path.open("rb"))
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _reading(self, errors: tuple[type[Exception], ...] = READ_ERRORS) -> Iterator[None]:
         try:
             yield
-        except UnicodeDecodeError:
-            raise InputError(f"{self.path} is not UTF-8 text: save it as UTF-8.") from None
-        except (OSError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise InputError(f"Cannot read {self.path}: {cause}.") from None
+        except UnicodeError:
+            raise InputError(
+                f"{self.origin} is not {self._options.encoding or 'UTF-8'} text: save it as UTF-8,"
+                " or name its encoding, as in --encoding cp1252."
+            ) from None
+        except errors as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            raise InputError(f"Cannot read {self.origin}: {cause}.") from None
+
+
+def _names_zone_alone(value: bytes) -> bool:
+    """In Wayfix's form or in find3's."""
+    record = flat_record(value) or {}
+    return bool(record.get("zone") or record.get("l")) and "y" not in record
 
 
 def _filled(record: dict[str, Any]) -> dict[str, Any]:
-    """Parquet gives each record every key that any has."""
+    """Arrow gives each record every key that any has."""
     return {
         name: _filled(value) if isinstance(value, dict) else value
         for name, value in record.items()
         if value is not None
     }
-
-
-def _json_lines(read: Callable[[int], bytes]) -> Iterator[list[Row]]:
-    unfinished, number = b"", 1
-    while (block := read(BLOCK_BYTES)) or unfinished:
-        *lines, unfinished = (unfinished + (block or b"\n")).split(b"\n")
-        unfinished = unfinished[:MAX_LINE_BYTES]
-        if number == 1 and lines:
-            lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-        rows = [Row(at, line) for at, line in enumerate(lines, number) if line.strip()]
-        number += len(lines)
-        for first in range(0, len(rows), ROWS_PER_BATCH):
-            yield rows[first : first + ROWS_PER_BATCH]

@@ -1,10 +1,9 @@
-"""CSV, Parquet and flat JSON Lines, all as a header above rows of text."""
+"""CSV, Arrow and flat JSON Lines, all as a header above rows of text."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, TextIO
 
 from pydantic_core import from_json
@@ -12,7 +11,8 @@ from pydantic_core import from_json
 from schemas.scan import BEACON_PREFIX
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import KNOWN_NAMES, plain
-from trainer.surveys.files.rows import Row
+from trainer.surveys.files.rows import Origin, Row
+from trainer.surveys.files.signals import number
 
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 20
@@ -21,10 +21,12 @@ MAX_LINE_LENGTH = 16 * 1024 * 1024
 """Characters: enough for a header that names the most columns that are allowed."""
 MAX_COLUMNS = 100_000
 """Far more access points than a site has. A wider file is refused before it is parsed."""
-PARQUET_CELLS_AT_ONCE = 2_000_000
+ARROW_CELLS_AT_ONCE = 2_000_000
 """Bounds memory, however wide the table is."""
 
 NumberedCells = tuple[int, Sequence[str]]
+ArrowBatches = Callable[[int], Iterable[Any]]
+"""Gives a table's rows, at most this many at a time."""
 
 
 @dataclass(frozen=True)
@@ -35,51 +37,62 @@ class Sheet:
     has_decimal_commas: bool = False
 
 
-def csv_sheet(text: TextIO, path: Path) -> Sheet:
+def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
     def read_lines() -> Iterator[str]:
         while line := text.readline(MAX_LINE_LENGTH):
             if len(line) == MAX_LINE_LENGTH:
-                raise InputError(f"{path} has a line over the limit of 16 MiB.")
+                raise InputError(f"{origin} has a line over the limit of 16 MiB.")
             yield line
 
     lines = read_lines()
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
-    _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), path)
+    _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), origin)
     skipped, delimiter = _find_header(top)
-    reader = csv.reader(chain(top[skipped:], lines), delimiter=delimiter)
+    rest = chain(top[skipped:], lines)
+    if delimiter == " ":
+        rest = chain(line.lstrip("# ").rstrip(" \r\n") + "\n" for line in rest)
+    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
     header = [name.strip() for name in next(reader, [])]
     if not header:
-        raise InputError(f"{path} is empty.")
+        raise InputError(f"{origin} is empty.")
+    if _holds_signals(header):
+        raise InputError(
+            f"{origin.at(skipped + 1)}, holds signals and is no header: add a first line that names"
+            " the columns, such as x,y,floor and then each access point's address."
+        )
+    header[0] = header[0].removeprefix("# ")  # As numpy and other tools mark a header.
     rows = ((skipped + reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
     return Sheet(header, rows, has_decimal_commas=delimiter != ",")
 
 
-def parquet_sheet(file: Any, path: Path) -> Sheet:  # noqa: ANN401 - pyarrow has no types.
-    header = file.schema_arrow.names
-    _limit_columns(len(header), path)
+def arrow_sheet(header: list[str], batches: ArrowBatches, origin: Origin) -> Sheet:
+    _limit_columns(len(header), origin)
 
     def rows() -> Iterator[Sequence[str]]:
-        for batch in file.iter_batches(1 + PARQUET_CELLS_AT_ONCE // len(header)):
+        for batch in batches(1 + ARROW_CELLS_AT_ONCE // len(header)):
             texts = (column.cast("string").fill_null("").to_pylist() for column in batch.columns)
             yield from zip(*texts, strict=True)
 
-    return Sheet(header, (row for row in enumerate(rows(), 1) if any(row[1])))
+    if not header:
+        raise InputError(f"{origin} has no columns.")
+    numbered = (row for row in enumerate(rows(), 1) if any(row[1]))
+    return Sheet([name.strip() for name in header], numbered)
 
 
-def json_sheet(read_rows: Callable[[], Iterable[Row]], path: Path) -> Sheet:
+def json_sheet(read_rows: Callable[[], Iterable[Row]], origin: Origin) -> Sheet:
     """It reads the rows twice, since any of them may bring a new key."""
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for row in read_rows():
             if (record := flat_record(row.value)) is None:
-                raise InputError(f"{path}, line {row.line}, is no JSON object.")
+                raise InputError(f"{origin.at(row.line)}, is no JSON object.")
             yield row.line, record
 
     columns: dict[str, int] = {}
     for _, record in records():
         for name in record:
             columns.setdefault(name, len(columns))
-        _limit_columns(len(columns), path)
+        _limit_columns(len(columns), origin)
 
     def rows() -> Iterator[NumberedCells]:
         for line, record in records():
@@ -105,26 +118,34 @@ def flat_record(line: bytes) -> dict[str, Any] | None:
     return record
 
 
-def _limit_columns(count: int, path: Path) -> None:
+def _limit_columns(count: int, origin: Origin) -> None:
     if count > MAX_COLUMNS:
-        raise InputError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+        raise InputError(f"{origin} is over the limit of {MAX_COLUMNS:,} columns.")
+
+
+def _holds_signals(cells: Sequence[str]) -> bool:
+    return any(isinstance(value := number(cell), float) and value < 0 for cell in cells)
 
 
 def _find_header(lines: Sequence[str]) -> tuple[int, str]:
     """The header's line and its delimiter. A title above the header fills fewer cells."""
 
-    def likeness(choice: tuple[int, str]) -> tuple[bool, int, int]:
+    def likeness(choice: tuple[int, str]) -> tuple[bool, int, int, bool]:
         line, delimiter = choice
-        names = [plain(name) for name in lines[line].split(delimiter)]
+        cells = lines[line].split(None if delimiter == " " else delimiter)
+        names = [plain(name) for name in cells]
         known = len(KNOWN_NAMES & set(names))
         # A title may be padded with delimiters, and may have a word such as "Site" in a cell.
         is_full = 2 * sum(map(bool, names)) > len(names)
-        return is_full, known * (len(names) > 2), sum(map(bool, names))  # noqa: PLR2004
+        # A header may leave its first cell empty, above the rows' numbers.
+        filled = sum(map(bool, names[1:]))
+        return is_full, known * (len(names) > 2), filled, not _holds_signals(cells)  # noqa: PLR2004
 
     choices = [
-        (number, delimiter)
-        for number, line in enumerate(lines)
+        (at, delimiter)
+        for at, line in enumerate(lines)
         for delimiter in DELIMITERS
         if delimiter in line
     ]
-    return max(choices, key=likeness, default=(0, ","))
+    spaced = [(at, " ") for at, line in enumerate(lines) if " " in line]
+    return max(choices or spaced, key=likeness, default=(0, ","))

@@ -1,21 +1,29 @@
 """Telling signals from other numbers, and from the many ways of writing 'not heard'."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
+from schemas.addresses import is_address
+from schemas.forms.readings import tidy_signal
 from schemas.scan import NOT_HEARD
-from stream_app.engine.inputs.access_points import canonical_name
 from stream_app.engine.inputs.readings import SILENT_DBM
 
 STRONGEST_TYPICAL_DBM = -15
 """A column whose numbers are mostly above this holds something other than signals."""
 STRONGEST_FILLER_DBM = -95
 """A frequent value above this may be a real signal, so it is never taken for 'not heard'."""
-BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "-inf"})
-_CANONICAL_ADDRESS = re.compile(r"(ble:)?([0-9a-f]{2}:){5}[0-9a-f]{2}")
+CUSTOMARY_FILLERS = frozenset({-1, -99, *range(-100, SILENT_DBM, -5)})
+"""What people write for 'not heard', of the values that a radio could also report."""
+NEIGHBOURS_DB = 3
+"""A real signal is about as frequent as the values this near to it."""
+FILLER_OVER_NEIGHBOURS = 3
+"""A filler is over this many times as frequent as any of those."""
+FEWEST_FILLERS = 3
+"""Where other cells are blank, one or two very weak readings are more likely real."""
+MAX_PERCENT = 100
 
 
 def number(text: str) -> float | str:
@@ -29,57 +37,94 @@ def number(text: str) -> float | str:
 @lru_cache(maxsize=1 << 16)
 def signal(text: str) -> float | str | None:
     """None for a cell that says 'not heard' in any of the usual ways."""
-    text = text.strip().lower().removesuffix("dbm")
-    if text in BLANKS or (value := number(text)) in {0, NOT_HEARD}:
-        return None
-    return value
+    tidy = tidy_signal(text)
+    return None if tidy is None or (value := number(str(tidy))) in {0, NOT_HEARD} else value
 
 
-def filler_among(texts: Counter[str]) -> float | None:
-    """A constant that stands for 'not heard', since no real signal is so frequent."""
-    values = Counter[float | str | None]()
-    for text, count in texts.items():
-        values[signal(text)] += count
-    for value, count in values.most_common(1):
-        if isinstance(value, float) and not STRONGEST_FILLER_DBM < value <= NOT_HEARD:
-            # It must fill half of the cells. Where most access points are heard everywhere, a tenth
-            # will do, if it is the lowest value and nothing else says 'not heard'.
-            is_lowest = None not in values and value == min(_numbers(values))
-            if count > values.total() / (10 if is_lowest else 2) and count > 1:
-                return value
-    return None
+@dataclass(frozen=True)
+class Column:
+    """What the top of one column holds."""
 
+    name: str
+    texts: Counter[str]
+    numbers: Counter[float]
+    blanks: int
+    words: int
 
-def holding_signals(
-    columns: Mapping[int, tuple[str, Counter[str]]], filler: float | None
-) -> list[int]:
-    """Of some columns, each with its name and its first texts, those that are access points."""
-    balance, gaps = Counter[int](), set()
-    for at, (_, texts) in columns.items():
+    @classmethod
+    def of(cls, name: str, cells: Iterable[str]) -> Self:
+        texts, numbers, blanks, words = Counter(cells), Counter[float](), 0, 0
         for text, count in texts.items():
-            value = signal(text)
-            if value in {None, filler} or (isinstance(value, float) and value <= SILENT_DBM):
-                gaps.add(at)
+            if isinstance(value := signal(text), float):
+                numbers[value] += count
+            elif value is None:
+                blanks += count
             else:
-                is_signal = isinstance(value, float) and value <= STRONGEST_TYPICAL_DBM
-                balance[at] += count if is_signal else -count
-    addresses = {
-        at
-        for at, (name, _) in columns.items()
-        if _CANONICAL_ADDRESS.fullmatch(canonical_name(name) or "")
-    }
-    found = [
-        at for at in columns if balance[at] >= 0 or (at in addresses and _is_loud(columns[at]))
-    ]
-    if 2 * len(addresses) > len(found):
-        # Among addresses, a word above numbers that are never missing names some other measure.
-        return [at for at in found if at in addresses or at in gaps]
-    return found
+                words += count
+        return cls(name, texts, numbers, blanks, words)
+
+    @property
+    def holds_dbm(self) -> bool:
+        """By its distinct values, so that no filler decides."""
+        return 0 < len(self.numbers) <= 2 * sum(map(_is_typical, self.numbers))
+
+    @property
+    def holds_addresses(self) -> bool:
+        return self.words > 0 and 2 * sum(map(is_address, self.texts)) > len(self.texts)
+
+    @property
+    def holds_percentages(self) -> bool:
+        return bool(self.numbers) and all(0 < value <= MAX_PERCENT for value in self.numbers)
 
 
-def _is_loud(column: tuple[str, Counter[str]]) -> bool:
-    return min(_numbers(map(signal, column[1])), default=math.inf) < 0
+def fillers_among(columns: Iterable[Column], *, is_wide: bool) -> list[float]:
+    """The constants that stand for 'not heard'. Only columns of signals have a say."""
+    numbers, blanks = Counter[float](), 0
+    for column in columns:
+        if column.holds_dbm or is_address(column.name) or max(column.numbers, default=0) < 0:
+            numbers.update(column.numbers)
+            blanks += column.blanks
+    cells, lowest = numbers.total() + blanks, min(numbers, default=0)
+    # A wide table with no blanks must say 'not heard' in some other way.
+    fewest = 1 if is_wide and not blanks else FEWEST_FILLERS
+
+    def is_filler(value: float, count: int) -> bool:
+        if value <= SILENT_DBM:
+            return count > 1 or value.is_integer()
+        # No real signal fills half of the cells, nor a tenth if it is the weakest of all.
+        least = cells / (10 if value == lowest and not blanks else 2)
+        if value <= STRONGEST_FILLER_DBM and count > max(1, least):
+            return True
+        if count < fewest or not (value in CUSTOMARY_FILLERS or (value > 0 and count > 1)):
+            return False
+        steps = range(-NEIGHBOURS_DB, NEIGHBOURS_DB + 1)
+        return count > FILLER_OVER_NEIGHBOURS * max(numbers[value + step] for step in steps if step)
+
+    return [value for value, count in numbers.most_common() if is_filler(value, count)]
 
 
-def _numbers(values: Iterable[float | str | None]) -> list[float]:
-    return [value for value in values if isinstance(value, float)]
+def holding_signals(columns: Mapping[int, Column], fillers: Collection[float]) -> list[int]:
+    """Those of some columns that are access points."""
+    addresses = {at for at, column in columns.items() if is_address(column.name)}
+    found, with_gaps, with_fractions = [], set(), set()
+    for at, column in columns.items():
+        heard = {value: count for value, count in column.numbers.items() if value not in fillers}
+        typical = sum(count for value, count in heard.items() if _is_typical(value))
+        is_loud = at in addresses and min(heard, default=0) < 0
+        if 2 * typical >= sum(heard.values()) + column.words or is_loud:
+            found.append(at)
+            if column.blanks or len(heard) < len(column.numbers):
+                with_gaps.add(at)
+            if sum(not (2 * value).is_integer() for value in heard) > 1:
+                with_fractions.add(at)
+    # A word above numbers that are never missing names some other measure if the other columns
+    # are named by address, or if they hold whole numbers and it does not.
+    suspects = set(found) - addresses - with_gaps
+    if 2 * len(addresses) <= len(found):
+        is_odd = with_fractions <= suspects and 2 * len(with_fractions) < len(found)
+        suspects = with_fractions if is_odd else set()
+    return [at for at in found if at not in suspects]
+
+
+def _is_typical(value: float) -> bool:
+    return SILENT_DBM < value <= STRONGEST_TYPICAL_DBM

@@ -1,163 +1,210 @@
 """From a table to scans. A wide table has a row for each scan, and a long one for each reading."""
 
-import logging
 import math
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
-from schemas.forms.loose import strongest_wins
-from schemas.scan import BEACON_PREFIX, NOT_HEARD, tidy_name
+from schemas.forms.readings import is_opted_out, strongest_wins
+from schemas.scan import BEACON_PREFIX, tidy_name
+from schemas.times import believable_ms
+from schemas.vocabulary import Radio, radio_named
 from stream_app.errors import InputError
-from stream_app.text import some_of
-from trainer.surveys.files.columns import DEGREES, ColumnNames, ColumnRoles
-from trainer.surveys.files.rows import DEVICE_OF_LINE, Row
-from trainer.surveys.files.sheets import NumberedCells, Sheet
-from trainer.surveys.files.signals import filler_among, holding_signals, number, signal
-
-log = logging.getLogger(__name__)
+from stream_app.text import printable, some_of
+from trainer.surveys.files import grouping
+from trainer.surveys.files.columns import HEADERS_SHOWN
+from trainer.surveys.files.dates import Dates
+from trainer.surveys.files.floors import floor_number
+from trainer.surveys.files.grouping import Draft, Heard
+from trainer.surveys.files.layout import Layout
+from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
+from trainer.surveys.files.sheets import Sheet
+from trainer.surveys.files.signals import number, signal
 
 LABEL_FIELDS = ("x", "y", "floor", "building", "zone")
-SCAN_FIELDS = ("device_id", "site", "scan_id", "time", "device_type")
+SCAN_FIELDS = ("device_id", "site", "scan_id", "device_type")
 SAMPLE_CELLS = 1_000_000
 """The top of a table, from which its signals' columns and its 'not heard' are told."""
-MAX_DEGREES = {"x": 360, "y": 90}
-NAMES_SHOWN = 10
-"""In the message about ignored columns, which must stay one line."""
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-
-Heard = list[tuple[str, float | str | None, str]]
-"""Each reading's access point, its signal, and its age if it has one."""
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 
 
 class Table:
-    def __init__(self, sheet: Sheet, named: ColumnNames, path: Path) -> None:
-        self._path, self._header = path, sheet.header
+    def __init__(
+        self, sheet: Sheet, options: ReadOptions, origin: Origin, *, is_survey: bool
+    ) -> None:
+        self._header, self._origin, self._is_survey = sheet.header, origin, is_survey
         self._has_decimal_commas = sheet.has_decimal_commas
-        columns = ColumnRoles.of(sheet.header, named, path)
-        self._roles, self._is_long = columns.roles, columns.is_long
         sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
         self._rows = chain(sample, sheet.rows)
-        first = list(zip(*(cells for _, cells in sample if self._fits(cells)), strict=False))
-
-        shape = "a row for each reading" if self._is_long else "a row for each scan"
-        found = ", ".join(f"{role} from {self._header[at]!r}" for role, at in self._roles.items())
-        self.notes = [f"It has {shape}" + (f", with {found}." if found else ".")]
-        """What was made of the file, in sentences."""
-        self.crs, self.unit = columns.crs, columns.unit
-        if self.unit:
-            self.notes.append(f"Its x and y are in {self.unit.name}.")
-        if self.crs == DEGREES and first and not self._could_be_degrees(first):
-            self.crs = None
-            self._warn("Its coordinates are not degrees, so they are metres unless --crs says.")
-        if "x" in self._roles and "floor" not in self._roles:
-            self._warn("It has no column of floors, so every scan is on floor 0.")
-
-        candidates = [self._roles["signal"]] if self._is_long else columns.others
-        texts = {at: (self._header[at], Counter(first[at] if first else ())) for at in candidates}
-        every_text = Counter[str]()
-        for _, seen in texts.values():
-            every_text.update(seen)
-        self._filler = filler_among(every_text)
-        self._signals = {at: self._header[at] for at in holding_signals(texts, self._filler)}
-        if not self._signals:
-            raise InputError(f"{path} has no column of signals in dBm, such as -61.")
-        self._silent = {text for text in every_text if signal(text) in {None, self._filler}}
-        if self._filler is not None:
-            self._warn(f"Taking {self._filler:g} to mean 'not heard'.")
-        elif every_text[str(NOT_HEARD)]:
-            self.notes.append(f"Taking {NOT_HEARD} to mean 'not heard'.")
-        if ignored := sorted({*columns.unused, *candidates} - self._signals.keys()):
-            names = [self._header[at] or f"column {at + 1}" for at in ignored]
-            self._warn(f"Ignoring what is no access point: {some_of(names, NAMES_SHOWN)}.")
+        fitting = [cells for _, cells in sample if self._fits(cells)]
+        self.layout = Layout(sheet.header, fitting, options, origin, is_survey=is_survey)
+        self._roles, self._unheard = self.layout.roles, {None, *self.layout.fillers}
+        self._dates = Dates(options.date_order, origin)
+        self._floors: dict[str, int] = {}
 
     def rows(self) -> Iterator[Row]:
-        return self._long_rows() if self._is_long else self._wide_rows()
+        # Scans wait while it is in doubt whether their dates have the day or the month first.
+        waiting: list[Draft | Row] = []
+        for scan in self._long_scans() if self.layout.is_long else self._wide_scans():
+            waiting.append(scan)
+            if not self._dates.is_in_doubt:
+                yield from map(self._row, waiting)
+                waiting.clear()
+        self._dates.require_order()
+        if floors := [f"{name} as {self._floors[name]}" for name in self._floors]:
+            self._origin.warn(f"Taking floor {some_of(floors, HEADERS_SHOWN)}.")
 
-    def _wide_rows(self) -> Iterator[Row]:
-        for line, cells in self._rows:
-            if self._fits(cells):
-                heard = [
-                    (name, signal(cells[at]), "")
-                    for at, name in self._signals.items()
-                    if cells[at] not in self._silent
-                ]
-                yield self._row(line, self._given(cells), heard)
-            else:
-                yield self._misfit((line, cells))
-
-    def _long_rows(self) -> Iterator[Row]:
-        """A scan's rows need not be together, so the whole table is read first."""
-        scans: dict[object, Row | tuple[int, dict[str, str], Heard]] = {}
+    def _wide_scans(self) -> Iterator[Draft | Row]:
+        transmitters, silent = self.layout.transmitters.items(), self.layout.silent
         for line, cells in self._rows:
             if not self._fits(cells):
-                scans[line] = self._misfit((line, cells))
+                yield self._misfit(line, cells)
                 continue
-            key = self._scan_key(cells)
-            if key not in scans:
-                scans[key] = line, self._given(cells), []
-            if not self._cell(cells, "ssid").lower().endswith("_nomap"):
-                is_beacon = self._cell(cells, "radio").lower().startswith(("b", "ibeacon", "eddy"))
-                name = sys.intern(BEACON_PREFIX * is_beacon + self._cell(cells, "address"))
-                reading = name, signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
-                scans[key][2].append(reading)  # type: ignore[index]
-        for scan in scans.values():
-            if isinstance(scan, Row):
-                yield scan
-                continue
-            line, given, heard = scan
-            is_named = given.keys() & {"scan_id", "time"}
-            if not is_named and len({name for name, _, _ in heard}) < len(heard):
+            heard = [
+                Heard(name, signal(cells[at]))
+                for at, name in transmitters
+                if cells[at] not in silent
+            ]
+            heard += [
+                Heard(_named(cells[pair.address], pair.radio), signal(cells[pair.signal]))
+                for pair in self.layout.pairs
+                if pair.radio is not Radio.OTHER
+            ]
+            yield Draft(line, self._given(line, cells), heard)
+
+    def _long_scans(self) -> Iterator[Draft | Row]:
+        """A scan's rows need not be together, so the whole table is read first."""
+        runs: dict[tuple[object, ...], dict[str, Draft]] = defaultdict(dict)
+        scans: list[Draft | Row] = []
+        other_radios = Counter[str]()
+        for line, cells in self._rows:
+            if not self._fits(cells):
+                scans.append(self._misfit(line, cells))
+            elif (radio := radio_named(self._cell(cells, "radio"))) is Radio.OTHER:
+                other_radios[self._cell(cells, "radio")] += 1
+            else:
+                run = runs[self._device_and_place(cells)]
+                # Under a scan's id, each reading may have a time of its own.
+                when = self._cell(cells, "scan_id") or self._cell(cells, "time")
+                draft = run.get(when) or run.setdefault(when, Draft(line, self._given(line, cells)))
+                if not is_opted_out(self._cell(cells, "ssid")):
+                    address = _named(
+                        self._whole(line, "address", self._cell(cells, "address")), radio
+                    )
+                    dbm = signal(self._cell(cells, "signal"))
+                    draft.heard.append(Heard(address, dbm, self._cell(cells, "age_ms")))
+        if other_radios:
+            self._origin.warn(
+                f"Leaving out {other_radios.total():,} readings that are neither WiFi nor"
+                f" Bluetooth: {some_of([*other_radios])}."
+            )
+        self._dates.require_order()
+        scans += self._told_apart([[*run.values()] for run in runs.values()])
+        yield from sorted(scans, key=lambda scan: scan.line)
+
+    def _told_apart(self, runs: list[list[Draft]]) -> Iterable[Draft]:
+        drafts = [draft for run in runs for draft in run]
+        is_by_time = "time" in self._roles and not any("scan_id" in one.given for one in drafts)
+        for draft in drafts if is_by_time else ():
+            time = self._dates.read(draft.given.get("time", "0"))
+            draft.time_ms = believable_ms(time)
+            draft.ticks = draft.time_ms or (time if isinstance(time, float) else _seconds(time))
+        are_times_coarse = is_by_time and grouping.are_whole_minutes(drafts)
+        for draft in drafts:
+            if (
+                draft.repeats() > len(draft.addresses()) / 2 and are_times_coarse
+                if draft.given.keys() & {"scan_id", "time"}
+                else len(draft.addresses()) < len(draft.heard)
+            ):
                 raise InputError(
-                    f"{self._path}, line {line}, begins several scans at one place, and nothing"
-                    " tells them apart: add a scan_id or time column."
+                    f"{self._origin.at(draft.line)}, begins several scans at one place, and nothing"
+                    " tells them apart: add a scan_id or time column with seconds, or name one with"
+                    " --column scan_id=HEADER."
                 )
-            yield self._row(*scan)
+        if not (is_by_time and grouping.are_times_of_readings(runs)):
+            return drafts
+        self._origin.warn("Its readings each have a time, so a scan ends where an address repeats.")
+        return [scan for run in runs for scan in grouping.joined_into_scans(run)]
 
-    def _scan_key(self, cells: Sequence[str]) -> tuple[object, ...]:
-        # Under a scan's id, each reading may have a time of its own.
-        when = self._cell(cells, "scan_id") or self._cell(cells, "time")
-        where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
-        return when, self._cell(cells, "site"), self._cell(cells, "device_id"), *where
+    def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
+        where = (
+            _as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building", "zone")
+        )
+        return self._cell(cells, "site"), self._cell(cells, "device_id"), *where
 
-    def _row(self, line: int, given: dict[str, str], heard: Heard) -> Row:
+    def _row(self, draft: Draft | Row) -> Row:
+        if isinstance(draft, Row):
+            return draft
+        line, given = draft.line, draft.given
         scan: dict[str, Any] = {"device_id": (DEVICE_OF_LINE % line).decode()}
         scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
-        heard = [reading for reading in heard if reading[1] not in {None, self._filler}]
+        heard = [reading for reading in draft.heard if reading.signal not in self._unheard]
         scan["wifi"] = (
             [{"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age in heard]
             if "age_ms" in self._roles
-            else strongest_wins((name, dbm) for name, dbm, _ in heard)
+            else strongest_wins([reading[:2] for reading in heard])
         )
-        if "time" in given:
-            scan["time"] = _time(given["time"])
         if label := {field: given[field] for field in LABEL_FIELDS if field in given}:
-            numbers = {
-                name: self._number(label[name]) for name in label.keys() & {"x", "y", "floor"}
-            }
-            scan["label"] = ({} if "floor" in self._roles else {"floor": 0}) | label | numbers
+            numbers = {axis: self._number(label[axis]) for axis in label.keys() & {"x", "y"}}
+            scan["label"] = label | numbers | self._floor(line, label.get("floor"))
+        if text := given.get("time"):
+            scan["time"] = time = self._dates.read(text)
+            if time is None:
+                problem = (
+                    f"the time {text[:40]!r} cannot be read: write it like 2027-01-15 08:00:00, or"
+                    f" pass --column ignore={printable(self._header[self._roles['time']])}"
+                )
+                return Row(line, to_json(scan | {"time": text}), problem)
+            if time and not believable_ms(time):
+                self._origin.warn("Some of its times are no dates, so those scans have no time.")
         return Row(line, to_json(scan))
+
+    def _floor(self, line: int, text: str | None) -> dict[str, object]:
+        if text is None:
+            return {} if "floor" in self._roles else {"floor": 0}
+        if isinstance(floor := self._number(text), float) or not self._is_survey:
+            return {"floor": floor}
+        if (named := floor_number(text)) is None:
+            raise InputError(
+                f"{self._origin.at(line)}, has the floor {text[:40]!r}: give it a number, or a name"
+                " such as B1, G or 2F."
+            )
+        self._floors[text] = named
+        return {"floor": named}
 
     def _number(self, text: str) -> float | str:
         is_ambiguous = not self._has_decimal_commas and _MAYBE_THOUSANDS.fullmatch(text)
         return text if is_ambiguous else number(text)
 
-    def _misfit(self, row: NumberedCells) -> Row:
-        line, cells = row
+    def _misfit(self, line: int, cells: Sequence[str]) -> Row:
         problem = f"the row has {len(cells)} cells, and the header {len(self._header)}"
         return Row(line, ",".join(cells).encode(), problem)
 
-    def _given(self, cells: Sequence[str]) -> dict[str, str]:
-        return {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
+    def _given(self, line: int, cells: Sequence[str]) -> dict[str, str]:
+        given = {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
+        for role in given.keys() & {"time", "scan_id", "device_id"}:
+            self._whole(line, role, given[role])
+        self._dates.learn(given.get("time", ""), line)
+        return given
+
+    def _whole(self, line: int, role: str, text: str) -> str:
+        """A spreadsheet shortens a long number, so that different ones become the same."""
+        if _ROUNDED_BY_SPREADSHEET.fullmatch(text):
+            raise InputError(
+                f"{self._origin.at(line)}, has the {role} {text}, whose last digits a"
+                " spreadsheet has dropped: use the file as it was before, or save that column as"
+                " text."
+            )
+        return text
 
     def _cell(self, cells: Sequence[str], role: str) -> str:
         return cells[self._roles[role]].strip() if role in self._roles else ""
@@ -165,16 +212,13 @@ class Table:
     def _fits(self, cells: Sequence[str]) -> bool:
         return len(cells) >= len(self._header) and not any(cells[len(self._header) :])
 
-    def _could_be_degrees(self, columns: Sequence[Sequence[str]]) -> bool:
-        firsts = {axis: number(columns[at][0]) for axis, at in self._roles.items()}
-        return not any(
-            isinstance(value := firsts.get(axis), float) and abs(value) > most
-            for axis, most in MAX_DEGREES.items()
-        )
 
-    def _warn(self, note: str) -> None:
-        self.notes.append(note)
-        log.warning("%s: %s", self._path, note)
+def _named(address: str, radio: Radio | None) -> str:
+    return sys.intern(BEACON_PREFIX * (radio is Radio.BLE) + address.strip())
+
+
+def _seconds(time: datetime | None) -> float:
+    return time.timestamp() if time else 0
 
 
 @lru_cache(maxsize=1024)
@@ -184,13 +228,3 @@ def _as_key(text: str) -> float | str:
     return (
         value if isinstance(value, float) and not math.isnan(value) else tidy_name(text).casefold()
     )
-
-
-def _time(text: str) -> float | str:
-    time = number(text)
-    if isinstance(time, str):
-        with suppress(ValueError):
-            # Spreadsheets write no offset.
-            moment = datetime.fromisoformat(time)
-            return moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()
-    return time

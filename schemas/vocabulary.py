@@ -1,0 +1,144 @@
+"""What the names of things mean, whether they are a table's headers or a JSON object's keys."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
+from functools import lru_cache, wraps
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+LONGITUDES = ("lon", "lng", "long", "longitude", "currentlongitude")
+LATITUDES = ("lat", "latitude", "currentlatitude")
+# Where there are several names for one role, the first in this order has it.
+NAMES: Mapping[str, Sequence[str]] = {
+    "x": ("x", "posx", "labelx", "easting", "east", *LONGITUDES),
+    "y": ("y", "posy", "labely", "northing", "north", *LATITUDES),
+    "floor": ("floor", "floorid", "labelfloor", "floornumber", "floorno", "storey", "level"),
+    "building": ("building", "buildingid", "labelbuilding"),
+    "zone": ("zone", "labelzone", "room"),
+    "device_id": ("deviceid", "device", "phoneid"),
+    "device_type": ("devicetype",),
+    "site": ("site",),
+    "scan_id": ("scanid",),
+    "time": ("time", "timestamp", "datetime", "timestampms", "ts", "firstseen"),
+    "address": (
+        *("macaddress", "mac", "bssid", "macaddr", "apmac", "beaconid"),
+        *("ap", "apid", "accesspoint", "transmitter", "address", "addr"),
+    ),
+    "signal": (
+        *("signalstrength", "rssi", "rss", "rssidbm", "signaldbm", "dbm"),
+        *("signallevel", "signal", "strength", "level"),
+    ),
+    "radio": ("radio", "radiotype", "technology", "kind", "type"),
+    "ssid": ("ssid", "essid"),
+    "age_ms": ("agems",),
+}
+READINGS: Mapping[str, Sequence[str]] = {
+    "wifi": ("wifi", "wlan", "accesspoints", "aps", "networks"),
+    "ble": ("ble", "bluetooth", "beacons"),
+}
+"""The keys under which a scan may have each radio's readings."""
+OTHER_RADIOS = "cells?|cellular|gsm|gprs|umts|w?cdma|hspa|lte|nr|nbiot"
+SENSORS = (
+    "acc|acce|accel|accelerometer|acceleration|gravity|gyro|gyroscope"
+    "|mag|magn|magnet|magnetic|magnetometer|geomag|geomagnetic"
+)
+MAX_MEANINGFUL_LENGTH = 64
+"""A longer name means nothing, so that what is remembered of names stays small."""
+REMEMBERED_NAMES = 4096
+"""Far more than all of a site's devices use."""
+
+_WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|\d+")
+_NOT_LETTERS = re.compile(r"[(\[].*|[\W_]")
+
+
+class Radio(StrEnum):
+    WIFI = "wifi"
+    BLE = "ble"
+    OTHER = "other"
+    """A mobile network's, or a sensor that is no radio. Its readings are left out."""
+
+
+# The first that matches a name's words decides, so "WiFi beacons" are WiFi.
+_RADIO_WORDS = (
+    (Radio.BLE, re.compile(r"\b(ble|blue ?tooth|bt\b|btle\b|i ?beacon|altbeacon|eddystone)")),
+    (Radio.WIFI, re.compile(r"\b(wi ?fi|wlan)")),
+    (Radio.BLE, re.compile("beacon")),
+    (Radio.OTHER, re.compile(rf"\b({OTHER_RADIOS}|{SENSORS})\b")),
+)
+_RADIO_IN_KEY = re.compile(r"^(wifi|wlan|ble|bluetooth|beacon|ap)(?=.)")
+
+
+def _remembered(meaning: Callable[[str], T | None]) -> Callable[[object], T | None]:
+    """Devices send the same few names again and again."""
+    cached = lru_cache(REMEMBERED_NAMES)(meaning)
+
+    @wraps(meaning)
+    def of(name: object) -> T | None:
+        is_name = isinstance(name, str) and len(name) <= MAX_MEANINGFUL_LENGTH
+        return cached(name) if is_name else None
+
+    return of
+
+
+def words(name: str) -> list[str]:
+    """Whether they are set apart by punctuation or by case, as in `bleBeaconIds`."""
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
+def plain(name: str) -> str:
+    """Without its case, spacing and punctuation, and without what it has in brackets."""
+    return _NOT_LETTERS.sub("", name.lower())
+
+
+plain_key = _remembered(plain)
+
+
+def keys_by_role(keys: Iterable[str], names: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Of some keys, the one that has each of these roles, if any does."""
+    by_plain = {plain_key(key): key for key in keys}
+    return {
+        role: by_plain[name]
+        for role, choices in names.items()
+        for name in reversed(choices)
+        if name in by_plain
+    }
+
+
+@_remembered
+def radio_named(text: str) -> Radio | None:
+    """The radio that a key or a value speaks of, as "BLE Scan" does and "b/g/n" does not."""
+    spaced = " ".join(words(text))
+    return next((radio for radio, pattern in _RADIO_WORDS if pattern.search(spaced)), None)
+
+
+class _NumberedKey(NamedTuple):
+    role: str
+    number: str
+    radio: Radio | None
+
+
+@_remembered
+def _numbered_key(key: str) -> _NumberedKey | None:
+    if not (number := re.search(r"\d+", name := plain(key))):
+        return None
+    name = name.replace(number[0], "", 1)
+    for role in "address", "signal":
+        if name in NAMES[role] or _RADIO_IN_KEY.sub("", name) in NAMES[role]:
+            return _NumberedKey(role, number[0], radio_named(key))
+    return None
+
+
+def numbered_readings(keys: Iterable[str]) -> list[tuple[str, str, Radio | None]]:
+    """The address's key, the signal's and the radio, for pairs such as `mac1` and `rssi1`."""
+    found = {numbered: key for key in keys if (numbered := _numbered_key(key))}
+    return [
+        (key, signal_key, radio)
+        for (role, number, radio), key in found.items()
+        if role == "address"
+        and (
+            signal_key := found.get(_NumberedKey("signal", number, radio))
+            or found.get(_NumberedKey("signal", number, None))
+        )
+    ]

@@ -1,0 +1,53 @@
+"""All that a training is given: its surveys, and what the user knows of the site beyond them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.scan_file import Source
+from trainer.surveys.loading import in_one_system, read_surveys
+from trainer.surveys.mobility import denied_names, warn_of_unheard
+from trainer.surveys.outlines import Outline, read_outlines
+from trainer.surveys.survey import Survey
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    crs: str | None = None
+    denied: Sequence[str] = ()
+    """Access points to leave out."""
+    outlines: Sequence[Outline] = ()
+    metres_per_unit: float | None = None
+
+
+NO_FACTS = SiteFacts()
+
+
+class TrainingInputs(NamedTuple):
+    surveys: list[Survey]
+    validation: Survey | None
+    facts: SiteFacts
+
+    @classmethod
+    def read(  # noqa: PLR0913
+        cls,
+        sources: Sequence[Source],
+        options: ReadOptions,
+        *,
+        validation: "Source | None",
+        site: str | None,
+        crs: str | None,
+        metres_per_unit: float | None,
+        zones: Path | None,
+        deny: Sequence[str],
+    ) -> Self:
+        surveys = read_surveys([*sources, *[validation] * (validation is not None)], options, site)
+        for_validation = None if validation is None else surveys.pop()
+        outlines = []
+        if zones:
+            whole = Survey.joined(in_one_system(surveys, crs, metres_per_unit))
+            outlines = read_outlines(zones, whole)
+        warn_of_unheard(denied := denied_names(deny), surveys)
+        return cls(surveys, for_validation, SiteFacts(crs, denied, outlines, metres_per_unit))

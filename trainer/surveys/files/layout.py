@@ -1,0 +1,162 @@
+"""Where a table has its labels and its signals, told from its header and its first rows."""
+
+import shlex
+import statistics
+from collections.abc import Sequence
+from functools import cache
+
+from schemas.addresses import is_address
+from schemas.scan import BEACON_PREFIX, NOT_HEARD
+from schemas.vocabulary import Radio
+from stream_app.errors import InputError
+from stream_app.text import printable, some_of
+from trainer.surveys.files.columns import DEGREES, HEADERS_SHOWN, NAMES, ColumnRoles, plain
+from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.rows import Origin
+from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
+
+MAX_DEGREES = {"x": 360, "y": 90}
+MOST_SIGNALS_OF_A_READING = 2
+"""Columns of dBm in a row for one reading, such as its latest signal and its best."""
+NO_COORDINATES = (
+    "has no x and y. A model cannot be trained on zones alone: give each scan the coordinates at"
+    " which it was taken"
+)
+_ZONE_NAMES = *NAMES["zone"], "location", "place", "label"
+
+
+class Layout:
+    def __init__(
+        self,
+        header: Sequence[str],
+        sample: Sequence[Sequence[str]],
+        options: ReadOptions,
+        origin: Origin,
+        *,
+        is_survey: bool,
+    ) -> None:
+        self._header, self._origin = header, origin
+        cells = [*zip(*sample, strict=False)]
+        self._column = cache(lambda at: Column.of(header[at], cells[at] if cells else ()))
+        columns = ColumnRoles.of(
+            header, options.columns, origin, lambda at: self._column(at).holds_dbm
+        )
+        self.roles, self.pairs, self.is_long = columns.roles, columns.pairs, columns.is_long
+        self.crs, self.unit = columns.crs, columns.unit
+        self._describe()
+
+        listed = [self.roles["signal"]] if self.is_long else [pair.signal for pair in self.pairs]
+        candidates = {at: self._column(at) for at in listed or columns.others}
+        own = {at: self._column(at) for at in columns.transmitters}
+        self.fillers = fillers_among((candidates | own).values(), is_wide=not listed)
+        found = sorted({*holding_signals(candidates, self.fillers), *own})
+        self.transmitters = {
+            at: BEACON_PREFIX * (columns.transmitters.get(at) is Radio.BLE) + header[at]
+            for at in ([] if listed else found)
+        }
+        """The access point or beacon of each column that is one."""
+        self.silent = {
+            text
+            for at in found
+            for text in self._column(at).texts
+            if signal(text) in {None, *self.fillers}
+        }
+        """Texts that are known to mean 'not heard'."""
+        ignored = sorted({*columns.unused, *columns.others} - {*found})
+        if cells:
+            self._require_signals(found, [*candidates.values()], ignored)
+        if not columns.transmitters:
+            self._require_not_long(ignored)
+        if is_survey:
+            self._require_coordinates([*ignored, *self.transmitters])
+        self._warn_of_guesses(ignored)
+
+    def _describe(self) -> None:
+        shape = "a row for each reading" if self.is_long else "a row for each scan"
+        found = ", ".join(f"{role} from {self._header[at]!r}" for role, at in self.roles.items())
+        self._origin.notes.insert(0, f"It has {shape}" + (f", with {found}." if found else "."))
+        if self.unit:
+            self._origin.notes.append(f"Its x and y are in {self.unit.name}.")
+
+    def _require_signals(
+        self, found: Sequence[int], candidates: Sequence[Column], ignored: Sequence[int]
+    ) -> None:
+        percentages = [one.name for one in candidates if one.holds_percentages]
+        if len(percentages) > len(found) and not any(self._column(at).holds_dbm for at in found):
+            raise InputError(
+                f"{self._origin} has no column of signals in dBm, such as -61. The numbers under"
+                f" {some_of(percentages)} are all positive, and look like percent: export dBm."
+            )
+        if not found:
+            unused = [self._header[at] for at in ignored if self._column(at).holds_dbm]
+            cure = f" If {some_of(unused)} is one, pass --column wifi=HEADER." * bool(unused)
+            raise InputError(f"{self._origin} has no column of signals in dBm, such as -61.{cure}")
+
+    def _require_not_long(self, ignored: Sequence[int]) -> None:
+        """A long table with unknown headers would pass for a wide one with a column or two."""
+        signals = [self._header[at] for at in self.transmitters]
+        if not 0 < len(signals) <= MOST_SIGNALS_OF_A_READING or any(map(is_address, signals)):
+            return
+        addresses = [
+            self._header[at]
+            for at in ignored
+            if self._column(at).holds_addresses or plain(self._header[at]) in NAMES["address"]
+        ]
+        if addresses or plain(signals[0]) in NAMES["signal"]:
+            address = _quoted("address", addresses[0] if addresses else "HEADER")
+            raise InputError(
+                f"{self._origin} seems to have a row for each reading: pass --column {address}"
+                f" --column {_quoted('signal', signals[0])}. If it has a row for each scan, pass"
+                f" --column {_quoted('wifi', signals[0])}."
+            )
+
+    def _require_coordinates(self, others: Sequence[int]) -> None:
+        if not (missing := [axis for axis in "xy" if axis not in self.roles]):
+            return
+        cure = " ".join(f"--column {axis}=HEADER" for axis in missing)
+        numeric = [
+            self._header[at]
+            for at in others
+            if self._column(at).numbers
+            and not self._column(at).words
+            and at not in self.transmitters
+        ]
+        zones = [at for at, name in enumerate(self._header) if plain(name) in _ZONE_NAMES]
+        if zones and len(missing) > 1 and len(set(numeric) - {self._header[zones[0]]}) <= 1:
+            names = some_of(sorted(self._column(zones[0]).texts))
+            raise InputError(f"{self._origin} names zones ({names}), but {NO_COORDINATES}.")
+        candidates = some_of(numeric or [self._header[at] for at in others], HEADERS_SHOWN)
+        raise InputError(
+            f"{self._origin} has no column that Wayfix knows as {' or '.join(missing)}: pass"
+            f" {cure}. The candidates are {candidates}."
+        )
+
+    def _warn_of_guesses(self, ignored: Sequence[int]) -> None:
+        warn = self._origin.warn
+        if self.crs == DEGREES and not self._could_be_degrees():
+            self.crs = None
+            warn("Its coordinates are not degrees, so they are metres unless --crs says.")
+        if "x" in self.roles and "floor" not in self.roles:
+            warn(
+                "It has no column of floors, so every scan is on floor 0 unless --column names one."
+            )
+        if self.fillers:
+            warn(f"Taking {some_of([f'{value:g}' for value in self.fillers])} to mean 'not heard'.")
+        elif any(number(text) == NOT_HEARD for text in self.silent):
+            self._origin.notes.append(f"Taking {NOT_HEARD} to mean 'not heard'.")
+        if ignored:
+            names = [self._header[at] or f"column {at + 1}" for at in ignored]
+            warn(f"Ignoring what is no access point: {some_of(names, HEADERS_SHOWN)}.")
+
+    def _could_be_degrees(self) -> bool:
+        """By the middle value, which no stray one moves."""
+        return not any(
+            (values := [*self._column(self.roles[axis]).numbers.elements()])
+            and statistics.median(map(abs, values)) > most
+            for axis, most in MAX_DEGREES.items()
+            if axis in self.roles
+        )
+
+
+def _quoted(role: str, header: str) -> str:
+    return shlex.quote(f"{role}={printable(header)}")
