@@ -10,10 +10,11 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
-from schemas.forms.loose import has_synonyms, tidied
+from schemas.forms.loose import fields_meant_by, tidied
 from schemas.forms.readings import Fields, FormError, TooLargeError, strongest_wins
 from schemas.forms.scans import in_own_form
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Scan
+from schemas.vocabulary import READINGS
 
 ScanT = TypeVar("ScanT", bound=Scan)
 Decoded = list[ScanT | Invalid | Skipped]
@@ -23,6 +24,8 @@ MAX_FIELD_LENGTH = 80
 """Characters of a field's path in a message. The path may hold a key of any length."""
 MAX_NESTING = 200
 """Levels: the limit of pydantic's JSON parser."""
+MAX_CONTAINERS = 10_000
+"""Objects and arrays in a record. Each costs far more to read than its two bytes suggest."""
 
 
 def decode(
@@ -31,8 +34,8 @@ def decode(
     """Of several scans, those with no id get `record_id` and their number."""
     if value is None:
         return [Invalid(reason=InvalidReason.DECODE, detail="the record is null")]
-    if len(value) > MAX_RECORD_BYTES:
-        detail = f"the record is over the limit of {MAX_RECORD_BYTES // 1024} KiB"
+    if len(value) > MAX_CONTAINERS and (limit := _limit_passed(value)):
+        detail = f"the record is over the limit of {limit}"
         return [Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)]
     value = value.removeprefix(codecs.BOM_UTF8)
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
@@ -42,8 +45,8 @@ def decode(
         if (why := invalid_from(error)).reason is not InvalidReason.SCHEMA:
             return [why]
     else:
-        unknown = scan.__pydantic_extra__
-        if _has_no_duplicate_readings(scan, value) and not (unknown and has_synonyms(unknown)):
+        is_complete = _has_no_duplicate_readings(scan, value)
+        if is_complete and (not scan.__pydantic_extra__ or _take_up_synonyms(scan)):
             return [scan]
     fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
     return _from_any_form(fields, kind, key, record_id)
@@ -55,7 +58,7 @@ def from_fields(
     """The same from parsed JSON."""
     with suppress(ValidationError):
         scan = kind.model_validate(fields, extra="allow")
-        if not has_synonyms(scan.__pydantic_extra__ or ()):
+        if not scan.__pydantic_extra__ or _take_up_synonyms(scan):
             return [scan]
     return _from_any_form(fields, kind, key, record_id)
 
@@ -75,6 +78,24 @@ def _from_any_form(
         for number, scan in enumerate(scans, 1):
             scan["scan_id"] = scan.get("scan_id") or f"{record_id}:{number}"
     return [_checked(scan, kind) for scan in scans]
+
+
+def _limit_passed(value: bytes) -> str | None:
+    if len(value) > MAX_RECORD_BYTES:
+        return f"{MAX_RECORD_BYTES // 1024} KiB"
+    if value.count(b"{") + value.count(b"[") > MAX_CONTAINERS:
+        return f"{MAX_CONTAINERS:,} objects and arrays, or of {MAX_NESTING} levels"
+    return None
+
+
+def _take_up_synonyms(scan: Scan) -> bool:
+    """False if it has readings under another name, which must be checked with the rest."""
+    if not (meant := fields_meant_by(scan.__pydantic_extra__ or {})):
+        return True
+    for field, value in meant.items():
+        if getattr(scan, field) is None:
+            setattr(scan, field, value)
+    return meant.keys().isdisjoint(READINGS)
 
 
 def _checked(fields: Fields, kind: type[ScanT]) -> ScanT | Invalid:

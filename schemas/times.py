@@ -20,7 +20,7 @@ _TIME: TypeAdapter[float | datetime] = TypeAdapter(
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
     """When the scan was taken: by its own clock if that is believable, else by its record's."""
-    if scan.time is not None and (own_ms := _believable_ms(scan.time, record_ms)):
+    if scan.time is not None and (own_ms := moment_ms(scan.time, record_ms)):
         return own_ms
     if record_ms is None or not scan.age_ms:
         return record_ms
@@ -28,14 +28,15 @@ def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
 
 
 def believable_ms(time: object, record_ms: int | None = None) -> int | None:
-    """Any value as Unix time. None if it is no time, or none that a working clock would give."""
+    """As `moment_ms`, for a value that may be no time at all."""
     try:
-        return _believable_ms(_TIME.validate_python(time), record_ms) if time else None
+        return moment_ms(_TIME.validate_python(time), record_ms) if time else None
     except ValidationError:
         return None
 
 
-def _believable_ms(time: float | datetime, record_ms: int | None) -> int | None:
+def moment_ms(time: float | datetime, record_ms: int | None) -> int | None:
+    """Unix time, or None for a time that no working clock would give."""
     own_ms = time if isinstance(time, float) else time.timestamp()
     if own_ms < YEAR_2000_MS:  # Seconds.
         own_ms *= 1000

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from functools import lru_cache, wraps
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -70,16 +69,19 @@ _RADIO_WORDS = (
 _RADIO_IN_KEY = re.compile(r"^(wifi|wlan|ble|bluetooth|beacon|ap)(?=.)")
 
 
-def _remembered(meaning: Callable[[str], T | None]) -> Callable[[object], T | None]:
-    """Devices send the same few names again and again."""
-    cached = lru_cache(REMEMBERED_NAMES)(meaning)
+class _Meanings(dict[str, T | None]):
+    """Remembers what it has worked out, since devices send the same few names again and again."""
 
-    @wraps(meaning)
-    def of(name: object) -> T | None:
-        is_name = isinstance(name, str) and len(name) <= MAX_MEANINGFUL_LENGTH
-        return cached(name) if is_name else None
+    def __init__(self, meaning: Callable[[str], T | None]) -> None:
+        self._meaning = meaning
 
-    return of
+    def __missing__(self, name: object) -> T | None:
+        if not isinstance(name, str) or len(name) > MAX_MEANINGFUL_LENGTH:
+            return None
+        if len(self) >= REMEMBERED_NAMES:
+            self.clear()
+        meaning = self[name] = self._meaning(name)
+        return meaning
 
 
 def words(name: str) -> list[str]:
@@ -92,25 +94,38 @@ def plain(name: str) -> str:
     return _NOT_LETTERS.sub("", name.lower())
 
 
-plain_key = _remembered(plain)
+plain_key = _Meanings(plain).__getitem__
 
 
-def keys_by_role(keys: Iterable[str], names: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Of some keys, the one that has each of these roles, if any does."""
-    by_plain = {plain_key(key): key for key in keys}
-    return {
-        role: by_plain[name]
-        for role, choices in names.items()
-        for name in reversed(choices)
-        if name in by_plain
-    }
+class Roles:
+    """Finds which keys of a JSON object have some roles."""
+
+    def __init__(self, names: Mapping[str, Sequence[str]]) -> None:
+        ranked = {name: (rank, role) for role in names for rank, name in enumerate(names[role])}
+        self._ranked = _Meanings(lambda key: ranked.get(plain(key)))
+
+    def among(self, keys: Iterable[str]) -> dict[str, str]:
+        """The key for each role that any has."""
+        found: dict[str, str] = {}
+        for key in keys:
+            if ranked := self._ranked[key]:
+                role = ranked[1]
+                if role not in found or ranked < (self._ranked[found[role]] or ranked):
+                    found[role] = key
+        return found
 
 
-@_remembered
-def radio_named(text: str) -> Radio | None:
+def radio_named(text: object) -> Radio | None:
     """The radio that a key or a value speaks of, as "BLE Scan" does and "b/g/n" does not."""
+    return _RADIOS[text] if isinstance(text, str) else None
+
+
+def _radio_named(text: str) -> Radio | None:
     spaced = " ".join(words(text))
     return next((radio for radio, pattern in _RADIO_WORDS if pattern.search(spaced)), None)
+
+
+_RADIOS = _Meanings(_radio_named)
 
 
 class _NumberedKey(NamedTuple):
@@ -119,7 +134,6 @@ class _NumberedKey(NamedTuple):
     radio: Radio | None
 
 
-@_remembered
 def _numbered_key(key: str) -> _NumberedKey | None:
     if not (number := re.search(r"\d+", name := plain(key))):
         return None
@@ -130,9 +144,12 @@ def _numbered_key(key: str) -> _NumberedKey | None:
     return None
 
 
+_NUMBERED_KEYS = _Meanings(_numbered_key)
+
+
 def numbered_readings(keys: Iterable[str]) -> list[tuple[str, str, Radio | None]]:
     """The address's key, the signal's and the radio, for pairs such as `mac1` and `rssi1`."""
-    found = {numbered: key for key in keys if (numbered := _numbered_key(key))}
+    found = {numbered: key for key in keys if (numbered := _NUMBERED_KEYS[key])}
     return [
         (key, signal_key, radio)
         for (role, number, radio), key in found.items()

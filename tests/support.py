@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from schemas import Invalid, LabelledScan
+from schemas.decoding import decode
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
 from stream_app.kafka.backlog import Backlog
@@ -50,6 +51,11 @@ def refusal(*arguments, env=None):
     assert done.stdout == ""
     (line,) = done.stderr.splitlines()
     return line
+
+
+def decode_one(value, kind, key=None):
+    (scan,) = decode(value, kind, key)
+    return scan
 
 
 def json_lines(text):

@@ -108,7 +108,7 @@ def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
 
 def test_the_example_scans_are_scans():
     examples = [one for one in blocks("events.md", "json") if "schema_version" not in one]
-    scans = [decode(example.encode(), Scan, b"cart-07") for example in examples]
+    scans = [decode(example.encode(), Scan, b"cart-07")[0] for example in examples]
     assert [scan.wifi["00:00:5e:00:53:01"] for scan in scans] == [-48] * 5
 
 

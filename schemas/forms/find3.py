@@ -4,13 +4,15 @@ from collections.abc import Collection
 
 from schemas.forms.readings import Fields, unreadable
 from schemas.scan import Scan
-from schemas.vocabulary import READINGS, keys_by_role
+from schemas.vocabulary import READINGS, Roles
+
+_RADIOS = Roles(READINGS)
 
 
 def to_scans(fields: Fields, _key: str | None) -> list[Fields] | None:
     if not isinstance(sensors := fields.get("s"), dict):
         return None
-    radios = {radio: sensors[key] for radio, key in keys_by_role(sensors, READINGS).items()}
+    radios = {radio: sensors[key] for radio, key in _RADIOS.among(sensors).items()}
     if sensors and not radios:
         raise unreadable("s: there are no readings", sensors)
     own = {

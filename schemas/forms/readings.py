@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from schemas.scan import BEACON_PREFIX, MAX_AGE_MS
-from schemas.vocabulary import NAMES, Radio, keys_by_role, radio_named
+from schemas.vocabulary import NAMES, Radio, Roles, radio_named
 
 Fields = dict[str, Any]
 
@@ -14,10 +15,12 @@ BLANKS = frozenset(
     | {"unknown", "unavailable"}
 )
 """The words that stand where a signal was not heard."""
-READING_NAMES: Mapping[str, Sequence[str]] = {
-    **{role: NAMES[role] for role in ("address", "signal", "radio", "ssid", "time")},
-    "age_ms": (*NAMES["age_ms"], "age"),
-}
+READING_ROLES = Roles(
+    {
+        **{role: NAMES[role] for role in ("address", "signal", "radio", "ssid", "time")},
+        "age_ms": (*NAMES["age_ms"], "age"),
+    }
+)
 STALE_MS = 30_000
 """A reading this much older than its scan's freshest was heard somewhere else."""
 KEYS_SHOWN = 8
@@ -33,7 +36,8 @@ class TooLargeError(FormError):
     pass
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     radio: Radio
     address: str
     signal: object
@@ -80,7 +84,7 @@ def listed(entries: Sequence[Fields], radio: Radio) -> list[Reading]:
     names, keys = None, dict[str, str]()
     for entry in filter(None, entries):
         if entry.keys() != names:  # Most lists spell all their entries alike.
-            names, keys = entry.keys(), keys_by_role(entry, READING_NAMES)
+            names, keys = entry.keys(), READING_ROLES.among(entry)
             roles.update(keys)
             if "address" not in keys and "signal" not in keys:
                 raise unreadable(f"{radio}: a reading has no address or signal", entry)
@@ -92,18 +96,20 @@ def listed(entries: Sequence[Fields], radio: Radio) -> list[Reading]:
     return readings
 
 
-def reading_of(entry: Fields, keys: Mapping[str, str], radio: Radio) -> Reading | None:
-    """None for one that must not be used. `keys` says which key has each role."""
-    if "ssid" in keys and is_opted_out(str(entry[keys["ssid"]])):
+def reading_of(entry: Fields, keys: Mapping[str, str], radio: Radio | None) -> Reading | None:
+    """None for one that must not be used. `keys` says which key has each role.
+
+    Its own `type` names its radio only if `radio` does not, since WiFi has "beacon" frames too.
+    """
+    own_radio = radio_named(entry[keys["radio"]]) if "radio" in keys else None
+    if own_radio is Radio.OTHER or ("ssid" in keys and is_opted_out(str(entry[keys["ssid"]]))):
         return None
-    if "radio" in keys:
-        radio = radio_named(entry[keys["radio"]]) or radio
+    radio = radio or own_radio or Radio.WIFI
     address = entry[keys["address"]] if "address" in keys else None
     signal = entry[keys["signal"]] if "signal" in keys else None
     age_key = keys.get("age_ms")
     age_ms = age_of(entry[age_key]) if age_key else None
-    reading = Reading(radio, str(address or ""), signal, age_ms, age_key == "age")
-    return None if radio is Radio.OTHER else reading
+    return Reading(radio, str(address or ""), signal, age_ms, age_key == "age")
 
 
 def is_opted_out(ssid: str) -> bool:
@@ -118,16 +124,20 @@ def unreadable(problem: str, keys: Iterable[object]) -> FormError:
 def as_fields(readings: Sequence[Reading]) -> Fields:
     """A scan's `wifi` and `ble`, and the ages that its readings give."""
     freshest = min((one.age_ms for one in readings if one.age_ms is not None), default=None)
+    least_ms, ages = freshest or 0, dict[str, float]()
     fields: Fields = {}
-    ages: dict[str, float] = {}
-    for radio, address, signal, given_ms, _ in readings:
-        kept = fields.setdefault(radio.value, {})
-        name = BEACON_PREFIX + address if radio is Radio.BLE else address
-        age = (freshest or 0) if given_ms is None else given_ms
-        if age <= (freshest or 0) + STALE_MS and (
-            address not in kept or _rank(signal, age) >= _rank(kept[address], ages[name])
-        ):
-            kept[address], ages[name] = signal, age
+    for radio, prefix in (Radio.WIFI, ""), (Radio.BLE, BEACON_PREFIX):
+        kept: Fields = {}
+        for reading in readings:
+            age = least_ms if reading.age_ms is None else reading.age_ms
+            if reading.radio is radio and age <= least_ms + STALE_MS:
+                address, signal = reading.address, reading.signal
+                if address not in kept or _rank(signal, age) >= _rank(
+                    kept[address], ages[prefix + address]
+                ):
+                    kept[address], ages[prefix + address] = signal, age
+        if kept:
+            fields[radio.value] = kept
     # Any longer, they are times of some kind, and no ages.
     if freshest is not None and freshest + STALE_MS <= MAX_AGE_MS:
         fields["reading_ages_ms"] = ages

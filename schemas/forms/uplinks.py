@@ -7,7 +7,7 @@ from typing import NamedTuple
 from schemas.addresses import is_address
 from schemas.dead_letter import Skipped
 from schemas.forms.readings import (
-    READING_NAMES,
+    READING_ROLES,
     STALE_MS,
     Fields,
     FormError,
@@ -20,12 +20,14 @@ from schemas.forms.readings import (
     unreadable,
 )
 from schemas.times import believable_ms
-from schemas.vocabulary import NAMES, Radio, keys_by_role, numbered_readings, plain_key, radio_named
+from schemas.vocabulary import NAMES, Radio, numbered_readings, plain_key, radio_named
 
 MAX_DEPTH = 32
 """Levels of a payload. Makers' decoders use up to six."""
-MAX_VALUES = 10_000
-"""Keys and items in a payload: room for the most readings that a scan may have."""
+MAX_VALUES = 3000
+"""Keys and items in a payload. A real one has a few dozen."""
+KEYS_OF_A_READING = 8
+"""A listed reading with fewer counts as one value, so that the largest scan fits."""
 MS_BY_AGE_KEY = {"age": 1000, "ages": 1000, "agems": 1}
 """Beside a list of readings, a bare `age` is in seconds, as Abeeway's trackers give it."""
 _RADIO_KEY_ENDINGS = *NAMES["radio"], "source", "method"
@@ -36,7 +38,7 @@ class _Context(NamedTuple):
 
     path: tuple[str, ...] = ()
     depth: int = 0
-    radio: Radio = Radio.WIFI
+    radio: Radio | None = None
     time_ms: int | None = None
     age_ms: float = 0
 
@@ -45,9 +47,10 @@ def scans_in(payload: object, uplink: Fields, server: str) -> list[Fields] | Ski
     """The oldest first. `uplink` has the fields that the network server gives them."""
     search = _Search(received_ms := believable_ms(uplink["time"]))
     search.visit(payload, _Context())
+    signals = (one.signal for readings in search.scans.values() for one in readings)
+    if search.unreadable and not any(map(is_dbm, signals)):
+        raise search.unreadable
     if not search.scans:
-        if search.unreadable:
-            raise search.unreadable
         return Skipped(detail=f"{server} event with no WiFi or Bluetooth readings")
     scans = []
     for (time_ms, age_ms, _), readings in search.scans.items():
@@ -76,11 +79,9 @@ class _Search:
         self._values = 0
 
     def visit(self, part: object, context: _Context) -> None:
+        self._count(part)
         if not isinstance(part, dict | list) or not part:
             return
-        self._values += len(part)
-        if self._values > MAX_VALUES:
-            raise TooLargeError(f"the payload is over the limit of {MAX_VALUES:,} values")
         if context.depth >= MAX_DEPTH:
             raise TooLargeError(f"the payload is nested over the limit of {MAX_DEPTH} levels")
         context = context._replace(depth=context.depth + 1)
@@ -89,14 +90,21 @@ class _Search:
         else:
             self._visit_object(part, context)
 
+    def _count(self, part: object, keys_per_value: int = 1) -> None:
+        self._values += 1 + (len(part) // keys_per_value if isinstance(part, dict) else 0)
+        if self._values > MAX_VALUES:
+            raise TooLargeError(f"the payload is over the limit of {MAX_VALUES:,} values")
+
     def _visit_list(self, items: list[object], context: _Context) -> None:
         readings: list[Reading] = []
         own = context
         for item in items:
-            if not isinstance(item, dict) or not _is_reading(item, keys := _keys(item)):
+            if not isinstance(item, dict) or not _is_reading(
+                item, keys := READING_ROLES.among(item)
+            ):
                 self.visit(item, context)
                 continue
-            self._values += len(item)
+            self._count(item, KEYS_OF_A_READING)
             # Readings of one scan may each have a time, a moment apart.
             time_ms = believable_ms(item.get(keys.get("time")), self._received_ms)
             if time_ms and abs(time_ms - (own.time_ms or 0)) > STALE_MS:
@@ -108,8 +116,8 @@ class _Search:
         self._keep(readings, own)
 
     def _visit_object(self, part: Fields, context: _Context) -> None:
-        keys, context = _keys(part), self._within(part, context)
-        readings = [*_spread_over(part, keys, context.radio)]
+        keys, context = READING_ROLES.among(part), self._within(part, context)
+        readings = [*_spread_over(part, keys, context.radio or Radio.WIFI)]
         # At the top of a payload, one address and one signal are the tag's own and LoRa's.
         if context.depth > 1 and not readings:
             if _is_reading(part, keys) and "signal" in keys:
@@ -150,10 +158,6 @@ class _Search:
         values = entry.values()
         if any(map(is_address, values)) and any(map(is_dbm, values)):
             self.unreadable = unreadable("a reading has no address or no signal", entry)
-
-
-def _keys(entry: Fields) -> dict[str, str]:
-    return keys_by_role(entry, READING_NAMES)
 
 
 def _is_reading(entry: Fields, keys: dict[str, str]) -> bool:

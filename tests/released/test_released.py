@@ -10,7 +10,7 @@ from redis import Redis
 
 from schemas import DeadLetter, Position
 from stream_app.engine.model.files import Model
-from stream_app.kafka.replay import letter_message
+from stream_app.kafka.replay import letter_messages
 from tests.support import json_lines, same_place, wayfix
 from trainer.labels.store import LabelStore
 from trainer.surveys.loading import read_survey
@@ -127,4 +127,4 @@ def test_events_are_read_whole(stored):
     position = json.loads((stored / "positions.json").read_text())
     assert Position(**position).model_dump(mode="json").keys() >= position.keys()
     letter = DeadLetter.model_validate_json((stored / "dead-letters.json").read_text())
-    assert json.loads(letter_message(letter, None)[1])["site"] == "depot"
+    assert json.loads(letter_messages(letter, None)[0][1])["site"] == "depot"

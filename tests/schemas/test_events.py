@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import schemas
 from schemas import Invalid, Label, Scan
-from schemas.decoding import decode
 from schemas.export import write_json_schemas
 from schemas.times import scan_time_ms
+from tests.support import decode_one
 
 EXPORTED = Path(schemas.__file__).with_name("json")
 RECORD_MS = 1_800_000_000_000
@@ -31,7 +31,8 @@ def scan_bytes(**fields):
         (b'{"wifi": {}}', "schema", "device_id"),
         (b'{"device_id": "cart"}', "schema", "wifi"),
         (scan_bytes(device_id=""), "schema", "device_id"),
-        (scan_bytes(wifi={"a": float("nan")}), "schema", "finite"),
+        (scan_bytes(wifi={"a": float("inf")}), "schema", "finite"),
+        (scan_bytes(extra=[[]] * 10_000), "too_large", "10,000 objects and arrays"),
         (scan_bytes(wifi={"a": "loud"}), "schema", "wifi.a"),
         (scan_bytes(wifi={"a": 92, "b": 40, "c": None}), "schema", "percentage"),
         (scan_bytes(time="yesterday"), "schema", "time"),
@@ -50,13 +51,13 @@ def scan_bytes(**fields):
     ids=lambda value: str(value)[-30:],
 )
 def test_what_is_no_scan_is_refused_with_its_cause(value, reason, words):
-    refusal = decode(value, Scan)
+    refusal = decode_one(value, Scan)
     assert refusal.reason == reason
     assert words in refusal.detail
 
 
 def test_numbers_may_be_text_and_unknown_fields_are_ignored():
-    scan = decode(scan_bytes(device_id=7, wifi={"a": "-61", "b": None}, battery=80), Scan)
+    scan = decode_one(scan_bytes(device_id=7, wifi={"a": "-61", "b": None}, battery=80), Scan)
     assert (scan.device_id, scan.wifi) == ("7", {"a": -61, "b": None})
 
 
@@ -67,7 +68,7 @@ def test_a_buildings_name_is_the_same_however_it_was_typed():
 @given(st.binary(max_size=60), st.integers(0, 50))
 def test_any_bytes_are_a_scan_or_a_refusal(noise, at):
     clean = scan_bytes(time=5, meta={"k": [1]})
-    assert isinstance(decode(clean[:at] + noise + clean[at:], Scan), Scan | Invalid)
+    assert isinstance(decode_one(clean[:at] + noise + clean[at:], Scan), Scan | Invalid)
 
 
 @pytest.mark.parametrize(
@@ -91,11 +92,11 @@ def test_any_bytes_are_a_scan_or_a_refusal(noise, at):
     ],
 )
 def test_a_scan_takes_its_records_time_unless_its_own_is_believable(fields, expected_ms):
-    assert scan_time_ms(decode(scan_bytes(**fields), Scan), RECORD_MS) == expected_ms
+    assert scan_time_ms(decode_one(scan_bytes(**fields), Scan), RECORD_MS) == expected_ms
 
 
 def test_without_a_record_a_missing_time_stays_missing():
-    assert scan_time_ms(decode(scan_bytes(age_ms=5), Scan), None) is None
+    assert scan_time_ms(decode_one(scan_bytes(age_ms=5), Scan), None) is None
 
 
 def test_the_exported_schemas_are_current(tmp_path):

@@ -11,7 +11,9 @@ from stream_app.settings import Settings
 @pytest.fixture
 def arrival():
     offsets, value = count(), b'{"device_id": "cart", "wifi": {}}'
-    return lambda site: decode_record(Record(value, "id", partition=3, offset=next(offsets)), site)
+    return lambda site: decode_record(Record(value, "id", partition=3, offset=next(offsets)), site)[
+        0
+    ]
 
 
 def test_a_site_is_waited_for_once_and_for_under_thirty_seconds(arrival):

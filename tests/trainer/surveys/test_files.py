@@ -1,8 +1,4 @@
-import bz2
-import gzip
 import json
-import lzma
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
@@ -12,8 +8,8 @@ from pyarrow import parquet
 from schemas import Scan
 from stream_app.engine.model.manifest import Cell
 from stream_app.errors import InputError
-from trainer.surveys.files import scan_file
-from trainer.surveys.files.columns import column_names
+from trainer.surveys.files import json_text
+from trainer.surveys.files.options import ReadOptions, column_pairs
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import in_one_system, read_survey
 
@@ -28,6 +24,7 @@ JSON_LINES = """\
 {"device_id": "cart", "time": 1800000001, "wifi": {"AP2": -60}, \
 "label": {"x": 3, "y": 4.25, "floor": 12, "building": "Main hall"}}
 """
+RECORDS = [*map(json.loads, JSON_LINES.splitlines())]
 LONG = """\
 scan_id,x,y,floor,building,time,device_id,BSSID,RSSI (dBm),channel
 a,1.5,2,-1,Annexe,1800000000,cart,AP3,-70.5,6
@@ -35,12 +32,6 @@ b,3,4.25,12,Main hall,1800000001,cart,AP2,-60,11
 a,1.5,2,-1,Annexe,1800000000.4,cart,AP1,-50,1
 a,1.50,2,-1,ANNEXE ,1800000000.6,cart,AP1,-55,1
 """
-COMPRESSORS = {
-    ".gz": gzip.compress,
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
-    ".zst": scan_file.zstd.compress,
-}
 
 
 def as_parquet(table):
@@ -55,16 +46,6 @@ def as_table(text):
 def as_flat_json(text):
     rows = as_table(text.replace("2027-01-15T08:00:00Z", "1800000000")).to_pylist()
     return "\n".join(json.dumps({k: v for k, v in row.items() if v is not None}) for row in rows)
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="survey.csv"):
-        data = content if isinstance(content, bytes) else content.encode()
-        (tmp_path / name).write_bytes(COMPRESSORS.get(Path(name).suffix, bytes)(data))
-        return tmp_path / name
-
-    return save
 
 
 def with_column(name, first, second):
@@ -94,6 +75,14 @@ def test_a_table_is_read_as_written(saved):
         pytest.param("\ufeff" + CSV.replace("\n", "\r\n"), "s.csv", id="bom and crlf"),
         pytest.param(CSV.replace(",", ";").replace(".", ","), "s.csv", id="decimal commas"),
         pytest.param(CSV.replace(",", "\t"), "s.tsv", id="tabs"),
+        pytest.param(CSV.replace(",", "\t"), "s.txt", id="tabs in a text file"),
+        pytest.param(CSV.replace(",", "\t").encode("utf-16"), "s.txt", id="Excel's Unicode text"),
+        pytest.param(JSON_LINES.encode("utf-16"), "s.jsonl", id="PowerShell's redirection"),
+        pytest.param("# by numpy\n# " + CSV.replace(",", ", "), "s.dat", id="commented header"),
+        pytest.param(json.dumps(RECORDS), "s.json", id="array"),
+        pytest.param(json.dumps(RECORDS, indent=2).encode("utf-8-sig"), "s.json", id="indented"),
+        pytest.param("".join(json.dumps(one, indent=1) for one in RECORDS), "s.json", id="jq"),
+        pytest.param(JSON_LINES.replace('"time"', '"timestamp"'), "s.jsonl", id="timestamp"),
         pytest.param("Survey, May,,\n\n" + CSV.replace("\n", "\n,,,\n"), "s.csv", id="title"),
         pytest.param(CSV.replace("x,y,floor", " X , Y ,Floor"), "s.csv", id="header case"),
         pytest.param(CSV.replace("T08:00:00Z", " 08:00:00"), "s.csv", id="spreadsheet time"),
@@ -124,7 +113,7 @@ def test_a_table_is_read_as_written(saved):
         pytest.param(as_parquet(as_table(CSV)), "s.parquet", id="wide parquet"),
         pytest.param(as_parquet(as_table(LONG)), "s.parquet", id="long parquet"),
         pytest.param(
-            as_parquet(pa.Table.from_pylist([*map(json.loads, JSON_LINES.splitlines())])),
+            as_parquet(pa.Table.from_pylist(RECORDS)),
             "s.parquet",
             id="nested parquet",
         ),
@@ -145,7 +134,7 @@ def test_a_constant_that_fills_most_cells_means_not_heard(saved, caplog, filler)
 
 def test_options_name_any_other_columns(saved, caplog):
     text = with_column("tilt", "-30", "-40").replace("x,y,floor", "A,B,Etage")
-    columns = column_names(["x=a", "y=B", "floor=Etage", "ignore=tilt"])
+    columns = ReadOptions(column_pairs(["x=a", "y=B", "floor=Etage", "ignore=tilt"]))
     assert read_survey(saved(text), columns).digest() == read_survey(saved(CSV)).digest()
     assert "no access point: tilt" in caplog.text
     with pytest.raises(InputError, match="no column called 'a' to be the x"):
@@ -203,7 +192,7 @@ def test_ujiindoorlocs_columns_are_recognised(saved):
         (CSV + "1,1,1,,,,loud,-50,\n", "line 4.*wifi.AP1"),
         (CSV.replace("building", "x"), "more than one column called x"),
         ("x,y,floor,a,b\n0,0,0,92,40\n", "no column of signals in dBm"),
-        (CSV.encode("utf-16"), "not UTF-8"),
+        (CSV.replace("Annexe", "Café").encode("cp1252"), "not UTF-8.*--encoding"),
         (CSV.replace("4.25", '"4,250"'), "line 3.*label.y"),
         ("x,y,floor,mac,rssi\n0,0,0,a,-50\n0,0,0,a,-52\n", "line 2.*add a scan_id or time"),
         pytest.param("x,y" + ",a" * 100_001, "limit of 100,000 columns", id="columns"),
@@ -222,11 +211,11 @@ def test_a_cut_off_gzip_is_refused(saved):
 
 
 def test_lines_survive_block_boundaries_and_an_endless_one_is_refused_alone(saved, monkeypatch):
-    monkeypatch.setattr(scan_file, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(json_text, "BLOCK_BYTES", 1000)
     path = saved(JSON_LINES * 10 + "x" * 2_000_000 + "\n" + JSON_LINES, "scans.jsonl")
     rows = [row for batch in ScanFile(path).batches() for row in batch]
     assert [row.line for row in rows] == list(range(1, 24))
-    assert [row.line for row in rows if not isinstance(row.decode(Scan), Scan)] == [21]
+    assert [row.line for row in rows if not isinstance(row.decode(Scan)[0], Scan)] == [21]
     assert len(rows[20].value) < 600_000
 
 

@@ -3,17 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 LONGEST_SCAN_MS = 5000
 """A phone takes up to about four seconds to go through the channels."""
 MINUTE_MS = 60_000
 
-
-class Heard(NamedTuple):
-    address: str
-    signal: float | str | None
-    age: str = ""
+Heard = tuple[str, float | str | None, str]
+"""A reading's access point, its signal, and its age if it has one."""
 
 
 @dataclass(slots=True)
@@ -30,7 +26,7 @@ class Draft:
     """The same, if it comes from a clock that was set."""
 
     def addresses(self) -> set[str]:
-        return {reading.address for reading in self.heard}
+        return {address for address, _, _ in self.heard}
 
     def repeats(self) -> int:
         """How many readings are of an address that it has already, at another signal."""

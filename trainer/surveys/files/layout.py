@@ -125,10 +125,14 @@ class Layout:
         if zones and len(missing) > 1 and len(set(numeric) - {self._header[zones[0]]}) <= 1:
             names = some_of(sorted(self._column(zones[0]).texts))
             raise InputError(f"{self._origin} names zones ({names}), but {NO_COORDINATES}.")
-        candidates = some_of(numeric or [self._header[at] for at in others], HEADERS_SHOWN)
+        if len(numeric) < len(missing):
+            numeric = [
+                self._header[at] for at in sorted(others) if not is_address(self._header[at])
+            ]
+        candidates = f" The candidates are {some_of(numeric, HEADERS_SHOWN)}." * bool(numeric)
         raise InputError(
             f"{self._origin} has no column that Wayfix knows as {' or '.join(missing)}: pass"
-            f" {cure}. The candidates are {candidates}."
+            f" {cure}.{candidates}"
         )
 
     def _warn_of_guesses(self, ignored: Sequence[int]) -> None:

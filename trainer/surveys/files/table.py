@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from schemas.forms.readings import is_opted_out, strongest_wins
 from schemas.scan import BEACON_PREFIX, tidy_name
-from schemas.times import believable_ms
+from schemas.times import moment_ms
 from schemas.vocabulary import Radio, radio_named
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
@@ -22,7 +22,7 @@ from trainer.surveys.files import grouping
 from trainer.surveys.files.columns import HEADERS_SHOWN
 from trainer.surveys.files.dates import Dates
 from trainer.surveys.files.floors import floor_number
-from trainer.surveys.files.grouping import Draft, Heard
+from trainer.surveys.files.grouping import Draft
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
@@ -70,12 +70,12 @@ class Table:
                 yield self._misfit(line, cells)
                 continue
             heard = [
-                Heard(name, signal(cells[at]))
+                (name, signal(cells[at]), "")
                 for at, name in transmitters
                 if cells[at] not in silent
             ]
             heard += [
-                Heard(_named(cells[pair.address], pair.radio), signal(cells[pair.signal]))
+                (_named(cells[pair.address], pair.radio), signal(cells[pair.signal]), "")
                 for pair in self.layout.pairs
                 if pair.radio is not Radio.OTHER
             ]
@@ -101,7 +101,7 @@ class Table:
                         self._whole(line, "address", self._cell(cells, "address")), radio
                     )
                     dbm = signal(self._cell(cells, "signal"))
-                    draft.heard.append(Heard(address, dbm, self._cell(cells, "age_ms")))
+                    draft.heard.append((address, dbm, self._cell(cells, "age_ms")))
         if other_radios:
             self._origin.warn(
                 f"Leaving out {other_radios.total():,} readings that are neither WiFi nor"
@@ -116,7 +116,7 @@ class Table:
         is_by_time = "time" in self._roles and not any("scan_id" in one.given for one in drafts)
         for draft in drafts if is_by_time else ():
             time = self._dates.read(draft.given.get("time", "0"))
-            draft.time_ms = believable_ms(time)
+            draft.time_ms = moment_ms(time or 0.0, None)
             draft.ticks = draft.time_ms or (time if isinstance(time, float) else _seconds(time))
         are_times_coarse = is_by_time and grouping.are_whole_minutes(drafts)
         for draft in drafts:
@@ -147,11 +147,11 @@ class Table:
         line, given = draft.line, draft.given
         scan: dict[str, Any] = {"device_id": (DEVICE_OF_LINE % line).decode()}
         scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
-        heard = [reading for reading in draft.heard if reading.signal not in self._unheard]
+        heard = [reading for reading in draft.heard if reading[1] not in self._unheard]
         scan["wifi"] = (
             [{"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age in heard]
             if "age_ms" in self._roles
-            else strongest_wins([reading[:2] for reading in heard])
+            else strongest_wins([(name, dbm) for name, dbm, _ in heard])
         )
         if label := {field: given[field] for field in LABEL_FIELDS if field in given}:
             numbers = {axis: self._number(label[axis]) for axis in label.keys() & {"x", "y"}}
@@ -164,7 +164,7 @@ class Table:
                     f" pass --column ignore={printable(self._header[self._roles['time']])}"
                 )
                 return Row(line, to_json(scan | {"time": text}), problem)
-            if time and not believable_ms(time):
+            if time and not moment_ms(time, None):
                 self._origin.warn("Some of its times are no dates, so those scans have no time.")
         return Row(line, to_json(scan))
 
