@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
@@ -17,7 +17,7 @@ from stream_app.engine.tracking import Observations, Tracker
 from stream_app.settings import Search, Settings
 from trainer.surveys.files.json_text import ROWS_PER_BATCH
 from trainer.surveys.files.options import ReadOptions
-from trainer.surveys.files.rows import DEVICE_OF_LINE, Row
+from trainer.surveys.files.rows import DEVICE_OF_LINE, Row, is_device_of_line
 from trainer.surveys.files.scan_file import ScanFile
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped
+_Record = tuple[int, int, Decoded[Scan]]
+"""Its number, which is its scan's default id, its line, and what it holds."""
 
 
 class Locator:
@@ -101,7 +103,7 @@ class Locator:
                 return tables.joined_like(scans, map(tables.batch_of, batches))
         results: list[Position | Invalid | Skipped] = []
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
-        while batch := [(at, _decoded(scan, at)) for at, scan in islice(numbered, ROWS_PER_BATCH)]:
+        while batch := [*starmap(_record, islice(numbered, ROWS_PER_BATCH))]:
             results += [
                 Position.model_validate(result) if isinstance(result, dict) else result
                 for result in self._answer(batch)
@@ -111,40 +113,49 @@ class Locator:
     def locate_file(self, file: ScanFile) -> Iterator[list[Answer]]:
         """The answers to a file's scans, a batch at a time, with positions as plain dicts."""
         for first, rows in file.numbered_batches():
-            yield self._answer([(at, row.decode(Scan, at)) for at, row in enumerate(rows, first)])
+            yield self._answer(
+                [(at, row.line, row.decode(Scan, at)) for at, row in enumerate(rows, first)]
+            )
 
-    def _answer(self, records: Sequence[tuple[int, Decoded[Scan]]]) -> list[Answer]:
-        """Each record comes with its number, which is its scan's default id."""
-        site = self._default_site
-        queries = [
-            Query(scan, scan.site or site, scan.scan_id or str(number), scan_time_ms(scan, None))
-            for number, scans in records
-            for scan in scans
-            if isinstance(scan, Scan)
-        ]
-        positions = iter(self._positions(queries) if queries else ())
+    def _answer(self, records: Sequence[_Record]) -> list[Answer]:
+        site, queries, lines = self._default_site, [], []
+        for number, line, scans in records:
+            for scan in scans:
+                if isinstance(scan, Scan):
+                    scan_id, time_ms = scan.scan_id or str(number), scan_time_ms(scan, None)
+                    queries.append(Query(scan, scan.site or site, scan_id, time_ms))
+                    lines.append(line)
+        positions = iter(self._positions(queries, lines) if queries else ())
         return [
             next(positions) if isinstance(scan, Scan) else scan
-            for _, scans in records
+            for _, _, scans in records
             for scan in scans
         ]
 
-    def _positions(self, queries: Sequence[Query]) -> list[PositionFields]:
+    def _positions(self, queries: Sequence[Query], lines: Sequence[int]) -> list[PositionFields]:
         engine, tracker = self._engine, self._tracker
         batch = QueryBatch.of(queries, engine.access_points)
         single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
-        tracked = tracker.track(single, Observations.of(batch)) if tracker else None
+        tracked = None
+        if tracker:
+            # A scan that names no device must not continue the track of an earlier call's row.
+            observations = Observations.of(batch)
+            devices = [
+                object() if is_device_of_line(scan.device_id, line) else device
+                for device, scan, line in zip(observations.devices, batch.scans, lines, strict=True)
+            ]
+            tracked = tracker.track(single, observations._replace(devices=devices))
         return positions_of(engine, batch, single, tracked)
 
 
-def _decoded(scan: ScanLike, number: int) -> Decoded[Scan]:
+def _record(number: int, scan: ScanLike) -> _Record:
     if isinstance(scan, str):
         scan = scan.encode(errors="surrogatepass")
     if isinstance(scan, bytes):
-        return Row(number, scan).decode(Scan, number)
+        return number, number, Row(number, scan).decode(Scan, number)
     if isinstance(scan, Scan):
-        return [scan]
-    return from_fields(scan, Scan, DEVICE_OF_LINE % number, number)
+        return number, number, [scan]
+    return number, number, from_fields(scan, Scan, DEVICE_OF_LINE % number, number)
 
 
 def _as_fields(answer: Answer) -> PositionFields:

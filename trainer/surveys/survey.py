@@ -21,6 +21,7 @@ from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.engine.model.units import Unit
 from trainer.surveys.coordinates import from_degrees, scale_between
 from trainer.surveys.files.columns import DEGREES
+from trainer.surveys.files.rows import is_device_of_line
 
 Texts = NDArray[np.object_]
 EACH_SCAN = (
@@ -175,6 +176,13 @@ class Survey:
         else:
             xy = self.xy * scale_between(self.unit, crs, unit)
         return replace(self, xy=xy, crs=crs, unit=unit)
+
+    def device_numbers(self) -> Ints:
+        """Scans that name no device each get their own, in order, whatever lines they were on."""
+        is_own = np.fromiter(map(is_device_of_line, self.device, self.line.tolist()), bool)
+        numbers: Ints = np.cumsum(is_own) - 1
+        numbers[~is_own] = is_own.sum() + np.unique(self.device[~is_own], return_inverse=True)[1]
+        return numbers
 
     def in_track_order(self) -> Ints:
         """The scans' numbers, by device and then by time."""

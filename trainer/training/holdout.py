@@ -1,5 +1,6 @@
 """Holding scans out in whole groups, since scans from one spot or one hour are near copies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -88,21 +89,10 @@ class Holdout:
     def folds(self, most: int, rng: np.random.Generator) -> list[Fold]:
         """Each holds out another fifth of the groups, and never all of a cell."""
         fifth = (rng.permutation(self.group.max() + 1) % FOLDS)[self.group]
-        folds: list[Fold] = []
-        for number in range(FOLDS):
-            held_out = self._leaving_each_cell(fifth == number, np.ones(len(fifth), dtype=bool))
-            training = ~held_out
-            if self.spot is not None:
-                # Where no other round went, the survey would have a void that it has not now.
-                held_out &= np.isin(self.spot, self.spot[training])
-                hidden = rng.random(self.spot.max() + 1) < SHARE_OF_SPOTS_HIDDEN
-                training &= ~self._leaving_each_cell(hidden[self.spot], training)
-            if held_out.any() and training.sum() > 1 and len(folds) < most:
-                folds.append(
-                    Fold(
-                        *(self.samples.take(np.flatnonzero(mask)) for mask in (training, held_out))
-                    )
-                )
+        folds = self._folds((fifth == number for number in range(FOLDS)), most, rng)
+        # In a tiny survey, chance must not decide whether anything can be held out.
+        groups = (self.group == group for group in range(self.group.max() + 1))
+        folds = folds or self._folds(groups, 1, rng)
         if not folds:
             raise InputError("The survey has too few places to hold any out: add more scans.")
         return folds
@@ -122,6 +112,21 @@ class Holdout:
             held_out = fifth[self.group] == number
             gaps.append(KDTree(points[~held_out]).query(points[held_out])[0])
         return float(np.median(np.concatenate(gaps)))
+
+    def _folds(self, parts: Iterable[Mask], most: int, rng: np.random.Generator) -> list[Fold]:
+        folds: list[Fold] = []
+        for part in parts:
+            held_out = self._leaving_each_cell(part, np.ones(len(part), dtype=bool))
+            training = ~held_out
+            if self.spot is not None:
+                # Where no other round went, the survey would have a void that it has not now.
+                held_out &= np.isin(self.spot, self.spot[training])
+                hidden = rng.random(self.spot.max() + 1) < SHARE_OF_SPOTS_HIDDEN
+                training &= ~self._leaving_each_cell(hidden[self.spot], training)
+            if held_out.any() and training.sum() > 1 and len(folds) < most:
+                masks = training, held_out
+                folds.append(Fold(*(self.samples.take(np.flatnonzero(mask)) for mask in masks)))
+        return folds
 
     def _leaving_each_cell(self, taken: Mask, among: Mask) -> Mask:
         cell = self.samples.cell

@@ -46,7 +46,7 @@ class Samples:
             survey.readings_for(access_points).known(),
             survey.cell_among(cells),
             frame.to_metres(survey.xy),
-            np.unique(survey.device, return_inverse=True)[1],
+            survey.device_numbers(),
             survey.time_s,
             np.array([numbers.get(zone, NO_ZONE) for zone in survey.zone], np.int64),
             survey.motion,

@@ -36,3 +36,11 @@ def test_too_many_waiting_scans_end_the_wait(arrival, monkeypatch):
     held, scans = Admission(Settings()), [arrival("new") for _ in range(3)]
     assert held.admit(scans, {}, now=0) == []
     assert held.admit([], {}, now=1) == scans
+
+
+def test_a_find3_family_waits_only_until_its_site_has_loaded_in_any_case():
+    (scan,) = decode_record(Record(b'{"f": "DEPOT", "d": "a", "s": {"wifi": {}}}', "id"), "default")
+    held = Admission(Settings())
+    assert held.admit([scan], {"dock"}, now=0) == []
+    assert held.admit([], {"dock", "Depot"}, now=1) == [scan]
+    assert scan.site == "Depot"

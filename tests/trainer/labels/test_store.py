@@ -2,13 +2,16 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
+from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.errors import InputError
 from tests.support import refusal, survey_of, wayfix, zoned
+from trainer.labels.imports import Import, table_of, write_table
 from trainer.labels.store import LabelStore, Selection
 from trainer.surveys.simulation import write_json_lines
 
@@ -145,3 +148,17 @@ def test_ages_and_odometry_are_stored_and_can_be_added_later(store, walk_scans):
     expected = survey_of([*scans[:5], *map(with_more, scans[5:])])
     assert batch.survey.readings.age_s.tolist() == expected.readings.age_s.tolist()
     assert batch.survey.motion[5:].tolist() == [[2.5, 1.5, -2]] * 15
+
+
+def test_labels_that_were_stored_with_prefixed_addresses_open_under_the_plain_ones(store):
+    first, second = "00:00:5e:00:53:01", "00:00:5e:00:53:02"
+    scan = {"device_id": "a", "wifi": {"a": -50, "b": -60}, "label": {"x": 1, "y": 2, "floor": 0}}
+    as_released = AccessPoints([second, f"wifi-{first}"])
+    stored = Import(
+        "old", "file", datetime.now(UTC), replace(survey_of([scan]), access_points=as_released)
+    )
+    write_table(store.folder / "imports/old.parquet", table_of(stored))
+    (opened,) = store.imports()
+    assert (
+        opened.survey.digest() == survey_of([scan | {"wifi": {first: -60, second: -50}}]).digest()
+    )

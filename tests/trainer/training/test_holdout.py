@@ -106,3 +106,15 @@ def test_each_place_lies_in_one_tile_and_each_tile_in_one_cell(walking):
     assert sorted(tiles.places[tiles.filled]) == list(range(len(places)))
     assert tiles.places.ravel()[tiles.slots()].tolist() == list(range(len(places)))
     assert not np.ptp(places.cell[tiles.places], axis=1).any()
+
+
+def test_whether_a_tiny_survey_can_be_held_out_does_not_hang_on_the_seed():
+    spots = [(floor, 0) for floor in range(9)] + [(0, 5)]
+    scans = [
+        {"device_id": "a", "wifi": {"a": -50, "b": -60}, "label": {"x": x, "y": 1, "floor": floor}}
+        for floor, x in spots
+    ]
+    holdout = Holdout.by_spot(prepare(survey_of(scans), seed=0).samples)
+    for seed in range(40):
+        (fold,) = holdout.folds(1, np.random.default_rng(seed))
+        assert fold.held_out.cell.tolist() == [0]

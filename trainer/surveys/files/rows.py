@@ -16,6 +16,11 @@ def names_no_device(device: str) -> bool:
     return device.startswith("line-")
 
 
+def is_device_of_line(device: str, line: int) -> bool:
+    """Surer than `names_no_device`, since a factory may well call a device "line-3"."""
+    return names_no_device(device) and device.partition(".")[0].encode() == DEVICE_OF_LINE % line
+
+
 @dataclass
 class Origin:
     """A file or a table as messages name it, and what was made of it."""

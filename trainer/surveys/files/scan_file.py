@@ -12,6 +12,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -146,7 +147,7 @@ class ScanFile:
             return arrow_sheet(schema.names, batches, self.origin)
         parts = (batch.to_pylist(maps_as_pydicts="lossy") for batch in batches(ROWS_PER_BATCH))
         records = enumerate(chain.from_iterable(parts), 1)
-        return in_batches(Row(at, to_json(_filled(record))) for at, record in records)
+        return in_batches(Row(at, to_json(_as_sent(record))) for at, record in records)
 
     def _records(self) -> Iterator[list[Row]]:
         """From the start again."""
@@ -198,10 +199,12 @@ def _names_zone_alone(value: bytes) -> bool:
     return bool(record.get("zone") or record.get("l")) and "y" not in record
 
 
-def _filled(record: dict[str, Any]) -> dict[str, Any]:
-    """Arrow gives each record every key that any has."""
-    return {
-        name: _filled(value) if isinstance(value, dict) else value
-        for name, value in record.items()
-        if value is not None
-    }
+def _as_sent(value: object) -> object:
+    """Arrow gives each record every key that any has, and pandas takes the zone off its times."""
+    if isinstance(value, dict):
+        return {name: _as_sent(one) for name, one in value.items() if one is not None}
+    if isinstance(value, list):
+        return [*map(_as_sent, value)]
+    if isinstance(value, datetime) and not value.tzinfo:
+        return value.replace(tzinfo=UTC)
+    return value
