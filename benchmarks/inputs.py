@@ -28,6 +28,13 @@ PAST_A_LIMIT = {
         lambda: json.dumps({"device_id": "a" * 200_000, "wifi": {}}).encode(),
     ),
     "Nesting 100,000 deep": ("jsonl", lambda: b"[" * 100_000),
+    "An uplink of 20,000 readings, 190 levels deep": (
+        "jsonl",
+        lambda: (
+            b'{"deviceInfo": {"devEui": "1"}, "object": %b}'
+            % (b"[" * 190 + b",".join([b'{"mac":"a"}'] * 20_000) + b"]" * 190)
+        ),
+    ),
     "A table's line of 100 MB": ("csv", lambda: b"x" * 100_000_000),
     "A million columns": ("csv", lambda: b"x,y" + b",a" * 1_000_000),
 }

@@ -61,10 +61,13 @@ class Radio(StrEnum):
 
 # The first that matches a name's words decides, so "WiFi beacons" are WiFi.
 _RADIO_WORDS = (
-    (Radio.BLE, re.compile(r"\b(ble|blue ?tooth|bt\b|btle\b|i ?beacon|altbeacon|eddystone)")),
+    (
+        Radio.BLE,
+        re.compile(r"\b(ble|blue ?tooth|bt\b|btle\b|br edr|i ?beacon|altbeacon|eddystone)"),
+    ),
     (Radio.WIFI, re.compile(r"\b(wi ?fi|wlan)")),
     (Radio.BLE, re.compile("beacon")),
-    (Radio.OTHER, re.compile(rf"\b({OTHER_RADIOS}|{SENSORS})\b")),
+    (Radio.OTHER, re.compile(rf"\b({OTHER_RADIOS}|{SENSORS})\b|^[34] g$")),
 )
 _RADIO_IN_KEY = re.compile(r"^(wifi|wlan|ble|bluetooth|beacon|ap)(?=.)")
 

@@ -30,7 +30,7 @@ KEYS_OF_A_READING = 8
 """A listed reading with fewer counts as one value, so that the largest scan fits."""
 MS_BY_AGE_KEY = {"age": 1000, "ages": 1000, "agems": 1}
 """Beside a list of readings, a bare `age` is in seconds, as Abeeway's trackers give it."""
-_RADIO_KEY_ENDINGS = *NAMES["radio"], "source", "method"
+_RADIO_KEY_ENDINGS = *NAMES["radio"], "source", "method", "mode", "protocol"
 
 
 class _Context(NamedTuple):
@@ -145,7 +145,7 @@ class _Search:
                 radio = radio or radio_named(value)
         if time_ms or age_ms:
             context = context._replace(time_ms=time_ms, age_ms=0 if time_ms else age_ms or 0)
-        return context._replace(radio=radio) if radio else context
+        return context._replace(radio=radio) if radio in {Radio.WIFI, Radio.BLE} else context
 
     def _keep(self, readings: list[Reading], context: _Context) -> None:
         if readings := [one for one in readings if one.radio is not Radio.OTHER]:

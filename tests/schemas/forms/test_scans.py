@@ -237,8 +237,8 @@ def test_of_two_readings_of_one_address_the_fresher_is_kept(order):
 
 
 KEYS = st.sampled_from(
-    "device_id wifi ble mac rssi age type timestamp bluetooth label s d f l t deviceInfo devEui object"
-    " end_device_ids uplink_message decoded_payload result correlation_ids data observations"
+    "device_id wifi ble mac rssi age type timestamp bluetooth label s d f l t deviceInfo devEui"
+    " object end_device_ids uplink_message decoded_payload result correlation_ids data observations"
     f" locations rssiRecords items position longitude wifiAccessPoints mac1 rssi1 {A}".split()
 )
 VALUES = st.recursive(

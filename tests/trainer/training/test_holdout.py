@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from tests.support import survey_of
 from trainer.training.holdout import FEWEST_GROUPS, Holdout
 from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.preparation import prepare

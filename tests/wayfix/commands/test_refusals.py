@@ -55,7 +55,7 @@ def test_locate_reads_a_json_document_and_fails_if_nothing_is_a_scan(model_folde
 def test_replay_refuses_an_unlabelled_scan_before_it_looks_for_kafka(walk_scans, tmp_path):
     scans = [*walk_scans[:2], {"device_id": "cart", "wifi": walk_scans[0]["wifi"]}]
     path = write_json_lines(tmp_path / "scans.jsonl", scans)
-    nobody = f"127.0.0.1:{free_port()}"
+    nobody = f"127.0.0.1:{free_port(0, 'a test')}"
     assert "line 3, is no labelled scan" in refusal("replay", path, "--labels", "--kafka", nobody)
 
 

@@ -34,7 +34,7 @@ def json_batches(head: bytes, read: Read, origin: Origin) -> Iterator[list[Row]]
     """`head` is the start of the text, which `read` will give again."""
     if not _is_document(head.removeprefix(codecs.BOM_UTF8)):
         return _lines(read)
-    return in_batches(_document_rows(_whole(read, origin), origin))
+    return in_batches(_document_rows(read, origin))
 
 
 def in_batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
@@ -76,9 +76,9 @@ def _whole(read: Read, origin: Origin) -> str:
     return content.decode("utf-8-sig")
 
 
-def _document_rows(text: str, origin: Origin) -> Iterator[Row]:
-    line, counted, item, is_in_array = 1, 0, 0, False
-    end = 0
+def _document_rows(read: Read, origin: Origin) -> Iterator[Row]:
+    text, is_in_array = _whole(read, origin), False
+    line, counted, end, item = 1, 0, 0, 0
     while (start := end + len(_BETWEEN_RECORDS.match(text, end)[0])) < len(text):  # type: ignore[index]
         line, counted = line + text.count("\n", counted, start), start
         if text[start] == "[]"[is_in_array]:

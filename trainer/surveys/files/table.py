@@ -33,6 +33,10 @@ LABEL_FIELDS = ("x", "y", "floor", "building", "zone")
 SCAN_FIELDS = ("device_id", "site", "scan_id", "device_type")
 SAMPLE_CELLS = 1_000_000
 """The top of a table, from which its signals' columns and its 'not heard' are told."""
+NO_DATES = (
+    "Some of its times are no dates, so those scans have no time. If they are a spreadsheet's day"
+    " numbers, format them as dates."
+)
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 
@@ -136,9 +140,7 @@ class Table:
         return [scan for run in runs for scan in grouping.joined_into_scans(run)]
 
     def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
-        where = (
-            _as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building", "zone")
-        )
+        where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
         return self._cell(cells, "site"), self._cell(cells, "device_id"), *where
 
     def _row(self, draft: Draft | Row) -> Row:
@@ -154,7 +156,9 @@ class Table:
             else strongest_wins([(name, dbm) for name, dbm, _ in heard])
         )
         if label := {field: given[field] for field in LABEL_FIELDS if field in given}:
-            numbers = {axis: self._number(label[axis]) for axis in label.keys() & {"x", "y"}}
+            numbers = {
+                axis: self._coordinate(line, axis, label[axis]) for axis in "xy" if axis in label
+            }
             scan["label"] = label | numbers | self._floor(line, label.get("floor"))
         if text := given.get("time"):
             scan["time"] = time = self._dates.read(text)
@@ -165,8 +169,16 @@ class Table:
                 )
                 return Row(line, to_json(scan | {"time": text}), problem)
             if time and not moment_ms(time, None):
-                self._origin.warn("Some of its times are no dates, so those scans have no time.")
+                self._origin.warn(NO_DATES)
         return Row(line, to_json(scan))
+
+    def _coordinate(self, line: int, axis: str, text: str) -> float | str:
+        if isinstance(value := self._number(text), str) and self._is_survey:
+            raise InputError(
+                f"{self._origin.at(line)}, has {text[:40]!r} for its label.{axis}: write a plain"
+                " number, with no unit or thousands separator."
+            )
+        return value
 
     def _floor(self, line: int, text: str | None) -> dict[str, object]:
         if text is None:
