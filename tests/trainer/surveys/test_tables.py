@@ -114,7 +114,7 @@ def test_level_is_the_signal_or_the_floor_by_what_it_holds(saved):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 @given(
     st.lists(st.lists(st.sampled_from([B, C, D]), min_size=2, unique=True), min_size=2, max_size=6),
-    st.sampled_from([(5e11, 7, 4e6), (1.8e12, 150, 3000), (1.8e9, 0.25, 60)]),
+    st.sampled_from([(5e11, 7, 4e6), (1.8e12, 150, 3000), (1.8e9, 0.25, 60), (2e9, 1e5, 4e6)]),
     st.booleans(),
 )
 def test_readings_with_times_of_their_own_make_the_scans_that_they_came_from(

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
+
+from schemas.times import moment_ms
+from stream_app.errors import InputError
+from trainer.surveys.files.dates import Dates
+from trainer.surveys.files.rows import Origin
 
 LONGEST_SCAN_MS = 5000
 """A phone takes up to about four seconds to go through the channels."""
@@ -28,52 +33,82 @@ class Draft:
     def addresses(self) -> set[str]:
         return {address for address, _, _ in self.heard}
 
-    def repeats(self) -> int:
-        """How many readings are of an address that it has already, at another signal."""
-        return len({reading[:2] for reading in self.heard}) - len(self.addresses())
+
+Run = Sequence[Draft]
+"""One device's rows at one place, grouped by their scan's id or else by their exact time."""
 
 
-def are_times_of_readings(runs: Sequence[Sequence[Draft]]) -> bool:
-    """Each run is one device's drafts at one place, which were grouped by their exact times.
+def scans_among(
+    runs: Sequence[Run], dates: Dates, origin: Origin, *, may_count_from_boot: bool
+) -> list[Draft]:
+    drafts = [*chain.from_iterable(runs)]
+    is_by_time = all("time" in one.given and "scan_id" not in one.given for one in drafts)
+    for draft in drafts if is_by_time else ():
+        time = dates.read(draft.given["time"]) or 0.0
+        draft.ticks = time if isinstance(time, float) else time.timestamp()
+        draft.time_ms = moment_ms(time, None)
+    _require_one_scan_each(drafts, origin)
+    if not is_by_time:
+        return drafts
+    if not _are_times_of_readings(runs, by_clock=True):
+        # Microseconds since boot can look like Unix time, with readings minutes apart.
+        if not (may_count_from_boot and _are_times_of_readings(runs, by_clock=False)):
+            return drafts
+        for draft in drafts:
+            draft.time_ms = None
+            del draft.given["time"]
+    origin.warn("Its readings each have a time, so a scan ends where an address repeats.")
+    return [scan for run in runs for scan in _joined_into_scans(run)]
 
-    Successive scans hear much the same access points, where the parts of one scan share none.
-    """
+
+def _require_one_scan_each(drafts: Sequence[Draft], origin: Origin) -> None:
+    # A spreadsheet saves times as it shows them, which is often without their seconds.
+    are_minutes = all(draft.time_ms and draft.time_ms % MINUTE_MS == 0 for draft in drafts)
+    for draft in drafts:
+        addresses = len(draft.addresses())
+        if draft.given.keys() & {"scan_id", "time"}:
+            is_several = are_minutes and len({one[:2] for one in draft.heard}) > 1.5 * addresses
+        else:
+            is_several = len(draft.heard) > addresses
+        if is_several:
+            raise InputError(
+                f"{origin.at(draft.line)}, begins several scans at one place, and nothing tells"
+                " them apart: add a scan_id or time column with seconds, or name one with --column"
+                " scan_id=HEADER."
+            )
+
+
+def _are_times_of_readings(runs: Sequence[Run], *, by_clock: bool) -> bool:
+    """Successive scans hear much the same access points, where the parts of one share none."""
+
+    def are_parts(one: Draft, other: Draft) -> bool:
+        if by_clock and one.time_ms and other.time_ms:
+            is_close = abs(other.time_ms - one.time_ms) <= LONGEST_SCAN_MS
+        else:
+            is_close = min(len(one.heard), len(other.heard)) == 1
+        return is_close and one.addresses().isdisjoint(other.addresses())
+
     pairs = [pair for run in runs for pair in pairwise(run)]
-    apart = sum(
-        _are_close(*pair) and not pair[0].addresses() & pair[1].addresses() for pair in pairs
-    )
-    return 2 * apart > len(pairs)
+    return 2 * sum(are_parts(*pair) for pair in pairs) > len(pairs)
 
 
-def joined_into_scans(run: Sequence[Draft]) -> Iterator[Draft]:
+def _joined_into_scans(run: Run) -> Iterator[Draft]:
     """A repeated address shows that a scan has ended: at the longest pause since it was heard."""
-    first, last_heard, pauses, latest = 0, dict[str, int](), [], run[0].ticks
+    first, last_heard, pauses, latest = 0, dict[str, int](), [], run[0]
     for at, draft in enumerate(run):
-        pauses.append(draft.ticks - latest)
-        latest = max(latest, draft.ticks)
+        pauses.append(draft.ticks - latest.ticks)
         repeated = max((last_heard.get(name, -1) for name in draft.addresses()), default=-1)
-        if draft.time_ms and pauses[at] > LONGEST_SCAN_MS:
+        if draft.time_ms and latest.time_ms and draft.time_ms > latest.time_ms + LONGEST_SCAN_MS:
             repeated = at - 1
         if repeated >= first:
             cut = max(range(at, repeated, -1), key=pauses.__getitem__)
             yield _joined(run[first:cut])
             first = cut
         last_heard |= dict.fromkeys(draft.addresses(), at)
+        latest = draft if draft.ticks > latest.ticks else latest
     yield _joined(run[first:])
 
 
-def are_whole_minutes(drafts: Sequence[Draft]) -> bool:
-    """As a spreadsheet leaves times that it has shown without their seconds."""
-    return all(draft.time_ms and draft.time_ms % MINUTE_MS == 0 for draft in drafts)
-
-
-def _are_close(one: Draft, other: Draft) -> bool:
-    if one.time_ms and other.time_ms:
-        return abs(other.time_ms - one.time_ms) <= LONGEST_SCAN_MS
-    return min(len(one.heard), len(other.heard)) == 1
-
-
-def _joined(parts: Sequence[Draft]) -> Draft:
+def _joined(parts: Run) -> Draft:
     latest = max(parts, key=lambda part: part.ticks)
-    heard = [reading for part in parts for reading in part.heard]
-    return Draft(parts[0].line, latest.given, heard, latest.ticks, latest.time_ms)
+    return Draft(parts[0].line, latest.given, [one for part in parts for one in part.heard])

@@ -71,6 +71,12 @@ class Layout:
             self._require_coordinates([*ignored, *self.transmitters])
         self._warn_of_guesses(ignored)
 
+    @property
+    def has_androids_names(self) -> bool:
+        """Those of its `ScanResult`, whose timestamp is microseconds since the phone started."""
+        names = {role: plain(self._header[at]) for role, at in self.roles.items()}
+        return (names.get("signal"), names.get("time")) == ("level", "timestamp")
+
     def _describe(self) -> None:
         shape = "a row for each reading" if self.is_long else "a row for each scan"
         found = ", ".join(f"{role} from {self._header[at]!r}" for role, at in self.roles.items())

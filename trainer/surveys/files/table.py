@@ -4,8 +4,7 @@ import math
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -18,11 +17,10 @@ from schemas.times import moment_ms
 from schemas.vocabulary import Radio, radio_named
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
-from trainer.surveys.files import grouping
 from trainer.surveys.files.columns import HEADERS_SHOWN
 from trainer.surveys.files.dates import Dates
 from trainer.surveys.files.floors import floor_number
-from trainer.surveys.files.grouping import Draft
+from trainer.surveys.files.grouping import Draft, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
@@ -101,43 +99,22 @@ class Table:
                 when = self._cell(cells, "scan_id") or self._cell(cells, "time")
                 draft = run.get(when) or run.setdefault(when, Draft(line, self._given(line, cells)))
                 if not is_opted_out(self._cell(cells, "ssid")):
-                    address = _named(
-                        self._whole(line, "address", self._cell(cells, "address")), radio
-                    )
-                    dbm = signal(self._cell(cells, "signal"))
-                    draft.heard.append((address, dbm, self._cell(cells, "age_ms")))
+                    address = self._whole(line, "address", self._cell(cells, "address"))
+                    dbm, age = signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
+                    draft.heard.append((_named(address, radio), dbm, age))
         if other_radios:
             self._origin.warn(
                 f"Leaving out {other_radios.total():,} readings that are neither WiFi nor"
                 f" Bluetooth: {some_of([*other_radios])}."
             )
         self._dates.require_order()
-        scans += self._told_apart([[*run.values()] for run in runs.values()])
+        scans += scans_among(
+            [[*run.values()] for run in runs.values()],
+            self._dates,
+            self._origin,
+            may_count_from_boot=self.layout.has_androids_names,
+        )
         yield from sorted(scans, key=lambda scan: scan.line)
-
-    def _told_apart(self, runs: list[list[Draft]]) -> Iterable[Draft]:
-        drafts = [draft for run in runs for draft in run]
-        is_by_time = "time" in self._roles and not any("scan_id" in one.given for one in drafts)
-        for draft in drafts if is_by_time else ():
-            time = self._dates.read(draft.given.get("time", "0"))
-            draft.time_ms = moment_ms(time or 0.0, None)
-            draft.ticks = draft.time_ms or (time if isinstance(time, float) else _seconds(time))
-        are_times_coarse = is_by_time and grouping.are_whole_minutes(drafts)
-        for draft in drafts:
-            if (
-                draft.repeats() > len(draft.addresses()) / 2 and are_times_coarse
-                if draft.given.keys() & {"scan_id", "time"}
-                else len(draft.addresses()) < len(draft.heard)
-            ):
-                raise InputError(
-                    f"{self._origin.at(draft.line)}, begins several scans at one place, and nothing"
-                    " tells them apart: add a scan_id or time column with seconds, or name one with"
-                    " --column scan_id=HEADER."
-                )
-        if not (is_by_time and grouping.are_times_of_readings(runs)):
-            return drafts
-        self._origin.warn("Its readings each have a time, so a scan ends where an address repeats.")
-        return [scan for run in runs for scan in grouping.joined_into_scans(run)]
 
     def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
         where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
@@ -227,10 +204,6 @@ class Table:
 
 def _named(address: str, radio: Radio | None) -> str:
     return sys.intern(BEACON_PREFIX * (radio is Radio.BLE) + address.strip())
-
-
-def _seconds(time: datetime | None) -> float:
-    return time.timestamp() if time else 0
 
 
 @lru_cache(maxsize=1024)
