@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from schemas.addresses import is_address
 from schemas.dead_letter import Skipped
+from schemas.forms.nested import objects_at
 from schemas.forms.readings import (
     READING_ROLES,
     STALE_MS,
@@ -53,10 +54,13 @@ def scans_in(payload: object, uplink: Fields, server: str) -> list[Fields] | Ski
     if not search.scans:
         return Skipped(detail=f"{server} event with no WiFi or Bluetooth readings")
     scans = []
-    for (time_ms, age_ms, _), readings in search.scans.items():
+    for (time_ms, given_ms, _), readings in search.scans.items():
         scan = uplink | as_fields(readings)
-        if time_ms or (age_ms and received_ms):
-            scan["time"] = time_ms or (received_ms or 0) - age_ms
+        age_ms = given_ms or scan.get("age_ms")
+        if time_ms:
+            scan["time"] = time_ms
+        elif age_ms and received_ms:
+            scan["time"] = received_ms - age_ms
         elif age_ms:
             scan["age_ms"] = age_ms
         scans.append(scan)
@@ -99,9 +103,8 @@ class _Search:
         readings: list[Reading] = []
         own = context
         for item in items:
-            if not isinstance(item, dict) or not _is_reading(
-                item, keys := READING_ROLES.among(item)
-            ):
+            keys = READING_ROLES.among(item) if isinstance(item, dict) else {}
+            if not (isinstance(item, dict) and _is_reading(item, keys)):
                 self.visit(item, context)
                 continue
             self._count(item, KEYS_OF_A_READING)
@@ -161,7 +164,10 @@ class _Search:
 
 
 def _is_reading(entry: Fields, keys: dict[str, str]) -> bool:
-    return "address" in keys and not any(isinstance(one, dict | list) for one in entry.values())
+    """A message may have the tag's own address, beside a list of its readings."""
+    if "address" not in keys or isinstance(entry[keys["address"]], dict | list):
+        return False
+    return not any(objects_at(value) for value in entry.values())
 
 
 def _spread_over(part: Fields, keys: dict[str, str], radio: Radio) -> Iterable[Reading]:

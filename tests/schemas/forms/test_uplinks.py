@@ -52,6 +52,7 @@ def measurement(kind, value, hours_ago=0):
     "payload",
     [
         {"wifi": listed(HEARD, "macAddress"), "mac": D, "rssi": -110, "temperature": -20},
+        [{"mac": D, "rssi": -110, "aps": listed(HEARD, flags=["ESS"])}],
         {"table": {"whatever": [listed(HEARD)]}},
         {"aps": listed(HEARD, type="b/g/n"), "device_type": "BLE tracker"},
         {"wifiBssids": listed(HEARD, "bssid", type="beacon"), "type": "BLE"},
@@ -94,6 +95,7 @@ def test_beacons_are_told_by_a_key_or_by_a_value_beside_them(scans_of, payload):
     [
         ({"age": 90}, 90_000),
         ({"age_ms": 90}, 90),
+        ({"wifi": listed(HEARD, age=HOUR_MS)}, HOUR_MS),
         ({"timestamp": (RECEIVED_MS - HOUR_MS) // 1000}, HOUR_MS),
         ({"time": "2027-01-15T08:00:00+01:00", "age": 5}, HOUR_MS),
         ({"timestamp": 86_400}, 0),
