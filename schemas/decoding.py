@@ -4,7 +4,6 @@ import codecs
 import json
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -56,10 +55,12 @@ def from_fields(
     fields: object, kind: type[ScanT], key: bytes | None = None, record_id: object = None
 ) -> Decoded[ScanT]:
     """The same from parsed JSON."""
-    with suppress(ValidationError):
-        scan = kind.model_validate(fields, extra="allow")
-        if not scan.__pydantic_extra__ or _take_up_synonyms(scan):
-            return [scan]
+    try:
+        scan: ScanT = kind.__pydantic_validator__.validate_python(fields, extra="allow")
+    except ValidationError:
+        return _from_any_form(fields, kind, key, record_id)
+    if not scan.__pydantic_extra__ or _take_up_synonyms(scan):
+        return [scan]
     return _from_any_form(fields, kind, key, record_id)
 
 

@@ -13,6 +13,8 @@ YEAR_2000_MS = 946_684_800_000
 """An earlier time comes from a clock that was never set, or that counts from boot."""
 YEAR_2200_MS = 7_258_118_400_000
 """A later time is in a smaller unit than milliseconds, or is wrong."""
+_EARLIEST_MS, _LATEST_MS = float(YEAR_2000_MS), float(YEAR_2200_MS)
+"""Python compares a float with a float several times faster than with a large int."""
 _TIME: TypeAdapter[float | datetime] = TypeAdapter(
     Annotated[float | AwareDatetime, Field(union_mode="left_to_right")]
 )
@@ -20,7 +22,7 @@ _TIME: TypeAdapter[float | datetime] = TypeAdapter(
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
     """When the scan was taken: by its own clock if that is believable, else by its record's."""
-    if scan.time is not None and (own_ms := moment_ms(scan.time, record_ms)):
+    if (time := scan.time) is not None and (own_ms := moment_ms(time, record_ms)):
         return own_ms
     if record_ms is None or not scan.age_ms:
         return record_ms
@@ -38,9 +40,9 @@ def believable_ms(time: object, record_ms: int | None = None) -> int | None:
 def moment_ms(time: float | datetime, record_ms: int | None) -> int | None:
     """Unix time, or None for a time that no working clock would give."""
     own_ms = time if isinstance(time, float) else time.timestamp()
-    if own_ms < YEAR_2000_MS:  # Seconds.
-        own_ms *= 1000
-    elif own_ms > YEAR_2200_MS:  # Microseconds or nanoseconds.
-        own_ms /= 1e3 if own_ms <= YEAR_2200_MS * 1e3 else 1e6
-    latest_ms = YEAR_2200_MS if record_ms is None else record_ms + MAX_CLOCK_LEAD_MS
-    return round(own_ms) if YEAR_2000_MS <= own_ms <= latest_ms else None
+    if own_ms < _EARLIEST_MS:  # Seconds.
+        own_ms *= 1000.0
+    elif own_ms > _LATEST_MS:  # Microseconds or nanoseconds.
+        own_ms /= 1e3 if own_ms <= _LATEST_MS * 1e3 else 1e6
+    latest_ms = _LATEST_MS if record_ms is None else float(record_ms + MAX_CLOCK_LEAD_MS)
+    return round(own_ms) if _EARLIEST_MS <= own_ms <= latest_ms else None

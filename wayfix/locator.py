@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped
+_as_position = Position.__pydantic_validator__.validate_python
+"""What `model_validate` calls, without its overhead for each position."""
 _Record = tuple[int, int, Decoded[Scan]]
 """Its number, which is its scan's default id, its line, and what it holds."""
 
@@ -105,7 +107,7 @@ class Locator:
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
         while batch := [*starmap(_record, islice(numbered, ROWS_PER_BATCH))]:
             results += [
-                Position.model_validate(result) if isinstance(result, dict) else result
+                _as_position(result) if isinstance(result, dict) else result
                 for result in self._answer(batch)
             ]
         return results
@@ -153,8 +155,6 @@ def _record(number: int, scan: ScanLike) -> _Record:
         scan = scan.encode(errors="surrogatepass")
     if isinstance(scan, bytes):
         return number, number, Row(number, scan).decode(Scan, number)
-    if isinstance(scan, Scan):
-        return number, number, [scan]
     return number, number, from_fields(scan, Scan, DEVICE_OF_LINE % number, number)
 
 

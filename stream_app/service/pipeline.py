@@ -102,6 +102,8 @@ def _answer_by_site(
     by_site = defaultdict(list)
     for query in queries:
         by_site[query.site].append(query)
+    if len(by_site) == 1:
+        return [*_answer(by_site[queries[0].site], sites.get(queries[0].site))]
     answers = {name: iter(_answer(part, sites.get(name))) for name, part in by_site.items()}
     return [next(answers[query.site]) for query in queries]
 

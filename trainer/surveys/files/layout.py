@@ -3,7 +3,6 @@
 import shlex
 import statistics
 from collections.abc import Sequence
-from functools import cache
 
 from schemas.addresses import is_address
 from schemas.scan import BEACON_PREFIX, NOT_HEARD
@@ -36,18 +35,18 @@ class Layout:
         is_survey: bool,
     ) -> None:
         self._header, self._origin = header, origin
-        cells = [*zip(*sample, strict=False)]
-        self._column = cache(lambda at: Column.of(header[at], cells[at] if cells else ()))
+        cells = zip(*sample, strict=False) if sample else [()] * len(header)
+        self._columns = [*map(Column.of, header, cells)]
         columns = ColumnRoles.of(
-            header, options.columns, origin, lambda at: self._column(at).holds_dbm
+            header, options.columns, origin, lambda at: self._columns[at].holds_dbm
         )
         self.roles, self.pairs, self.is_long = columns.roles, columns.pairs, columns.is_long
         self.crs, self.unit = columns.crs, columns.unit
         self._describe()
 
         listed = [self.roles["signal"]] if self.is_long else [pair.signal for pair in self.pairs]
-        candidates = {at: self._column(at) for at in listed or columns.others}
-        own = {at: self._column(at) for at in columns.transmitters}
+        candidates = {at: self._columns[at] for at in listed or columns.others}
+        own = {at: self._columns[at] for at in columns.transmitters}
         self.fillers = fillers_among((candidates | own).values(), is_wide=not listed)
         found = sorted({*holding_signals(candidates, self.fillers), *own})
         self.transmitters = {
@@ -58,12 +57,12 @@ class Layout:
         self.silent = {
             text
             for at in found
-            for text in self._column(at).texts
+            for text in self._columns[at].texts
             if signal(text) in {None, *self.fillers}
         }
         """Texts that are known to mean 'not heard'."""
         ignored = sorted({*columns.unused, *columns.others} - {*found})
-        if cells:
+        if sample:
             self._require_signals(found, [*candidates.values()], ignored)
         if not columns.transmitters:
             self._require_not_long(ignored)
@@ -88,13 +87,13 @@ class Layout:
         self, found: Sequence[int], candidates: Sequence[Column], ignored: Sequence[int]
     ) -> None:
         percentages = [one.name for one in candidates if one.holds_percentages]
-        if len(percentages) > len(found) and not any(self._column(at).holds_dbm for at in found):
+        if len(percentages) > len(found) and not any(self._columns[at].holds_dbm for at in found):
             raise InputError(
                 f"{self._origin} has no column of signals in dBm, such as -61. The numbers under"
                 f" {some_of(percentages)} are all positive, and look like percent: export dBm."
             )
         if not found:
-            unused = [self._header[at] for at in ignored if self._column(at).holds_dbm]
+            unused = [self._header[at] for at in ignored if self._columns[at].holds_dbm]
             cure = f" If {some_of(unused)} is one, pass --column wifi=HEADER." * bool(unused)
             raise InputError(f"{self._origin} has no column of signals in dBm, such as -61.{cure}")
 
@@ -106,7 +105,7 @@ class Layout:
         addresses = [
             self._header[at]
             for at in ignored
-            if self._column(at).holds_addresses or plain(self._header[at]) in NAMES["address"]
+            if self._columns[at].holds_addresses or plain(self._header[at]) in NAMES["address"]
         ]
         if addresses or plain(signals[0]) in NAMES["signal"]:
             address = _quoted("address", addresses[0] if addresses else "HEADER")
@@ -123,13 +122,13 @@ class Layout:
         numeric = [
             self._header[at]
             for at in others
-            if self._column(at).numbers
-            and not self._column(at).words
+            if self._columns[at].numbers
+            and not self._columns[at].words
             and at not in self.transmitters
         ]
         zones = [at for at, name in enumerate(self._header) if plain(name) in _ZONE_NAMES]
         if zones and len(missing) > 1 and len(set(numeric) - {self._header[zones[0]]}) <= 1:
-            names = some_of(sorted(self._column(zones[0]).texts))
+            names = some_of(sorted(self._columns[zones[0]].texts))
             raise InputError(f"{self._origin} names zones ({names}), but {NO_COORDINATES}.")
         if len(numeric) < len(missing):
             numeric = [
@@ -161,7 +160,7 @@ class Layout:
     def _could_be_degrees(self) -> bool:
         """By the middle value, which no stray one moves."""
         return not any(
-            (values := [*self._column(self.roles[axis]).numbers.elements()])
+            (values := [*self._columns[self.roles[axis]].numbers.elements()])
             and statistics.median(map(abs, values)) > most
             for axis, most in MAX_DEGREES.items()
             if axis in self.roles
