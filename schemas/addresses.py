@@ -9,17 +9,19 @@ _PLACEHOLDERS = frozenset({"", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"})
 _RADIOS = "wi-?fi", "wlan", "ble", "bluetooth", "bt", "beacon"
 _WORD = "|".join([*_RADIOS, *NAMES["address"], *NAMES["signal"]])
 # nmcli writes a backslash before each colon, and R an x before a header that starts with a digit.
+# Some apps put the address in brackets after the network's name.
 _ADDRESS = re.compile(
     rf"""
-    (?P<prefix> [\W_]* (?: (?:{_WORD}) [\W_]+ ){{0,3}} ) (?:0?x)?
+    (?: (?P<prefix> [\W_]* (?: (?:{_WORD}) [\W_]+ ){{0,3}} ) (?:0?x)? | [^(\[]+ [(\[] )
     (?: (?P<octets> [0-9a-f]{{1,2}} (?: \\*[-:._ ] [0-9a-f]{{1,2}} ){{5}} )
       | (?P<digits> [0-9a-f]{{12}} | [0-9a-f]{{4}} (?:[-.][0-9a-f]{{4}}){{2}}
                   | [0-9a-f]{{6}}-[0-9a-f]{{6}} ) )
-    (?: [\W_]+ (?:{"|".join(NAMES["signal"])}) ){{0,2}} \W*
+    (?: [\W_]+ (?:{"|".join(NAMES["signal"])}) ){{0,2}} [\s'")\]]*
     """,
     re.VERBOSE,
 )
 _CANONICAL = re.compile(rf"(?:{BEACON_PREFIX})?(?:[0-9a-f]{{2}}:){{5}}[0-9a-f]{{2}}")
+_CELL_ID = re.compile(r"\d{3}[-_:]?\d{2,3}[-_:]\d+[-_:]\d+")
 MAX_ADDRESS_LENGTH = 64
 """Characters, with the words around it."""
 
@@ -39,6 +41,11 @@ def canonical_name(spelling: str) -> str | None:
 def is_address(text: object) -> bool:
     """Whether it is a MAC address, and not some other name."""
     return isinstance(text, str) and bool(_address_in(text.lower()))
+
+
+def is_cell_id(name: str) -> bool:
+    """A mobile network's country and operator, an area, and a cell, as in 26201_410_7731."""
+    return bool(_CELL_ID.fullmatch(name))
 
 
 def _address_in(name: str) -> re.Match[str] | None:

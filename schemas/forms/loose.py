@@ -48,16 +48,16 @@ def tidied(fields: Fields) -> Fields:
     for field, value in fields_meant_by(unknown).items():
         if fields.get(field) in (None, {}, []):
             fields[field] = value
-    return _with_signals(fields)
+    return with_signals(fields)
 
 
 def _are_readings(radio: str, value: object) -> bool:
-    signals = _with_signals({radio: value}).get(radio)
+    signals = with_signals({radio: value}).get(radio)
     checked = _CHECKS[radio].validate_python(signals)
     return checked is not None and (not checked or any(map(is_dbm, checked.values())))
 
 
-def _with_signals(fields: Fields) -> Fields:
+def with_signals(fields: Fields) -> Fields:
     """With each radio's readings as dBm by address."""
     lists = {
         radio: entries for radio in _RADIOS if (entries := _entries(fields.get(radio))) is not None

@@ -39,9 +39,7 @@ async def test_labels_from_kafka_make_a_better_live_version(
         return done.returncode, json.loads(done.stdout)
 
     labels, test = changed_site
-    new = write_json_lines(
-        tmp_path / "new.jsonl", [*labels, *labels[:9], {"device_id": "a", "wifi": {}}]
-    )
+    new = write_json_lines(tmp_path / "new.jsonl", [*labels, *labels[:9], {"device_id": "a"}])
     wayfix("replay", new, "--labels", env=env)
     dry = await asyncio.to_thread(replace(job, dry_run=True).run, gathers=True)
     assert (dry.outcome, len(job.store.imports()), len(registry.versions("default"))) == (

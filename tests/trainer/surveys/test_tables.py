@@ -48,6 +48,21 @@ def test_a_filler_is_found_beside_blanks_beside_another_and_in_one_row(saved):
     assert scans_of(saved("a,b,c\n-50,-100,-70\n"))[0].wifi == {"a": -50, "c": -70}
 
 
+def test_a_stronger_constant_that_fills_most_of_a_table_is_a_filler_too(saved):
+    rows = "".join(f"{at},0,-90,{-50 - at},-90\n{at},1,{-60 - at},-90,-90\n" for at in range(9))
+    assert len(read_survey(saved("x,y,a,b,c\n" + rows)).readings.dbm) == 18
+
+
+def test_files_that_were_joined_end_to_end_are_one_table(saved):
+    assert read_survey(saved(wide() * 2)).readings.dbm.tolist() == DBM * 2
+
+
+def test_listed_readings_may_stand_beside_coordinates_under_any_name(saved):
+    record = {"lat": 52.5, "lon": 13.4, "wifi": [{"bssid": A, "level": -50}]}
+    survey = read_survey(saved(json.dumps(record), "s.jsonl"))
+    assert (survey.access_points.names, survey.xy.tolist()) == ([A], [[13.4, 52.5]])
+
+
 def test_very_weak_signals_are_no_filler(saved):
     weak = [-98, -100, -99, -104, -101]
     assert sorted(read_survey(saved(wide(AP4=weak))).readings.dbm) == sorted(DBM + weak)
@@ -63,6 +78,7 @@ def test_very_weak_signals_are_no_filler(saved):
         ["LTE RSRP"],
         ["cell_1_rssi"],
         ["gsm_dBm"],
+        ["26201_410_7731"],
         ["orientation_y"],
     ],
 )
@@ -91,6 +107,7 @@ def test_numbered_columns_pair_addresses_with_signals(saved):
 
 def test_a_long_tables_types_tell_wifi_from_beacons_and_from_the_rest(saved, caplog):
     kinds = {A: "b/g/n", B: "BSS", C: "BLE", D: "BT", "26201_5_9": "LTE", "x": "magnetometer"}
+    kinds["262-01-410-7731"] = ""
     text = (
         "Stumbler-1.4,release=2,device=x\n"
         "MAC,SSID,FirstSeen,RSSI,CurrentLatitude,CurrentLongitude,Type\n"
@@ -101,7 +118,7 @@ def test_a_long_tables_types_tell_wifi_from_beacons_and_from_the_rest(saved, cap
     assert survey.access_points.names == [A, B, f"ble:{C}", f"ble:{D}"]
     assert (survey.crs, survey.xy.tolist()) == ("EPSG:4326", [[13.4, 52.5]])
     assert survey.time_s.tolist() == [1_800_000_000]
-    assert "2 readings that are neither WiFi nor Bluetooth: LTE, magnetometer" in caplog.text
+    assert "3 readings that are neither WiFi nor Bluetooth: LTE, magnetometer, cell" in caplog.text
 
 
 def test_level_is_the_signal_or_the_floor_by_what_it_holds(saved):

@@ -55,7 +55,7 @@ def test_unusable_surveys_are_refused(tiny):
         train([tiny.take(np.arange(3))], Recipe.PAPER)
     with pytest.raises(InputError, match="too few places"):
         train([replace(tiny, xy=tiny.xy * 0)], Recipe.PAPER)
-    with pytest.raises(InputError, match="stray coordinate"):
+    with pytest.raises(InputError, match="farthest scan is at x=4000000, y=0, in scan"):
         train([replace(tiny, xy=np.vstack([tiny.xy[1:], [4e6, 0]]))], Recipe.PAPER)
     with pytest.raises(InputError, match="no coordinate system"):
         train([tiny], Recipe.PAPER, facts=SiteFacts(crs="EPSG:1"))

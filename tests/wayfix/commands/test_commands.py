@@ -71,7 +71,7 @@ def test_publish_promote_and_roll_back(env, model, model_folder, registry, tmp_p
     assert live() == [mercator.version]
     wayfix("rollback", "--site", "depot", env=env)
     assert f"{model.version}  live" in wayfix("versions", "--site", "depot", env=env).stdout
-    assert "no version 'abc'" in refusal("promote", "abc", "--force", env=env)
+    assert "no version 'abc'" in refusal("promote", "abc", "--site", "depot", "--force", env=env)
 
     damaged = shutil.copytree(model_folder, tmp_path / "damaged")
     (damaged / "arrays.safetensors").write_bytes(b"")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from schemas import vocabulary
+from schemas.addresses import is_cell_id
 from schemas.vocabulary import LATITUDES, LONGITUDES, READINGS, Radio, numbered_readings, words
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
@@ -36,7 +37,7 @@ _MEASURE = re.compile(
 )
 _QUALIFIER = re.compile(
     r"\d+|[a-z]|cm|ft|deg|db|bm|dbm|ut|rssi?|signal|strength|level|field|axis|raw|mean|avg|value"
-    r"|sensor|uncalibrated|linear|serving|neighbou?r|tower"
+    r"|sensor|uncalibrated|linear|serving|neighbou?r|tower|north|east|total|magnitude|intensity"
 )
 
 
@@ -93,7 +94,8 @@ class ColumnRoles:
         crs, unit = None, None
         if {"x", "y"} <= roles.keys():
             unit = unit_in(header[roles["x"]], header[roles["y"]], origin)
-            if names[roles["x"]] in LATITUDES or names[roles["y"]] in LONGITUDES:
+            x_words, y_words = ({*words(header[roles[axis]])} for axis in "xy")
+            if x_words & {*LATITUDES} or y_words & {*LONGITUDES}:
                 origin.warn("Its x is called latitude or its y longitude: x must be the longitude.")
         if "x" in roles and names[roles["x"]] in LONGITUDES and not unit:
             crs = UJI_CRS if {"wap001", "buildingid", "phoneid"} <= set(names) else DEGREES
@@ -169,6 +171,7 @@ def _other_measures(header: Sequence[str]) -> set[int]:
         if name in not_signals
         or (name[:-1] in vectors and name[-1] in "xyz" and not vocabulary.radio_named(name))
         or _MEASURE.fullmatch(name)
+        or is_cell_id(header[at])
         or _is_measure(words(re.sub(r"[(\[].*", "", header[at])))
     }
 

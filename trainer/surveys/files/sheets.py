@@ -2,12 +2,15 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TextIO
 
 from pydantic_core import from_json
 
+from schemas.forms.loose import with_signals
+from schemas.forms.readings import FormError
 from schemas.scan import BEACON_PREFIX
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import KNOWN_NAMES, plain
@@ -52,7 +55,8 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
     if delimiter == " ":
         rest = chain(line.lstrip("# ").rstrip(" \r\n") + "\n" for line in rest)
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
-    header = [name.strip() for name in next(reader, [])]
+    as_written = next(reader, [])
+    header = [name.strip() for name in as_written]
     if not header:
         raise InputError(f"{origin} is empty.")
     if _holds_signals(header):
@@ -61,7 +65,9 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
             " the columns, such as x,y,floor and then each access point's address."
         )
     header[0] = header[0].removeprefix("# ")  # As numpy and other tools mark a header.
-    rows = ((skipped + reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+    # Files that were joined end to end have the header again.
+    filled = (cells for cells in reader if any(map(str.strip, cells)) and cells != as_written)
+    rows = ((skipped + reader.line_num, cells) for cells in filled)
     return Sheet(header, rows, has_decimal_commas=delimiter != ",")
 
 
@@ -107,11 +113,16 @@ def json_sheet(read_rows: Callable[[], Iterable[Row]], origin: Origin) -> Sheet:
 def flat_record(line: bytes) -> dict[str, Any] | None:
     """A JSON object with its label's and its readings' keys beside its own."""
     try:
-        record = from_json(line)
+        parsed = from_json(line)
     except ValueError:
         return None
-    if not isinstance(record, dict):
+    if not isinstance(parsed, dict):
         return None
+    record: dict[str, Any] = parsed
+    with suppress(FormError):
+        # A table has no place for each reading's age, and none must be lost unseen.
+        if "reading_ages_ms" not in (tidy := with_signals({**record})):
+            record = tidy
     for name, prefix in ("label", ""), ("wifi", ""), ("ble", BEACON_PREFIX):
         if isinstance(record.get(name), dict):
             record |= {prefix + key: value for key, value in record.pop(name).items()}

@@ -14,7 +14,9 @@ from stream_app.engine.inputs.readings import SILENT_DBM
 STRONGEST_TYPICAL_DBM = -15
 """A column whose numbers are mostly above this holds something other than signals."""
 STRONGEST_FILLER_DBM = -95
-"""A frequent value above this may be a real signal, so it is never taken for 'not heard'."""
+"""A frequent value above this may be a real signal."""
+STRONGEST_FLOOR_DBM = -80
+"""Up to this, the weakest value of all means 'not heard' too, if it fills most of a wide table."""
 CUSTOMARY_FILLERS = frozenset({-1, -99, *range(-100, SILENT_DBM, -5)})
 """What people write for 'not heard', of the values that a radio could also report."""
 NEIGHBOURS_DB = 3
@@ -86,7 +88,8 @@ def fillers_among(columns: Iterable[Column], *, is_wide: bool) -> list[float]:
             blanks += column.blanks
     cells, lowest = numbers.total() + blanks, min(numbers, default=0)
     # A wide table with no blanks must say 'not heard' in some other way.
-    fewest = 1 if is_wide and not blanks else FEWEST_FILLERS
+    is_dense = is_wide and not blanks
+    fewest = 1 if is_dense else FEWEST_FILLERS
 
     def is_filler(value: float, count: int) -> bool:
         if value <= SILENT_DBM:
@@ -94,6 +97,12 @@ def fillers_among(columns: Iterable[Column], *, is_wide: bool) -> list[float]:
         # No real signal fills half of the cells, nor a tenth if it is the weakest of all.
         least = cells / (10 if value == lowest and not blanks else 2)
         if value <= STRONGEST_FILLER_DBM and count > max(1, least):
+            return True
+        if (
+            is_dense
+            and value == lowest <= STRONGEST_FLOOR_DBM
+            and count > max(cells / 2, FEWEST_FILLERS)
+        ):
             return True
         if count < fewest or not (value in CUSTOMARY_FILLERS or (value > 0 and count > 1)):
             return False

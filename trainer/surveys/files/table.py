@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from schemas.addresses import is_cell_id
 from schemas.forms.readings import is_opted_out, strongest_wins
 from schemas.scan import BEACON_PREFIX, tidy_name
 from schemas.times import moment_ms
@@ -91,8 +92,8 @@ class Table:
         for line, cells in self._rows:
             if not self._fits(cells):
                 scans.append(self._misfit(line, cells))
-            elif (radio := radio_named(self._cell(cells, "radio"))) is Radio.OTHER:
-                other_radios[self._cell(cells, "radio")] += 1
+            elif (radio := self._radio(cells)) is Radio.OTHER:
+                other_radios[self._cell(cells, "radio") or "cell towers"] += 1
             else:
                 run = runs[self._device_and_place(cells)]
                 # Under a scan's id, each reading may have a time of its own.
@@ -115,6 +116,11 @@ class Table:
             may_count_from_boot=self.layout.has_androids_names,
         )
         yield from sorted(scans, key=lambda scan: scan.line)
+
+    def _radio(self, cells: Sequence[str]) -> Radio | None:
+        if radio := radio_named(self._cell(cells, "radio")):
+            return radio
+        return Radio.OTHER if is_cell_id(self._cell(cells, "address")) else None
 
     def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
         where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
