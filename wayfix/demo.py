@@ -64,10 +64,8 @@ def run_demo(
             del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="wayfix-demo-") as scratch:
         survey_file, scans_file = files or write_example(Path(scratch))
-        survey, truth = (
-            read_survey(survey_file),
-            read_every_site(ScanFile(scans_file, kind=LabelledScan)),
-        )
+        survey = read_survey(survey_file)
+        truth = read_every_site(ScanFile(scans_file, kind=LabelledScan))
         log.info("Starting Kafka and Redis.")
         with Stack.running(Path(scratch)) as stack:
             settings = stack.settings()

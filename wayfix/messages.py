@@ -10,8 +10,9 @@ from trainer.surveys.files.scan_file import ScanFile
 
 
 def file_messages(file: ScanFile, site: str | None = None) -> Iterator[list[Message]]:
+    """Labels that can be read only once are checked as they go. `require_labels` checks others."""
     for first, rows in file.numbered_batches():
-        if file.kind is LabelledScan:
+        if file.kind is LabelledScan and not file.can_be_read_again:
             _require_labels(file, rows)
         yield [
             message

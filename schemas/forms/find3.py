@@ -26,7 +26,7 @@ def to_scans(fields: Fields, _key: str | None) -> list[Fields] | None:
     if zone := _folded(fields.get("l")):
         label = fields.get("label") or {}
         own["label"] = {"zone": zone} | label if isinstance(label, dict) else label
-    return [fields | own]
+    return [own]
 
 
 def site_among(scan: Scan, sites: Collection[str]) -> str | None:

@@ -136,11 +136,10 @@ class Registry(Pointers, Refusals):
     def fetch_live(self, site: str) -> Model:
         if (version := self.active(site)) is None:
             sites = self.sites()
+            others = f" {known_sites(sites)}" if sites and site not in sites else ""
             raise InputError(
                 f"Site {site!r} has no live version: make one with `wayfix train` and"
-                " `wayfix publish --activate`, or restore one with `wayfix import`."
-                + f" {known_sites(sites)}"
-                * (bool(sites) and site not in sites)
+                f" `wayfix publish --activate`, or restore one with `wayfix import`.{others}"
             )
         return self.fetch(site, version)
 

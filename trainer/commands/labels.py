@@ -64,8 +64,8 @@ def _store_of(named: str | None, *, only_warn: bool) -> "LabelStore":
 
     settings, site = site_settings(named)
     store = LabelStore(settings.labels_dir, site)
-    if not store.has_imports and (named or stored_sites(settings.labels_dir)):
-        require_site(site, stored_sites(settings.labels_dir), only_warn=only_warn)
+    if not store.has_imports and ((known := stored_sites(settings.labels_dir)) or named):
+        require_site(site, known, only_warn=only_warn)
     return store
 
 

@@ -77,12 +77,12 @@ class ColumnRoles:
     ) -> Self:
         names = [plain(name) for name in header]
         given = [(role, at) for role, wanted in named for at in _called(wanted, header)]
-        roles = _roles(header, given, origin, holds_dbm)
+        roles = _roles(header, names, given, origin, holds_dbm)
         _require_named(roles, named, header, origin)
         transmitters = {at: Radio(role) for role, at in given if role in READINGS}
         ignored = {at for role, at in given if role == IGNORE}
         taken = {*roles.values(), *transmitters}
-        free = {header[at]: at for at in range(len(header)) if at not in taken | ignored}
+        free = {name: at for at, name in enumerate(header) if at not in taken and at not in ignored}
         pairs = [
             NumberedPair(free[address], free[signal], radio)
             for address, signal, radio in numbered_readings(free)
@@ -90,7 +90,9 @@ class ColumnRoles:
         ]
         taken.update(at for pair in pairs for at in pair[:2])
         rest = [at for at in range(len(header)) if at not in taken]
-        unused = set(rest) if pairs or "address" in roles else ignored | _other_measures(header)
+        unused = (
+            set(rest) if pairs or "address" in roles else ignored | _other_measures(header, names)
+        )
         crs, unit = None, None
         if {"x", "y"} <= roles.keys():
             unit = unit_in(header[roles["x"]], header[roles["y"]], origin)
@@ -117,11 +119,11 @@ class ColumnRoles:
 
 def _roles(
     header: Sequence[str],
+    names: Sequence[str],
     given: Sequence[tuple[str, int]],
     origin: Origin,
     holds_dbm: Callable[[int], bool],
 ) -> dict[str, int]:
-    names = [plain(name) for name in header]
     roles, taken = {role: at for role, at in given if role in NAMES}, {at for _, at in given}
     has_addresses = "address" in roles or not set(names).isdisjoint(NAMES["address"])
     for role, choices in NAMES.items():
@@ -158,10 +160,9 @@ def _require_named(
             )
 
 
-def _other_measures(header: Sequence[str]) -> set[int]:
+def _other_measures(header: Sequence[str], names: Sequence[str]) -> set[int]:
     """The columns that are named like something else than an access point."""
     not_signals = KNOWN_NAMES - {name for role in LONG_ROLES for name in NAMES[role]}
-    names = [plain(name) for name in header]
     # A vector, such as a magnetometer's, has a column for each axis: `mx`, `my` and `mz`.
     axes = Counter(name[:-1] for name in set(names) if name.endswith(("x", "y", "z")))
     vectors = {stem for stem, count in axes.items() if count == len("xyz")} - {*NAMES["address"]}

@@ -90,8 +90,8 @@ class ScanFile:
     def batches(self) -> Iterator[list[Row]]:
         with self._reading(), ExitStack() as cleanup:
             content = self._content(cleanup)
-            if not isinstance(content, Sheet) and self.can_be_read_again and self._is_flat():
-                content = json_sheet(lambda: chain.from_iterable(self._records()), self.origin)
+            if not isinstance(content, Sheet) and self.can_be_read_again:
+                content = self._sheet_if_flat(content)
             if isinstance(content, Sheet):
                 is_survey = self.kind is LabelledScan
                 table = Table(content, self._options, self.origin, is_survey=is_survey)
@@ -149,6 +149,13 @@ class ScanFile:
         records = enumerate(chain.from_iterable(parts), 1)
         return in_batches(Row(at, to_json(_as_sent(record))) for at, record in records)
 
+    def _sheet_if_flat(self, batches: Iterator[list[Row]]) -> Sheet | Iterator[list[Row]]:
+        if not (first := next(batches, None)):
+            return batches
+        if self._is_flat(first[:ROWS_THAT_SHOW_THE_FORM]):
+            return json_sheet(lambda: chain.from_iterable(self._records()), self.origin)
+        return chain([first], batches)
+
     def _records(self) -> Iterator[list[Row]]:
         """From the start again."""
         with ExitStack() as cleanup:
@@ -160,10 +167,9 @@ class ScanFile:
             return self._suffix in CSV_SUFFIXES
         return not _JSON_LINE.search(head) and bool(_TABLE_LINE.search(head))
 
-    def _is_flat(self) -> bool:
+    def _is_flat(self, rows: list[Row]) -> bool:
         """None of the first records is a scan, and the first has keys like a table's headers."""
-        rows = next(self._records(), [])[:ROWS_THAT_SHOW_THE_FORM]
-        if not rows or any(isinstance(one, Scan) for row in rows for one in row.decode(self.kind)):
+        if any(isinstance(one, Scan) for row in rows for one in row.decode(self.kind)):
             return False
         record = flat_record(rows[0].value) or {}
         if self.kind is not LabelledScan and b'"wifi"' in rows[0].value:

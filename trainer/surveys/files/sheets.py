@@ -51,9 +51,9 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), origin)
     skipped, delimiter = _find_header(top)
-    rest = chain(top[skipped:], lines)
+    rest: Iterable[str] = chain(top[skipped:], lines)
     if delimiter == " ":
-        rest = chain(line.lstrip("# ").rstrip(" \r\n") + "\n" for line in rest)
+        rest = (line.lstrip("# ").rstrip(" \r\n") + "\n" for line in rest)
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
     as_written = next(reader, [])
     header = [name.strip() for name in as_written]
