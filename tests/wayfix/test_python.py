@@ -120,3 +120,11 @@ def test_a_callers_module_that_hides_a_package_is_named_with_the_cure(tmp_path, 
     last = done.stderr.splitlines()[-1]
     assert last.startswith(f"ImportError: {tmp_path / own.partition('/')[0]} hides")
     assert "rename it" in last
+
+
+def test_an_empty_row_of_a_table_keeps_its_place_among_the_answers(walk_scans, model_folder):
+    frame = pd.DataFrame([scan["wifi"] for scan in walk_scans[:2]], index=[10, 30])
+    locator = Locator.load(model_folder)
+    answers = locator.locate(frame.reindex([10, 20, 30]))
+    assert answers.status.to_dict() == {10: "located", 20: "no_fix", 30: "located"}
+    assert answers.x.dropna().to_dict() == locator.locate(frame).x.to_dict()

@@ -144,7 +144,9 @@ class ScanFile:
         else:
             schema, batches = self._source.schema, self._source.to_batches
         if not any(column.type.num_fields for column in schema):
-            return arrow_sheet(schema.names, batches, self.origin)
+            # Answers to a program's table are matched with its rows by their order.
+            is_aligned = self.kind is Scan and not isinstance(self._source, Path)
+            return arrow_sheet(schema.names, batches, self.origin, keep_empty_rows=is_aligned)
         parts = (batch.to_pylist(maps_as_pydicts="lossy") for batch in batches(ROWS_PER_BATCH))
         records = enumerate(chain.from_iterable(parts), 1)
         return in_batches(Row(at, to_json(_as_sent(record))) for at, record in records)

@@ -71,7 +71,9 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
     return Sheet(header, rows, has_decimal_commas=delimiter != ",")
 
 
-def arrow_sheet(header: list[str], batches: ArrowBatches, origin: Origin) -> Sheet:
+def arrow_sheet(
+    header: list[str], batches: ArrowBatches, origin: Origin, *, keep_empty_rows: bool
+) -> Sheet:
     _limit_columns(len(header), origin)
 
     def rows() -> Iterator[Sequence[str]]:
@@ -81,7 +83,7 @@ def arrow_sheet(header: list[str], batches: ArrowBatches, origin: Origin) -> She
 
     if not header:
         raise InputError(f"{origin} has no columns.")
-    numbered = (row for row in enumerate(rows(), 1) if any(row[1]))
+    numbered = (row for row in enumerate(rows(), 1) if keep_empty_rows or any(row[1]))
     return Sheet([name.strip() for name in header], numbered)
 
 

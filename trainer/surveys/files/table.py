@@ -48,7 +48,7 @@ class Table:
         self._has_decimal_commas = sheet.has_decimal_commas
         sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
         self._rows = chain(sample, sheet.rows)
-        fitting = [cells for _, cells in sample if self._fits(cells)]
+        fitting = [cells for _, cells in sample if self._fits(cells) and any(cells)]
         self.layout = Layout(sheet.header, fitting, options, origin, is_survey=is_survey)
         self._roles, self._unheard = self.layout.roles, {None, *self.layout.fillers}
         self._dates = Dates(options.date_order, origin)
@@ -92,6 +92,8 @@ class Table:
         for line, cells in self._rows:
             if not self._fits(cells):
                 scans.append(self._misfit(line, cells))
+            elif not any(cells):
+                continue
             elif (radio := self._radio(cells)) is Radio.OTHER:
                 other_radios[self._cell(cells, "radio") or "cell towers"] += 1
             else:
