@@ -28,9 +28,17 @@ MAX_CONTAINERS = 10_000
 
 
 def decode(
-    value: bytes | None, kind: type[ScanT], key: bytes | None = None, record_id: object = None
+    value: bytes | None,
+    kind: type[ScanT],
+    key: bytes | None = None,
+    record_id: object = None,
+    device_id: str | None = None,
 ) -> Decoded[ScanT]:
-    """Of several scans, those with no id get `record_id` and their number."""
+    """Of several scans, those with no id get `record_id` and their number.
+
+    `key` names the device only for a form that has no place for one, and `device_id` for any scan
+    that names none.
+    """
     if value is None:
         return [Invalid(reason=InvalidReason.DECODE, detail="the record is null")]
     if len(value) > MAX_CONTAINERS and (limit := _limit_passed(value)):
@@ -48,7 +56,7 @@ def decode(
         if is_complete and (not scan.__pydantic_extra__ or _take_up_synonyms(scan)):
             return [scan]
     fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
-    return _from_any_form(fields, kind, key, record_id)
+    return _from_any_form(fields, kind, key, record_id, device_id)
 
 
 def from_fields(
@@ -65,7 +73,11 @@ def from_fields(
 
 
 def _from_any_form(
-    fields: object, kind: type[ScanT], key: bytes | None, record_id: object
+    fields: object,
+    kind: type[ScanT],
+    key: bytes | None,
+    record_id: object,
+    device_id: str | None = None,
 ) -> Decoded[ScanT]:
     if not isinstance(fields, Mapping):
         return [Invalid(reason=InvalidReason.SCHEMA, detail="a scan must be a JSON object")]
@@ -78,7 +90,7 @@ def _from_any_form(
     if len(scans) > 1 and record_id is not None:
         for number, scan in enumerate(scans, 1):
             scan["scan_id"] = scan.get("scan_id") or f"{record_id}:{number}"
-    return [_checked(scan, kind) for scan in scans]
+    return [_checked(scan, kind, device_id) for scan in scans]
 
 
 def _limit_passed(value: bytes) -> str | None:
@@ -99,9 +111,12 @@ def _take_up_synonyms(scan: Scan) -> bool:
     return meant.keys().isdisjoint(READINGS)
 
 
-def _checked(fields: Fields, kind: type[ScanT]) -> ScanT | Invalid:
+def _checked(fields: Fields, kind: type[ScanT], device_id: str | None) -> ScanT | Invalid:
     try:
-        return kind.model_validate(tidied(fields))
+        fields = tidied(fields)
+        if device_id and fields.get("device_id") in (None, ""):
+            fields["device_id"] = device_id
+        return kind.model_validate(fields)
     except FormError as error:
         return _invalid_form(error)
     except ValidationError as error:

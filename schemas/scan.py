@@ -25,6 +25,7 @@ BLUETOOTH_NOT_HEARD = 127
 """Bluetooth's own value for a signal strength that is not available."""
 BEACON_PREFIX = "ble:"
 """Starts a beacon's name among access points, since one address may belong to both radios."""
+NO_RADIO = "wifi: Field required, unless the scan has ble"
 NOTHING_SAID = math.nan, math.nan, math.nan
 """What `Motion.metres` gives for a device whose sensors say nothing."""
 
@@ -132,7 +133,7 @@ class Scan(_Input):
         if wifi := self.wifi:
             _refuse_percentages("wifi", wifi)
         elif self.ble is None and "wifi" not in self.model_fields_set:
-            raise ValueError("wifi: Field required, unless the scan has ble")
+            raise ValueError(NO_RADIO)
         if self.ble:
             _refuse_percentages("ble", self.ble)
             if len(self.wifi) + len(self.ble) > MAX_READINGS:

@@ -1,6 +1,9 @@
 """A record as the pipeline sees it, whatever transport brought it, and the scans in it."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
 
 from schemas import Invalid, Scan, Skipped
 from schemas.decoding import decode
@@ -38,12 +41,20 @@ def decode_record(
 ) -> list[DecodedRecord | Invalid | Skipped]:
     if record.problem:
         return [record.problem]
-    decoded: list[DecodedRecord | Invalid | Skipped] = []
-    for scan in decode(record.value, kind, record.key, record.id):
-        if isinstance(scan, Scan):
-            site, scan_id = scan.site or record.site or default_site, scan.scan_id or record.id
-            time_ms = scan_time_ms(scan, record.time_ms)
-            decoded.append(DecodedRecord(scan, site, scan_id, time_ms, record))
-        else:
-            decoded.append(scan)
-    return decoded
+    return [
+        with_record(scan, record, default_site) if isinstance(scan, Scan) else scan
+        for scan in decode(record.value, kind, record.key, record.id)
+    ]
+
+
+def with_record(scan: Scan, record: Record, default_site: str) -> DecodedRecord:
+    site, scan_id = scan.site or record.site or default_site, scan.scan_id or record.id
+    return DecodedRecord(scan, site, scan_id, scan_time_ms(scan, record.time_ms), record)
+
+
+def message_of(scan: Scan, site: str | None, settled: dict[str, Any] | None = None) -> Message:
+    """In Wayfix's own form. `site` is for a scan that names none."""
+    fields = scan.model_dump(exclude_none=True) | (settled or {})
+    if site and not scan.site:
+        fields["site"] = site
+    return scan.device_id.encode(), to_json(fields)

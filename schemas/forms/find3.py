@@ -16,14 +16,14 @@ def to_scans(fields: Fields, _key: str | None) -> list[Fields] | None:
     if sensors and not radios:
         raise unreadable("s: there are no readings", sensors)
     own = {
-        "device_id": _folded(fields.get("d")),
-        "site": _folded(fields.get("f")) or None,
+        "device_id": folded(fields.get("d")),
+        "site": folded(fields.get("f")) or None,
         "find3_family": fields.get("f") or None,
         "time": fields.get("t"),
         "wifi": radios.get("wifi") or {},
         "ble": radios.get("ble"),
     }
-    if zone := _folded(fields.get("l")):
+    if zone := folded(fields.get("l")):
         label = fields.get("label") or {}
         own["label"] = {"zone": zone} | label if isinstance(label, dict) else label
     return [own]
@@ -36,9 +36,9 @@ def site_among(scan: Scan, sites: Collection[str]) -> str | None:
     for name in scan.find3_family, scan.site:
         if name in sites:
             return name
-    return min((name for name in sites if _folded(name) == scan.site), default=scan.site)
+    return min((name for name in sites if folded(name) == scan.site), default=scan.site)
 
 
-def _folded(name: object) -> object:
+def folded(name: object) -> object:
     """As find3's own server keeps names."""
     return name.strip().lower() if isinstance(name, str) else name

@@ -41,6 +41,12 @@ class Backlog:
         while records := await asyncio.wait_for(self._next(), READ_TIMEOUT_S):
             yield records
 
+    async def size(self) -> int:
+        """How many offsets are left to read."""
+        async with asyncio.timeout(READ_TIMEOUT_S):
+            left = [end - await self._consumer.position(one) for one, end in self._ends.items()]
+        return sum(max(0, count) for count in left)
+
     def finish(self, partition: TopicPartition) -> None:
         """Reads no more of it."""
         self._finished.add(partition)

@@ -113,6 +113,9 @@ class Sender:
             # Stopping flushes, which never ends while the broker is away.
             await asyncio.wait([asyncio.create_task(self._producer.stop())], timeout=2)
 
+    async def is_in_reach(self) -> bool:
+        return bool(await self._producer.client.force_metadata_update())
+
     async def send(self, topic: str, messages: Iterable[Message]) -> None:
         """Returns once Kafka has acknowledged them all. Those with one key keep their order."""
         partitions = len(await self._producer.partitions_for(topic))

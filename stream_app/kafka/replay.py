@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
-from schemas import DeadLetter, Scan
+from schemas import DeadLetter, LabelledScan, Scan
 from schemas.decoding import decode
 from schemas.scan import MAX_RECORD_BYTES
 from schemas.times import scan_time_ms
@@ -18,7 +18,7 @@ from stream_app.kafka.clients import Sender
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.records import record_id
 from stream_app.kafka.topics import require_topics
-from stream_app.records import Message
+from stream_app.records import Message, message_of
 from stream_app.settings import Settings
 
 ACK_WAIT_IN_TIMEOUTS = 4
@@ -61,13 +61,10 @@ def letter_messages(letter: DeadLetter, site: str | None) -> list[Message]:
 
 
 def _message(value: bytes, scan: Scan, settled: dict[str, Any], site: str | None) -> Message:
-    """In Wayfix's own form, with the label that a `Scan` has no place for."""
-    fields = scan.model_dump(exclude_none=True) | settled
-    if site and not scan.site:
-        fields["site"] = site
-    if "label" not in fields and b'"label"' in value:
-        fields["label"] = from_json(value.removeprefix(BOM_UTF8)).get("label")
-    return scan.device_id.encode(), to_json(fields)
+    """With the label that a `Scan` has no place for."""
+    if not isinstance(scan, LabelledScan) and b'"label"' in value:
+        settled = settled | {"label": from_json(value.removeprefix(BOM_UTF8)).get("label")}
+    return message_of(scan, site, settled)
 
 
 async def replay(

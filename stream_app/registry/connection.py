@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -14,6 +14,7 @@ from redis.exceptions import (
     ClusterDownError,
     RedisClusterException,
     RedisError,
+    ResponseError,
 )
 
 from stream_app.errors import InputError, ServerError
@@ -65,6 +66,13 @@ class Connection:
             url = urlsplit(self._settings.redis.get_secret_value())
             address = url.netloc.rpartition("@")[2] or url.path  # Without the password.
             raise ServerError(f"Cannot use Redis at {address}: {self._cause(error)}.") from error
+
+    def eviction_policy(self) -> str | None:
+        """None if Redis has no limit on its memory, or does not tell this user."""
+        with self._redis() as redis, suppress(ResponseError):
+            memory = redis.info("memory")
+            return memory.get("maxmemory_policy") if memory.get("maxmemory") else None
+        return None
 
     def _cause(self, error: Exception) -> str:
         said = _NOT_THE_CAUSE.sub("", str(error))

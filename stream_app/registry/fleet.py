@@ -1,57 +1,101 @@
-"""What workers say of themselves: the versions that they serve, and the drift that they see."""
+"""What workers and APIs say of themselves, such as the versions served and the drift seen."""
 
+import os
+import socket
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from stream_app.engine.drift.monitor import Drift
+from stream_app.engine.drift.summary import Drift
 from stream_app.registry.connection import Connection
-from stream_app.registry.keys import workers_key
+from stream_app.registry.keys import heartbeats_key
 
-STALE_AFTER_S = 6
-"""A worker that has missed three heartbeats is taken to have gone."""
+HEARTBEAT_S = 2
+"""Between reports when nothing has changed."""
+STALE_AFTER_S = 3 * HEARTBEAT_S
+"""A process that has missed three heartbeats is taken to have gone."""
 DRIFT_DAYS = 60
 """Long enough to compare this month with the last."""
+
+
+class ShadowResults(BaseModel):
+    """How a shadow's answers have compared with the live version's."""
+
+    outcomes: dict[str, int] = Field(default_factory=dict)
+    both_located: int = 0
+    distance_m: float = 0
+    """Summed over the scans that both located."""
+
+    def __add__(self, other: "ShadowResults") -> "ShadowResults":
+        return ShadowResults(
+            outcomes=Counter(self.outcomes) + Counter(other.outcomes),
+            both_located=self.both_located + other.both_located,
+            distance_m=self.distance_m + other.distance_m,
+        )
 
 
 class SiteStatus(BaseModel):
     serving: str | None = None
     shadowing: str | None = None
+    shadow_results: ShadowResults | None = None
     refused: dict[str, str] = Field(default_factory=dict)
     """Why, by version."""
 
 
-class WorkerStatus(BaseModel):
-    name: str
-    only_sites: list[str]
-    """Empty for a worker that serves any."""
-    sites: dict[str, SiteStatus]
+class Heartbeat(BaseModel):
+    key_name: ClassVar[str]
+
+    name: str = Field(default_factory=lambda: f"{socket.gethostname()}-{os.getpid()}")
     seen_at: float = 0
     """By Redis's clock, so that machines' clocks need not agree."""
 
 
+class WorkerStatus(Heartbeat):
+    key_name = "workers"
+
+    only_sites: list[str]
+    """Empty for a worker that serves any."""
+    sites: dict[str, SiteStatus]
+
+
+class ApiStatus(Heartbeat):
+    key_name = "apis"
+
+    address: str
+    is_ready: bool = False
+    problems: list[str] = Field(default_factory=list)
+
+
+HeartbeatT = TypeVar("HeartbeatT", bound=Heartbeat)
+
+
 class Fleet(Connection):
-    def report(self, status: WorkerStatus) -> None:
+    def report(self, status: Heartbeat) -> None:
         with self._redis() as redis:
             stamped = status.model_copy(update={"seen_at": redis.time()[0]})
-            redis.hset(workers_key(self._prefix), status.name, stamped.model_dump_json())
+            redis.hset(self._key_of(type(status)), status.name, stamped.model_dump_json())
 
-    def leave(self, name: str) -> None:
+    def leave(self, status: Heartbeat) -> None:
         with self._redis() as redis:
-            redis.hdel(workers_key(self._prefix), name)
+            redis.hdel(self._key_of(type(status)), status.name)
+
+    def running(self, kind: type[HeartbeatT]) -> list[HeartbeatT]:
+        return self._statuses(kind)[0]
 
     def workers(self, site: str) -> dict[str, SiteStatus]:
         """Those that are running and follow the site, by name."""
         return {
             status.name: status.sites.get(site, SiteStatus())
-            for status in self._statuses()[0]
+            for status in self.running(WorkerStatus)
             if not status.only_sites or site in status.only_sites
         }
 
-    def remove_stale_workers(self) -> None:
-        for name in self._statuses()[1]:
-            self.leave(name)
+    def remove_stale(self, kind: type[Heartbeat]) -> None:
+        for status in self._statuses(kind)[1]:
+            self.leave(status)
 
     def report_drift(self, site: str, day: date, count_name: str, drift: Drift) -> None:
         """`count_name` names one running count, whose latest figures replace its earlier ones."""
@@ -60,23 +104,26 @@ class Fleet(Connection):
             redis.hset(key, count_name, drift.model_dump_json())
             redis.expire(key, timedelta(days=DRIFT_DAYS))
 
-    def drift(self, site: str) -> dict[date, list[Drift]]:
+    def drift(self, site: str, last_days: int = DRIFT_DAYS) -> dict[date, list[Drift]]:
         """For each day with traffic, the earliest first."""
         today = datetime.now(UTC).date()
-        days = [today - timedelta(days=ago) for ago in reversed(range(DRIFT_DAYS))]
+        days = [today - timedelta(days=ago) for ago in reversed(range(last_days))]
         with self._redis() as redis, redis.pipeline(transaction=False) as pipeline:
             for day in days:
                 pipeline.hvals(self._keys(site).drift(day))
             stored = zip(days, pipeline.execute(), strict=True)
         return {day: [*map(Drift.model_validate_json, parts)] for day, parts in stored if parts}
 
-    def _statuses(self) -> tuple[list[WorkerStatus], list[str]]:
-        """The running workers, and the names of those that have gone."""
+    def _key_of(self, kind: type[Heartbeat]) -> str:
+        return heartbeats_key(self._prefix, kind.key_name)
+
+    def _statuses(self, kind: type[HeartbeatT]) -> tuple[list[HeartbeatT], list[HeartbeatT]]:
+        """Those that are running, and those that have gone."""
         with self._redis() as redis:
-            now, stored = redis.time()[0], redis.hgetall(workers_key(self._prefix))
+            now, stored = redis.time()[0], redis.hgetall(self._key_of(kind))
         statuses = []
         for _, status in sorted(stored.items()):
             with suppress(ValidationError):
-                statuses.append(WorkerStatus.model_validate_json(status))
-        gone = [status.name for status in statuses if now - status.seen_at > STALE_AFTER_S]
-        return [status for status in statuses if status.name not in gone], gone
+                statuses.append(kind.model_validate_json(status))
+        gone = [status for status in statuses if now - status.seen_at > STALE_AFTER_S]
+        return [status for status in statuses if status not in gone], gone

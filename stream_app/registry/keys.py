@@ -10,9 +10,14 @@ def sites_key(prefix: str) -> str:
     return f"{prefix}:{{@}}:sites"
 
 
-def workers_key(prefix: str) -> str:
-    """A hash from each worker's name to its status."""
-    return f"{prefix}:{{@}}:workers"
+def heartbeats_key(prefix: str, kind: str) -> str:
+    """A hash from the name of each worker, or of each API, to its status."""
+    return f"{prefix}:{{@}}:{kind}"
+
+
+def retired_key(prefix: str) -> str:
+    """The set of sites that workers are to drop. A pointer that is merely gone drops nothing."""
+    return f"{prefix}:{{@}}:retired"
 
 
 @dataclass(frozen=True)

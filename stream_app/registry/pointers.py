@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from stream_app.errors import InputError, ModelError, ServerError
 from stream_app.registry.connection import Connection, text
-from stream_app.registry.keys import sites_key
+from stream_app.registry.keys import retired_key, sites_key
 
 _MOVE = """
 local active, earlier, versions, history, shadow = unpack(KEYS)
@@ -30,6 +30,14 @@ if redis.call('HGET', shadow, 'version') == version then redis.call('DEL', shado
 redis.call('RPUSH', history, change)
 redis.call('SET', active, version)
 return 'done'
+"""
+_RETIRE = """
+local active, earlier, history, shadow = unpack(KEYS)
+if redis.call('GET', active) ~= ARGV[1] then return 0 end
+redis.call('LPUSH', earlier, ARGV[1])
+redis.call('RPUSH', history, ARGV[2])
+redis.call('DEL', active, shadow)
+return 1
 """
 _RESTORE = """
 local active, earlier, history = unpack(KEYS)
@@ -53,7 +61,7 @@ class Change(BaseModel):
     """One move of a site's live pointer."""
 
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    action: Literal["promote", "rollback", "import"]
+    action: Literal["promote", "rollback", "import", "retire"]
     version: str
     replaced: str | None
     by: str = Field(default_factory=_current_user)
@@ -69,6 +77,12 @@ class Pointers(Connection):
     def sites(self) -> list[str]:
         with self._redis() as redis:
             return sorted(map(text, redis.smembers(sites_key(self._prefix))))
+
+    def retired(self) -> set[str]:
+        """Erased sites are among them, though no longer among `sites`."""
+        with self._redis() as redis:
+            marked = map(text, redis.smembers(retired_key(self._prefix)))
+        return {site for site in marked if not self.active(site)}
 
     def active(self, site: str) -> str | None:
         with self._redis() as redis:
@@ -104,6 +118,17 @@ class Pointers(Connection):
         """Only if the live version is still `replacing`, the one that this was compared with."""
         self._move(site, Change(action="promote", version=version, replaced=replacing, why=why))
 
+    def retire(self, site: str, why: str = "") -> None:
+        """Leaves it with no live version. A rollback or a promotion undoes this."""
+        keys, live = self._keys(site), self.active(site)
+        with self._redis() as redis:
+            redis.sadd(retired_key(self._prefix), site)
+            if live:
+                change = Change(action="retire", version=live, replaced=live, why=why)
+                names = keys.active, keys.earlier, keys.history, keys.shadow
+                if not redis.eval(_RETIRE, len(names), *names, live, change.model_dump_json()):
+                    raise _changed_meanwhile(site)
+
     def set_shadow(self, site: str, shadow: Shadow | None) -> None:
         with self._redis() as redis:
             if shadow:
@@ -118,7 +143,9 @@ class Pointers(Connection):
         changes = [change.model_dump_json() for change in [*history, last]]
         with self._redis() as redis:
             names = keys.active, keys.earlier, keys.history
-            return bool(redis.eval(_RESTORE, 3, *names, live, len(earlier), *earlier, *changes))
+            is_restored = redis.eval(_RESTORE, 3, *names, live, len(earlier), *earlier, *changes)
+            redis.srem(retired_key(self._prefix), site)
+        return bool(is_restored)
 
     def _move(self, site: str, change: Change) -> None:
         keys = self._keys(site)
@@ -126,9 +153,15 @@ class Pointers(Connection):
         values = change.version, change.replaced or "", change.action, change.model_dump_json()
         with self._redis() as redis:
             outcome = text(redis.eval(_MOVE, len(names), *names, *values))
+            if outcome == "done":
+                redis.srem(retired_key(self._prefix), site)
         if outcome == "missing":
             raise InputError(f"Site {site!r} has no version {change.version!r}.")
         if outcome == "changed":
-            raise ServerError(
-                f"The live version of site {site!r} changed meanwhile, so it was left as it is."
-            )
+            raise _changed_meanwhile(site)
+
+
+def _changed_meanwhile(site: str) -> ServerError:
+    return ServerError(
+        f"The live version of site {site!r} changed meanwhile, so it was left as it is."
+    )

@@ -1,13 +1,14 @@
 """Storing, listing and removing versions. Every write is safe to repeat."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel, ValidationError
 
-from stream_app.engine.model.files import Model
+from stream_app.engine.model.files import MANIFEST, Model
+from stream_app.engine.model.manifest import Manifest
 from stream_app.errors import InputError, ModelError, ServerError
 from stream_app.registry.connection import text
 from stream_app.registry.keys import SiteKeys, sites_key
@@ -116,19 +117,30 @@ class Registry(Pointers, Refusals):
             names = keys.versions, keys.unfinished, *record.chunks(keys)
             return bool(redis.eval(_FINISH, len(names), *names, version, record.model_dump_json()))
 
-    def fetch(self, site: str, version: str) -> Model:
+    def _reader(self, site: str, version: str) -> Callable[[str], bytes | None]:
         keys = self._keys(site)
         with self._redis() as redis:
             stored = redis.hget(keys.versions, version)
-            if stored is None:
-                raise ModelError(f"Site {site!r} has no version {version!r}.")
-            record = _parse(version, stored)
+        if stored is None:
+            raise ModelError(f"Site {site!r} has no version {version!r}.")
+        record = _parse(version, stored)
 
-            def read(name: str) -> bytes | None:
+        def read(name: str) -> bytes | None:
+            with self._redis() as redis:
                 chunks = [redis.get(key) for key in record.chunks(keys, name)]
-                return None if not chunks or None in chunks else b"".join(chunks)
+            return None if not chunks or None in chunks else b"".join(chunks)
 
-            model = Model.verified(read, f"Version {version}")
+        return read
+
+    def manifest(self, site: str, version: str) -> Manifest:
+        """Without fetching or checking the rest of the version."""
+        try:
+            return Manifest.model_validate_json(self._reader(site, version)(MANIFEST) or b"")
+        except ValidationError:
+            raise ModelError(f"Version {version} is damaged: it has no valid manifest.") from None
+
+    def fetch(self, site: str, version: str) -> Model:
+        model = Model.verified(self._reader(site, version), f"Version {version}")
         if model.version != version:
             raise ModelError(f"Version {version} is damaged: it holds another model's files.")
         return model
@@ -178,6 +190,17 @@ class Registry(Pointers, Refusals):
             ]
         self.clear_unfinished(site, timedelta.min)
         return removed
+
+    def erase(self, site: str) -> None:
+        """Removes a retired site's versions and history. Its drift figures expire by themselves."""
+        keys = self._keys(site)
+        with self._redis() as redis:
+            redis.delete(keys.earlier)
+            self.prune(site, keep=0)
+            if self.active(site):
+                raise ServerError(f"Site {site!r} went live again meanwhile, so it was kept.")
+            redis.delete(keys.history, keys.refusals, keys.shadow, keys.versions)
+            redis.srem(sites_key(self._prefix), site)
 
     def clear_unfinished(self, site: str, older_than: timedelta) -> None:
         keys = self._keys(site)

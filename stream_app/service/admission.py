@@ -20,7 +20,7 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._deadlines: dict[str, float] = {}
-        self._loaded_sites = 0
+        self._loaded: set[str] = set()
         self.clear()
 
     def clear(self) -> None:
@@ -39,7 +39,7 @@ class Admission:
         if len(self._scans) > MAX_WAITING_SCANS or self._bytes > MAX_WAITING_BYTES:
             self._deadlines |= dict.fromkeys(self._awaited_sites, -math.inf)
         # A site that has loaded may be an awaited one under another spelling.
-        is_new_site, self._loaded_sites = len(loaded) != self._loaded_sites, len(loaded)
+        is_new_site, self._loaded = not self._loaded.issuperset(loaded), {*loaded}
         if is_new_site or any(now >= self._deadlines[site] for site in self._awaited_sites):
             scans = self._scans + scans
             self.clear()

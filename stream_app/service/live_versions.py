@@ -30,11 +30,14 @@ class _FailedLoad(NamedTuple):
 
 
 class LiveVersions:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, with_shadows: bool = True) -> None:
         self.sites: Mapping[str, ServedSite] = {}
         """Replaced and never changed, so a batch that has read it sees one version per site."""
         self.any_loaded = asyncio.Event()
-        self._settings = settings
+        self.is_current = False
+        """Whether the last look at Redis worked."""
+        self._looked = asyncio.Condition()
+        self._settings, self._with_shadows = settings, with_shadows
         self._registry = Registry(settings)
         self._failed: dict[tuple[str, str], _FailedLoad] = {}
         self._problem: str | None = None
@@ -46,18 +49,32 @@ class LiveVersions:
             await asyncio.get_running_loop().run_in_executor(loading, self.refresh)
             if self.sites:
                 self.any_loaded.set()
+            async with self._looked:
+                self._looked.notify_all()
             await asyncio.sleep(POLL_S)
+
+    async def catch_up(self) -> None:
+        """Waits for a look at Redis that began after this call."""
+        async with self._looked:
+            await self._looked.wait()
+            await self._looked.wait()
 
     def refresh(self) -> None:
         """A pointer that is gone changes nothing: serving goes on while Redis is down or empty."""
         try:
-            for name, (version, shadow) in self._registry.wanted().items():
+            wanted = self._registry.wanted()
+            for name, (version, shadow) in wanted.items():
                 if self._settings.serves(name):
-                    self._follow(name, version, shadow)
+                    self._follow(name, version, shadow if self._with_shadows else None)
+            if gone := {*self.sites, *(name for name, _ in self._failed)} - wanted.keys():
+                for name in gone & self._registry.retired():
+                    self._drop(name)
         except ServerError as error:
+            self.is_current = False
             metrics.DEPENDENCY_ERRORS.labels("redis_read").inc()
             self._report(f"{error} Going on with the versions in memory.")
         else:
+            self.is_current = True
             waiting = "Waiting for a model: run `wayfix publish MODEL --activate`."
             self._report(None if self.sites else waiting)
 
@@ -66,6 +83,7 @@ class LiveVersions:
             name: SiteStatus(
                 serving=site.engine.version,
                 shadowing=shadow.engine.version if (shadow := site.shadow) else None,
+                shadow_results=shadow.results if shadow else None,
             )
             for name, site in self.sites.items()
         }
@@ -94,6 +112,13 @@ class LiveVersions:
         metrics.MODEL_INFO.labels(new.name, new.engine.version).set(1)
         metrics.start_site(new.name)
         log.info("Site %r is served by version %s.", new.name, new.engine.version)
+
+    def _drop(self, name: str) -> None:
+        self._failed = {key: one for key, one in self._failed.items() if key[0] != name}
+        if old := self.sites.get(name):
+            self.sites = {other: site for other, site in self.sites.items() if site is not old}
+            metrics.MODEL_INFO.remove(name, old.engine.version)
+            log.info("Site %r has been retired.", name)
 
     def _follow_shadow(self, site: ServedSite, wanted: Shadow | None) -> None:
         if wanted and site.shadow and site.shadow.engine.version == wanted.version:

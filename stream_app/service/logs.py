@@ -1,4 +1,4 @@
-"""The form of a worker's logs."""
+"""The form of a worker's and the API's logs."""
 
 import logging
 import sys

@@ -57,7 +57,7 @@ class Pipeline:
         if scans:
             # 3 and 4. Locate and track, a site at a time.
             with metrics.STAGE_DURATION.labels("locate").time():
-                answers = _answer_by_site(scans, sites)
+                answers = answer_by_site(scans, sites)
             # 5. Encode: an answer becomes a message, or is refused.
             with metrics.STAGE_DURATION.labels("encode").time():
                 self._encode(scans, answers, sites, outputs)
@@ -96,7 +96,7 @@ class Pipeline:
         outputs.record_times_ms = [scan.record.time_ms for scan in scans]
 
 
-def _answer_by_site(
+def answer_by_site(
     queries: Sequence[DecodedRecord], sites: Mapping[str, ServedSite]
 ) -> list[Answer]:
     by_site = defaultdict(list)
@@ -111,7 +111,7 @@ def _answer_by_site(
 def _answer(queries: list[DecodedRecord], site: ServedSite | None) -> Sequence[Answer]:
     """A batch that raises is bisected, until it fits in memory or the scan at fault is alone."""
     if site is None:
-        detail = f"this worker has no model for site {queries[0].site!r}"
+        detail = f"there is no model for site {queries[0].site!r}"
         return [Invalid(reason=InvalidReason.UNKNOWN_SITE, detail=detail)] * len(queries)
     try:
         return _locate_and_track(queries, site)

@@ -1,25 +1,23 @@
 """Telling Redis what this worker serves and what drift it sees. Serving never waits for this."""
 
 import asyncio
-import os
 import secrets
-import socket
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
-from stream_app.engine.drift.monitor import DriftMonitor, Totals
+from stream_app.engine.drift.monitor import DriftMonitor
+from stream_app.engine.drift.summary import Totals
 from stream_app.errors import ServerError
 from stream_app.registry import Fleet, WorkerStatus
+from stream_app.registry.fleet import HEARTBEAT_S
 from stream_app.service import metrics
 from stream_app.service.live_versions import LiveVersions
 from stream_app.settings import Settings
 
 POLL_S = 0.1
 """Between looks for a swap, which is reported at once so that `--wait` returns soon."""
-HEARTBEAT_S = 2
-"""Between reports when nothing has changed."""
 
 
 @dataclass
@@ -35,8 +33,8 @@ class _Count:
 
 class Reporter:
     def __init__(self, settings: Settings, versions: LiveVersions) -> None:
-        self._name = f"{socket.gethostname()}-{os.getpid()}"
-        self._settings, self._versions, self._fleet = settings, versions, Fleet(settings)
+        self._status = WorkerStatus(only_sites=sorted(settings.sites), sites={})
+        self._versions, self._fleet = versions, Fleet(settings)
         self._counts: dict[str, _Count] = {}
 
     async def run(self) -> None:
@@ -44,8 +42,7 @@ class Reporter:
         while True:
             sites = self._versions.statuses()
             if sites != said or time.monotonic() >= due:
-                only = sorted(self._settings.sites)
-                status = WorkerStatus(name=self._name, only_sites=only, sites=sites)
+                status = self._status.model_copy(update={"sites": sites})
                 await asyncio.to_thread(self._report, status, is_first=said is None)
                 said, due = sites, time.monotonic() + HEARTBEAT_S
             await asyncio.sleep(POLL_S)
@@ -53,21 +50,22 @@ class Reporter:
     def leave(self) -> None:
         with suppress(ServerError):
             self._report_drift()
-            self._fleet.leave(self._name)
+            self._fleet.leave(self._status)
 
     def _report(self, status: WorkerStatus, *, is_first: bool) -> None:
         try:
             self._report_drift()
             if is_first:
-                self._fleet.remove_stale_workers()
+                self._fleet.remove_stale(WorkerStatus)
             self._fleet.report(status)
         except ServerError:
             metrics.DEPENDENCY_ERRORS.labels("redis_write").inc()
 
     def _report_drift(self) -> None:
         today = datetime.now(UTC).date()
-        ended = []
-        for name, site in self._versions.sites.items():
+        sites = self._versions.sites
+        ended = [(name, self._counts.pop(name)) for name in self._counts.keys() - sites.keys()]
+        for name, site in sites.items():
             count = self._counts.get(name)
             if count is None or count.monitor is not site.drift or count.day != today:
                 goes_on = count is not None and count.monitor is site.drift

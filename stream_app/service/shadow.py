@@ -10,6 +10,7 @@ from schemas import Scan
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import Cell, Manifest
+from stream_app.registry import ShadowResults
 from stream_app.service import metrics
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ LONGEST_WAIT_S = 1
 class ShadowRunner:
     def __init__(self, site: str, live: Manifest, engine: Engine, share: float) -> None:
         self.engine, self.share = engine, share
+        self.results = ShadowResults()
         self._site, self._live = site, live
         self._rng = np.random.default_rng()
         self._waiting: list[tuple[Scan, bool, Cell, np.ndarray]] = []
@@ -42,11 +44,12 @@ class ShadowRunner:
             return
         waiting, self._waiting, self._due = self._waiting, [], math.inf
         try:
-            outcomes = self._compare(*zip(*waiting, strict=True))
+            results = self._compare(*zip(*waiting, strict=True))
         except Exception:  # A candidate's fault must not touch live answers.
             log.debug("The shadow failed on a batch.", exc_info=True)
-            outcomes = {"failed": len(waiting)}
-        for outcome, count in outcomes.items():
+            results = ShadowResults(outcomes={"failed": len(waiting)})
+        self.results += results
+        for outcome, count in results.outcomes.items():
             metrics.SHADOW_SCANS.labels(self._site, outcome).inc(count)
 
     def _compare(
@@ -55,16 +58,18 @@ class ShadowRunner:
         located: tuple[bool, ...],
         cells: tuple[Cell, ...],
         xy: tuple[np.ndarray, ...],
-    ) -> dict[str, int]:
+    ) -> ShadowResults:
         engine = self.engine
         fixes = engine.locate(engine.access_points.readings_of(scans))
         both, differ = fixes.located & located, fixes.located != located
         own_cells = map(engine.manifest.cells.__getitem__, fixes.cell.tolist())
         other_cell = both & [own != cell for own, cell in zip(own_cells, cells, strict=True)]
         offsets = (fixes.xy - xy) * self._live.frame.metres_per_unit
-        metrics.SHADOW_DISTANCE.observe(np.linalg.norm(offsets[both], axis=1), self._site)
-        return {
+        apart_m = np.linalg.norm(offsets[both], axis=1)
+        metrics.SHADOW_DISTANCE.observe(apart_m, self._site)
+        outcomes = {
             "same_cell": int((~differ & ~other_cell).sum()),
             "other_cell": int(other_cell.sum()),
             "other_status": int(differ.sum()),
         }
+        return ShadowResults(outcomes=outcomes, both_located=len(apart_m), distance_m=apart_m.sum())

@@ -1,6 +1,7 @@
 """How every command meets the terminal: results on stdout, all else on stderr."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,8 @@ from stream_app.text import printable
 from trainer.commands.help import SectionedGroup
 
 OWN_LOGGERS = ("stream_app", "trainer", "wayfix")
+WARNING_THEMSELVES = ("serve", "api", "status")
+"""These commands name a mistyped variable in their own form, such as JSON."""
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -37,12 +40,22 @@ def _print_version(is_asked: bool) -> None:  # noqa: FBT001
 
 
 def _common_options(
+    context: typer.Context,
     _version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, help="Show Wayfix's version and exit."),
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand not in WARNING_THEMSELVES:
+        warn_of_mistyped_variables()
+
+
+def warn_of_mistyped_variables() -> None:
+    if any(name.upper().startswith("WA") for name in os.environ):  # Settings are slow to import.
+        from stream_app.settings.variables import mistyped_variables
+
+        for sentence in mistyped_variables():
+            logging.getLogger(__name__).warning("%s", sentence)
 
 
 def run(app: typer.Typer) -> None:

@@ -230,7 +230,8 @@ def drift(
     """Show how far a site has changed since it was surveyed."""
     from stream_app.engine.model.files import Model
     from stream_app.registry import Fleet, Registry
-    from trainer.scoring.drift import of_files, of_workers
+    from trainer.scoring.drift import of_files
+    from trainer.scoring.drift_report import of_workers
     from trainer.surveys.files.scan_file import ScanFile
 
     named_site, (settings, site) = site, site_settings(site, redis=redis)

@@ -8,7 +8,7 @@ from trainer.commands.console import columns
 
 if TYPE_CHECKING:
     from stream_app.engine.model.manifest import Manifest
-    from trainer.scoring.drift import DriftReport
+    from trainer.scoring.drift_report import DriftReport
     from trainer.scoring.evaluation import Evaluation
     from trainer.surveys.checking import SurveyFindings
 

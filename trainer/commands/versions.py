@@ -226,7 +226,7 @@ def shadow(
         ):
             raise InputError("A shadow needs a live version with the same coordinate system.")
         log.info(
-            "Workers will try it on %g%% of scans: see wayfix_shadow_* in their metrics.",
+            "Workers will try it on %g%% of scans: `wayfix status` shows how it compares.",
             share * 100,
         )
     registry.set_shadow(site, Shadow(version, share) if version else None)
@@ -249,3 +249,26 @@ def prune(
     for name in registry.sites() if all_sites else [site]:
         for version in registry.prune(name, keep):
             typer.echo(version)
+
+
+@app.command(rich_help_panel=Section.VERSIONS)
+def retire(
+    site: Annotated[str, typer.Option("--site", help="The site.", show_default=False)],
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Delete its versions and history too.")
+    ] = False,
+    why: WhyOption = "",
+    redis: RedisOption = None,
+) -> None:
+    """Stop serving a site. `rollback` undoes this, unless it is erased."""
+    from stream_app.registry import Registry
+
+    if not site:
+        raise InputError("Name the site to retire.")
+    settings, site = _known_site(site, redis)
+    registry = Registry(settings)
+    registry.retire(site, why)
+    if erase:
+        registry.erase(site)
+    kept = "Its labels are kept" if erase else "Its versions and labels are kept"
+    log.info("Site %r is retired, so its scans now become dead letters. %s.", site, kept)

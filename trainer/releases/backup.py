@@ -66,7 +66,9 @@ def export_to(folder: Path, registry: Registry, only: str | None) -> int:
 
 def _exported(folder: Path, registry: Registry, name: str, before: _SavedSite) -> _SavedSite:
     # The pointer is read first, so that its version is among those listed after it.
-    live, changes = registry.active(name) or before.live, registry.history(name)
+    live, changes = registry.active(name), registry.history(name)
+    if live is None and name not in registry.retired():
+        live = before.live
     saved = dict(before.published_at)
     for record in registry.versions(name):
         try:

@@ -25,6 +25,8 @@ from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 log = logging.getLogger(__name__)
 app = typer.Typer()
 
+ServerPortOption = Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")]
+
 
 @app.command(rich_help_panel=Section.START)
 def demo(
@@ -67,8 +69,8 @@ def stack(
     folder: Annotated[
         Path | None, typer.Option("--dir", help="Keep the data here, for the next start.")
     ] = None,
-    kafka_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")] = 9092,
-    redis_port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")] = 6379,
+    kafka_port: ServerPortOption = 9092,
+    redis_port: ServerPortOption = 6379,
 ) -> None:
     """Run Kafka and Redis on loopback, until Ctrl-C."""
     from wayfix.stack import Stack

@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command("settings", rich_help_panel=Section.REFERENCE)
 def list_settings() -> None:
     """Print every setting, with its default and its meaning."""
-    from stream_app.settings_table import settings_table
+    from stream_app.settings.table import settings_table
 
     typer.echo(settings_table())
 

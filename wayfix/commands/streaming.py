@@ -13,7 +13,6 @@ from trainer.commands import console
 from trainer.commands.console import clean_up_when_killed
 from trainer.commands.help import Section
 from trainer.commands.options import (
-    FormatOption,
     JsonOption,
     KafkaOption,
     RedisOption,
@@ -58,28 +57,6 @@ def topics(
         asyncio.run(create_topics(settings, partitions, replicas, retention))
     for topic, described in asyncio.run(describe_topics(settings)).items():
         typer.echo(f"{topic}\t{described}")
-
-
-@app.command(rich_help_panel=Section.SERVING)
-def serve(
-    kafka: KafkaOption = None,
-    redis: RedisOption = None,
-    http_port: Annotated[
-        int | None, typer.Option(help="For metrics and health.  [default: WAYFIX_HTTP_PORT]")
-    ] = None,
-    form: FormatOption = None,
-) -> None:
-    """Run one worker. Start more for more throughput."""
-    import uvloop
-
-    from stream_app.service import logs
-    from stream_app.service.worker.app import serve as run_worker
-    from stream_app.settings import Settings
-
-    settings = Settings.load(kafka=kafka, redis=redis, http_port=http_port, output_format=form)
-    libraries = "INFO" if settings.log_level == "DEBUG" else "CRITICAL"
-    console.set_up_logging(logs.formatter(settings), settings.log_level, libraries)
-    uvloop.run(run_worker(settings))
 
 
 @app.command(rich_help_panel=Section.SERVING)

@@ -1,7 +1,6 @@
 """The map's web server."""
 
 import asyncio
-import ipaddress
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -13,7 +12,7 @@ from pydantic_core import to_json
 from stream_app.engine.model.files import Model
 from stream_app.errors import WayfixError
 from stream_app.kafka.topics import require_topics
-from stream_app.ports import LOOPBACK, free_port
+from stream_app.ports import LOOPBACK, free_port, is_loopback, url_of
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from wayfix.map.basemap import FloorPlan, basemap
@@ -49,7 +48,7 @@ class LiveMap:
         """Gives its address, and the task that follows the topic, which ends only by failing."""
         await require_topics(self._settings, self._settings.positions)
         port = free_port(port, "the map", host)
-        app = web.Application(middlewares=[_only_local_names] if _is_loopback(host) else [])
+        app = web.Application(middlewares=[_only_local_names] if is_loopback(host) else [])
         app.on_response_prepare.append(_add_headers)
         app.router.add_get("/", self._page)
         app.router.add_get("/site", self._basemap)
@@ -61,7 +60,7 @@ class LiveMap:
         following = asyncio.create_task(self._feed.follow(self._settings))
         try:
             await web.TCPSite(runner, host, port).start()
-            yield f"http://{f'[{host}]' if ':' in host else host}:{port}", following
+            yield url_of(host, port), following
         finally:
             following.cancel()
             await asyncio.wait([following])
@@ -106,19 +105,12 @@ class LiveMap:
         return web.FileResponse(self._plans[number].image)
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 @web.middleware
 async def _only_local_names(
     request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
 ) -> web.StreamResponse:
     """Or another site's page could read people's positions, by pointing its own name at us."""
-    if not _is_loopback(request.url.host or ""):
+    if not is_loopback(request.url.host or ""):
         raise web.HTTPMisdirectedRequest(text="Open the map by its loopback address.\n")
     return await handler(request)
 

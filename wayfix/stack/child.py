@@ -1,9 +1,12 @@
 """A child process that cannot outlive its parent."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from stream_app.errors import ServerError
@@ -20,9 +23,13 @@ class Child:
         command: Sequence[str | Path],
         folder: Path,
         environment: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
     ) -> None:
+        """Its log is in `folder`, where it also runs unless `cwd` is given."""
         self.name = name
         self.log = folder / f"{name.lower()}.log"
+        with suppress(FileNotFoundError):  # It may say why the last run ended.
+            self.log.replace(self.log.with_suffix(".earlier.log"))
         with self.log.open("wb") as output:
             # In a session of its own, Ctrl-C reaches only us, and we stop things in order.
             self._process = subprocess.Popen(  # noqa: S603
@@ -30,7 +37,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                cwd=folder,
+                cwd=cwd or folder,
                 env=environment,
                 start_new_session=True,
             )
@@ -52,8 +59,10 @@ class Child:
             time.sleep(0.05)
 
     def stop(self) -> None:
-        if self._process.returncode is None:
+        if self._process.stdin and not self._process.stdin.closed:
             self._process.communicate()
+            with suppress(ProcessLookupError):  # The program outlives a supervisor that is killed.
+                os.killpg(self.pid, signal.SIGKILL)
 
 
 def failure_cause(output: bytes) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import tempfile
 import uuid
+from abc import ABC, abstractmethod
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -25,9 +26,12 @@ JAVA_OPTIONS = (
 )
 
 
-class _Server:
+class Program(ABC):
     child: Child
     _ready_words: str
+
+    @abstractmethod
+    def start(self) -> None: ...
 
     def wait(self) -> None:
         self.child.wait_for_log(self._ready_words)
@@ -36,7 +40,7 @@ class _Server:
         self.child.stop()
 
 
-class RedisServer(_Server):
+class RedisServer(Program):
     _ready_words = "Ready to accept connections"
 
     def __init__(self, folder: Path, port: int, *options: str) -> None:
@@ -49,7 +53,7 @@ class RedisServer(_Server):
         self.child = Child("Redis", [programs.redis_server(), *self._options], self._folder)
 
 
-class KafkaServer(_Server):
+class KafkaServer(Program):
     """One node in KRaft mode that is both broker and controller."""
 
     _ready_words = "Kafka Server started"

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from schemas import Scan
 from schemas.addresses import canonical_name
 from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
+from stream_app.engine.drift.summary import Drift, Totals
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
@@ -30,29 +30,6 @@ MAX_UNKNOWN_NAMES = 20_000
 """Bounds the memory of the counts."""
 MAX_LISTED = 500
 """Bounds the size of a summary, which is written to Redis."""
-
-
-class Totals(BaseModel):
-    scans: int = 0
-    located: int = 0
-    readings: int = 0
-    known_readings: int = 0
-    radius_m: float = 0
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(**{name: value + getattr(other, name) for name, value in self})
-
-    def __sub__(self, other: "Totals") -> "Totals":
-        return Totals(**{name: value - getattr(other, name) for name, value in self})
-
-
-class Drift(BaseModel):
-    """What one version made of some scans."""
-
-    version: str
-    totals: Totals
-    vanished: list[str] = Field(default_factory=list)
-    appeared: list[str] = Field(default_factory=list)
 
 
 class DriftMonitor:

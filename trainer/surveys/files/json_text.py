@@ -22,12 +22,40 @@ Anything longer is cut, and refused for its size."""
 MAX_DOCUMENT_BYTES = 512 * 1024 * 1024
 """JSON that is not a line for each record is held in memory whole."""
 
+_TOO_LARGE = "begins a record too large to read"
 _DOCUMENT = re.compile(rb'\s*(\[\s*\{|\{\s*"items"\s*:|\{[ \t\r]*\n\s*")')
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
+_BETWEEN_ARRAYS = re.compile(r"(?:[\s,]++|\[[\s,]*+\])*+")
 _PARSER = json.JSONDecoder(parse_int=str)
 """It only finds where a record ends. Python's int() would raise for thousands of digits."""
 
 Read = Callable[[int], bytes]
+
+
+class TooDeepError(json.JSONDecodeError):
+    pass
+
+
+def record_spans(text: str) -> Iterator[tuple[int, int, object]]:
+    """Each record's start, end and outline, whether they are in an array or one after another.
+
+    Raises `JSONDecodeError`, or `EOFError` for an array that has no end.
+    """
+    is_in_array, end = False, 0
+    while True:
+        between = _BETWEEN_RECORDS if is_in_array else _BETWEEN_ARRAYS
+        if (start := between.match(text, end).end()) == len(text):  # type: ignore[union-attr]
+            break
+        if text[start] == "[]"[is_in_array]:
+            is_in_array, end = not is_in_array, start + 1
+            continue
+        try:
+            record, end = _PARSER.raw_decode(text, start)
+        except RecursionError:
+            raise TooDeepError("It is nested too deeply", text, start) from None
+        yield start, end, record
+    if is_in_array:
+        raise EOFError
 
 
 def json_batches(head: bytes, read: Read, origin: Origin) -> Iterator[list[Row]]:
@@ -77,27 +105,24 @@ def _whole(read: Read, origin: Origin) -> str:
 
 
 def _document_rows(read: Read, origin: Origin) -> Iterator[Row]:
-    text, is_in_array = _whole(read, origin), False
-    line, counted, end, item = 1, 0, 0, 0
-    while (start := end + len(_BETWEEN_RECORDS.match(text, end)[0])) < len(text):  # type: ignore[index]
-        line, counted = line + text.count("\n", counted, start), start
-        if text[start] == "[]"[is_in_array]:
-            is_in_array, end = not is_in_array, start + 1
-            continue
-        try:
-            record, end = _PARSER.raw_decode(text, start)
+    text, line, counted, item = _whole(read, origin), 1, 0, 0
+    try:
+        for start, end, record in record_spans(text):
+            line, counted = line + text.count("\n", counted, start), start
             values = [text[start:end].encode()]
             # A whole survey may be one geosubmit request, far over the limit of one record.
             if isinstance(record, dict) and isinstance(record.get("items"), list):
                 request = json.loads(values[0])
                 device = {"device_id": str(request.get("device_id") or "")[: MAX_NAME_LENGTH + 1]}
                 values = [to_json(device | {"items": [one]}) for one in request["items"]]
-        except json.JSONDecodeError as error:
-            raise InputError(f"{origin.at(error.lineno)}, is not JSON: {error.msg}.") from None
-        except (ValueError, RecursionError):
-            raise InputError(f"{origin.at(line)}, begins a record too large to read.") from None
-        for value in values:
-            item += 1
-            yield Row(line, value, item=item)
-    if is_in_array:
-        raise InputError(f"{origin} is cut off: its array has no end.")
+            for value in values:
+                item += 1
+                yield Row(line, value, item=item)
+    except TooDeepError as error:
+        raise InputError(f"{origin.at(error.lineno)}, {_TOO_LARGE}.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{origin.at(error.lineno)}, is not JSON: {error.msg}.") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{origin.at(line)}, {_TOO_LARGE}.") from None
+    except EOFError:
+        raise InputError(f"{origin} is cut off: its array has no end.") from None

@@ -2,7 +2,7 @@
 
 from pydantic import SecretStr
 
-from stream_app.settings import Settings
+from stream_app.settings.fields import Settings, variable_of
 
 
 def settings_table() -> str:
@@ -13,7 +13,7 @@ def settings_table() -> str:
             default = default.get_secret_value()
         shown = str(default).lower() if isinstance(default, bool) else default
         cells = (
-            f"`WAYFIX_{name.upper()}`",
+            f"`{variable_of(name)}`",
             "" if default in {None, frozenset()} else f"`{shown}`",
             " ".join(str(field.description).split()),
         )

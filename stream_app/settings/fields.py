@@ -1,4 +1,4 @@
-"""Every setting, read from environment variables that start with WAYFIX_."""
+"""Every setting, and where its value comes from."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,17 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from schemas.forms.output import OutputFormat
 from schemas.scan import Name
 from stream_app.errors import InputError
+from stream_app.settings.local import offered
 
 Search = Literal["auto", "hnsw", "exact"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 KafkaSecurity = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 SaslMechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
-SECRETS = ("redis", "redis_password", "kafka_password", "kafka_key_password")
+PREFIX = "WAYFIX_"
+SECRETS = (
+    *("redis", "redis_password", "kafka_password", "kafka_key_password"),
+    *("mqtt", "mqtt_password"),
+)
 
 _UPPER = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 
@@ -27,9 +32,16 @@ def _split_commas(value: object) -> object:
     return value
 
 
+_COMMAS = BeforeValidator(_split_commas)
+
+
+def variable_of(name: object) -> str:
+    return f"{PREFIX}{name}".upper()
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="WAYFIX_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
     )
 
     kafka: str = "127.0.0.1:9092"
@@ -90,7 +102,7 @@ class Settings(BaseSettings):
     workers of its own."""
     group: Name | None = None
     """The workers' consumer group, in place of `<prefix>.workers`."""
-    sites: Annotated[frozenset[Name], NoDecode, BeforeValidator(_split_commas)] = frozenset()
+    sites: Annotated[frozenset[Name], NoDecode, _COMMAS] = frozenset()
     """The only sites to serve, with commas between. Other sites' scans become dead letters."""
     default_site: Name = "default"
     """The site for scans and commands that name none."""
@@ -108,6 +120,41 @@ class Settings(BaseSettings):
     """The port for those. 0 means any free port, which is logged. `--http-port` overrides it."""
     stuck_after_s: float = Field(default=120, ge=1)
     """`/healthz` fails after this long with work to do, Kafka in reach, and no progress."""
+    api_host: str = "127.0.0.1"
+    """The address on which the API listens. Beyond loopback it needs tokens. `--host` overrides
+    it."""
+    api_port: int = Field(default=8080, ge=0, le=65535)
+    """The API's port. 0 means any free port, which is logged. `--port` overrides it."""
+    api_tokens_file: Path | None = None
+    """The file of tokens. With it, requests need a token on loopback too."""
+    api_cert_file: FilePath | None = None
+    """The API's certificate, in PEM, for HTTPS."""
+    api_key_file: FilePath | None = None
+    """Its key, if that is not in the same file."""
+    api_max_connections: int = Field(default=2000, ge=1)
+    """The most that one API keeps open."""
+    api_max_requests_per_s: int | None = Field(default=None, ge=1)
+    """From one address with one token. If unset, it is 2,000 with tokens, and there is no limit
+    without them."""
+    mqtt: SecretStr | None = None
+    """An MQTT broker for the API to take scans from, as `mqtt://host:1883`, or `mqtts://` for TLS.
+    It may hold a user and a password."""
+    mqtt_password: SecretStr | None = None
+    """The broker's password, if the URL has none."""
+    mqtt_ca_file: FilePath | None = None
+    """The authorities to trust, in PEM, in place of the system's."""
+    mqtt_cert_file: FilePath | None = None
+    """The client's certificate, in PEM, for mutual TLS."""
+    mqtt_key_file: FilePath | None = None
+    """Its key, if that is not in the same file."""
+    mqtt_topics: Annotated[frozenset[str], NoDecode, _COMMAS] = frozenset()
+    """Other systems' topic filters, with commas between, beside `<prefix>/scans/#`."""
+    mqtt_client_id: Name | None = None
+    """The name of the API's session on the broker, in place of `<prefix>-api`."""
+    mqtt_share_group: TopicName | None = None
+    """The name of a shared subscription, among replicas that each have a client id."""
+    mqtt_version: Literal["5", "3.1.1"] = "5"
+    """The protocol's version: `5` or `3.1.1`."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where models run: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` uses a GPU where it helps."""
     search: Search = "auto"
@@ -121,18 +168,22 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], _UPPER] = "INFO"
     """`DEBUG` adds the libraries' logs and inference errors, which may show personal data."""
     log_format: Literal["auto", "json", "text"] = "auto"
-    """A worker's logs are `text` on a terminal, and `json` elsewhere."""
+    """A worker's and the API's logs are `text` on a terminal, and `json` elsewhere."""
 
     @classmethod
     def load(cls, **options: Any) -> Self:  # noqa: ANN401
-        """The environment's settings, overridden by those options that were given."""
+        """The options that were given, then the environment, then a running `wayfix up`'s."""
         given = {name: value for name, value in options.items() if value is not None}
         try:
-            return cls(**_secrets_in_files() | given)
+            settings = cls(**_secrets_in_files() | given)
+            # Whoever names a server has a deployment of their own.
+            if settings.model_fields_set.isdisjoint({"kafka", "redis"}) and (local := offered()):
+                return cls(**local | settings.model_dump(exclude_unset=True))
         except ValidationError as error:
             first = error.errors()[0]
-            name = f"WAYFIX_{first['loc'][0]}".upper()
+            name = variable_of(first["loc"][0])
             raise InputError(f"{name} is not valid: {first['msg']}.") from None
+        return settings
 
     @property
     def scans(self) -> str:
@@ -165,7 +216,7 @@ class Settings(BaseSettings):
 def _secrets_in_files() -> dict[str, Any]:
     secrets = {}
     for name in SECRETS:
-        variable = f"WAYFIX_{name.upper()}"
+        variable = variable_of(name)
         if path := os.environ.get(f"{variable}_FILE"):
             if os.environ.get(variable):
                 raise InputError(f"Set {variable} or {variable}_FILE, not both.")

@@ -1,0 +1,1 @@
+"""What every HTTP route shares: limits, access, errors and the OpenAPI document."""

@@ -1,0 +1,77 @@
+"""Reading requests' bodies within the limits on each, and on all of them together."""
+
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import NamedTuple
+
+from fastapi import Request, Response
+
+from schemas.scan import MAX_NAME_LENGTH
+from wayfix.api.http.errors import RequestError
+from wayfix.api.payloads import MAX_PAYLOAD_BYTES, PayloadError, PayloadItem, items_in
+
+MAX_HELD_BYTES = 32 * 1024 * 1024
+"""Of the bodies of all requests under way. Their scans take about ten times as much memory."""
+
+
+class Posted(NamedTuple):
+    body: bytes
+    items: list[PayloadItem]
+    site: str | None
+    """For scans that name none."""
+
+
+PostHandler = Callable[[Request, Posted], Awaitable[Response]]
+
+
+class BodyReader:
+    def __init__(self) -> None:
+        self._held_bytes = 0
+
+    async def handle(
+        self, request: Request, handler: PostHandler, device_id: str | None
+    ) -> Response:
+        """`device_id` is for scans that name none, if the query names none either."""
+        _check_headers(request)
+        site, device_id = _parameter(request, "site"), _parameter(request, "device_id") or device_id
+        chunks, size, has_more = [], 0, True
+        try:
+            while has_more:
+                event = await request.receive()
+                if event["type"] == "http.disconnect":
+                    raise RequestError(HTTPStatus.BAD_REQUEST, "the body was cut off")
+                chunks.append(event["body"])
+                has_more = event.get("more_body", False)
+                size += len(chunks[-1])
+                self._held_bytes += len(chunks[-1])
+                _limit(size)
+                if self._held_bytes > MAX_HELD_BYTES:
+                    raise RequestError.unavailable("too much is being sent at once")
+            body = b"".join(chunks)
+            return await handler(request, Posted(body, await items_in(body, device_id), site))
+        except PayloadError as error:
+            raise RequestError.of(error.why) from None
+        finally:
+            self._held_bytes -= size
+
+
+def _check_headers(request: Request) -> None:
+    for name, value in request.scope["headers"]:
+        if name == b"content-length":
+            _limit(int(value))
+        elif name == b"content-encoding" and value.lower() != b"identity":
+            raise RequestError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed")
+
+
+def _limit(size: int) -> None:
+    if size > MAX_PAYLOAD_BYTES:
+        detail = f"the body is over the limit of {MAX_PAYLOAD_BYTES >> 20} MiB"
+        raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
+
+
+def _parameter(request: Request, name: str) -> str | None:
+    value = request.query_params.get(name) if request.scope["query_string"] else None
+    if value and len(value) > MAX_NAME_LENGTH:
+        detail = f"?{name}= is over the limit of {MAX_NAME_LENGTH} characters"
+        raise RequestError(HTTPStatus.BAD_REQUEST, detail)
+    return value or None

@@ -1,0 +1,67 @@
+"""The parts of the OpenAPI document that FastAPI cannot see in a handler's signature."""
+
+from collections.abc import Collection
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import TypeAdapter
+
+from schemas.scan import Name
+from wayfix.api.http.errors import ErrorForm
+from wayfix.api.tokens import Scope
+
+SECURITY_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "basic": {"type": "http", "scheme": "basic", "description": "The token is the password."},
+    "query": {"type": "apiKey", "in": "query", "name": "token"},
+}
+
+
+class Document:
+    def __init__(self, app: FastAPI) -> None:
+        self._models: dict[str, Any] = {}
+        generate = app.openapi
+
+        def with_components() -> dict[str, Any]:
+            components = {"schemas": self._models, "securitySchemes": SECURITY_SCHEMES}
+            return generate() | {"components": components}
+
+        app.openapi = with_components  # type: ignore[method-assign]
+
+    def operation(
+        self, scopes: Collection[Scope], status: HTTPStatus, reply: object, errors: type[ErrorForm]
+    ) -> dict[str, Any]:
+        media_type = "text/plain" if reply is str else "application/json"
+        responses = {
+            str(status.value): {"content": self._content(media_type, reply)},
+            "default": {
+                "description": "Refused",
+                "content": self._content(errors.media_type, errors),
+            },
+        }
+        security = [{scheme: [scope]} for scheme in SECURITY_SCHEMES for scope in scopes]
+        return {"responses": responses, "security": security}
+
+    def scans_in(self, body: object) -> dict[str, Any]:
+        parameters = [
+            {
+                "name": name,
+                "in": "query",
+                "description": "For scans that give none.",
+                "schema": self._schema(Name),
+            }
+            for name in ("site", "device_id")
+        ]
+        content = self._content("application/json", body)
+        return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+
+    def _content(self, media_type: str, kind: object) -> dict[str, Any]:
+        return {media_type: {"schema": self._schema(kind)}}
+
+    def _schema(self, kind: object) -> dict[str, Any]:
+        # As a list's item, a model is referred to by its name.
+        adapter: TypeAdapter[Any] = TypeAdapter(list[kind])  # type: ignore[valid-type]
+        schema = adapter.json_schema(ref_template="#/components/schemas/{model}")
+        self._models |= schema.get("$defs", {})
+        return dict(schema["items"])

@@ -1,0 +1,85 @@
+"""Adding a route, which must say who may use it and what it answers."""
+
+from collections.abc import Awaitable, Callable, Collection
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+
+from wayfix.api.http.access import Access
+from wayfix.api.http.bodies import BodyReader, PostHandler
+from wayfix.api.http.errors import ErrorForm, Problem, RequestError
+from wayfix.api.http.openapi import Document
+from wayfix.api.tokens import Scope
+
+Handler = Callable[[Request], Awaitable[Response]]
+OPEN: Collection[Scope] = ()
+
+
+class Routes:
+    """Handlers take the bare request: FastAPI's parameters would cost more than a scan does."""
+
+    def __init__(self, app: FastAPI, access: Access) -> None:
+        self.app, self.access = app, access
+        self._bodies, self._document = BodyReader(), Document(app)
+
+    def get(
+        self, path: str, scopes: Collection[Scope], reply: object = str
+    ) -> Callable[[Handler], None]:
+        def add(handler: Handler) -> None:
+            operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
+            self._add("GET", path, scopes, Problem, handler, handler, operation)
+
+        return add
+
+    def post_scans(
+        self,
+        path: str,
+        scopes: Collection[Scope],
+        body: object,
+        reply: object,
+        *,
+        status: HTTPStatus = HTTPStatus.OK,
+        errors: type[ErrorForm] = Problem,
+        device_id: str | None = None,
+    ) -> Callable[[PostHandler], None]:
+        """`body` is for the document alone, since the decoder takes every form on every route."""
+
+        def add(handler: PostHandler) -> None:
+            def with_body(request: Request) -> Awaitable[Response]:
+                return self._bodies.handle(request, handler, device_id)
+
+            operation = self._document.operation(scopes, status, reply, errors)
+            operation |= self._document.scans_in(body)
+            self._add("POST", path, scopes, errors, with_body, handler, operation, status)
+
+        return add
+
+    def _add(  # noqa: PLR0913, PLR0917
+        self,
+        method: str,
+        path: str,
+        scopes: Collection[Scope],
+        errors: type[ErrorForm],
+        handler: Handler,
+        named_as: Callable[..., Any],
+        operation: dict[str, Any],
+        status: HTTPStatus = HTTPStatus.OK,
+    ) -> None:
+        async def endpoint(request: Request) -> Response:
+            try:
+                self.access.check(request, scopes)
+                return await handler(request)
+            except RequestError as error:
+                return errors.response(error)
+
+        endpoint.__name__, endpoint.__doc__ = named_as.__name__, named_as.__doc__
+        self.app.add_api_route(
+            path,
+            endpoint,
+            methods=[method],
+            status_code=status.value,
+            operation_id=named_as.__name__,
+            response_class=Response,
+            openapi_extra=operation,
+        )

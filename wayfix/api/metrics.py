@@ -1,0 +1,39 @@
+"""The API's metrics. They name no site, since anyone who can connect may read them."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+REGISTRY = CollectorRegistry()
+"""Apart from a worker's metrics, so that an API with a model is not taken for a worker."""
+ProcessCollector(registry=REGISTRY)
+
+REQUEST_DURATION = Histogram(
+    "wayfix_api_request_duration_seconds",
+    "Requests, by route and status.",
+    ["route", "status"],
+    buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10),
+    registry=REGISTRY,
+)
+SCANS = Counter(
+    "wayfix_api_scans",
+    "Scans taken in over http or mqtt: accepted, invalid or skipped.",
+    ["protocol", "outcome"],
+    registry=REGISTRY,
+)
+LOCATE_BATCH_SIZE = Histogram(
+    "wayfix_api_locate_batch_size_scans",
+    "Scans that were located together.",
+    buckets=[4**power for power in range(8)],
+    registry=REGISTRY,
+)
+CONNECTIONS = Gauge("wayfix_api_connections", "Open HTTP connections.", registry=REGISTRY)
+REFUSED_CONNECTIONS = Counter(
+    "wayfix_api_refused_connections", "Closed for passing a limit.", registry=REGISTRY
+)
+CONNECTED = Gauge(
+    "wayfix_api_connected", "Whether kafka or mqtt can be used.", ["server"], registry=REGISTRY
+)
+
+# A counter must be seen at zero, or Prometheus misses its first increase.
+for _protocol in "http", "mqtt":
+    for _outcome in "accepted", "invalid", "skipped":
+        SCANS.labels(_protocol, _outcome)

@@ -1,0 +1,1 @@
+"""Taking scans from an MQTT broker."""

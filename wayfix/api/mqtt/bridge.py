@@ -1,0 +1,94 @@
+"""From MQTT messages to Kafka. A message is acknowledged only once Kafka has what came of it."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
+
+from schemas import Invalid
+from schemas.scan import MAX_NAME_LENGTH
+from stream_app.kafka.records import dead_letter
+from stream_app.records import Message, Record
+from stream_app.settings import Settings
+from wayfix.api.intake import Intake
+from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.connection import Subscriber
+from wayfix.api.mqtt.inbox import Inbox
+from wayfix.api.payloads import PayloadError, PayloadItem, items_in
+from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
+
+NOT_FROM_KAFKA = -1
+"""The partition and the offset in a dead letter."""
+MAX_TOPIC_LENGTH = 1024
+"""In a dead letter. It holds the longest site and device."""
+
+
+class MqttBridge:
+    def __init__(self, settings: Settings, publisher: Publisher) -> None:
+        self._settings, self._publisher = settings, publisher
+        self._broker, self._inbox = Broker(settings), Inbox()
+        self.subscriber = Subscriber(self._broker, self._inbox)
+
+    async def forward(self) -> NoReturn:
+        try:
+            while True:
+                batch, intake, letters = await self._inbox.take(), Intake(), list[Message]()
+                for _, message, _ in batch:
+                    if self._is_new_scan(message):
+                        letters += await self._take_in(message, intake)
+                await self._publisher.publish_eventually(self._settings.scans, intake.messages)
+                await self._publisher.publish_eventually(self._settings.dead_letters, letters)
+                for client, message, _ in batch:
+                    client.ack(message.mid, message.qos)
+                intake.count("mqtt")
+                self._inbox.release(batch)
+        finally:
+            self._inbox.close()
+
+    async def drain(self) -> None:
+        """Finishes what has been received, so that a planned stop repeats nothing."""
+        self._inbox.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(ACK_TIMEOUT_S):
+                while self._inbox.held_bytes:  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
+
+    def _is_new_scan(self, message: MQTTMessage) -> bool:
+        """A broker marks only stored messages as retained, and an empty one clears those."""
+        if message.retain or not message.payload:
+            return False
+        # A session keeps subscriptions that the settings no longer have.
+        return message.topic.startswith(f"{self._broker.own_topic}/") or any(
+            topic_matches_sub(one, message.topic) for one in self._broker.filters
+        )
+
+    async def _take_in(self, message: MQTTMessage, intake: Intake) -> list[Message]:
+        """Returns dead letters, since a publisher cannot be told what was wrong."""
+        (site, device_id), payload = self._named_by(message.topic), bytes(message.payload)
+        try:
+            items = await items_in(payload, device_id)
+        except PayloadError as error:
+            items = [PayloadItem(0, payload, error.why)]
+        earlier = len(intake.refused)
+        intake.add(items, site)
+        invalid = {
+            item.number: (item.value, why)
+            for item, why in intake.refused[earlier:]
+            if isinstance(why, Invalid)
+        }
+        topic, key = message.topic[:MAX_TOPIC_LENGTH], (device_id or "").encode()
+        now_ms, where = time.time_ns() // 1_000_000, (NOT_FROM_KAFKA, NOT_FROM_KAFKA)
+        return [
+            dead_letter(topic, Record(value, "", site, now_ms, key, *where), why)
+            for value, why in invalid.values()
+        ]
+
+    def _named_by(self, topic: str) -> tuple[str | None, str | None]:
+        """The site and the device. One character over the limit is kept, so that it is refused."""
+        prefix = f"{self._broker.own_topic}/"
+        site, _, device = topic.removeprefix(prefix).partition("/")
+        if not topic.startswith(prefix):
+            return None, None
+        return site[: MAX_NAME_LENGTH + 1] or None, device[: MAX_NAME_LENGTH + 1] or None

@@ -1,0 +1,105 @@
+"""Staying connected and subscribed, and saying why not."""
+
+import asyncio
+import logging
+import ssl
+from asyncio import FIRST_COMPLETED
+from typing import NoReturn
+
+from paho.mqtt.client import Client
+from paho.mqtt.reasoncodes import ReasonCode
+
+from wayfix.api import metrics
+from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.inbox import Inbox
+
+log = logging.getLogger(__name__)
+
+RECONNECT_S = 1
+"""Short, since a broker holds only so many messages for a client that is away."""
+STAND_BY_S = 10
+"""After another replica has taken the session, so that the two do not snatch it back and forth."""
+CONNECT_TIMEOUT_S = 10
+"""For a server that takes the connection and is no broker."""
+
+
+class Subscriber:
+    def __init__(self, broker: Broker, inbox: Inbox) -> None:
+        self.problem: str | None = None
+        self.is_starting = True
+        self._broker, self._inbox = broker, inbox
+        metrics.CONNECTED.labels("mqtt").set_function(
+            lambda: not (self.is_starting or self.problem)
+        )
+
+    async def run(self) -> NoReturn:
+        while True:
+            cause = await self._listen()
+            if cause == "session taken over":
+                log.debug("Another replica has the MQTT session. Standing by.")
+                await asyncio.sleep(STAND_BY_S)
+            else:
+                self._report(f"Cannot use the MQTT broker at {self._broker.address}: {cause}.")
+                await asyncio.sleep(RECONNECT_S)
+
+    async def _listen(self) -> str:
+        """Until the connection ends. Returns why it did."""
+        loop, client = asyncio.get_running_loop(), self._broker.new_client()
+        ended, subscribed = loop.create_future(), loop.create_future()
+
+        def settle(future: asyncio.Future[object], result: object) -> None:
+            loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(result))
+
+        def on_connect(
+            _client: Client, _data: object, _flags: object, code: ReasonCode, _: object
+        ) -> None:
+            if code.is_failure:
+                settle(ended, f"it refused the connection ({str(code).lower()})")
+            else:
+                self._broker.subscribe(client)
+
+        client.on_connect = on_connect
+        client.on_subscribe = lambda _client, _data, _id, codes, _: settle(subscribed, codes)
+        client.on_disconnect = lambda _client, _data, _flags, code, _: settle(ended, _cause(code))
+        client.on_message = self._inbox.put
+        try:
+            await asyncio.to_thread(self._broker.connect, client)
+        except ssl.SSLCertVerificationError as error:
+            return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+        except (OSError, UnicodeError) as error:
+            return str(getattr(error, "strerror", None) or error).lower()
+        client.loop_start()
+        try:
+            either = [ended, subscribed]
+            await asyncio.wait(either, timeout=CONNECT_TIMEOUT_S, return_when=FIRST_COMPLETED)
+            if not (ended.done() or client.is_connected()):
+                return "it does not answer"
+            await asyncio.wait(either, return_when=FIRST_COMPLETED)
+            if subscribed.done():
+                self._note_subscriptions(subscribed.result())
+            return str(await ended)
+        finally:
+            client.disconnect()
+            await asyncio.to_thread(client.loop_stop)
+
+    def _note_subscriptions(self, codes: list[ReasonCode]) -> None:
+        filters = self._broker.filters
+        refused = [one for one, code in zip(filters, codes, strict=False) if code.is_failure]
+        # Another system's broker may allow only its own topics.
+        if refused and (refused != filters[:1] or len(filters) == 1):
+            self._report(f"The MQTT broker refuses a subscription to {refused[-1]}.")
+        else:
+            if self.is_starting or self.problem:
+                log.info("Taking scans from the MQTT broker at %s.", self._broker.address)
+            self._report(None)
+
+    def _report(self, problem: str | None) -> None:
+        if problem and problem != self.problem:
+            log.warning("%s", problem)
+        self.problem, self.is_starting = problem, False
+
+
+def _cause(code: ReasonCode) -> str:
+    if str(code) in {"Unspecified error", "Normal disconnection"}:
+        return "it closed the connection"
+    return str(code).lower()

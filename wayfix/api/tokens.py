@@ -1,0 +1,100 @@
+"""Tokens, their scopes, and the file that lists them."""
+
+import hmac
+import logging
+import os
+import re
+import secrets
+from enum import StrEnum
+from pathlib import Path
+
+from stream_app.errors import InputError
+from stream_app.ports import is_loopback
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+TOKEN_BYTES = 16
+"""Of those that are made here. They are hexadecimal, since find3's app lowers its address."""
+MIN_TOKEN_LENGTH = 16
+"""Nothing slows a guesser down but the token's length."""
+_TOKEN = re.compile(rf"[A-Za-z0-9._~-]{{{MIN_TOKEN_LENGTH},256}}")
+"""Such a one needs no escaping in a URL."""
+
+
+class Scope(StrEnum):
+    SEND = "send"
+    READ = "read"
+    ADMIN = "admin"
+    """It includes the others."""
+
+
+class Tokens:
+    def __init__(self, path: Path) -> None:
+        self._path, self._key = path, secrets.token_bytes()
+        self._content = path.read_bytes()
+        self._scopes = self._parse(self._content)
+        self.problem: str | None = None
+        """Why the file's latest change was not taken up."""
+        if not self._scopes:
+            raise InputError(f"{path} has no tokens: add a line such as `send TOKEN`.")
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Tokens | None":
+        """None where the settings call for no tokens."""
+        if settings.api_tokens_file:
+            return cls(settings.api_tokens_file)
+        if is_loopback(settings.api_host):
+            return None
+        raise InputError(
+            f"Other machines can reach {settings.api_host}, so the API needs tokens there: set"
+            " WAYFIX_API_TOKENS_FILE, or run `wayfix up --host`, which makes some."
+        )
+
+    def scopes_of(self, token: str) -> frozenset[Scope] | None:
+        return self._scopes.get(self._digest(token))
+
+    def reload(self) -> None:
+        """A file that cannot be used changes nothing."""
+        try:
+            if (content := self._path.read_bytes()) != self._content:
+                self._scopes, self._content = self._parse(content), content
+                log.info("Tokens have changed. There are now %d.", len(self._scopes))
+            self.problem = None
+        except (OSError, InputError) as error:
+            problem = f"The earlier tokens stay in force. {error}"
+            if problem != self.problem:
+                log.error("%s", problem)  # noqa: TRY400
+            self.problem = problem
+
+    def _digest(self, token: str) -> bytes:
+        """Only digests under a secret key are compared, so timing says nothing of any token."""
+        return hmac.digest(self._key, token.encode(errors="replace"), "sha256")
+
+    def _parse(self, content: bytes) -> dict[bytes, frozenset[Scope]]:
+        """No message quotes a line, which may hold a token."""
+        found: dict[bytes, frozenset[Scope]] = {}
+        for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+            if not (words := line.partition("#")[0].replace(",", " ").split()):
+                continue
+            *names, token = words
+            place = f"{self._path}, line {number},"
+            if not (names and {*map(str.lower, names)} <= {*Scope}):
+                raise InputError(f"{place} is not send, read or admin, and then one token.")
+            if not _TOKEN.fullmatch(token):
+                raise InputError(
+                    f"{place} needs a token of {MIN_TOKEN_LENGTH} to 256 letters, digits or ._~-."
+                )
+            scopes = frozenset(Scope(name.lower()) for name in names)
+            if Scope.ADMIN in scopes:
+                scopes = frozenset(Scope)
+            digest = self._digest(token)
+            found[digest] = found.get(digest, frozenset()) | scopes
+        return found
+
+
+def write_new_tokens(path: Path) -> None:
+    """One for each scope, in a file that only its owner can read."""
+    lines = [f"{scope:5} {secrets.token_hex(TOKEN_BYTES)}\n" for scope in Scope]
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        file.writelines(["# Scopes, then a token. Changes take effect in seconds.\n", *lines])

@@ -1,0 +1,157 @@
+"""`wayfix up`: the local stack, a worker and the API, each started again if it dies."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from platformdirs import user_data_path
+
+from stream_app.errors import ServerError
+from stream_app.ports import free_port, is_loopback
+from stream_app.registry import ApiStatus, Fleet, WorkerStatus
+from stream_app.settings import Settings
+from stream_app.settings.fields import variable_of
+from stream_app.settings.local import offering
+from wayfix.api.mqtt.client import Broker
+from wayfix.api.tokens import Tokens, write_new_tokens
+from wayfix.stack.child import START_TIMEOUT_S, Child, failure_cause
+from wayfix.stack.servers import Program, Stack
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.2
+"""Between looks at the processes."""
+LONGEST_PAUSE_S = 30
+"""Before a restart. The pause doubles while a program keeps dying."""
+STEADY_AFTER_S = 60
+"""A program that has run this long is restarted at once."""
+OFFERED = {"topic_prefix", "scans_topic", "group", "default_site", "labels_dir"}
+"""The settings, beside the servers' addresses, on which other commands must agree."""
+_SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")
+
+
+class _Command(Program):
+    def __init__(self, name: str, command: str, folder: Path, environment: dict[str, str]) -> None:
+        self._name, self._folder, self._environment = name, folder, environment
+        self._command = [sys.executable, "-P", "-m", "wayfix", command]
+
+    def start(self) -> None:
+        self.child = Child(self._name, self._command, self._folder, self._environment, Path.cwd())
+
+
+@dataclass
+class _Restarts:
+    program: Program
+    started_at: float = -STEADY_AFTER_S
+    pause_s: float = 0
+    due_at: float | None = None
+
+    def keep_running(self, now: float) -> None:
+        child = self.program.child
+        if self.due_at is None and (code := child.exit_code()) is not None:
+            child.stop()
+            is_steady = now - self.started_at >= STEADY_AFTER_S
+            self.pause_s = 0 if is_steady else min(2 * self.pause_s or 1, LONGEST_PAUSE_S)
+            self.due_at = now + self.pause_s
+            cause = f" It said: {failure_cause(child.log.read_bytes())}" if code == 1 else ""
+            log.warning("%s has stopped, and will be started again.%s", child.name, cause)
+        if self.due_at is not None and now >= self.due_at:
+            self.program.start()
+            self.started_at, self.due_at = now, None
+
+
+class Installation:
+    def __init__(self, folder: Path | None, host: str | None, port: int | None) -> None:
+        """Refuses wrong settings now, before the servers take their time to start."""
+        # Addresses and logins that are meant for other servers must not steer these.
+        if others := [name for name in os.environ if name.upper().startswith(_SERVER_VARIABLES)]:
+            log.warning("Ignoring %s, which other commands will not.", ", ".join(others))
+        for name in others:
+            del os.environ[name]
+        self._folder = (folder or user_data_path("wayfix") / "up").resolve()
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        # With a server named, no other `wayfix up` lends its settings.
+        settings = Settings.load(kafka="", api_host=host, api_port=port)
+        port = free_port(settings.api_port, "the API", settings.api_host)
+        tokens = settings.api_tokens_file or self._own_tokens(settings.api_host)
+        self._settings = settings.model_copy(update={"api_port": port, "api_tokens_file": tokens})
+        Tokens.of(self._settings)
+        if settings.mqtt:
+            Broker(settings)
+        self._programs: list[Program] = []
+
+    def _own_tokens(self, host: str) -> Path | None:
+        path = self._folder / "tokens"
+        if is_loopback(host):
+            return None
+        if not path.exists():
+            write_new_tokens(path)
+        return path
+
+    @contextmanager
+    def running(self, kafka_port: int, redis_port: int) -> Iterator[str]:
+        """Gives the API's address, once scans can be sent to it."""
+        log.info("Starting Kafka and Redis. Data and logs are in %s.", self._folder)
+        with ExitStack() as cleanup:
+            stack = cleanup.enter_context(Stack.running(self._folder, kafka_port, redis_port))
+            own = self._settings.model_dump(
+                mode="json", include={"api_host", "api_port", "api_tokens_file"}, exclude_none=True
+            )
+            environment = os.environ | stack.environment() | {variable_of("log_format"): "text"}
+            environment |= {variable_of(name): str(value) for name, value in own.items()}
+            commands = [
+                _Command(name, command, self._folder, environment)
+                for name, command in (("Worker", "serve"), ("API", "api"))
+            ]
+            self._programs = [stack.redis, stack.kafka, *commands]
+            for command in commands:
+                command.start()
+                cleanup.callback(command.stop)
+            cleanup.callback(log.info, "Stopping.")
+            address = self._wait_for_heartbeats(Fleet(stack.settings()))
+            self._announce(stack, cleanup)
+            yield address
+
+    def _wait_for_heartbeats(self, fleet: Fleet) -> str:
+        earlier = {one.name for kind in (WorkerStatus, ApiStatus) for one in fleet.running(kind)}
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while time.monotonic() < deadline:
+            for program in self._programs:
+                program.child.check()
+            has_worker = any(one.name not in earlier for one in fleet.running(WorkerStatus))
+            for api in fleet.running(ApiStatus):
+                if has_worker and api.is_ready and api.name not in earlier:
+                    for problem in api.problems:
+                        log.warning("%s", problem)
+                    return api.address
+            time.sleep(POLL_S)
+        raise ServerError(f"Wayfix did not start in {START_TIMEOUT_S} s: see {self._folder}/*.log.")
+
+    def _announce(self, stack: Stack, cleanup: ExitStack) -> None:
+        settings = self._settings
+        shared = settings.model_dump(mode="json", include=OFFERED, exclude_unset=True)
+        if "labels_dir" in shared:
+            shared["labels_dir"] = str(settings.labels_dir.resolve())
+        servers = {"kafka": stack.kafka.address, "redis": stack.redis.url}
+        if not cleanup.enter_context(offering(shared | servers)):
+            variables = " ".join(map("=".join, stack.environment().items()))
+            log.warning("Commands go to an earlier `wayfix up`. For this one, set %s.", variables)
+        if settings.api_tokens_file:
+            log.info("Requests need a token. The tokens are in %s.", settings.api_tokens_file)
+        if is_loopback(settings.api_host):
+            log.info("Only this machine can connect. To let devices in, pass --host 0.0.0.0.")
+        else:
+            log.info("Devices send to port %d of this machine's address.", settings.api_port)
+
+    def keep_running(self) -> NoReturn:
+        restarts = [*map(_Restarts, self._programs)]
+        while True:
+            time.sleep(POLL_S)
+            for one in restarts:
+                one.keep_running(time.monotonic())

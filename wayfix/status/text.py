@@ -1,0 +1,71 @@
+"""The status for a terminal, with the verdict last, where it stays on the screen."""
+
+from collections.abc import Iterator
+
+from stream_app.text import printable, some_of
+from trainer.commands.console import columns
+from wayfix.status.facts import ServedSiteFacts, ShadowFacts, Status
+
+SHADOW_OUTCOMES = {
+    "same_cell": "on the same floor",
+    "other_cell": "on another floor",
+    "other_status": "located by only one",
+    "failed": "failed",
+}
+
+
+def describe_status(status: Status) -> str:
+    verdict = [
+        *(f"Warning: {warning}" for warning in status.warnings),
+        *([f"Problem: {problem}" for problem in status.problems] or ["All is well."]),
+    ]
+    sections = _settings(status), _parts(status), _sites(status.sites), verdict
+    texts = ("\n".join(map(printable, lines)) for lines in sections)
+    return "\n\n".join(filter(None, texts))
+
+
+def _settings(status: Status) -> Iterator[str]:
+    yield "Settings, apart from defaults:" if status.given_settings else "Settings: the defaults"
+    yield from (f"  {name}={status.settings[name]}" for name in status.given_settings)
+
+
+def _parts(status: Status) -> Iterator[str]:
+    kafka, settings = status.kafka, status.settings
+    yield f"Kafka    {settings['WAYFIX_KAFKA']}" + " (cannot be used)" * bool(kafka.error)
+    yield from (f"  {topic}: {described}" for topic, described in kafka.topics.items())
+    yield f"Redis    {settings['WAYFIX_REDIS']}" + " (cannot be used)" * bool(status.redis.error)
+    if not status.redis.error:
+        yield f"Workers  {some_of([one.name for one in status.workers]) or 'none'}"
+        yield f"APIs     {some_of([one.address for one in status.apis]) or 'none'}"
+    if kafka.lag is not None:
+        yield f"Lag      {kafka.lag:,} scans"
+
+
+def _sites(sites: list[ServedSiteFacts]) -> Iterator[str]:
+    if sites:
+        header = ["site", "live version", "workers", "day", "scans", "no_fix", "readings known"]
+        yield from columns(header, map(_row, sites))
+    yield from (_shadow(site.site, site.shadow) for site in sites if site.shadow)
+
+
+def _row(site: ServedSiteFacts) -> list[object]:
+    traffic = ["-"] * 4
+    if drift := site.drift:
+        known = "-" if drift.known_share is None else f"{drift.known_share:.0%}"
+        traffic = [drift.period, f"{drift.scans:,}", f"{drift.no_fix_share:.0%}", known]
+    live = site.live or ("retired" if site.retired else "none")
+    return [site.site, live, len(site.workers), *traffic]
+
+
+def _shadow(site: str, shadow: ShadowFacts) -> str:
+    start = f"Site {site!r} is shadowed by {shadow.version}"
+    if not shadow.scans:
+        return f"{start}, which has had no scans yet."
+    shares = [
+        f"{shadow.outcomes[outcome] / shadow.scans:.1%} {words}"
+        for outcome, words in SHADOW_OUTCOMES.items()
+        if shadow.outcomes.get(outcome)
+    ]
+    if shadow.mean_distance_m is not None:
+        shares.append(f"{shadow.mean_distance_m:.1f} m from the live version's answer on average")
+    return f"{start}. Of {shadow.scans:,} scans: {', '.join(shares)}."
