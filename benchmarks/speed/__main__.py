@@ -11,7 +11,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import hardware
-from benchmarks.speed import command, in_process, scale, stream, swaps
+from benchmarks.speed import api, command, in_process, scale, stream, swaps
 from benchmarks.speed.sites import SIMULATED, Site
 from stream_app.engine.model.recipe import Recipe
 
@@ -20,6 +20,7 @@ class Part(StrEnum):
     ENGINE = auto()
     LOCATE = auto()
     STREAM = auto()
+    API = auto()
     SWAPS = auto()
     GPU = auto()
     SCALE = auto()
@@ -55,6 +56,8 @@ def main(
                 command.text_to_text(one, baseline_rate)
             if Part.STREAM in parts:
                 stream.through_kafka(one, core, set(other_cores))
+            if Part.API in parts:
+                api.over_http_and_mqtt(one, core, set(other_cores))
             if Part.SWAPS in parts:
                 swaps.under_load(one, core, set(other_cores))
             if Part.GPU in parts and torch.cuda.is_available():

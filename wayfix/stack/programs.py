@@ -39,21 +39,21 @@ POM = f"""<project>
 
 
 def redis_server() -> Path:
-    return _on_path("redis-server") or _from_conda_forge("redis-server") / "bin/redis-server"
+    return on_path("redis-server") or from_conda_forge("redis-server") / "bin/redis-server"
 
 
 def java() -> Path:
-    found = _on_path("java")
+    found = on_path("java")
     if found and _java_version(found) >= OLDEST_JAVA:
         return found
-    return _from_conda_forge("openjdk", ">=21,<22") / "lib/jvm/bin/java"
+    return from_conda_forge("openjdk", ">=21,<22") / "lib/jvm/bin/java"
 
 
 def kafka_jars() -> Path:
     return _cached(f"kafka-{KAFKA_VERSION}", _gather_jars)
 
 
-def _on_path(program: str) -> Path | None:
+def on_path(program: str) -> Path | None:
     found = shutil.which(program)
     return Path(found) if found else None
 
@@ -76,7 +76,7 @@ def _cached(name: str, fetch: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _from_conda_forge(package: str, versions: str = "") -> Path:
+def from_conda_forge(package: str, versions: str = "") -> Path:
     async def install(prefix: Path) -> None:
         import rattler  # noqa: PLC0415
 
@@ -95,7 +95,7 @@ def _from_conda_forge(package: str, versions: str = "") -> Path:
 
 
 def _gather_jars(folder: Path) -> None:
-    maven = _on_path("mvn") or _from_conda_forge("maven") / "bin/mvn"
+    maven = on_path("mvn") or from_conda_forge("maven") / "bin/mvn"
     environment = {name: value for name, value in os.environ.items() if name != "JAVA_HOME"}
     environment["PATH"] = os.pathsep.join([str(java().parent), *os.get_exec_path()])
     with tempfile.TemporaryDirectory() as scratch:
