@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
 from schemas.forms.loose import fields_meant_by, tidied
@@ -45,15 +46,19 @@ def decode(
         detail = f"the record is over the limit of {limit}"
         return [Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)]
     value = value.removeprefix(codecs.BOM_UTF8)
+    named = _with_device(value, device_id) if device_id else value
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
-        scan: ScanT = kind.__pydantic_validator__.validate_json(value, extra="allow")
+        scan: ScanT = kind.__pydantic_validator__.validate_json(named, extra="allow")
     except ValidationError as error:
         if (why := invalid_from(error)).reason is not InvalidReason.SCHEMA:
-            return [why]
+            # A place in the text must be given as it was sent.
+            is_moved = named is not value and why.reason is InvalidReason.DECODE
+            return decode(value, kind) if is_moved else [why]
     else:
-        is_complete = _has_no_duplicate_readings(scan, value)
-        if is_complete and (not scan.__pydantic_extra__ or _take_up_synonyms(scan)):
+        # An unknown field may be another name for the device, which the slower way finds.
+        is_plain = not scan.__pydantic_extra__ or (named is value and _take_up_synonyms(scan))
+        if is_plain and _has_no_duplicate_readings(scan, named):
             return [scan]
     fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
     return _from_any_form(fields, kind, key, record_id, device_id)
@@ -91,6 +96,12 @@ def _from_any_form(
         for number, scan in enumerate(scans, 1):
             scan["scan_id"] = scan.get("scan_id") or f"{record_id}:{number}"
     return [_checked(scan, kind, device_id) for scan in scans]
+
+
+def _with_device(value: bytes, device_id: str) -> bytes:
+    if not value.startswith(b'{"') or b'"device_id"' in value:
+        return value
+    return b'{"device_id":%s,%s' % (to_json(device_id), value[1:])
 
 
 def _limit_passed(value: bytes) -> str | None:

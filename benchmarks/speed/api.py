@@ -126,7 +126,9 @@ async def _mqtt_rate(api: HttpLoad, stack: Stack, port: int, scans: list[dict]) 
     return MQTT_MESSAGES / np.array([time.perf_counter() - started, api.cpu_s() - cpu_s])
 
 
-async def _measure(site: Site, api: HttpLoad, empty: HttpLoad, stack: Stack, mqtt_port: int) -> dict:
+async def _measure(
+    site: Site, api: HttpLoad, empty: HttpLoad, stack: Stack, mqtt_port: int
+) -> dict:
     scans = [
         {"device_id": f"device-{number}", "wifi": scan["wifi"]}
         for number, scan in zip(range(DEVICES), itertools.cycle(site.scans))
@@ -141,7 +143,9 @@ async def _measure(site: Site, api: HttpLoad, empty: HttpLoad, stack: Stack, mqt
         figures = {"/v1/scans, 100 in a request, 8 clients": 100 * await api.rates(hundreds, 8)}
         for clients in 16, 128:
             figures[f"Empty handler, {clients} clients"] = await empty.rates(ones, clients)
-            figures[f"/v1/scans, one in a request, {clients} clients"] = await api.rates(ones, clients)
+            figures[f"/v1/scans, one in a request, {clients} clients"] = await api.rates(
+                ones, clients
+            )
         figures["MQTT, one in a message"] = await _mqtt_rate(api, stack, mqtt_port, scans)
         rounds.append(figures)
     (first_s,) = await api.send(iter(asks[:1]))

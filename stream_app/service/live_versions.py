@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from stream_app.engine.model.files import Model
@@ -30,14 +31,15 @@ class _FailedLoad(NamedTuple):
 
 
 class LiveVersions:
-    def __init__(self, settings: Settings, *, with_shadows: bool = True) -> None:
+    def __init__(self, settings: Settings, *, observed: bool = True) -> None:
+        """Unless it is `observed`, no answer goes to the metrics, the drift monitor or a shadow."""
         self.sites: Mapping[str, ServedSite] = {}
         """Replaced and never changed, so a batch that has read it sees one version per site."""
         self.any_loaded = asyncio.Event()
         self.is_current = False
         """Whether the last look at Redis worked."""
         self._looked = asyncio.Condition()
-        self._settings, self._with_shadows = settings, with_shadows
+        self._settings, self._observed = settings, observed
         self._registry = Registry(settings)
         self._failed: dict[tuple[str, str], _FailedLoad] = {}
         self._problem: str | None = None
@@ -65,7 +67,7 @@ class LiveVersions:
             wanted = self._registry.wanted()
             for name, (version, shadow) in wanted.items():
                 if self._settings.serves(name):
-                    self._follow(name, version, shadow if self._with_shadows else None)
+                    self._follow(name, version, shadow if self._observed else None)
             if gone := {*self.sites, *(name for name, _ in self._failed)} - wanted.keys():
                 for name in gone & self._registry.retired():
                     self._drop(name)
@@ -98,9 +100,10 @@ class LiveVersions:
         }
         old = self.sites.get(name)
         if old is None or old.engine.version != version:
-            settings = self._settings
-            new = self._load(name, version, lambda model: ServedSite(name, model, settings, old))
-            if new:
+            build = partial(
+                ServedSite, name, settings=self._settings, former=old, observed=self._observed
+            )
+            if new := self._load(name, version, build):
                 self._swap(old, new)
         if site := self.sites.get(name):
             self._follow_shadow(site, shadow)

@@ -136,5 +136,6 @@ def _locate_and_track(queries: list[DecodedRecord], site: ServedSite) -> list[Po
         partitions = [query.record.partition for query in queries]
         tracked = tracker.track(single, Observations.of(batch, partitions))
     positions = positions_of(engine, batch, single, tracked)
-    site.observe(batch, single)
+    if site.is_observed:
+        site.observe(batch, single)
     return positions

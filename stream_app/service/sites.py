@@ -27,10 +27,16 @@ def ready_engine(model: Model, settings: Settings) -> Engine:
 
 class ServedSite:
     def __init__(
-        self, name: str, model: Model, settings: Settings, former: "ServedSite | None" = None
+        self,
+        name: str,
+        model: Model,
+        settings: Settings,
+        former: "ServedSite | None" = None,
+        *,
+        observed: bool = True,
     ) -> None:
         """It takes over the tracks of `former`, which may go on serving until the swap."""
-        self.name = name
+        self.name, self.is_observed = name, observed
         self.engine = engine = ready_engine(model, settings)
         self.drift = DriftMonitor(model, engine.access_points)
         self.shadow: ShadowRunner | None = None

@@ -25,7 +25,7 @@ class BatchLocator:
         torch.set_num_threads(settings.threads)
         collect_garbage_rarely()
         untracked = {"track": False, "output_format": OutputFormat.WAYFIX}
-        self._versions = LiveVersions(settings.model_copy(update=untracked), with_shadows=False)
+        self._versions = LiveVersions(settings.model_copy(update=untracked), observed=False)
         self._batch_size = settings.batch_size
         self._waiting: list[tuple[list[DecodedRecord], asyncio.Future[list[Answer]]]] = []
         self._has_work = asyncio.Event()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from schemas import Invalid, InvalidReason, Scan, Skipped
 from schemas.decoding import decode
+from schemas.scan import MAX_RECORD_BYTES
 from trainer.surveys.files.json_text import record_spans
 
 MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
@@ -39,6 +40,11 @@ def is_array(payload: bytes) -> bool:
 
 async def items_in(payload: bytes, device_id: str | None) -> list[PayloadItem]:
     """From one record, an array or JSON Lines. `device_id` is for scans that name none."""
+    # Most payloads are one scan, and finding where that ends would cost as much as decoding it.
+    if payload.startswith(b"{") and len(payload) <= MAX_RECORD_BYTES:
+        scans = decode(payload, Scan, device_id=device_id)
+        if not isinstance(scans[0], Invalid):
+            return [PayloadItem(0, payload, scan) for scan in scans]
     items, busy_bytes = [], 0
     for number, value in enumerate(_records(_as_utf8(payload))):
         for scan in decode(value, Scan, device_id=device_id):

@@ -78,9 +78,10 @@ class Publisher:
             await asyncio.sleep(RETRY_S)
 
     async def _write_next(self, sender: Sender) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(PROBE_EVERY_S):
-                await self._has_work.wait()
+        if not self._next.by_topic:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PROBE_EVERY_S):
+                    await self._has_work.wait()
         self._has_work.clear()
         write, self._next = self._next, _Write()
 

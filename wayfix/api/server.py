@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import uvicorn
 from fastapi import FastAPI
 
+from stream_app.engine.runtime.memory import collect_garbage_rarely
 from stream_app.errors import InputError, ServerError
 from stream_app.ports import listening_socket, url_of
 from stream_app.registry import ApiStatus, Fleet, Registry
@@ -74,6 +75,7 @@ class Api:
         listener = listening_socket(settings.api_port, "the API", settings.api_host)
         scheme = "https" if settings.api_cert_file else "http"
         address = url_of(settings.api_host, listener.getsockname()[1], scheme)
+        collect_garbage_rarely()
         async with self._tasks:
             for part in self._publisher.run(), self._sweep(), self._report(address):
                 self._start(part)

@@ -1,6 +1,6 @@
 """Tokens, their scopes, and the file that lists them."""
 
-import hmac
+import hashlib
 import logging
 import os
 import re
@@ -69,7 +69,7 @@ class Tokens:
 
     def _digest(self, token: str) -> bytes:
         """Only digests under a secret key are compared, so timing says nothing of any token."""
-        return hmac.digest(self._key, token.encode(errors="replace"), "sha256")
+        return hashlib.blake2b(token.encode(errors="replace"), key=self._key).digest()
 
     def _parse(self, content: bytes) -> dict[bytes, frozenset[Scope]]:
         """No message quotes a line, which may hold a token."""

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.client import topic_matches_sub
 
 from schemas import Invalid
 from schemas.scan import MAX_NAME_LENGTH
@@ -15,7 +15,7 @@ from stream_app.settings import Settings
 from wayfix.api.intake import Intake
 from wayfix.api.mqtt.client import Broker
 from wayfix.api.mqtt.connection import Subscriber
-from wayfix.api.mqtt.inbox import Inbox
+from wayfix.api.mqtt.inbox import Inbox, Received
 from wayfix.api.payloads import PayloadError, PayloadItem, items_in
 from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
 
@@ -35,13 +35,13 @@ class MqttBridge:
         try:
             while True:
                 batch, intake, letters = await self._inbox.take(), Intake(), list[Message]()
-                for _, message, _ in batch:
+                for message in batch:
                     if self._is_new_scan(message):
                         letters += await self._take_in(message, intake)
                 await self._publisher.publish_eventually(self._settings.scans, intake.messages)
                 await self._publisher.publish_eventually(self._settings.dead_letters, letters)
-                for client, message, _ in batch:
-                    client.ack(message.mid, message.qos)
+                for message in batch:
+                    message.client.ack(message.id, message.qos)
                 intake.count("mqtt")
                 self._inbox.release(batch)
         finally:
@@ -55,22 +55,22 @@ class MqttBridge:
                 while self._inbox.held_bytes:  # noqa: ASYNC110
                     await asyncio.sleep(0.01)
 
-    def _is_new_scan(self, message: MQTTMessage) -> bool:
+    def _is_new_scan(self, message: Received) -> bool:
         """A broker marks only stored messages as retained, and an empty one clears those."""
-        if message.retain or not message.payload:
+        if message.is_retained or not message.payload:
             return False
         # A session keeps subscriptions that the settings no longer have.
         return message.topic.startswith(f"{self._broker.own_topic}/") or any(
             topic_matches_sub(one, message.topic) for one in self._broker.filters
         )
 
-    async def _take_in(self, message: MQTTMessage, intake: Intake) -> list[Message]:
+    async def _take_in(self, message: Received, intake: Intake) -> list[Message]:
         """Returns dead letters, since a publisher cannot be told what was wrong."""
-        (site, device_id), payload = self._named_by(message.topic), bytes(message.payload)
+        site, device_id = self._named_by(message.topic)
         try:
-            items = await items_in(payload, device_id)
+            items = await items_in(message.payload, device_id)
         except PayloadError as error:
-            items = [PayloadItem(0, payload, error.why)]
+            items = [PayloadItem(0, message.payload, error.why)]
         earlier = len(intake.refused)
         intake.add(items, site)
         invalid = {

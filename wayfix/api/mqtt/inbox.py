@@ -7,18 +7,27 @@ from typing import NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage
 
-MAX_HELD_MQTT_BYTES = 48 * 1024 * 1024
+MAX_HELD_MQTT_BYTES = 32 * 1024 * 1024
 """Past this, the client stops reading. The broker's own limit does not hold for QoS 0."""
-OVERHEAD_BYTES = 1500
+OVERHEAD_BYTES = 300
 """What a message takes in memory beside its payload and topic."""
-BATCH_BYTES = 2 * 1024 * 1024
+BATCH_BYTES = 1024 * 1024
 """About a thousand usual messages, which keeps the time that HTTP requests wait short."""
 
 
 class Received(NamedTuple):
+    """Paho's own message takes 8 KB."""
+
     client: Client
-    message: MQTTMessage
-    size: int
+    id: int
+    qos: int
+    is_retained: bool
+    topic: str
+    payload: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.payload) + len(self.topic) + OVERHEAD_BYTES
 
 
 class Inbox:
@@ -32,12 +41,14 @@ class Inbox:
 
     def put(self, client: Client, _user_data: object, message: MQTTMessage) -> None:
         """Blocks the calling thread while there is no room."""
-        size = len(message.payload) + len(message.topic) + OVERHEAD_BYTES
+        received = Received(
+            client, message.mid, message.qos, message.retain, message.topic, bytes(message.payload)
+        )
         with self._changed:
             self._changed.wait_for(lambda: self.held_bytes < MAX_HELD_MQTT_BYTES or self._is_closed)
             if not self._is_closed:
-                self.held_bytes += size
-                self._waiting.append(Received(client, message, size))
+                self.held_bytes += received.size
+                self._waiting.append(received)
                 if len(self._waiting) == 1:
                     self._loop.call_soon_threadsafe(self._has_messages.set)
 
