@@ -4,6 +4,7 @@ import getpass
 import threading
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -49,7 +50,7 @@ class MqttDevice:
         self.client.on_publish = lambda *_: self._acknowledged.release()
         self._port = port
 
-    def __enter__(self) -> "MqttDevice":
+    def __enter__(self) -> Self:
         self.client.connect(LOOPBACK, self._port)
         self.client.loop_start()
         return self

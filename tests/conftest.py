@@ -28,7 +28,13 @@ for name in [name for name in os.environ if name.startswith("WAYFIX_")]:
 # Tests run side by side, and start programs of their own.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
-pytest_plugins = ["tests.streaming"]
+pytest_plugins = ["tests.streaming", "tests.intake"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_other_installation(tmp_path_factory):
+    """Or commands would find a `wayfix up` that the developer has running."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

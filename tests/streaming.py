@@ -22,6 +22,15 @@ from tests.support import WAYFIX, eventually, make_live
 PARTITIONS = 4
 
 
+def metric_in(page, name, **labels):
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(page)
+        for sample in family.samples
+        if sample.name == name and labels.items() <= sample.labels.items()
+    )
+
+
 class WorkerProcess:
     def __init__(self, env, folder):
         self.port = free_port(0, "a test")
@@ -45,12 +54,7 @@ class WorkerProcess:
             return None, ""
 
     def metric(self, name, **labels):
-        return sum(
-            sample.value
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        )
+        return metric_in(self.get("/metrics")[1], name, **labels)
 
     async def until(self, condition):
         await asyncio.to_thread(eventually, lambda: condition(self))

@@ -18,6 +18,7 @@ PACKAGES = ("schemas", "stream_app", "trainer", "wayfix")
         ("schemas", {"numpy", "torch"}),
         ("wayfix.cli", {"numpy", "torch"}),
         ("trainer.surveys.files.scan_file", {"typer", "torch", "scipy"}),
+        ("wayfix.api.server, wayfix.status.advice", {"torch", "faust", "numba"}),
         ("stream_app.service.pipeline", {"aiokafka", "faust"}),
         (
             "wayfix.cli, stream_app.service.worker.app",

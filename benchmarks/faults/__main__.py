@@ -15,6 +15,7 @@ import uvloop
 
 from benchmarks.common import hardware, print_table
 from benchmarks.faults.faults import FAULTS, QUICK
+from benchmarks.faults.intake import INTAKE_FAULTS
 from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.run import run_faults
 from benchmarks.speed.sites import Site
@@ -25,10 +26,12 @@ DEVICES = 10_000
 
 
 def main(
+    *,
     faults: Annotated[int, typer.Option(help="At least this many.")] = 200,
     scans: Annotated[int, typer.Option(help="And until this many have been sent.")] = 5_000_000,
     rate: Annotated[float, typer.Option(help="Scans a second.")] = 7000,
-    only: Annotated[list[str] | None, typer.Option(help=", ".join(FAULTS))] = None,
+    only: Annotated[list[str] | None, typer.Option(help=", ".join(FAULTS | INTAKE_FAULTS))] = None,
+    api: Annotated[bool, typer.Option("--api", help="Send over HTTP and MQTT.")] = False,
     seed: int = 0,
     work: Annotated[Path | None, typer.Option(help="Keep models and logs here.")] = None,
 ) -> None:
@@ -42,7 +45,8 @@ def main(
 
         def names() -> Iterator[str]:
             """Each round has every fault, and the quick ones three times, in a new order."""
-            rng, count, choices = Random(seed), 0, only or [*FAULTS, *QUICK, *QUICK]  # noqa: S311
+            rng, count = Random(seed), 0  # noqa: S311
+            choices = only or [*(INTAKE_FAULTS if api else (*FAULTS, *QUICK, *QUICK))]
             while True:
                 for name in rng.sample(choices, len(choices)):
                     if count >= faults and len(ledger) >= scans:
@@ -50,10 +54,12 @@ def main(
                     count += 1
                     yield name
 
-        trials = uvloop.run(run_faults(Path(scratch), models, ledger, names(), rate, 3, seed))
+        trials = uvloop.run(
+            run_faults(Path(scratch), models, ledger, names(), rate, 3, seed, through_api=api)
+        )
 
     rows = []
-    for name in FAULTS:
+    for name in FAULTS | INTAKE_FAULTS:
         if own := [trial for trial in trials if trial.fault == name]:
             seconds, repeats = [one.seconds for one in own], sum(one.repeats for one in own)
             rows.append(

@@ -33,7 +33,7 @@ class WrongReactionError(Exception):
     pass
 
 
-def _expect(holds: object, what: str) -> None:
+def expect(holds: object, what: str) -> None:
     if not holds:
         raise WrongReactionError(what)
 
@@ -46,10 +46,10 @@ async def sigkill(rig: Rig, rng: Random) -> None:
 
 async def sigterm(rig: Rig, rng: Random) -> None:
     repeats = rig.ledger.account.repeats
-    _expect(await rng.choice(rig.running_workers()).end(signal.SIGTERM) == 0, "a clean exit")
+    expect(await rng.choice(rig.running_workers()).end(signal.SIGTERM) == 0, "a clean exit")
     rig.add_worker()
     await rig.caught_up()
-    _expect(rig.ledger.account.repeats == repeats, "no repeats")
+    expect(rig.ledger.account.repeats == repeats, "no repeats")
 
 
 async def long_pause(rig: Rig, rng: Random) -> None:
@@ -62,7 +62,7 @@ async def long_pause(rig: Rig, rng: Random) -> None:
 async def join_and_leave(rig: Rig, rng: Random) -> None:
     rig.add_worker()
     await rig.all_ready()
-    _expect(await rng.choice(rig.running_workers()).end(signal.SIGTERM) == 0, "a clean exit")
+    expect(await rng.choice(rig.running_workers()).end(signal.SIGTERM) == 0, "a clean exit")
 
 
 async def swap(rig: Rig, _: Random) -> None:
@@ -74,7 +74,7 @@ async def broker_restart(rig: Rig, rng: Random) -> None:
     broker = rng.choice(rig.servers.brokers)
     await stop(broker)
     await start(broker)
-    await _in_sync(rig)
+    await wait_in_sync(rig)
 
 
 async def leader_death(rig: Rig, rng: Random) -> None:
@@ -86,17 +86,17 @@ async def leader_death(rig: Rig, rng: Random) -> None:
     if len(rig.servers.brokers) > 1:
         await rig.caught_up()
     await start(broker)
-    await _in_sync(rig)
+    await wait_in_sync(rig)
 
 
 async def kafka_outage(rig: Rig, rng: Random) -> None:
     await stop(*rig.servers.brokers, gently=False)
     await asyncio.sleep(rng.uniform(1, 20))
     await start(*rig.servers.brokers)
-    await _in_sync(rig)
+    await wait_in_sync(rig)
 
 
-async def _in_sync(rig: Rig) -> None:
+async def wait_in_sync(rig: Rig) -> None:
     """Or the next fault could take a second copy away, which no client could survive."""
     while True:
         await asyncio.sleep(0.5)
@@ -132,7 +132,7 @@ async def sends_refused(rig: Rig, _: Random) -> None:
     await limit_positions_to(100)
     await until(lambda: len(rig.restarts) > restarts)
     await limit_positions_to(1 << 20)
-    _expect("MessageSizeTooLarge" in rig.restarts[restarts], "an exit that names the refusal")
+    expect("MessageSizeTooLarge" in rig.restarts[restarts], "an exit that names the refusal")
 
 
 async def redis_down(rig: Rig, rng: Random) -> None:
@@ -147,7 +147,7 @@ async def redis_down_at_start(rig: Rig, rng: Random) -> None:
     await stop(rig.servers.redis)
     worker = rig.add_worker()
     await until(lambda: b"Cannot use Redis" in worker.child.log.read_bytes())
-    _expect(await worker.status("readyz") != HTTPStatus.OK, "unready with no model")
+    expect(await worker.status("readyz") != HTTPStatus.OK, "unready with no model")
     await start(rig.servers.redis)
     await leaving.end(signal.SIGTERM)
 
@@ -161,7 +161,7 @@ async def flood_of_garbage(rig: Rig, _: Random) -> None:
     await _send(rig, FLOOD, Kind.GARBAGE)
     await rig.caught_up()
     grown = sum(worker.child.log.stat().st_size for worker in rig.running_workers()) - sum(sizes)
-    _expect(grown < FLOOD / 10, "a quiet log")
+    expect(grown < FLOOD / 10, "a quiet log")
 
 
 async def out_of_memory(rig: Rig, _: Random) -> None:
@@ -196,7 +196,7 @@ async def compression_bomb(rig: Rig, rng: Random) -> None:
         offset = await bomb.send(producer, rig.settings.scans, partition)
     await until(lambda: (partition, offset + bomb.records - 1) in rig.ledger.oversized_batches)
     grown = max(worker.peak_bytes() - peak for worker, peak in peaks.items())
-    _expect(grown < (BOMB_MEBIBYTES << 20) / 4, "bounded memory")
+    expect(grown < (BOMB_MEBIBYTES << 20) / 4, "bounded memory")
 
 
 async def topic_missing(rig: Rig, _: Random) -> None:
@@ -206,11 +206,11 @@ async def topic_missing(rig: Rig, _: Random) -> None:
         await rig.cancel(topic)
         await admin.delete_topics([topic])
     await until(lambda: len(rig.restarts) > restarts)
-    _expect(topic in rig.restarts[restarts], "an exit that names the topic")
+    expect(topic in rig.restarts[restarts], "an exit that names the topic")
     is_missing = not (await partition_counts(rig.settings))[topic]
     await create_topics(rig.settings)
     rig.listen(topic)
-    _expect(is_missing, "no worker to create the topic")
+    expect(is_missing, "no worker to create the topic")
 
 
 async def offset_expired(rig: Rig, _: Random) -> None:

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 import aiohttp
@@ -65,6 +65,8 @@ async def until(condition: Callable[[], object]) -> None:
 
 
 class Rig:
+    sends_garbage = True
+
     def __init__(
         self, folder: Path, servers: Servers, models: Sequence[Model], ledger: Ledger
     ) -> None:
@@ -96,11 +98,16 @@ class Rig:
                 rig.listen(rig.settings.positions)
                 rig.listen(rig.settings.dead_letters)
                 try:
-                    yield rig
+                    async with rig.in_front():
+                        yield rig
                 finally:
                     for name in [*rig._tasks]:
                         await rig.cancel(name)
                     await asyncio.gather(*(worker.end(signal.SIGKILL) for worker in rig.workers))
+
+    def in_front(self) -> AbstractAsyncContextManager[None]:
+        """Runs whatever stands between the devices and Kafka."""
+        return nullcontext()
 
     def swap(self) -> None:
         registry = Registry(self.settings)
@@ -184,7 +191,8 @@ class Rig:
             due = time.monotonic() + TICK_S
             async with self.sending:
                 messages = self.ledger.make(round(rate * TICK_S))
-                messages += self.ledger.make(int(tick % ONE_BAD_IN_TICKS == 0), Kind.GARBAGE)
+                if self.sends_garbage and tick % ONE_BAD_IN_TICKS == 0:
+                    messages += self.ledger.make(1, Kind.GARBAGE)
                 await self.send(messages)
             await asyncio.sleep(due - time.monotonic())
 

@@ -9,6 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.faults.faults import ENDING_WORKERS, FAULTS, WrongReactionError
+from benchmarks.faults.intake import INTAKE_FAULTS, IntakeRig
 from benchmarks.faults.ledger import Ledger
 from benchmarks.faults.rig import PATIENCE_S, Rig
 from stream_app.engine.model.files import Model
@@ -26,7 +27,7 @@ class Trial(NamedTuple):
     complaint: str | None
 
 
-async def run_faults(
+async def run_faults(  # noqa: PLR0913
     folder: Path,
     models: Sequence[Model],
     ledger: Ledger,
@@ -34,9 +35,11 @@ async def run_faults(
     rate: float,
     brokers: int,
     seed: int,
+    *,
+    through_api: bool = False,
 ) -> list[Trial]:
     rng, trials = Random(seed), []  # noqa: S311
-    async with Rig.running(folder, brokers, models, ledger) as rig:
+    async with (IntakeRig if through_api else Rig).running(folder, brokers, models, ledger) as rig:
         for _ in range(WORKERS):
             rig.add_worker()
         await rig.all_ready()
@@ -56,7 +59,7 @@ async def _try(rig: Rig, name: str, rng: Random) -> Trial:
     account, complaint = rig.ledger.account, None
     started, repeats, restarts = time.monotonic(), account.repeats, len(rig.restarts)
     try:
-        await asyncio.wait_for(FAULTS[name](rig, rng), PATIENCE_S)
+        await asyncio.wait_for((FAULTS | INTAKE_FAULTS)[name](rig, rng), PATIENCE_S)
     except WrongReactionError as error:
         complaint = f"expected {error}"
     await rig.caught_up()

@@ -12,7 +12,7 @@ import psutil
 from benchmarks.faults.proxy import Proxy
 from stream_app.ports import LOOPBACK, free_port
 from wayfix.stack.child import Child
-from wayfix.stack.servers import KafkaServer, RedisServer
+from wayfix.stack.servers import KafkaServer, Program, RedisServer
 
 
 @dataclass
@@ -46,12 +46,12 @@ class Servers:
             await stop(servers.redis, *brokers, gently=False)
 
 
-async def start(*servers: KafkaServer | RedisServer) -> None:
+async def start(*servers: Program) -> None:
     await asyncio.gather(*(asyncio.to_thread(server.start) for server in servers))
     await asyncio.gather(*(asyncio.to_thread(server.wait) for server in servers))
 
 
-async def stop(*servers: KafkaServer | RedisServer, gently: bool = True) -> None:
+async def stop(*servers: Program, gently: bool = True) -> None:
     children = [server.child for server in servers if hasattr(server, "child")]
     for child in () if gently else children:
         signal_to(child, signal.SIGKILL)

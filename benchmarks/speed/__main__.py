@@ -26,6 +26,13 @@ class Part(StrEnum):
     SCALE = auto()
 
 
+WITH_SERVERS = {
+    Part.STREAM: stream.through_kafka,
+    Part.API: api.over_http_and_mqtt,
+    Part.SWAPS: swaps.under_load,
+}
+
+
 def main(
     part: Annotated[list[Part] | None, typer.Option(help="Run only these.")] = None,
     site: Annotated[list[str] | None, typer.Option(help="Time only these.")] = None,
@@ -54,12 +61,8 @@ def main(
                 baseline_rate = in_process.on_one_core(one)
             if Part.LOCATE in parts:
                 command.text_to_text(one, baseline_rate)
-            if Part.STREAM in parts:
-                stream.through_kafka(one, core, set(other_cores))
-            if Part.API in parts:
-                api.over_http_and_mqtt(one, core, set(other_cores))
-            if Part.SWAPS in parts:
-                swaps.under_load(one, core, set(other_cores))
+            for measure in (WITH_SERVERS[part] for part in WITH_SERVERS if part in parts):
+                measure(one, core, set(other_cores))
             if Part.GPU in parts and torch.cuda.is_available():
                 in_process.on_the_gpu(one)
         if simulated:
