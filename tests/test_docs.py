@@ -14,6 +14,8 @@ from schemas.decoding import decode
 from stream_app.ports import free_port
 from tests.support import ROOT, WAYFIX, wayfix
 
+API = "http://127.0.0.1:8080"
+
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
@@ -31,30 +33,29 @@ def write_table(path, scans, names):
             )
 
 
-def test_the_guide_leads_from_a_survey_to_a_position(stack, survey_scans, tmp_path):
+def test_the_guide_leads_from_a_survey_to_a_position(
+    env, start_api, start_worker, survey_scans, tmp_path
+):
     names = sorted(survey_scans[0]["wifi"])
     write_table(tmp_path / "survey.csv", survey_scans[:30], names)
     write_table(tmp_path / "test.csv", survey_scans[416:430], names)
-    env = os.environ | stack.environment() | {"WAYFIX_LABELS_DIR": str(tmp_path)}
-    env["PATH"] = f"{WAYFIX.parent}{os.pathsep}{env['PATH']}"
-    producer, consumer = blocks("guide.md", "python")
-    commands = "".join(blocks("guide.md", "sh"))
-    shell = subprocess.Popen(
-        ["/bin/sh", "-ec", commands], cwd=tmp_path, env=env, start_new_session=True
-    )
-    try:
-        assert shell.wait() == 0
-        subprocess.run([sys.executable, "-c", producer], env=env, check=True)
-        with subprocess.Popen(
-            [sys.executable, "-c", consumer], env=env, stdout=subprocess.PIPE
-        ) as reader:
-            printed = reader.stdout.readline().decode()
-            reader.kill()
-    finally:
-        os.killpg(shell.pid, signal.SIGKILL)
-    assert "'device_id': 'cart-07'" in printed
-    assert "'status': 'located'" in printed
+    env = os.environ | env | {"PATH": f"{WAYFIX.parent}{os.pathsep}{os.environ['PATH']}"}
+    start_worker()
+    commands = "".join(blocks("guide.md", "sh")).replace(API, start_api().url)
+    said = subprocess.check_output(["/bin/sh", "-ec", commands], cwd=tmp_path, env=env, text=True)
+    assert '"status":"located"' in said
     assert (tmp_path / "report/index.html").exists()
+    producer, consumer = (
+        blocks(page, "python")[0].replace("wayfix.", f"{env['WAYFIX_TOPIC_PREFIX']}.")
+        for page in ("devices.md", "guide.md")
+    )
+    subprocess.run([sys.executable, "-c", producer], env=env, check=True)
+    with subprocess.Popen(
+        [sys.executable, "-c", consumer], env=env, stdout=subprocess.PIPE
+    ) as reader:
+        printed = [reader.stdout.readline().decode() for _ in ("by HTTP", "by Kafka")]
+        reader.kill()
+    assert all("'device_id': 'cart-07'" in one and "'status': 'located'" in one for one in printed)
 
 
 def test_the_settings_page_is_current():
@@ -62,7 +63,7 @@ def test_the_settings_page_is_current():
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+    for page in ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md"):
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
@@ -78,11 +79,12 @@ def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
     (tmp_path / ".venv/bin").mkdir(parents=True)
     (tmp_path / ".venv/bin/activate").write_text(f"PATH={shlex.quote(str(WAYFIX.parent))}:$PATH")
     # On free ports, since the usual ones may have someone's own servers.
-    kafka, redis = free_port(0, "a test"), free_port(0, "a test")
-    stack = f"wayfix stack --kafka-port {kafka} --redis-port {redis}"
-    env = {"WAYFIX_KAFKA": f"127.0.0.1:{kafka}", "WAYFIX_REDIS": f"redis://127.0.0.1:{redis}/0"}
+    port = free_port(0, "a test")
+    up = f"wayfix up --kafka-port 0 --redis-port 0 --port {port}"
+    env = {"XDG_STATE_HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)}
+    script = "".join(steps).replace("wayfix up", up).replace(API, f"http://127.0.0.1:{port}")
     with subprocess.Popen(
-        ["/bin/bash", "-ec", "".join(steps).replace("wayfix stack", stack)],
+        ["/bin/bash", "-ec", script],
         cwd=tmp_path,
         env=os.environ | env,
         stdout=subprocess.PIPE,

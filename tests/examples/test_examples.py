@@ -33,7 +33,7 @@ def test_the_esp32_keeps_its_scans_until_it_can_send_them(api, tmp_path):
     assert scans[0]["age_ms"] >= scans[1]["age_ms"] + 199
 
 
-def test_the_one_line_senders_work_as_typed(api, tmp_path):
+def test_the_one_line_senders_work_as_typed(api):
     heard = [
         {"bssid": bssid, "frequency_mhz": 2412, "rssi": rssi, "ssid": "ward", "timestamp": 81234567}
         for bssid, rssi in ((A, -48), (B, -71))

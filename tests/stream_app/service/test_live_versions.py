@@ -124,3 +124,31 @@ async def test_after_redis_is_wiped_workers_serve_on_and_an_import_restores_it(
     assert state(registry) == before
     assert registry.history("default")[:-1] == history
     assert wayfix("rollback", "--wait", env=env).stdout.strip() == paper_model.version
+
+
+async def test_a_retired_site_is_dropped_until_it_is_rolled_back(
+    stream, env, registry, start_worker, go_live, model, scan
+):
+    def sites_served(worker):
+        return worker.metric("wayfix_model_info")
+
+    for site in "default", "depot":
+        go_live(model, site)
+    worker = await start_worker(WAYFIX_SITE_WAIT_S="0").until(lambda one: sites_served(one) == 2)
+    wayfix("retire", "--site", "depot", "--why", "it has closed", env=env)
+    await worker.until(lambda one: sites_served(one) == 1)
+    await stream.send(scan(0, site="depot"), scan(1))
+    await stream.expect(positions=1, dead_letters=1)
+    assert stream.dead_letters[0]["reason"] == "unknown_site"
+    assert "it has closed" in wayfix("history", "--site", "depot", env=env).stdout
+
+    wayfix("rollback", "--site", "depot", env=env)
+    await worker.until(lambda one: sites_served(one) == 2)
+    assert registry.retired() == set()
+    wayfix("retire", "--site", "depot", "--erase", env=env)
+    await worker.until(lambda one: sites_served(one) == 1)
+    assert registry.sites() == ["default"]
+    assert (
+        Redis.from_url(env["WAYFIX_REDIS"]).keys(f"{env['WAYFIX_TOPIC_PREFIX']}:{{depot}}*") == []
+    )
+    assert "known sites" in refusal("retire", "--site", "depot", env=env)

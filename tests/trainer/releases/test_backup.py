@@ -118,3 +118,13 @@ def test_an_index_that_lacks_a_field_is_refused_and_left_as_it_is(registry, mode
         with pytest.raises(InputError, match="no backup that this Wayfix can read"):
             command(tmp_path, registry, None)
     assert index.read_text() == damaged
+
+
+def test_a_retired_site_does_not_go_live_by_a_restore(registry, model, wipe, tmp_path):
+    make_live(registry, "depot", model)
+    export_to(tmp_path, registry, None)
+    registry.retire("depot")
+    export_to(tmp_path, registry, None)
+    wipe()
+    import_from(tmp_path, registry, None)
+    assert (registry.active("depot"), len(registry.versions("depot"))) == (None, 1)

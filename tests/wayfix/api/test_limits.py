@@ -40,10 +40,12 @@ def test_connections_headers_and_bodies_under_way_are_limited(start_api):
     eventually(lambda: api.metric("wayfix_api_connections") == 1)
     with ExitStack() as held:
         length = b"Content-Length: %d\r\n\r\n" % MAX_PAYLOAD_BYTES
-        for _ in range(4):
-            held.enter_context(opened(api, HEAD + length + b" " * (MAX_PAYLOAD_BYTES - 1)))
-        eventually(lambda: api.post("/v1/scans", SCAN).status_code == 503)
-    eventually(lambda: api.post("/v1/scans", SCAN).status_code == 202)
+        unfinished = HEAD + length + b" " * (MAX_PAYLOAD_BYTES - 1)
+        uploads = [held.enter_context(opened(api, unfinished)) for _ in range(5)]
+        refused, _, _ = select.select(uploads, [], [], 30)
+        assert refused[0].recv(999).startswith(b"HTTP/1.1 503")
+        assert api.post("/v1/scans", SCAN).status_code == 202
+    eventually(lambda: api.post("/v1/scans", [SCAN] * 1000).status_code == 202)
 
 
 @pytest.mark.parametrize("sent", [b"", HEAD, HEAD + b"Content-Length: 9\r\n\r\n{"])

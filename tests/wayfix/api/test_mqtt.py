@@ -118,7 +118,7 @@ def test_replicas_share_a_subscription_or_else_take_turns(start_api, start_mosqu
 def test_tls_and_a_login(start_api, start_mosquitto, certificates, settings, tmp_path):
     authority, own = certificates
     passwd = from_conda_forge("mosquitto") / "bin/mosquitto_passwd"
-    subprocess.run([passwd, "-cb", tmp_path / "users", "api", "p@ss/hunter2"], check=True)
+    subprocess.run([passwd, "-c", "-b", tmp_path / "users", "api", "p@ss/hunter2"], check=True)
     broker = start_mosquitto(
         *(f"cafile {authority}", f"certfile {own}", f"keyfile {own}", "require_certificate true"),
         *("allow_anonymous false", f"password_file {tmp_path / 'users'}"),

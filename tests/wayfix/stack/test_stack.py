@@ -1,13 +1,18 @@
+import json
+import os
 import signal
 import socket
 import subprocess
+from contextlib import ExitStack, suppress
 
 import psutil
 import pytest
+import requests
 
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from tests.support import WAYFIX, eventually, refusal, wayfix
+from wayfix.stack.installation import Installation
 
 
 @pytest.fixture
@@ -68,3 +73,61 @@ def test_a_busy_port_is_named(busy, other):
         port = taken.getsockname()[1]
         said = refusal("stack", f"--{busy}-port={port}", f"--{other}-port=0")
     assert f"port {port} on 127.0.0.1 for {busy.title()}: address already in use" in said
+
+
+def test_up_restarts_what_dies_keeps_its_data_and_needs_no_settings(
+    model_folder, model, walk_scans, tmp_path, monkeypatch
+):
+    def start():
+        ports = "--kafka-port=0", "--redis-port=0", "--port=0"
+        command = [WAYFIX, "up", "--dir", tmp_path / "my data", *ports]
+        own = os.environ | {"WAYFIX_TOPIC_PREFIX": "ward"}
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=own)
+        cleanup.callback(lambda: (process.kill(), process.communicate()))
+        word, address = process.stdout.readline().split()
+        assert word == "ready:"
+        return process, address
+
+    def status():
+        return json.loads(wayfix("status", "--json", check=False).stdout)
+
+    def is_answered():
+        with suppress(requests.ConnectionError):
+            return requests.post(f"{address}/v1/scans", json=walk_scans[0], timeout=30).ok
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with ExitStack() as cleanup:
+        process, address = start()
+        wayfix("publish", model_folder, "--activate")
+        assert is_answered()
+        assert (
+            eventually(lambda: (found := status())["ok"] and found)["apis"][0]["address"] == address
+        )
+
+        killed = psutil.Process(process.pid).children()
+        programs = [one.children()[0] for one in killed]
+        for one in killed[0], *programs[1:]:  # A supervisor's death must not strand its program.
+            one.kill()
+        eventually(lambda: not any(map(alive, programs)))
+        eventually(is_answered)
+        eventually(lambda: (found := status())["ok"] and found["kafka"]["lag"] == 0)
+
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+        assert not any(map(alive, children))
+        assert Settings.load().topic_prefix == "wayfix"
+        start()
+        assert status()["sites"][0]["live"] == model.version
+        assert Settings.load().topic_prefix == "ward"
+        assert Settings.load(kafka="other:9092").topic_prefix == "wayfix"
+
+
+def test_up_makes_tokens_once_for_an_address_that_others_reach(tmp_path):
+    Installation(tmp_path, "127.0.0.1", 0)
+    assert not (tmp_path / "tokens").exists()
+    made = set()
+    for _ in range(2):
+        Installation(tmp_path, "0.0.0.0", 0)  # noqa: S104
+        made.add((tmp_path / "tokens").read_text())
+    assert len(made) == 1

@@ -12,6 +12,8 @@ from wayfix.api.payloads import MAX_PAYLOAD_BYTES, PayloadError, PayloadItem, it
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 """Of the bodies of all requests under way. Their scans take about ten times as much memory."""
+SMALL_BODY_BYTES = 16 * 1024
+"""Let through even so, or a few uploads would shut tags out. Connections bound their sum."""
 
 
 class Posted(NamedTuple):
@@ -45,7 +47,7 @@ class BodyReader:
                 size += len(chunks[-1])
                 self._held_bytes += len(chunks[-1])
                 _limit(size)
-                if self._held_bytes > MAX_HELD_BYTES:
+                if self._held_bytes > MAX_HELD_BYTES and size > SMALL_BODY_BYTES:
                     raise RequestError.unavailable("too much is being sent at once")
             body = b"".join(chunks)
             return await handler(request, Posted(body, await items_in(body, device_id), site))

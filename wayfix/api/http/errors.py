@@ -60,7 +60,7 @@ class ErrorForm(BaseModel):
 
     @classmethod
     def response(cls, error: RequestError) -> Response:
-        body = cls.of(error).model_dump_json()
+        body = cls.of(error).model_dump_json() + "\n"
         return Response(body, error.status, error.headers, cls.media_type)
 
 

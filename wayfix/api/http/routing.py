@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from pydantic_core import to_json
 
 from wayfix.api.http.access import Access
 from wayfix.api.http.bodies import BodyReader, PostHandler
@@ -14,6 +15,11 @@ from wayfix.api.tokens import Scope
 
 Handler = Callable[[Request], Awaitable[Response]]
 OPEN: Collection[Scope] = ()
+
+
+def json_response(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    """It ends its line, for whoever reads it in a terminal."""
+    return Response(to_json(value) + b"\n", status, media_type="application/json")
 
 
 class Routes:

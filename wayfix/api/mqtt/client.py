@@ -19,8 +19,9 @@ KEEP_ALIVE_S = 30
 """A connection that has gone silent is given up within twice this."""
 SESSION_EXPIRY_S = 7 * 24 * 3600
 """How long the broker keeps scans for an API that is away: as long as Kafka would."""
-MAX_UNACKNOWLEDGED = 20_000
-"""Messages that the broker may send ahead. Mosquitto's own 20 would allow 20 a write to Kafka."""
+MAX_UNACKNOWLEDGED = 60_000
+"""Messages that the broker may send ahead: nearly all that its 16-bit ids allow. Mosquitto would
+send 20, queue 1,000 more, and drop the rest of a burst."""
 MAX_HEADER_BYTES = 128 * 1024
 """More than a packet's topic and properties take."""
 _FILTER = re.compile(r"(?:(?:[^+#/]*|\+)/)*(?:[^+#/]*|\+|#)")

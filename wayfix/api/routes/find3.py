@@ -15,7 +15,7 @@ from schemas import Scan
 from schemas.forms.find3 import folded
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import ErrorForm, RequestError
-from wayfix.api.http.routing import OPEN, Routes
+from wayfix.api.http.routing import OPEN, Routes, json_response
 from wayfix.api.publisher import Publisher
 from wayfix.api.routes.scans import take_in
 from wayfix.api.tokens import Scope
@@ -50,7 +50,7 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
                 if listener and listener.empty():
                     listener.put_nowait(scan)
         reply = Find3Reply(success=True, message="accepted")
-        return Response(reply.model_dump_json(), media_type="application/json")
+        return json_response(reply)
 
     @routes.get("/now", OPEN)
     async def find3_now(_: Request) -> Response:

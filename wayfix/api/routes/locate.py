@@ -6,7 +6,6 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 from fastapi import Request, Response
-from pydantic_core import to_json
 
 from schemas import Invalid, InvalidReason, Position, Scan, Skipped
 from schemas.scan import NO_RADIO
@@ -14,7 +13,7 @@ from stream_app.errors import ServerError
 from stream_app.records import Record, with_record
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import RequestError
-from wayfix.api.http.routing import Routes
+from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.payloads import is_array
 from wayfix.api.routes.geolocate_forms import GeolocateError, GeolocateReply, GeolocateRequest
 from wayfix.api.routes.scans import AnyRecord
@@ -55,12 +54,12 @@ def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> Non
         """A scan gets its position, and several get an array. Nothing is tracked or stored."""
         answers = await _answers(posted, locator, default_site)
         if len(answers) > 1 or is_array(posted.body):
-            return Response(to_json(answers), media_type="application/json")
+            return json_response(answers)
         if not answers:
             raise RequestError(HTTPStatus.BAD_REQUEST, "the body holds no record")
         if isinstance(answers[0], Invalid):
             raise RequestError.of(answers[0])
-        return Response(to_json(answers[0]), media_type="application/json")
+        return json_response(answers[0])
 
     @routes.post_scans(
         "/v1/geolocate",
@@ -79,7 +78,7 @@ def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> Non
             raise RequestError.of(answer)
         if not isinstance(answer, dict):
             raise RequestError(HTTPStatus.NOT_FOUND, "there are no WiFi or Bluetooth readings")
-        return Response(GeolocateReply.of(answer).model_dump_json(), media_type="application/json")
+        return json_response(GeolocateReply.of(answer))
 
 
 def _has_no_readings(why: Invalid) -> bool:

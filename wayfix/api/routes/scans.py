@@ -5,12 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic_core import to_json
 
 from schemas import Invalid, Scan
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import RefusedRecord, RequestError
-from wayfix.api.http.routing import Routes
+from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.intake import Intake
 from wayfix.api.publisher import Publisher
 from wayfix.api.tokens import Scope
@@ -54,4 +53,4 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
     async def send_scans(_: Request, posted: Posted) -> Response:
         """Takes one record, an array or JSON Lines, and answers once Kafka has their scans."""
         receipt = await take_in(posted, publisher, topic)
-        return Response(to_json(receipt), HTTPStatus.ACCEPTED, media_type="application/json")
+        return json_response(receipt, HTTPStatus.ACCEPTED)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry
 from wayfix.api.http.errors import RequestError
-from wayfix.api.http.routing import Routes
+from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.tokens import Scope
 
 
@@ -41,7 +41,7 @@ def add_routes(routes: Routes, registry: Registry) -> None:
             sites = await asyncio.to_thread(_live_sites, registry)
         except ServerError:
             raise RequestError.unavailable("Redis is away") from None
-        return Response(sites.model_dump_json(), media_type="application/json")
+        return json_response(sites)
 
 
 def _live_sites(registry: Registry) -> LiveSites:
