@@ -14,11 +14,13 @@ COPY . /source
 RUN pip install /source
 
 FROM python:3.12-slim
-RUN useradd --uid 10001 --create-home wayfix && install -d -o wayfix /labels
+RUN useradd --uid 10001 --create-home wayfix && install -d -o wayfix /labels /tokens
 COPY --from=build /opt/wayfix /opt/wayfix
 ENV PATH=/opt/wayfix/bin:$PATH \
     WAYFIX_HTTP_HOST=0.0.0.0 \
     WAYFIX_HTTP_PORT=8000 \
+    WAYFIX_API_HOST=0.0.0.0 \
+    WAYFIX_API_PORT=8000 \
     WAYFIX_LABELS_DIR=/labels \
     MPLCONFIGDIR=/tmp/matplotlib \
     NUMBA_CACHE_DIR=/tmp/numba \

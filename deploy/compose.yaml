@@ -1,10 +1,10 @@
-# One machine, for trying Wayfix out. Nothing here has a password, so every port is on loopback.
+# One machine, for trying Wayfix out. Only the API has a login, and every port is on loopback.
 name: wayfix
 
 # It has no `image`: Compose builds services side by side, and two builds of one tag collide.
 x-wayfix: &wayfix
   build: { context: .., dockerfile: deploy/Dockerfile }
-  environment:
+  environment: &servers
     WAYFIX_KAFKA: kafka:19092
     WAYFIX_REDIS: redis://redis:6379/0
 
@@ -55,6 +55,25 @@ services:
       topics: { condition: service_completed_successfully }
       redis: { condition: service_started }
 
+  tokens:
+    <<: *wayfix
+    command: [tokens, /tokens/tokens]
+    volumes: ["tokens:/tokens"]
+
+  api:
+    <<: *wayfix
+    command: [api]
+    environment:
+      <<: *servers
+      WAYFIX_API_TOKENS_FILE: /tokens/tokens
+    ports: ["127.0.0.1:8080:8000"] # Without the address, devices can reach it.
+    volumes: ["tokens:/tokens:ro"]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    depends_on:
+      topics: { condition: service_completed_successfully }
+      tokens: { condition: service_completed_successfully }
+
   prometheus:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
@@ -74,3 +93,4 @@ services:
 volumes:
   kafka:
   redis:
+  tokens:

@@ -1,5 +1,5 @@
 # kubectl apply -k deploy/kubernetes, with your image, servers and secret filled in.
-resources: [topics.yaml, workers.yaml, scaling.yaml, retraining.yaml, shell.yaml]
+resources: [topics.yaml, workers.yaml, api.yaml, scaling.yaml, retraining.yaml, shell.yaml]
 images:
   - { name: wayfix, newName: wayfix, newTag: 0.1.0 }
 configMapGenerator:

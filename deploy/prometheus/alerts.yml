@@ -29,6 +29,14 @@ groups:
           summary: "{{ $labels.instance }} cannot reach Kafka."
           runbook: docs/runbook.md#wayfixkafkaunreachable
 
+      - alert: WayfixApiDisconnected
+        expr: wayfix_api_connected == 0
+        for: 3m
+        labels: { severity: page }
+        annotations:
+          summary: "The API at {{ $labels.instance }} cannot use {{ $labels.server }}."
+          runbook: docs/runbook.md#wayfixapidisconnected
+
       - alert: WayfixLatencyHigh
         expr: |
           histogram_quantile(0.99, sum by (le) (rate(wayfix_scan_latency_seconds_bucket[5m]))) > 1

@@ -136,3 +136,17 @@ tests:
             exp_annotations:
               summary: Site depot has sent no scan for 30 minutes.
               runbook: docs/runbook.md#wayfixsitesilent
+
+  - interval: 1m
+    input_series:
+      - series: 'wayfix_api_connected{instance="a",server="mqtt"}'
+        values: 1x5 0 1x5 0x10
+    alert_rule_test:
+      - { alertname: WayfixApiDisconnected, eval_time: 11m }
+      - alertname: WayfixApiDisconnected
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: page, instance: a, server: mqtt }
+            exp_annotations:
+              summary: The API at a cannot use mqtt.
+              runbook: docs/runbook.md#wayfixapidisconnected

@@ -10,7 +10,7 @@ import network
 
 MAX_WAITING = 20  # Scans kept while the server is out of reach. The oldest go first.
 TIMEOUT_S = 15
-WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+FINAL_STATUSES = (202, 400, 413)  # After any other, sending the scans again may work.
 
 radio = network.WLAN(network.STA_IF)
 
@@ -73,7 +73,7 @@ def main() -> None:
             # The board has no clock, so it says how long ago each scan was taken.
             for taken, one in waiting:
                 one["age_ms"] = time.ticks_diff(time.ticks_ms(), taken)
-            if post(json.dumps([one for _, one in waiting]).encode()) not in WORTH_RETRYING:
+            if post(json.dumps([one for _, one in waiting]).encode()) in FINAL_STATUSES:
                 waiting = []
         except OSError as error:
             print("Keeping", len(waiting), "scans for later:", error)

@@ -1,9 +1,6 @@
 """From a payload's scans to messages for the scans topic, each keyed by its device."""
 
-from dataclasses import dataclass, field
-from functools import cache
-
-from prometheus_client import Counter
+from typing import NamedTuple
 
 from schemas import Invalid, InvalidReason, Scan, Skipped
 from schemas.scan import MAX_RECORD_BYTES
@@ -17,29 +14,23 @@ _TOO_LARGE = Invalid(
 )
 
 
-@dataclass(slots=True)
-class Intake:
+class Intake(NamedTuple):
     """Scans go on in Wayfix's own form, so other systems' secrets never reach Kafka."""
 
-    messages: list[Message] = field(default_factory=list)
-    refused: list[tuple[PayloadItem, Invalid | Skipped]] = field(default_factory=list)
+    messages: list[Message]
+    refused: list[tuple[PayloadItem, Invalid | Skipped]]
 
-    def add(self, items: list[PayloadItem], site: str | None) -> None:
-        """`site` is for scans that name none."""
+    @classmethod
+    def of(cls, items: list[PayloadItem], site: str | None, protocol: str) -> "Intake":
+        """`site` is for scans that name none. What is refused is counted under `protocol`."""
+        intake = cls([], [])
         for item in items:
             if not isinstance(item.scan, Scan):
-                self.refused.append((item, item.scan))
+                intake.refused.append((item, item.scan))
             elif len((message := message_of(item.scan, site))[1]) > MAX_RECORD_BYTES:
-                self.refused.append((item, _TOO_LARGE))
+                intake.refused.append((item, _TOO_LARGE))
             else:
-                self.messages.append(message)
-
-    def count(self, protocol: str) -> None:
-        _counter(protocol, "accepted").inc(len(self.messages))
-        for _, why in self.refused:
-            _counter(protocol, why.status).inc()
-
-
-@cache
-def _counter(protocol: str, outcome: str) -> Counter:
-    return metrics.SCANS.labels(protocol, outcome)
+                intake.messages.append(message)
+        for _, why in intake.refused:
+            metrics.SCANS[protocol, why.status].inc()
+        return intake

@@ -1,5 +1,7 @@
 """The API's metrics. They name no site, since anyone who can connect may read them."""
 
+from itertools import product
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 REGISTRY = CollectorRegistry()
@@ -13,12 +15,16 @@ REQUEST_DURATION = Histogram(
     buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10),
     registry=REGISTRY,
 )
-SCANS = Counter(
+_SCANS = Counter(
     "wayfix_api_scans",
     "Scans taken in over http or mqtt: accepted, invalid or skipped.",
     ["protocol", "outcome"],
     registry=REGISTRY,
 )
+SCANS = {
+    labels: _SCANS.labels(*labels)
+    for labels in product(["http", "mqtt"], ["accepted", "invalid", "skipped"])
+}
 LOCATE_BATCH_SIZE = Histogram(
     "wayfix_api_locate_batch_size_scans",
     "Scans that were located together.",
@@ -32,8 +38,3 @@ REFUSED_CONNECTIONS = Counter(
 CONNECTED = Gauge(
     "wayfix_api_connected", "Whether kafka or mqtt can be used.", ["server"], registry=REGISTRY
 )
-
-# A counter must be seen at zero, or Prometheus misses its first increase.
-for _protocol in "http", "mqtt":
-    for _outcome in "accepted", "invalid", "skipped":
-        SCANS.labels(_protocol, _outcome)

@@ -4,20 +4,23 @@ import asyncio
 import io
 import json
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
 from schemas import Invalid, InvalidReason, Scan, Skipped
 from schemas.decoding import decode
-from schemas.scan import MAX_RECORD_BYTES
 from trainer.surveys.files.json_text import record_spans
 
 MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
 """Over a thousand of a phone's longest scans."""
 MAX_SCANS = 10_000
 """In one payload, counting what is no scan. It bounds the reply, and the time that others wait."""
-BYTES_AT_ONCE = 128 * 1024
-"""Decoded before other requests get a turn: about 5 ms of work."""
+# A larger payload takes over about 5 ms, so it is decoded on another thread while requests go on.
+SMALL_PAYLOAD_BYTES = 128 * 1024
+FEW_RECORDS = 256
+_DECODING = ThreadPoolExecutor(1, "decoding")
+"""One at a time, since a payload's scans take far more memory than its bytes."""
 
 
 class PayloadError(Exception):
@@ -40,20 +43,25 @@ def is_array(payload: bytes) -> bool:
 
 async def items_in(payload: bytes, device_id: str | None) -> list[PayloadItem]:
     """From one record, an array or JSON Lines. `device_id` is for scans that name none."""
-    # Most payloads are one scan, and finding where that ends would cost as much as decoding it.
-    if payload.startswith(b"{") and len(payload) <= MAX_RECORD_BYTES:
-        scans = decode(payload, Scan, device_id=device_id)
-        if not isinstance(scans[0], Invalid):
-            return [PayloadItem(0, payload, scan) for scan in scans]
-    items, busy_bytes = [], 0
-    for number, value in enumerate(_records(_as_utf8(payload))):
-        for scan in decode(value, Scan, device_id=device_id):
-            items.append(PayloadItem(number, value, scan))  # noqa: PERF401
+    if len(payload) <= SMALL_PAYLOAD_BYTES:
+        # Most are one scan, and finding where that ends would cost as much as decoding it.
+        if payload.startswith(b"{"):
+            items = _decoded([payload], device_id)
+            if not isinstance(items[0].scan, Invalid):
+                return items
+        if len(records := _records(payload)) <= FEW_RECORDS:
+            return _decoded(records, device_id)
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(_DECODING, lambda: _decoded(_records(payload), device_id))
+
+
+def _decoded(records: list[bytes], device_id: str | None) -> list[PayloadItem]:
+    items = []
+    for number, value in enumerate(records):
+        scans = decode(value, Scan, device_id=device_id)
+        items += [PayloadItem(number, value, scan) for scan in scans]
         if len(items) > MAX_SCANS:
             raise _too_many()
-        if (busy_bytes := busy_bytes + len(value)) > BYTES_AT_ONCE:
-            busy_bytes = 0
-            await asyncio.sleep(0)
     return items
 
 
@@ -63,6 +71,7 @@ def _as_utf8(payload: bytes) -> bytes:
 
 
 def _records(payload: bytes) -> list[bytes]:
+    payload = _as_utf8(payload)
     try:
         # In Latin-1 a character is a byte, and the decoder is left to judge the UTF-8.
         spans = record_spans(payload.decode("latin-1"))

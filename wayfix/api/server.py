@@ -16,7 +16,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from stream_app.engine.runtime.memory import collect_garbage_rarely
-from stream_app.errors import InputError, ServerError
+from stream_app.errors import InputError, ServerError, WayfixError
 from stream_app.ports import listening_socket, url_of
 from stream_app.registry import ApiStatus, Fleet, Registry
 from stream_app.registry.fleet import HEARTBEAT_S
@@ -190,4 +190,7 @@ class Api:
 
 
 async def serve(settings: Settings) -> None:
-    await Api(settings).serve()
+    try:
+        await Api(settings).serve()
+    except* WayfixError as errors:
+        raise errors.exceptions[0] from None

@@ -5,7 +5,9 @@ import logging
 import os
 import re
 import secrets
+from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from stream_app.errors import InputError
@@ -48,7 +50,7 @@ class Tokens:
             return None
         raise InputError(
             f"Other machines can reach {settings.api_host}, so the API needs tokens there: set"
-            " WAYFIX_API_TOKENS_FILE, or run `wayfix up --host`, which makes some."
+            " WAYFIX_API_TOKENS_FILE to a file that `wayfix tokens FILE` has made."
         )
 
     def scopes_of(self, token: str) -> frozenset[Scope] | None:
@@ -94,7 +96,7 @@ class Tokens:
 
 
 def write_new_tokens(path: Path) -> None:
-    """One for each scope, in a file that only its owner can read."""
+    """One for each scope, in a file that only its owner can read. One that exists is kept."""
     lines = [f"{scope:5} {secrets.token_hex(TOKEN_BYTES)}\n" for scope in Scope]
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+    with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
         file.writelines(["# Scopes, then a token. Changes take effect in seconds.\n", *lines])

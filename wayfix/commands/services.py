@@ -1,5 +1,6 @@
 """Commands that run Wayfix's processes, and one that says how those are doing."""
 
+import logging
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ from wayfix.commands.local import ServerPortOption
 if TYPE_CHECKING:
     from stream_app.settings import Settings
 
+log = logging.getLogger(__name__)
 app = typer.Typer()
 
 HostOption = Annotated[
@@ -106,3 +108,15 @@ def api(
     settings = Settings.load(kafka=kafka, redis=redis, api_host=host, api_port=port)
     _log_as_a_service(settings)
     uvloop.run(run_api(settings))
+
+
+@app.command(rich_help_panel=Section.SERVING)
+def tokens(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to keep them.")],
+) -> None:
+    """Make a file with a token for each of the API's scopes, unless it exists."""
+    from wayfix.api.tokens import Tokens, write_new_tokens
+
+    write_new_tokens(file)
+    Tokens(file)
+    log.info("The tokens are in %s. Name it in WAYFIX_API_TOKENS_FILE.", file)

@@ -90,8 +90,7 @@ class Installation:
         path = self._folder / "tokens"
         if is_loopback(host):
             return None
-        if not path.exists():
-            write_new_tokens(path)
+        write_new_tokens(path)
         return path
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Clients that are slow or many, and a Kafka that is away."""
 
 import asyncio
+import select
 import signal
 import socket
 from contextlib import ExitStack, suppress
@@ -10,7 +11,7 @@ import pytest
 
 from benchmarks.faults.servers import signal_to
 from stream_app.ports import free_port
-from tests.support import eventually
+from tests.support import eventually, json_lines, wayfix
 from wayfix.api import server
 from wayfix.api.http import connections
 from wayfix.api.payloads import MAX_PAYLOAD_BYTES
@@ -92,3 +93,9 @@ def test_it_starts_without_its_servers_and_says_what_is_missing(start_api):
     api.wait_for_log("connection refused")
     api.stop()
     start_api("/healthz", WAYFIX_TOPIC_PREFIX="none-such").wait_for_log("wayfix topics --create")
+
+
+def test_a_wrong_setting_ends_it_with_a_sentence(env):
+    done = wayfix("api", "--port=0", "--redis=nonsense", env=env, check=False)
+    assert done.returncode == 1
+    assert "WAYFIX_REDIS is not a URL" in json_lines(done.stderr)[-1]["message"]

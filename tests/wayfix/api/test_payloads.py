@@ -95,8 +95,7 @@ def test_a_given_device_fills_in_only_what_a_scan_lacks(fields, device):
     )
 )
 def test_a_worker_gets_the_scan_that_was_sent(fields):
-    payload, intake = json.dumps(fields).encode(), Intake()
-    intake.add(asyncio.run(items_in(payload, None)), None)
-    ((key, value),) = intake.messages
+    payload = json.dumps(fields).encode()
+    ((key, value),) = Intake.of(asyncio.run(items_in(payload, None)), None, "http").messages
     assert key.decode() == fields["device_id"]
     assert decode(value, Scan)[0].model_dump() == decode(payload, Scan)[0].model_dump()

@@ -30,16 +30,16 @@ class Access:
 
     def check(self, request: HTTPConnection, scopes: Collection[Scope]) -> None:
         """Any one of the scopes will do. With none, the route is open."""
-        headers, token = dict(request.scope["headers"]), ""
         if not scopes:
             return
+        headers, token = dict(request.scope["headers"]), ""
         if self._tokens:
             token = _token_of(request, headers)
             _require_scope(self._tokens.scopes_of(token), scopes)
         else:
             _require_local(headers)
         if self._limit:
-            self._count(request.scope["client"][0], token, self._limit)
+            self._count(address_of(request), token, self._limit)
 
     def _count(self, address: str, token: str, limit: int) -> None:
         if (second := int(time.monotonic())) != self._second:
@@ -48,6 +48,11 @@ class Access:
         if self._requests[address, token] > limit:
             detail = f"over the limit of {limit:,} requests a second: send several scans in each"
             raise RequestError(HTTPStatus.TOO_MANY_REQUESTS, detail, {"Retry-After": "1"})
+
+
+def address_of(request: HTTPConnection) -> str:
+    """Empty for a client that has already gone."""
+    return client[0] if (client := request.scope["client"]) else ""
 
 
 def _token_of(request: HTTPConnection, headers: dict[bytes, bytes]) -> str:

@@ -12,6 +12,7 @@ from schemas.scan import MAX_NAME_LENGTH
 from stream_app.kafka.records import dead_letter
 from stream_app.records import Message, Record
 from stream_app.settings import Settings
+from wayfix.api import metrics
 from wayfix.api.intake import Intake
 from wayfix.api.mqtt.client import Broker
 from wayfix.api.mqtt.connection import Subscriber
@@ -34,15 +35,16 @@ class MqttBridge:
     async def forward(self) -> NoReturn:
         try:
             while True:
-                batch, intake, letters = await self._inbox.take(), Intake(), list[Message]()
-                for message in batch:
-                    if self._is_new_scan(message):
-                        letters += await self._take_in(message, intake)
-                await self._publisher.publish_eventually(self._settings.scans, intake.messages)
+                batch, scans, letters = await self._inbox.take(), list[Message](), list[Message]()
+                for message in filter(self._is_new_scan, batch):
+                    own_scans, own_letters = await self._take_in(message)
+                    scans += own_scans
+                    letters += own_letters
+                await self._publisher.publish_eventually(self._settings.scans, scans)
                 await self._publisher.publish_eventually(self._settings.dead_letters, letters)
                 for message in batch:
                     message.client.ack(message.id, message.qos)
-                intake.count("mqtt")
+                metrics.SCANS["mqtt", "accepted"].inc(len(scans))
                 self._inbox.release(batch)
         finally:
             self._inbox.close()
@@ -64,26 +66,20 @@ class MqttBridge:
             topic_matches_sub(one, message.topic) for one in self._broker.filters
         )
 
-    async def _take_in(self, message: Received, intake: Intake) -> list[Message]:
-        """Returns dead letters, since a publisher cannot be told what was wrong."""
+    async def _take_in(self, message: Received) -> tuple[list[Message], list[Message]]:
+        """Its scans, and one dead letter for all its invalid records: a publisher gets no reply."""
         site, device_id = self._named_by(message.topic)
         try:
             items = await items_in(message.payload, device_id)
         except PayloadError as error:
             items = [PayloadItem(0, message.payload, error.why)]
-        earlier = len(intake.refused)
-        intake.add(items, site)
-        invalid = {
-            item.number: (item.value, why)
-            for item, why in intake.refused[earlier:]
-            if isinstance(why, Invalid)
-        }
-        topic, key = message.topic[:MAX_TOPIC_LENGTH], (device_id or "").encode()
-        now_ms, where = time.time_ns() // 1_000_000, (NOT_FROM_KAFKA, NOT_FROM_KAFKA)
-        return [
-            dead_letter(topic, Record(value, "", site, now_ms, key, *where), why)
-            for value, why in invalid.values()
-        ]
+        scans, refused = Intake.of(items, site, "mqtt")
+        if not (invalid := [(item, why) for item, why in refused if isinstance(why, Invalid)]):
+            return scans, []
+        value = b"\n".join({item.number: item.value for item, _ in invalid}.values())
+        now_ms, key = time.time_ns() // 1_000_000, (device_id or "").encode()
+        record = Record(value, "", site, now_ms, key, NOT_FROM_KAFKA, NOT_FROM_KAFKA)
+        return scans, [dead_letter(message.topic[:MAX_TOPIC_LENGTH], record, invalid[0][1])]
 
     def _named_by(self, topic: str) -> tuple[str | None, str | None]:
         """The site and the device. One character over the limit is kept, so that it is refused."""

@@ -33,10 +33,13 @@ class Subscriber:
         )
 
     async def run(self) -> NoReturn:
+        has_taken_turns = False
         while True:
             cause = await self._listen()
             if cause == "session taken over":
-                log.debug("Another replica has the MQTT session. Standing by.")
+                if not has_taken_turns:
+                    log.warning("Another API has the same MQTT client id. Taking turns with it.")
+                has_taken_turns = True
                 await asyncio.sleep(STAND_BY_S)
             else:
                 self._report(f"Cannot use the MQTT broker at {self._broker.address}: {cause}.")

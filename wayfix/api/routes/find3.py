@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 
 from schemas import Scan
 from schemas.forms.find3 import folded
+from wayfix.api.http.access import address_of
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import ErrorForm, RequestError
 from wayfix.api.http.routing import OPEN, Routes, json_response
@@ -78,7 +79,7 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
 
 def _app(connection: HTTPConnection, family: str | None, device: str | None) -> tuple[object, ...]:
     """The address is part of it, so that a tag's token cannot watch for another's scans."""
-    return connection.scope["client"][0], folded(family), folded(device)
+    return address_of(connection), folded(family), folded(device)
 
 
 async def _confirm(socket: WebSocket, scans: asyncio.Queue[Scan]) -> None:

@@ -7,6 +7,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from schemas import Invalid, Scan
+from wayfix.api import metrics
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import RefusedRecord, RequestError
 from wayfix.api.http.routing import Routes, json_response
@@ -27,11 +28,10 @@ class Receipt(BaseModel):
 
 async def take_in(posted: Posted, publisher: Publisher, topic: str) -> dict[str, Any]:
     """A `Receipt`'s fields. Raises if all is invalid, or Kafka has not acknowledged the rest."""
-    intake = Intake()
-    intake.add(posted.items, posted.site)
+    intake = Intake.of(posted.items, posted.site, "http")
     if intake.messages and not await publisher.publish(topic, intake.messages):
         raise RequestError.unavailable("Kafka has not acknowledged the scans: send them again")
-    intake.count("http")
+    metrics.SCANS["http", "accepted"].inc(len(intake.messages))
     refused = [
         RefusedRecord(index=item.number, reason=why.reason, detail=why.detail)
         for item, why in intake.refused
