@@ -24,7 +24,7 @@ _TOKEN = re.compile(rf"[A-Za-z0-9._~-]{{{MIN_TOKEN_LENGTH},256}}")
 """Such a one needs no escaping in a URL."""
 
 
-class Scope(StrEnum):
+class TokenScope(StrEnum):
     SEND = "send"
     READ = "read"
     ADMIN = "admin"
@@ -53,7 +53,7 @@ class Tokens:
             " WAYFIX_API_TOKENS_FILE to a file that `wayfix tokens FILE` has made."
         )
 
-    def scopes_of(self, token: str) -> frozenset[Scope] | None:
+    def scopes_of(self, token: str) -> frozenset[TokenScope] | None:
         return self._scopes.get(self._digest(token))
 
     def reload(self) -> None:
@@ -73,23 +73,23 @@ class Tokens:
         """Only digests under a secret key are compared, so timing says nothing of any token."""
         return hashlib.blake2b(token.encode(errors="replace"), key=self._key).digest()
 
-    def _parse(self, content: bytes) -> dict[bytes, frozenset[Scope]]:
+    def _parse(self, content: bytes) -> dict[bytes, frozenset[TokenScope]]:
         """No message quotes a line, which may hold a token."""
-        found: dict[bytes, frozenset[Scope]] = {}
+        found: dict[bytes, frozenset[TokenScope]] = {}
         for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
             if not (words := line.partition("#")[0].replace(",", " ").split()):
                 continue
             *names, token = words
             place = f"{self._path}, line {number},"
-            if not (names and {*map(str.lower, names)} <= {*Scope}):
+            if not (names and {*map(str.lower, names)} <= {*TokenScope}):
                 raise InputError(f"{place} is not send, read or admin, and then one token.")
             if not _TOKEN.fullmatch(token):
                 raise InputError(
                     f"{place} needs a token of {MIN_TOKEN_LENGTH} to 256 letters, digits or ._~-."
                 )
-            scopes = frozenset(Scope(name.lower()) for name in names)
-            if Scope.ADMIN in scopes:
-                scopes = frozenset(Scope)
+            scopes = frozenset(TokenScope(name.lower()) for name in names)
+            if TokenScope.ADMIN in scopes:
+                scopes = frozenset(TokenScope)
             digest = self._digest(token)
             found[digest] = found.get(digest, frozenset()) | scopes
         return found
@@ -97,6 +97,6 @@ class Tokens:
 
 def write_new_tokens(path: Path) -> None:
     """One for each scope, in a file that only its owner can read. One that exists is kept."""
-    lines = [f"{scope:5} {secrets.token_hex(TOKEN_BYTES)}\n" for scope in Scope]
+    lines = [f"{scope:5} {secrets.token_hex(TOKEN_BYTES)}\n" for scope in TokenScope]
     with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
         file.writelines(["# Scopes, then a token. Changes take effect in seconds.\n", *lines])

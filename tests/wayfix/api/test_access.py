@@ -6,10 +6,10 @@ from websockets.sync.client import connect
 
 from stream_app.errors import InputError
 from tests.support import eventually, refusal, wayfix
-from wayfix.api.tokens import Scope, Tokens
+from wayfix.api.tokens import TokenScope, Tokens
 
 SCAN = {"device_id": "cart", "wifi": {}}
-TOKENS = {scope.value: f"{scope}-0123456789abcdef" for scope in Scope}
+TOKENS = {scope.value: f"{scope}-0123456789abcdef" for scope in TokenScope}
 ANYONE = {None, "wrong", *TOKENS}
 ALLOWED = {
     "POST /v1/scans": {"send", "admin"},
@@ -115,7 +115,8 @@ def test_a_wrong_tokens_file_is_refused_without_being_quoted(line, tmp_path):
 
 
 def test_new_tokens_are_private_and_outlast_being_put_in_lower_case(tmp_path):
-    assert wayfix("tokens", path := tmp_path / "tokens").stdout == ""
+    path = tmp_path / "tokens"
+    assert wayfix("tokens", path).stdout == ""
     assert path.stat().st_mode & 0o777 == 0o600
     lines = dict(line.split() for line in path.read_text().lower().splitlines()[1:])
-    assert [len(Tokens(path).scopes_of(lines[scope])) for scope in Scope] == [1, 1, 3]
+    assert [len(Tokens(path).scopes_of(lines[scope])) for scope in TokenScope] == [1, 1, 3]

@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 
 from stream_app.ports import is_loopback
 from wayfix.api.http.errors import RequestError
-from wayfix.api.tokens import Scope, Tokens
+from wayfix.api.tokens import TokenScope, Tokens
 
 REQUESTS_PER_S = 2000
 """From one client with a token: under half of what a process can answer, so others get theirs."""
@@ -28,7 +28,7 @@ class Access:
         self._limit = requests_per_s or (REQUESTS_PER_S if tokens else None)
         self._second, self._requests = 0, Counter[tuple[str, str]]()
 
-    def check(self, request: HTTPConnection, scopes: Collection[Scope]) -> None:
+    def check(self, request: HTTPConnection, scopes: Collection[TokenScope]) -> None:
         """Any one of the scopes will do. With none, the route is open."""
         if not scopes:
             return
@@ -67,7 +67,7 @@ def _token_of(request: HTTPConnection, headers: dict[bytes, bytes]) -> str:
     return request.scope.get(TOKEN_IN_PATH) or query.get("token") or query.get("key") or ""
 
 
-def _require_scope(held: frozenset[Scope] | None, needed: Collection[Scope]) -> None:
+def _require_scope(held: frozenset[TokenScope] | None, needed: Collection[TokenScope]) -> None:
     if held is None:
         detail = "send a known token, as `Authorization: Bearer TOKEN` or `?token=TOKEN`"
         raise RequestError(HTTPStatus.UNAUTHORIZED, detail, {"WWW-Authenticate": "Bearer"})

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from schemas.scan import Name
 from wayfix.api.http.errors import ErrorForm
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 SECURITY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
@@ -30,7 +30,11 @@ class Document:
         app.openapi = with_components  # type: ignore[method-assign]
 
     def operation(
-        self, scopes: Collection[Scope], status: HTTPStatus, reply: object, errors: type[ErrorForm]
+        self,
+        scopes: Collection[TokenScope],
+        status: HTTPStatus,
+        reply: object,
+        errors: type[ErrorForm],
     ) -> dict[str, Any]:
         media_type = "text/plain" if reply is str else "application/json"
         responses = {

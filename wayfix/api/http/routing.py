@@ -11,10 +11,10 @@ from wayfix.api.http.access import Access
 from wayfix.api.http.bodies import BodyReader, PostHandler
 from wayfix.api.http.errors import ErrorForm, Problem, RequestError
 from wayfix.api.http.openapi import Document
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 Handler = Callable[[Request], Awaitable[Response]]
-OPEN: Collection[Scope] = ()
+OPEN: Collection[TokenScope] = ()
 
 
 def json_response(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
@@ -30,7 +30,7 @@ class Routes:
         self._bodies, self._document = BodyReader(), Document(app)
 
     def get(
-        self, path: str, scopes: Collection[Scope], reply: object = str
+        self, path: str, scopes: Collection[TokenScope], reply: object = str
     ) -> Callable[[Handler], None]:
         def add(handler: Handler) -> None:
             operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
@@ -41,7 +41,7 @@ class Routes:
     def post_scans(
         self,
         path: str,
-        scopes: Collection[Scope],
+        scopes: Collection[TokenScope],
         body: object,
         reply: object,
         *,
@@ -65,7 +65,7 @@ class Routes:
         self,
         method: str,
         path: str,
-        scopes: Collection[Scope],
+        scopes: Collection[TokenScope],
         errors: type[ErrorForm],
         handler: Handler,
         named_as: Callable[..., Any],

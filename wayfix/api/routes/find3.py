@@ -19,7 +19,7 @@ from wayfix.api.http.errors import ErrorForm, RequestError
 from wayfix.api.http.routing import OPEN, Routes, json_response
 from wayfix.api.publisher import Publisher
 from wayfix.api.routes.scans import take_in
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 
 class Find3Scan(BaseModel):
@@ -41,7 +41,7 @@ class Find3Reply(ErrorForm):
 def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
     listeners = WeakValueDictionary[tuple[object, ...], asyncio.Queue[Scan]]()
 
-    @routes.post_scans("/data", [Scope.SEND], Find3Scan, Find3Reply, errors=Find3Reply)
+    @routes.post_scans("/data", [TokenScope.SEND], Find3Scan, Find3Reply, errors=Find3Reply)
     async def find3_data(request: Request, posted: Posted) -> Response:
         """Takes a scan from one of find3's scanners."""
         await take_in(posted, publisher, topic)
@@ -62,7 +62,7 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
     async def find3_confirmations(socket: WebSocket) -> None:
         """Without this, the Android app tells its user that nothing is being uploaded."""
         try:
-            routes.access.check(socket, [Scope.SEND])
+            routes.access.check(socket, [TokenScope.SEND])
         except RequestError:
             await socket.close()
             return

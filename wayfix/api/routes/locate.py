@@ -17,12 +17,12 @@ from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.payloads import is_array
 from wayfix.api.routes.geolocate_forms import GeolocateError, GeolocateReply, GeolocateRequest
 from wayfix.api.routes.scans import AnyRecord
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 if TYPE_CHECKING:
     from wayfix.api.locating import BatchLocator
 
-SCOPES = Scope.SEND, Scope.READ
+SCOPES = TokenScope.SEND, TokenScope.READ
 """A device may ask where it is, which tells it nothing of any other."""
 UNNAMED = "unnamed"
 """The device of a scan that names none."""

@@ -13,7 +13,7 @@ from wayfix.api.http.errors import RefusedRecord, RequestError
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.intake import Intake
 from wayfix.api.publisher import Publisher
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 AnyRecord = Scan | Annotated[dict[str, Any], Field(description="Another system's event.")]
 
@@ -49,7 +49,7 @@ async def take_in(posted: Posted, publisher: Publisher, topic: str) -> dict[str,
 def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
     body = AnyRecord | list[AnyRecord]
 
-    @routes.post_scans("/v1/scans", [Scope.SEND], body, Receipt, status=HTTPStatus.ACCEPTED)
+    @routes.post_scans("/v1/scans", [TokenScope.SEND], body, Receipt, status=HTTPStatus.ACCEPTED)
     async def send_scans(_: Request, posted: Posted) -> Response:
         """Takes one record, an array or JSON Lines, and answers once Kafka has their scans."""
         receipt = await take_in(posted, publisher, topic)

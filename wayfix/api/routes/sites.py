@@ -10,7 +10,7 @@ from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.routing import Routes, json_response
-from wayfix.api.tokens import Scope
+from wayfix.api.tokens import TokenScope
 
 
 class SiteFloor(BaseModel):
@@ -34,7 +34,7 @@ class LiveSites(BaseModel):
 
 
 def add_routes(routes: Routes, registry: Registry) -> None:
-    @routes.get("/v1/sites", [Scope.READ], LiveSites)
+    @routes.get("/v1/sites", [TokenScope.READ], LiveSites)
     async def list_sites(_: Request) -> Response:
         """The sites that have a live version, with their floors and zones."""
         try:
