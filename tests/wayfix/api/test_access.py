@@ -6,7 +6,7 @@ from websockets.sync.client import connect
 
 from stream_app.errors import InputError
 from tests.support import eventually, refusal, wayfix
-from wayfix.api.tokens import TokenScope, Tokens
+from wayfix.api.tokens import Tokens, TokenScope
 
 SCAN = {"device_id": "cart", "wifi": {}}
 TOKENS = {scope.value: f"{scope}-0123456789abcdef" for scope in TokenScope}

@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 
 from stream_app.ports import is_loopback
 from wayfix.api.http.errors import RequestError
-from wayfix.api.tokens import TokenScope, Tokens
+from wayfix.api.tokens import Tokens, TokenScope
 
 REQUESTS_PER_S = 2000
 """From one client with a token: under half of what a process can answer, so others get theirs."""
