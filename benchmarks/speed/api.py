@@ -141,7 +141,7 @@ async def _measure(
     rounds = []
     for _ in range(ROUNDS):
         figures = {"/v1/scans, 100 in a request, 8 clients": 100 * await api.rates(hundreds, 8)}
-        for clients in 16, 128:
+        for clients in 16, 64, 256:
             figures[f"Empty handler, {clients} clients"] = await empty.rates(ones, clients)
             figures[f"/v1/scans, one in a request, {clients} clients"] = await api.rates(
                 ones, clients

@@ -27,6 +27,8 @@ class Intake(NamedTuple):
         for item in items:
             if not isinstance(item.scan, Scan):
                 intake.refused.append((item, item.scan))
+            elif _needs_no_change(item.value, item.scan, site):
+                intake.messages.append((item.scan.device_id.encode(), item.value))
             elif len((message := message_of(item.scan, site))[1]) > MAX_RECORD_BYTES:
                 intake.refused.append((item, _TOO_LARGE))
             else:
@@ -34,3 +36,8 @@ class Intake(NamedTuple):
         for _, why in intake.refused:
             metrics.SCANS[protocol, why.status].inc()
         return intake
+
+
+def _needs_no_change(value: bytes, scan: Scan, site: str | None) -> bool:
+    """Writing a scan again costs as much as reading it. One in another form has None for extras."""
+    return scan.__pydantic_extra__ == {} and b'"device_id"' in value and bool(scan.site or not site)

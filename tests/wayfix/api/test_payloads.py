@@ -91,6 +91,7 @@ def test_a_given_device_fills_in_only_what_a_scan_lacks(fields, device):
             "motion": st.fixed_dictionaries({}, optional={"moving": st.booleans()}),
             "meta": st.dictionaries(st.text(max_size=3), st.none() | st.integers(), max_size=3),
             "site": st.text(min_size=1),
+            "secret": st.just("hunter2"),
         },
     )
 )
@@ -99,3 +100,4 @@ def test_a_worker_gets_the_scan_that_was_sent(fields):
     ((key, value),) = Intake.of(asyncio.run(items_in(payload, None)), None, "http").messages
     assert key.decode() == fields["device_id"]
     assert decode(value, Scan)[0].model_dump() == decode(payload, Scan)[0].model_dump()
+    assert b"hunter2" not in value
