@@ -66,14 +66,17 @@ class Publisher:
 
     async def run(self) -> NoReturn:
         settings = self._settings
+        first_connection = self._give_up_later(_Write())
         while True:
             try:
                 await require_topics(settings, *self._topics)
                 async with kafka_errors(settings), Sender.connected(settings) as sender:
+                    first_connection.cancel()
                     while True:
                         self._become_available()
                         await self._write_next(sender)
             except ServerError as error:
+                first_connection.cancel()
                 self._become_unavailable(str(error))
             await asyncio.sleep(RETRY_S)
 
@@ -84,14 +87,8 @@ class Publisher:
                     await self._has_work.wait()
         self._has_work.clear()
         write, self._next = self._next, _Write()
-
-        def give_up(problem: str) -> None:
-            self._become_unavailable(problem)
-            write.settled.set()
-
-        # The write itself goes on, since the producer would deliver it even if it were abandoned.
-        late = f"Kafka at {self._settings.kafka} has not answered for {ACK_TIMEOUT_S} s."
-        timer = asyncio.get_running_loop().call_later(ACK_TIMEOUT_S, give_up, late)
+        # A late write goes on, since the producer would deliver it even if it were abandoned.
+        timer = self._give_up_later(write)
         try:
             for topic, messages in write.by_topic.items():
                 await sender.send(topic, messages)
@@ -103,6 +100,14 @@ class Publisher:
             if not write.is_acknowledged:
                 self.available.clear()
             write.settled.set()
+
+    def _give_up_later(self, write: _Write) -> asyncio.TimerHandle:
+        def give_up() -> None:
+            address = self._settings.kafka
+            self._become_unavailable(f"Kafka at {address} has not answered for {ACK_TIMEOUT_S} s.")
+            write.settled.set()
+
+        return asyncio.get_running_loop().call_later(ACK_TIMEOUT_S, give_up)
 
     def _become_available(self) -> None:
         if self.problem:

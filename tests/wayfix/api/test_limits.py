@@ -99,3 +99,10 @@ def test_a_wrong_setting_ends_it_with_a_sentence(env):
     done = wayfix("api", "--port=0", "--redis=nonsense", env=env, check=False)
     assert done.returncode == 1
     assert "WAYFIX_REDIS is not a URL" in json_lines(done.stderr)[-1]["message"]
+
+
+def test_a_kafka_that_says_nothing_from_the_start_holds_no_request_for_long(start_api):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        api = start_api("/healthz", WAYFIX_KAFKA=f"127.0.0.1:{silent.getsockname()[1]}")
+        assert api.post("/v1/scans", SCAN).status_code == 503
+        assert "has not answered for 5 s" in api.log.read_text()
