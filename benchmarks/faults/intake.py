@@ -32,6 +32,7 @@ from stream_app.records import Message
 from wayfix.stack.child import Child
 
 HTTP_CLIENTS = 8
+MQTT_MESSAGES_AT_ONCE = 500
 SCANS_IN_A_REQUEST = 10
 """Few, so that a kill is likely to find requests under way."""
 
@@ -43,13 +44,15 @@ class IntakeRig(Rig):
     async def in_front(self) -> AsyncIterator[None]:
         self.mosquitto = Mosquitto(self.folder / "mosquitto", *DURABLE)
         self._port, self._queues = free_port(0, "the API"), [deque() for _ in range(HTTP_CLIENTS)]
+        self._mqtt_queue = deque()
         await start(self.mosquitto)
         try:
             await self.start_api()
             async with aiohttp.ClientSession(f"http://{LOOPBACK}:{self._port}") as session:
                 for number, queue in enumerate(self._queues):
                     self._tasks[f"http-{number}"] = asyncio.create_task(_post(session, queue))
-                with MqttDevice(self.mosquitto.port) as self._device:
+                with MqttDevice(self.mosquitto.port) as device:
+                    self._tasks["mqtt"] = asyncio.create_task(_publish(device, self._mqtt_queue))
                     yield
         finally:
             await asyncio.to_thread(self.api.stop)
@@ -74,9 +77,17 @@ class IntakeRig(Rig):
         for key, value in messages:
             client, is_mqtt = divmod(int(key.rpartition(b"-")[2]), 2)
             if is_mqtt:
-                self._device.client.publish(f"wayfix/scans/default/{key.decode()}", value, qos=1)
+                self._mqtt_queue.append((f"wayfix/scans/default/{key.decode()}", value))
             else:
                 self._queues[client % HTTP_CLIENTS].append(value)
+
+
+async def _publish(device: MqttDevice, queue: deque[tuple[str, bytes]]) -> None:
+    """It waits for acknowledgements, since as Paho reconnects, new messages overtake old ones."""
+    while True:
+        await until(lambda: queue)
+        messages = [queue.popleft() for _ in range(min(len(queue), MQTT_MESSAGES_AT_ONCE))]
+        await asyncio.to_thread(device.publish, messages)
 
 
 async def _post(session: aiohttp.ClientSession, queue: deque[bytes]) -> None:
