@@ -1,6 +1,7 @@
 """When a scan was taken."""
 
 from datetime import datetime
+from time import time_ns
 from typing import Annotated
 
 from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
@@ -18,6 +19,10 @@ _EARLIEST_MS, _LATEST_MS = float(YEAR_2000_MS), float(YEAR_2200_MS)
 _TIME: TypeAdapter[float | datetime] = TypeAdapter(
     Annotated[float | AwareDatetime, Field(union_mode="left_to_right")]
 )
+
+
+def now_ms() -> int:
+    return time_ns() // 1_000_000
 
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:

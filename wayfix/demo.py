@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import os
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -42,7 +41,7 @@ from wayfix.locator import Locator
 from wayfix.map.server import LiveMap
 from wayfix.messages import file_messages
 from wayfix.stack import Stack
-from wayfix.stack.child import Child
+from wayfix.stack.child import WAYFIX, Child
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +134,7 @@ def _report(
 @contextmanager
 def _worker(stack: Stack, folder: Path) -> Iterator[Child]:
     environment = os.environ | stack.environment()
-    worker = Child("Worker", [sys.executable, "-P", "-m", "wayfix", "serve"], folder, environment)
+    worker = Child("Worker", [*WAYFIX, "serve"], folder, environment)
     try:
         worker.wait_for_log("partitions of")
         yield worker

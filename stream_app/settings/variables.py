@@ -20,11 +20,11 @@ def mistyped_variables() -> list[str]:
     known = [*map(variable_of, Settings.model_fields), TESTS_VARIABLE]
     known += [variable_of(f"{secret}_file") for secret in SECRETS]
     sentences = []
-    for name in sorted(os.environ):
+    for name in sorted(one for one in os.environ if one.upper() not in known):
         is_ours = name.upper().startswith(PREFIX)
         cutoff = SIMILARITY_WITH_PREFIX if is_ours else SIMILARITY_WITHOUT_PREFIX
         alike = get_close_matches(name.upper(), known, 1, cutoff)
-        if name.upper() not in known and (is_ours or alike):
+        if is_ours or alike:
             advice = f"Did you mean {alike[0]}?" if alike else "`wayfix settings` lists them."
             sentences.append(f"{printable(name)} is no setting, and is ignored. {advice}")
     return sentences

@@ -176,13 +176,14 @@ class Api:
         """For `wayfix status`. Taking scans in needs no Redis, so a failure is passed over."""
         fleet, status = Fleet(self._settings), ApiStatus(address=address)
         try:
+            with suppress(ServerError):
+                await asyncio.to_thread(fleet.remove_stale, ApiStatus)
             while True:
                 parts = self._publisher, self._bridge and self._bridge.subscriber, self._tokens
                 status.problems = [part.problem for part in parts if part and part.problem]
                 status.is_ready = not self._why_unready()
                 with suppress(ServerError):
                     await asyncio.to_thread(fleet.report, status)
-                    await asyncio.to_thread(fleet.remove_stale, ApiStatus)
                 await asyncio.sleep(HEARTBEAT_S if status.is_ready else HEARTBEAT_S / 10)
         finally:
             with suppress(ServerError):

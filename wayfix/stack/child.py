@@ -12,6 +12,8 @@ from pathlib import Path
 from stream_app.errors import ServerError
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
+WAYFIX = sys.executable, "-P", "-m", "wayfix"
+"""This installation's own command, whatever is on PATH or in the current folder."""
 START_TIMEOUT_S = 120
 """Kafka starts in seconds, but can take over a minute on a busy machine."""
 

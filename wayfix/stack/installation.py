@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,7 +19,7 @@ from stream_app.settings.fields import variable_of
 from stream_app.settings.local import offering
 from wayfix.api.mqtt.client import Broker
 from wayfix.api.tokens import Tokens, write_new_tokens
-from wayfix.stack.child import START_TIMEOUT_S, Child, failure_cause
+from wayfix.stack.child import START_TIMEOUT_S, WAYFIX, Child, failure_cause
 from wayfix.stack.servers import Program, Stack
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ _SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")
 class _Command(Program):
     def __init__(self, name: str, command: str, folder: Path, environment: dict[str, str]) -> None:
         self._name, self._folder, self._environment = name, folder, environment
-        self._command = [sys.executable, "-P", "-m", "wayfix", command]
+        self._command = [*WAYFIX, command]
 
     def start(self) -> None:
         self.child = Child(self._name, self._command, self._folder, self._environment, Path.cwd())

@@ -39,11 +39,11 @@ POM = f"""<project>
 
 
 def redis_server() -> Path:
-    return on_path("redis-server") or from_conda_forge("redis-server") / "bin/redis-server"
+    return _on_path("redis-server") or from_conda_forge("redis-server") / "bin/redis-server"
 
 
 def java() -> Path:
-    found = on_path("java")
+    found = _on_path("java")
     if found and _java_version(found) >= OLDEST_JAVA:
         return found
     return from_conda_forge("openjdk", ">=21,<22") / "lib/jvm/bin/java"
@@ -53,7 +53,7 @@ def kafka_jars() -> Path:
     return _cached(f"kafka-{KAFKA_VERSION}", _gather_jars)
 
 
-def on_path(program: str) -> Path | None:
+def _on_path(program: str) -> Path | None:
     found = shutil.which(program)
     return Path(found) if found else None
 
@@ -95,7 +95,7 @@ def from_conda_forge(package: str, versions: str = "") -> Path:
 
 
 def _gather_jars(folder: Path) -> None:
-    maven = on_path("mvn") or from_conda_forge("maven") / "bin/mvn"
+    maven = _on_path("mvn") or from_conda_forge("maven") / "bin/mvn"
     environment = {name: value for name, value in os.environ.items() if name != "JAVA_HOME"}
     environment["PATH"] = os.pathsep.join([str(java().parent), *os.get_exec_path()])
     with tempfile.TemporaryDirectory() as scratch:

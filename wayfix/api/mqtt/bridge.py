@@ -1,7 +1,6 @@
 """From MQTT messages to Kafka. A message is acknowledged only once Kafka has what came of it."""
 
 import asyncio
-import time
 from contextlib import suppress
 from typing import NoReturn
 
@@ -9,6 +8,7 @@ from paho.mqtt.client import topic_matches_sub
 
 from schemas import Invalid
 from schemas.scan import MAX_NAME_LENGTH
+from schemas.times import now_ms
 from stream_app.kafka.records import dead_letter
 from stream_app.records import Message, Record
 from stream_app.settings import Settings
@@ -77,8 +77,8 @@ class MqttBridge:
         if not (invalid := [(item, why) for item, why in refused if isinstance(why, Invalid)]):
             return scans, []
         value = b"\n".join({item.number: item.value for item, _ in invalid}.values())
-        now_ms, key = time.time_ns() // 1_000_000, (device_id or "").encode()
-        record = Record(value, "", site, now_ms, key, NOT_FROM_KAFKA, NOT_FROM_KAFKA)
+        key = (device_id or "").encode()
+        record = Record(value, "", site, now_ms(), key, NOT_FROM_KAFKA, NOT_FROM_KAFKA)
         return scans, [dead_letter(message.topic[:MAX_TOPIC_LENGTH], record, invalid[0][1])]
 
     def _named_by(self, topic: str) -> tuple[str | None, str | None]:

@@ -1,7 +1,6 @@
 """What find3's scanners need of their server: `/data`, `/now`, and the Android app's `/ws`."""
 
 import asyncio
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakValueDictionary
@@ -13,6 +12,7 @@ from starlette.requests import HTTPConnection
 
 from schemas import Scan
 from schemas.forms.find3 import folded
+from schemas.times import now_ms
 from wayfix.api.http.access import address_of
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import ErrorForm, RequestError
@@ -56,7 +56,7 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
     @routes.get("/now", OPEN)
     async def find3_now(_: Request) -> Response:
         """Unix time in milliseconds, for a scanner with no clock."""
-        return PlainTextResponse(str(_now_ms()))
+        return PlainTextResponse(str(now_ms()))
 
     @routes.app.websocket("/ws")
     async def find3_confirmations(socket: WebSocket) -> None:
@@ -86,14 +86,10 @@ async def _confirm(socket: WebSocket, scans: asyncio.Queue[Scan]) -> None:
     with suppress(WebSocketDisconnect):
         while scan := await scans.get():
             readings = {"wifi": _blanked(scan.wifi), "bluetooth": _blanked(scan.ble or ())}
-            sensors = {"f": scan.site, "d": scan.device_id, "l": "", "t": _now_ms(), "s": readings}
+            sensors = {"f": scan.site, "d": scan.device_id, "l": "", "t": now_ms(), "s": readings}
             await socket.send_json({"sensors": sensors})
 
 
 def _blanked(readings: Iterable[str]) -> dict[str, int]:
     """The app only counts them, and the real ones would tell where the device is."""
     return {str(number): 0 for number, _ in enumerate(readings)}
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

@@ -1,6 +1,5 @@
 """`POST /v1/locate` and `POST /v1/geolocate`, which answer at once and store nothing."""
 
-import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from fastapi import Request, Response
 
 from schemas import Invalid, InvalidReason, Position, Scan, Skipped
 from schemas.scan import NO_RADIO
+from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.records import Record, with_record
 from wayfix.api.http.bodies import Posted
@@ -33,9 +33,9 @@ LoadedLocator = Callable[[], Awaitable["BatchLocator"]]
 async def _answers(
     posted: Posted, locator: LoadedLocator, default_site: str
 ) -> list[dict[str, Any] | Invalid | Skipped]:
-    now_ms = time.time_ns() // 1_000_000
+    received_ms = now_ms()
     queries = [
-        with_record(scan, Record(value, str(number), posted.site, now_ms), default_site)
+        with_record(scan, Record(value, str(number), posted.site, received_ms), default_site)
         for number, (_, value, scan) in enumerate(posted.items, 1)
         if isinstance(scan, Scan)
     ]
