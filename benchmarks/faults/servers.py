@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from benchmarks.faults.proxy import Proxy
 from stream_app.ports import LOOPBACK, free_port
 from wayfix.stack.child import Child
 from wayfix.stack.servers import KafkaServer, Program, RedisServer
+
+STOP_TIMEOUT_S = 60
 
 
 @dataclass
@@ -70,9 +73,24 @@ def process_of(child: Child) -> psutil.Process | None:
 
 
 def signal_to(child: Child, number: signal.Signals) -> None:
+    """After SIGSTOP, it returns only once every thread has stopped.
+
+    Linux gives the signal to one thread. The others work on until that one gets a core.
+    """
     with suppress(psutil.NoSuchProcess):
         if process := process_of(child):
             process.send_signal(number)
+            deadline = time.monotonic() + STOP_TIMEOUT_S
+            while number == signal.SIGSTOP and any(_runs(one.id) for one in process.threads()):
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"{child.name} did not stop in {STOP_TIMEOUT_S} s.")
+                time.sleep(0.001)
+
+
+def _runs(thread: int) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(thread).status() not in {psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE}
+    return False
 
 
 def _properties(node: int, ports: list[int], voters: str, count: int) -> dict[str, object]:
