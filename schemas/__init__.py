@@ -1,11 +1,14 @@
 """Wayfix's events. This package needs only pydantic, so clients can import it cheaply."""
 
 from schemas.dead_letter import DeadLetter, Invalid, InvalidReason, Skipped
+from schemas.event import Event, EventKind
 from schemas.position import NoFixReason, Position, SingleScan
 from schemas.scan import Label, LabelledScan, Motion, Scan
 
 __all__ = [
     "DeadLetter",
+    "Event",
+    "EventKind",
     "Invalid",
     "InvalidReason",
     "Label",

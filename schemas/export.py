@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from schemas.dead_letter import DeadLetter
+from schemas.event import Event
 from schemas.position import Position
 from schemas.scan import LabelledScan, Scan
 
@@ -14,6 +15,7 @@ EVENTS: dict[str, type[BaseModel]] = {
     "labelled-scan": LabelledScan,
     "position": Position,
     "dead-letter": DeadLetter,
+    "event": Event,
 }
 
 

@@ -45,6 +45,8 @@ class Position(BaseModel):
     x: Omittable[float] = None
     """In the survey's own coordinates, as is y."""
     y: Omittable[float] = None
+    metres_per_unit: Omittable[float] = None
+    """Given when x and y are local coordinates in another unit than metres."""
     accuracy_m: Omittable[float] = None
     """The radius, in metres, that holds the device nine times in ten."""
     floor_confidence: Omittable[float] = None

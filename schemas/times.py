@@ -1,6 +1,6 @@
 """When a scan was taken."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from time import time_ns
 from typing import Annotated
 
@@ -16,6 +16,7 @@ YEAR_2200_MS = 7_258_118_400_000
 """A later time is in a smaller unit than milliseconds, or is wrong."""
 _EARLIEST_MS, _LATEST_MS = float(YEAR_2000_MS), float(YEAR_2200_MS)
 """Python compares a float with a float several times faster than with a large int."""
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _TIME: TypeAdapter[float | datetime] = TypeAdapter(
     Annotated[float | AwareDatetime, Field(union_mode="left_to_right")]
 )
@@ -23,6 +24,14 @@ _TIME: TypeAdapter[float | datetime] = TypeAdapter(
 
 def now_ms() -> int:
     return time_ns() // 1_000_000
+
+
+def datetime_of(time_ms: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=time_ms)
+
+
+def rfc3339(time_ms: int) -> str:
+    return datetime_of(time_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:

@@ -14,4 +14,8 @@ class ModelError(WayfixError):
 
 
 class ServerError(WayfixError):
-    """Kafka or Redis cannot be reached or started, or has refused."""
+    """Kafka, Redis or the database cannot be reached or started, or has refused."""
+
+
+class NoDatabaseError(ServerError):
+    """No recorder has made its tables yet."""

@@ -28,4 +28,9 @@ class OutputFormat(StrEnum):
 
 def unwrap_position(event: object) -> object:
     """The position in an event of any of these forms."""
-    return event.get("properties", event) if isinstance(event, dict) else event
+    match event:
+        case {"properties": dict(position), "geometry": {"coordinates": [lon, lat]}}:
+            return position | {"lat": lat, "lon": lon}
+        case {"properties": position}:
+            return position
+    return event

@@ -48,7 +48,7 @@ def positions_of(
             batch.queries, _rfc3339(batch.time_ms), *_columns(fixes, cells), strict=True
         )
     ]
-    _add_degrees_and_zones(positions, engine, fixes)
+    _add_site_fields(positions, engine, fixes)
     if tracked:
         _add_singles(positions, single, cells)
     for row in np.flatnonzero(~fixes.located).tolist():
@@ -96,10 +96,14 @@ def _add_singles(positions: list[PositionFields], single: Fixes, cells: Sequence
         }
 
 
-def _add_degrees_and_zones(positions: list[PositionFields], engine: Engine, fixes: Fixes) -> None:
-    if (lon_lat := engine.manifest.frame.lon_lat(fixes.xy)) is not None:
+def _add_site_fields(positions: list[PositionFields], engine: Engine, fixes: Fixes) -> None:
+    frame = engine.manifest.frame
+    if (lon_lat := frame.lon_lat(fixes.xy)) is not None:
         for position, lon, lat in zip(positions, *lon_lat.T.tolist(), strict=True):
             position["lat"], position["lon"] = lat, lon
+    elif (unit_m := frame.metres_per_unit[0]) != 1:
+        for position in positions:
+            position["metres_per_unit"] = unit_m
     if engine.zones:
         zones, chances = engine.zones.likeliest(fixes)
         names, chances = engine.manifest.zones, chances.round(3)

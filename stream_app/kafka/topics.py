@@ -27,6 +27,8 @@ PARTITIONS = 12
 RETENTION = timedelta(days=7)
 """Kafka's own default."""
 DAY_MS = 86_400_000
+FOR_EVER_MS = 40_000 * DAY_MS
+"""Some write the largest number that there is for no limit."""
 BROKER_DEFAULT = -1
 NO_LIMIT = -1
 UNTIL_GATHERED = {"retention.ms": str(NO_LIMIT), "retention.bytes": str(NO_LIMIT)}
@@ -90,6 +92,26 @@ async def describe_topics(settings: Settings) -> dict[str, str]:
             endless = "until gathered" if topic == settings.labels else "for ever"
             kept = endless if days < 0 else f"for {days:g} day" + "s" * (days != 1)
             found[topic] += f", kept {kept}"
+    return found
+
+
+async def longest_kept_ms(settings: Settings) -> dict[str, int | None]:
+    """For each topic that exists, or None if there is no limit or this login may not see it.
+
+    Kafka deletes whole segments, so a record may outlast its retention by a segment's span.
+    """
+    topics = [topic for topic, count in (await partition_counts(settings)).items() if count != 0]
+    found: dict[str, int | None] = dict.fromkeys(topics)
+    async with admin_client(settings) as admin:
+        for topic in topics:
+            own = {
+                name: one["config_value"] for name, one in (await _configs(admin, topic)).items()
+            }
+            retention_ms = int(own.get("retention.ms", NO_LIMIT))
+            longest_ms = retention_ms + int(own.get("segment.ms", 0))
+            is_deleted = retention_ms >= 0 and "delete" in own.get("cleanup.policy", "delete")
+            if is_deleted and longest_ms < FOR_EVER_MS:
+                found[topic] = longest_ms
     return found
 
 

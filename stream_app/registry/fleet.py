@@ -1,15 +1,18 @@
-"""What workers and APIs say of themselves, such as the versions served and the drift seen."""
+"""What running processes say of themselves, such as the versions served and the drift seen."""
 
+import asyncio
 import os
 import socket
 from collections import Counter
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from stream_app.engine.drift.summary import Drift
+from stream_app.errors import ServerError
 from stream_app.registry.connection import Connection
 from stream_app.registry.keys import heartbeats_key
 
@@ -59,6 +62,8 @@ class WorkerStatus(Heartbeat):
     only_sites: list[str]
     """Empty for a worker that serves any."""
     sites: dict[str, SiteStatus]
+    is_behind: bool = False
+    """Whether scans wait for it for more than a few seconds."""
 
 
 class ApiStatus(Heartbeat):
@@ -66,6 +71,21 @@ class ApiStatus(Heartbeat):
 
     address: str
     is_ready: bool = False
+    is_taking_scans: bool = False
+    """By every way that it is set up for."""
+    has_taken_scans: bool = False
+    problems: list[str] = Field(default_factory=list)
+
+
+class RecorderStatus(Heartbeat):
+    key_name = "recorders"
+
+    database: str
+    """Its address, with no secret."""
+    database_id: str
+    is_ready: bool = False
+    delay_s: float = 0
+    """Since the latest time up to which it has recorded all positions."""
     problems: list[str] = Field(default_factory=list)
 
 
@@ -81,6 +101,20 @@ class Fleet(Connection):
     def leave(self, status: Heartbeat) -> None:
         with self._redis() as redis:
             redis.hdel(self._key_of(type(status)), status.name)
+
+    @asynccontextmanager
+    async def reporting(self, status: Heartbeat) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+        """Gives a way to report it, for a process that works without Redis and ignores failure."""
+
+        async def tolerating(call: Callable[[], None]) -> None:
+            with suppress(ServerError):
+                await asyncio.to_thread(call)
+
+        try:
+            await tolerating(lambda: self.remove_stale(type(status)))
+            yield lambda: tolerating(lambda: self.report(status))
+        finally:
+            await tolerating(lambda: self.leave(status))
 
     def running(self, kind: type[HeartbeatT]) -> list[HeartbeatT]:
         return self._statuses(kind)[0]

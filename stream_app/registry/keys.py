@@ -11,13 +11,18 @@ def sites_key(prefix: str) -> str:
 
 
 def heartbeats_key(prefix: str, kind: str) -> str:
-    """A hash from the name of each worker, or of each API, to its status."""
+    """A hash from the name of each process of one kind to its status."""
     return f"{prefix}:{{@}}:{kind}"
 
 
 def retired_key(prefix: str) -> str:
     """The set of sites that workers are to drop. A pointer that is merely gone drops nothing."""
     return f"{prefix}:{{@}}:retired"
+
+
+def forgotten_key(prefix: str) -> str:
+    """A sorted set of the digests of forgotten devices' ids, by when they were forgotten."""
+    return f"{prefix}:{{@}}:forgotten"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 BROKER_LOST_AFTER_S = 10
 """Longer than the election of a new leader takes, which should not make a worker unready."""
+BEHIND_AFTER_S = 5
+"""Several checks of the lag, so that a scan that is merely on its way does not count."""
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Health:
     has_model: bool = False
     stopping: bool = False
     _broker_seen_at: float = -math.inf
+    _caught_up_at: float = -math.inf
     _working_since: float = math.inf
     _pending_since: float = math.inf
 
@@ -39,6 +42,13 @@ class Health:
 
     def made_progress(self) -> None:
         self._pending_since = math.inf
+
+    def caught_up(self) -> None:
+        self._caught_up_at = time.monotonic()
+
+    @property
+    def is_behind(self) -> bool:
+        return time.monotonic() - self._caught_up_at > BEHIND_AFTER_S
 
     def why_unhealthy(self) -> str | None:
         if time.monotonic() - self._working_since > self.stuck_after_s:

@@ -1,4 +1,4 @@
-"""The form of a worker's and the API's logs."""
+"""The form of the services' logs."""
 
 import logging
 import sys

@@ -13,6 +13,7 @@ from stream_app.errors import ServerError
 from stream_app.registry import Fleet, WorkerStatus
 from stream_app.registry.fleet import HEARTBEAT_S
 from stream_app.service import metrics
+from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
 from stream_app.settings import Settings
 
@@ -32,19 +33,19 @@ class _Count:
 
 
 class Reporter:
-    def __init__(self, settings: Settings, versions: LiveVersions) -> None:
+    def __init__(self, settings: Settings, versions: LiveVersions, health: Health) -> None:
         self._status = WorkerStatus(only_sites=sorted(settings.sites), sites={})
-        self._versions, self._fleet = versions, Fleet(settings)
+        self._versions, self._health, self._fleet = versions, health, Fleet(settings)
         self._counts: dict[str, _Count] = {}
 
     async def run(self) -> None:
         said, due = None, 0.0
         while True:
-            sites = self._versions.statuses()
-            if sites != said or time.monotonic() >= due:
-                status = self._status.model_copy(update={"sites": sites})
+            now = {"sites": self._versions.statuses(), "is_behind": self._health.is_behind}
+            if now != said or time.monotonic() >= due:
+                status = self._status.model_copy(update=now)
                 await asyncio.to_thread(self._report, status, is_first=said is None)
-                said, due = sites, time.monotonic() + HEARTBEAT_S
+                said, due = now, time.monotonic() + HEARTBEAT_S
             await asyncio.sleep(POLL_S)
 
     def leave(self) -> None:

@@ -17,10 +17,11 @@ Search = Literal["auto", "hnsw", "exact"]
 TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
 KafkaSecurity = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 SaslMechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+MqttOutput = Literal["events", "positions", "home_assistant"]
 PREFIX = "WAYFIX_"
 SECRETS = (
     *("redis", "redis_password", "kafka_password", "kafka_key_password"),
-    *("mqtt", "mqtt_password"),
+    *("mqtt", "mqtt_password", "database", "webhooks", "webhook_secret"),
 )
 
 _UPPER = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
@@ -115,7 +116,7 @@ class Settings(BaseSettings):
     labels_dir: Path = Field(default_factory=lambda: user_data_path("wayfix") / "labels")
     """Where labelled scans are kept: `~/.local/share/wayfix/labels` on Linux."""
     http_host: str = "127.0.0.1"
-    """The address on which a worker serves `/metrics`, `/healthz` and `/readyz`."""
+    """The address on which a worker or a recorder serves `/metrics`, `/healthz` and `/readyz`."""
     http_port: int = Field(default=0, ge=0, le=65535)
     """The port for those. 0 means any free port, which is logged. `--http-port` overrides it."""
     stuck_after_s: float = Field(default=120, ge=1)
@@ -155,6 +156,20 @@ class Settings(BaseSettings):
     """The name of a shared subscription, among replicas that each have a client id."""
     mqtt_version: Literal["5", "3.1.1"] = "5"
     """The protocol's version: `5` or `3.1.1`."""
+    mqtt_publish: Annotated[frozenset[MqttOutput], NoDecode, _COMMAS] = frozenset()
+    """What the recorder sends to that broker, with commas between: `events`, `positions` or
+    `home_assistant`."""
+    database: SecretStr | None = None
+    """The recorder's database, as `sqlite:///FILE` or `postgresql://user:password@host/name`. If
+    unset, it is `~/.local/share/wayfix/recorder/<prefix>.sqlite` on Linux."""
+    retention_days: float = Field(default=30, gt=0, le=36_500)
+    """How long the recorder keeps stays, events, and devices that are no longer heard."""
+    silent_after_s: float | None = Field(default=None, ge=1, le=366 * 86_400)
+    """How many seconds without a scan make a device silent. If unset, its own rhythm decides."""
+    webhooks: SecretStr | None = None
+    """URLs to which the recorder posts each event, with commas between."""
+    webhook_secret: SecretStr | None = None
+    """The key with which those are signed, of 16 characters or more."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where models run: `auto`, `cpu`, `cuda` or `cuda:N`. `auto` uses a GPU where it helps."""
     search: Search = "auto"
@@ -168,7 +183,7 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], _UPPER] = "INFO"
     """`DEBUG` adds the libraries' logs and inference errors, which may show personal data."""
     log_format: Literal["auto", "json", "text"] = "auto"
-    """A worker's and the API's logs are `text` on a terminal, and `json` elsewhere."""
+    """The logs of workers, APIs and recorders are `text` on a terminal, and `json` elsewhere."""
 
     @classmethod
     def load(cls, **options: Any) -> Self:  # noqa: ANN401
@@ -176,8 +191,13 @@ class Settings(BaseSettings):
         given = {name: value for name, value in options.items() if value is not None}
         try:
             settings = cls(**_secrets_in_files() | given)
-            # Whoever names a server has a deployment of their own.
-            if settings.model_fields_set.isdisjoint({"kafka", "redis"}) and (local := offered()):
+            # Whoever names another server has a deployment of their own.
+            local, servers = (
+                offered(),
+                {"kafka": settings.kafka, "redis": settings.redis.get_secret_value()},
+            )
+            named = settings.model_fields_set & servers.keys()
+            if local and all(servers[name] == local[name] for name in named):
                 return cls(**local | settings.model_dump(exclude_unset=True))
         except ValidationError as error:
             first = error.errors()[0]
@@ -202,8 +222,20 @@ class Settings(BaseSettings):
         return f"{self.topic_prefix}.labels"
 
     @property
+    def events(self) -> str:
+        return f"{self.topic_prefix}.events"
+
+    @property
     def topics(self) -> list[str]:
-        return [self.scans, self.positions, self.dead_letters, self.labels]
+        return [self.scans, self.positions, self.events, self.dead_letters, self.labels]
+
+    @property
+    def default_database_file(self) -> Path:
+        return user_data_path("wayfix") / "recorder" / f"{self.topic_prefix}.sqlite"
+
+    @property
+    def retention_ms(self) -> int:
+        return round(self.retention_days * 86_400_000)
 
     @property
     def consumer_group(self) -> str:

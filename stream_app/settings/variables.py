@@ -9,6 +9,8 @@ from stream_app.settings.fields import PREFIX, SECRETS, Settings, variable_of
 from stream_app.text import printable
 
 TESTS_VARIABLE = "WAYFIX_DATA_DIR"
+SERVER_URLS = "redis", "mqtt", "database"
+"""The secrets that can be shown in part. A webhook's path is often its key."""
 SIMILARITY_WITH_PREFIX = 0.8
 """Of difflib's, from which a setting is suggested. The prefix alone makes names alike."""
 SIMILARITY_WITHOUT_PREFIX = 0.9
@@ -39,7 +41,7 @@ def _shown(name: str, value: object) -> object:
     if isinstance(value, SecretStr):
         scheme, separator, rest = value.get_secret_value().partition("://")
         server = rest.partition("?")[0].rpartition("@")[2]
-        is_safe = separator and "password" not in name and "@" not in rest.partition("?")[2]
+        is_safe = separator and name in SERVER_URLS and "@" not in rest.partition("?")[2]
         return f"{scheme}://{server}" if is_safe else "(hidden)"
     if isinstance(value, frozenset):
         return ",".join(sorted(value))

@@ -14,7 +14,7 @@ from stream_app.text import printable
 from trainer.commands.help import SectionedGroup
 
 OWN_LOGGERS = ("stream_app", "trainer", "wayfix")
-WARNING_THEMSELVES = ("serve", "api", "status")
+WARNING_THEMSELVES = ("serve", "api", "recorder", "status")
 """These commands name a mistyped variable in their own form, such as JSON."""
 
 

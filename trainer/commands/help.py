@@ -12,6 +12,7 @@ class Section(StrEnum):
     START = "Try it"
     SURVEYS = "Surveys and models"
     SERVING = "Serving"
+    DEVICES = "Devices"
     VERSIONS = "Versions"
     RETRAINING = "Retraining"
     REFERENCE = "Reference"

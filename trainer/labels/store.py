@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -57,7 +58,7 @@ class Selection:
 
 def stored_sites(root: Path) -> list[str]:
     """Those that have had labels, as their folders spell them."""
-    return [imports.parent.name.rpartition("-")[0] for imports in root.glob("*/imports")]
+    return [store.site for store in LabelStore.every(root)]
 
 
 class LabelStore:
@@ -65,6 +66,14 @@ class LabelStore:
         readable = re.sub(r"[^\w-]", "_", site, flags=re.ASCII)[:40]
         self.site = site
         self.folder = root / f"{readable}-{hashlib.sha256(site.encode()).hexdigest()[:8]}"
+
+    @classmethod
+    def every(cls, root: Path) -> Iterator["LabelStore"]:
+        """Their sites are as their folders spell them."""
+        for imports in root.glob("*/imports"):
+            store = cls(root, imports.parent.name.rpartition("-")[0])
+            store.folder = imports.parent
+            yield store
 
     @property
     def has_imports(self) -> bool:
@@ -135,6 +144,17 @@ class LabelStore:
         self._write_ids(REMOVED, np.union1d(self.removed_ids(), ids))
         self._erase_removed()
         return len(ids)
+
+    def unname(self, device: str) -> int:
+        """Gives its scans a random name, since training must still tell them from others'."""
+        self._erase_removed()
+        name, count = f"forgotten-{secrets.token_hex(4)}", 0
+        for import_ in self.imports():
+            if (is_own := import_.survey.device == device).any():
+                devices = np.where(is_own, name, import_.survey.device)
+                self._write(replace(import_, survey=replace(import_.survey, device=devices)))
+                count += int(is_own.sum())
+        return count
 
     def removed_ids(self) -> Hashes:
         return _ids_in(self.folder / REMOVED)

@@ -40,7 +40,7 @@ class Publisher:
     def __init__(self, settings: Settings, topics: list[str]) -> None:
         self.problem: str | None = None
         """Why Kafka cannot be used."""
-        self.available = asyncio.Event()
+        self.available, self.has_published = asyncio.Event(), False
         self._settings, self._topics = settings, topics
         self._next = _Write()
         self._has_work = asyncio.Event()
@@ -92,6 +92,7 @@ class Publisher:
         try:
             for topic, messages in write.by_topic.items():
                 await sender.send(topic, messages)
+                self.has_published = True
             if not (write.by_topic or await sender.is_in_reach()):
                 raise TimeoutError
             write.is_acknowledged = True

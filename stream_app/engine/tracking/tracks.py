@@ -1,7 +1,8 @@
 """A site's tracks, which outlast its versions, and how long each is kept."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import compress, count
+from typing import cast
 
 import numpy as np
 
@@ -64,6 +65,11 @@ class Tracks:
 
     def keep_to_partitions(self, partitions: Collection[int]) -> None:
         self._keep(np.isin(self._devices["partition"], [*partitions]))
+
+    def drop(self, digests: Collection[str], digest_of: Callable[[str], str]) -> None:
+        """Those of devices whose ids have these digests."""
+        devices = cast("Collection[tuple[str, str]]", self.slots)
+        self._keep(np.array([digest_of(name) not in digests for _, name in devices], bool))
 
     def renumber(self, cells: Sequence[Cell], zones: Sequence[str]) -> None:
         """For a version that numbers them otherwise. A track on a floor that it lacks ends."""

@@ -19,6 +19,7 @@ from stream_app.kafka.clients import Sender, new_consumer
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
 from stream_app.ports import free_port
+from stream_app.registry.forgotten import ForgottenDevices, digest_of
 from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
 from stream_app.service.reporting import Reporter
@@ -70,7 +71,8 @@ class Worker(faust.Service):
         )
         self._watchdog = Watchdog(settings, self._reader, self.health)
         self._versions = LiveVersions(settings)
-        self.reporter = Reporter(settings, self._versions)
+        self.reporter = Reporter(settings, self._versions, self.health)
+        self._forgotten = ForgottenDevices(settings)
         self._handler = BatchHandler(settings)
         self._inference = ThreadPoolExecutor(1, "inference")
 
@@ -84,6 +86,7 @@ class Worker(faust.Service):
             self._read(),
             self._watchdog.run(),
             self.reporter.run(),
+            self._drop_forgotten_tracks(),
         ):
             self.add_future(self._stop_on_failure(task))
 
@@ -137,6 +140,13 @@ class Worker(faust.Service):
             if site.tracker:
                 keep = site.tracker.tracks.keep_to_partitions
                 await self.loop.run_in_executor(self._inference, keep, partitions)
+
+    async def _drop_forgotten_tracks(self) -> None:
+        async for digests in self._forgotten.follow():
+            for site in self._versions.sites.values():
+                if site.tracker:
+                    drop = site.tracker.tracks.drop
+                    await self.loop.run_in_executor(self._inference, drop, digests, digest_of)
 
     async def _deliver(self, batch: FetchedBatch, handled: HandledBatch) -> None:
         await self._delivery.deliver(handled, last=batch.drained is not None)

@@ -36,6 +36,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         committed: Mapping[TopicPartition, int],
     ) -> None:
         self.started = asyncio.Event()
+        self.records = 0
+        """How many have been read."""
         self._committed = committed
         self._first_read: dict[TopicPartition, int] = {}
         self._read_to: dict[TopicPartition, int] = {}
@@ -60,6 +62,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             if self._closed:
                 return
             for partition, part in records.items():
+                self.records += len(part)
                 self._first_read.setdefault(partition, part[0].offset)
                 self._read_to[partition] = part[-1].offset + 1
             await self._put_batch(FetchedBatch(records))

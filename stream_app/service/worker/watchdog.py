@@ -33,7 +33,7 @@ class Watchdog:
     def __init__(self, settings: Settings, reader: BatchReader, health: Health) -> None:
         self._settings, self._reader, self._health = settings, reader, health
         self._missing_since = math.inf
-        self._is_in_reach = True
+        self._is_in_reach, self._records_read = True, 0
         self._admin: AIOKafkaAdminClient | None = None
 
     async def run(self) -> None:
@@ -80,6 +80,10 @@ class Watchdog:
         # With most replicas out of sync, Kafka may take no writes, and no restart would help.
         is_degraded = any(2 * len(part["isr"]) <= len(part["replicas"]) for part in partitions)
         self._health.saw_broker(could_work=not is_degraded and (lags is None or any(lags.values())))
+        # Under steady load there is always some lag, but less than is read between two checks.
+        read, self._records_read = self._reader.records - self._records_read, self._reader.records
+        if lags is not None and sum(lags.values()) <= read:
+            self._health.caught_up()
         for partition, lag in (lags or {}).items():
             metrics.CONSUMER_LAG.labels(*partition).set(lag)
 

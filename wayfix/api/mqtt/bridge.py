@@ -14,7 +14,7 @@ from stream_app.records import Message, Record
 from stream_app.settings import Settings
 from wayfix.api import metrics
 from wayfix.api.intake import Intake
-from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.client import ScansSession
 from wayfix.api.mqtt.connection import Subscriber
 from wayfix.api.mqtt.inbox import Inbox, Received
 from wayfix.api.payloads import PayloadError, PayloadItem, items_in
@@ -29,7 +29,7 @@ MAX_TOPIC_LENGTH = 1024
 class MqttBridge:
     def __init__(self, settings: Settings, publisher: Publisher) -> None:
         self._settings, self._publisher = settings, publisher
-        self._broker, self._inbox = Broker(settings), Inbox()
+        self._broker, self._inbox = ScansSession(settings), Inbox()
         self.subscriber = Subscriber(self._broker, self._inbox)
 
     async def forward(self) -> NoReturn:

@@ -10,7 +10,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 
 from wayfix.api import metrics
-from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.client import ScansSession
 from wayfix.api.mqtt.inbox import Inbox
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ CONNECT_TIMEOUT_S = 10
 
 
 class Subscriber:
-    def __init__(self, broker: Broker, inbox: Inbox) -> None:
+    def __init__(self, broker: ScansSession, inbox: Inbox) -> None:
         self.problem: str | None = None
         self.is_starting = True
         self._broker, self._inbox = broker, inbox

@@ -1,0 +1,1 @@
+"""Sending events on. Each output keeps its own place among them, so none delays another."""

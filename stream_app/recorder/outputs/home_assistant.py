@@ -1,0 +1,93 @@
+"""Each device as a tracker in Home Assistant, by its MQTT discovery."""
+
+import asyncio
+import json
+from hashlib import sha256
+
+from stream_app.recorder.outputs.mqtt import MqttPublisher
+from stream_app.recorder.problems import Problems
+from stream_app.recorder.store.queries import DeviceRow, Whereabouts
+from stream_app.settings import Settings
+
+POLL_S = 1
+"""Between looks for devices that have changed."""
+
+
+class HomeAssistant:
+    """Its messages are retained, so it also clears those of devices that are no longer known."""
+
+    name = "home-assistant"
+
+    def __init__(
+        self, settings: Settings, mqtt: MqttPublisher, whereabouts: Whereabouts, problems: Problems
+    ) -> None:
+        self._mqtt, self._whereabouts, self._problems = mqtt, whereabouts, problems
+        self._states_topic = f"{settings.topic_prefix}/states"
+        mqtt.watched = f"{self._states_topic}/+"
+        self._states: dict[str, str] = {}
+        """As published, by tracker."""
+        self._cursors: dict[str, int] = {}
+        self._epoch: object = None
+
+    async def run(self) -> None:
+        self._epoch = None
+        while True:
+            with self._problems.noting(self.name):
+                await self._update()
+            if self._problems.of(self.name):
+                self._epoch = None
+            await asyncio.sleep(POLL_S)
+
+    async def _update(self) -> None:
+        self._mqtt.require_connection()
+        epoch = self._mqtt.connections, await asyncio.to_thread(self._whereabouts.erasures)
+        published = self._states
+        if epoch != self._epoch:
+            is_same_connection = isinstance(self._epoch, tuple) and self._epoch[0] == epoch[0]
+            published = published if is_same_connection else {}
+            self._states, self._cursors, self._epoch = {}, {}, epoch
+        messages = []
+        for site, device in await asyncio.to_thread(self._changed):
+            tracker, state = self._tracker_of(site, device), _state_of(device)
+            if tracker not in published:
+                messages.append((_config_topic(tracker), self._config(tracker, device)))
+            if state != published.get(tracker):
+                messages.append((f"{self._states_topic}/{tracker}", state))
+            self._states[tracker] = state
+        for topic in self._mqtt.retained.copy():
+            if (tracker := topic.rpartition("/")[2]) not in self._states:
+                messages += [(_config_topic(tracker), ""), (topic, "")]
+                self._mqtt.retained.discard(topic)
+        await self._mqtt.publish(messages, retain=True)
+
+    def _changed(self) -> list[tuple[str, DeviceRow]]:
+        changed = []
+        for site in self._whereabouts.sites():
+            devices, self._cursors[site], _ = self._whereabouts.changes(
+                site, self._cursors.get(site)
+            )
+            changed += [(site, device) for device in devices]
+        return changed
+
+    def _tracker_of(self, site: str, device: DeviceRow) -> str:
+        """Discovery allows only letters, digits, _ and - in an id."""
+        names = json.dumps([self._states_topic, site, device.device_id])
+        return f"wayfix_{sha256(names.encode()).hexdigest()[:16]}"
+
+    def _config(self, tracker: str, device: DeviceRow) -> str:
+        config = {
+            "name": device.device_id,
+            "unique_id": tracker,
+            "state_topic": f"{self._states_topic}/{tracker}",
+            "source_type": "router",
+            "origin": {"name": "Wayfix"},
+        }
+        return json.dumps(config)
+
+
+def _config_topic(tracker: str) -> str:
+    return f"homeassistant/device_tracker/{tracker}/config"
+
+
+def _state_of(device: DeviceRow) -> str:
+    return "not_home" if device.is_silent or not device.since_ms else device.zone or "home"

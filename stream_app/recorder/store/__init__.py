@@ -1,0 +1,1 @@
+"""The database: its tables, and each way in which they are written and read."""
