@@ -2,10 +2,11 @@
 
 import trainer.cli
 from trainer.commands import console
-from wayfix.commands import local, reference, services, streaming
+from wayfix.commands import devices, local, reference, services, streaming
 
 app = console.new_app("WiFi scans in, indoor positions out. Start with `wayfix demo`.")
-for commands in *trainer.cli.COMMANDS, local.app, services.app, streaming.app, reference.app:
+OWN_COMMANDS = local.app, services.app, streaming.app, devices.app, reference.app
+for commands in *trainer.cli.COMMANDS, *OWN_COMMANDS:
     app.add_typer(commands)
 
 

@@ -7,7 +7,7 @@ import signal
 import ssl
 import time
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,8 +16,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from stream_app.engine.runtime.memory import collect_garbage_rarely
-from stream_app.errors import InputError, ServerError, WayfixError
+from stream_app.errors import InputError, WayfixError
 from stream_app.ports import listening_socket, url_of
+from stream_app.recorder.store.database import Database
 from stream_app.registry import ApiStatus, Fleet, Registry
 from stream_app.registry.fleet import HEARTBEAT_S
 from stream_app.settings import Settings
@@ -29,7 +30,7 @@ from wayfix.api.http.middleware import with_metrics, with_plain_paths
 from wayfix.api.http.routing import Routes
 from wayfix.api.mqtt.bridge import MqttBridge
 from wayfix.api.publisher import Publisher
-from wayfix.api.routes import find3, health, locate, scans, sites
+from wayfix.api.routes import devices, events, find3, health, locate, scans, sites
 from wayfix.api.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -108,7 +109,11 @@ class Api:
         scans.add_routes(routes, self._publisher, settings.scans)
         locate.add_routes(routes, self._loaded_locator, settings.default_site)
         find3.add_routes(routes, self._publisher, settings.scans)
-        sites.add_routes(routes, Registry(settings))
+        registry, database = Registry(settings), Database(settings)
+        sites.add_routes(routes, registry)
+        devices.add_routes(routes, database, registry)
+        devices.add_forgetting(routes, settings, database)
+        events.add_routes(routes, database, lambda: self._server.should_exit)
         health.add_routes(routes, self._why_unready)
         return app
 
@@ -175,19 +180,16 @@ class Api:
     async def _report(self, address: str) -> NoReturn:
         """For `wayfix status`. Taking scans in needs no Redis, so a failure is passed over."""
         fleet, status = Fleet(self._settings), ApiStatus(address=address)
-        try:
-            with suppress(ServerError):
-                await asyncio.to_thread(fleet.remove_stale, ApiStatus)
+        subscriber = self._bridge and self._bridge.subscriber
+        async with fleet.reporting(status) as report:
             while True:
-                parts = self._publisher, self._bridge and self._bridge.subscriber, self._tokens
+                parts = self._publisher, subscriber, self._tokens
                 status.problems = [part.problem for part in parts if part and part.problem]
                 status.is_ready = not self._why_unready()
-                with suppress(ServerError):
-                    await asyncio.to_thread(fleet.report, status)
+                status.is_taking_scans = status.is_ready and not (subscriber and subscriber.problem)
+                status.has_taken_scans = self._publisher.has_published
+                await report()
                 await asyncio.sleep(HEARTBEAT_S if status.is_ready else HEARTBEAT_S / 10)
-        finally:
-            with suppress(ServerError):
-                await asyncio.to_thread(fleet.leave, status)
 
 
 async def serve(settings: Settings) -> None:

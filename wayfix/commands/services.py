@@ -26,6 +26,9 @@ PortOption = Annotated[
     int | None,
     typer.Option(min=0, max=65535, help="The API's port, or 0 for any.  [default: 8080]"),
 ]
+HttpPortOption = Annotated[
+    int | None, typer.Option(help="For metrics and health.  [default: WAYFIX_HTTP_PORT]")
+]
 
 
 def _log_as_a_service(settings: "Settings") -> None:
@@ -47,7 +50,7 @@ def up(
     kafka_port: ServerPortOption = 9092,
     redis_port: ServerPortOption = 6379,
 ) -> None:
-    """Run Kafka, Redis, a worker and the API on this machine, until Ctrl-C."""
+    """Run Kafka, Redis, a worker, a recorder and the API on this machine, until Ctrl-C."""
     from wayfix.stack.installation import Installation
 
     console.clean_up_when_killed()
@@ -76,9 +79,7 @@ def status(
 def serve(
     kafka: KafkaOption = None,
     redis: RedisOption = None,
-    http_port: Annotated[
-        int | None, typer.Option(help="For metrics and health.  [default: WAYFIX_HTTP_PORT]")
-    ] = None,
+    http_port: HttpPortOption = None,
     form: FormatOption = None,
 ) -> None:
     """Run one worker. Start more for more throughput."""
@@ -93,13 +94,28 @@ def serve(
 
 
 @app.command(rich_help_panel=Section.SERVING)
+def recorder(
+    kafka: KafkaOption = None, redis: RedisOption = None, http_port: HttpPortOption = None
+) -> None:
+    """Keep each device's whereabouts in WAYFIX_DATABASE, and send its events."""
+    import uvloop
+
+    from stream_app.recorder.app import serve as run_recorder
+    from stream_app.settings import Settings
+
+    settings = Settings.load(kafka=kafka, redis=redis, http_port=http_port)
+    _log_as_a_service(settings)
+    uvloop.run(run_recorder(settings))
+
+
+@app.command(rich_help_panel=Section.SERVING)
 def api(
     host: HostOption = None,
     port: PortOption = None,
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
-    """Take scans in over HTTP, and over MQTT if WAYFIX_MQTT is set."""
+    """Take scans in over HTTP and MQTT, answer queries, and serve the map."""
     import uvloop
 
     from stream_app.settings import Settings

@@ -1,4 +1,4 @@
-"""`wayfix up`: the local stack, a worker and the API, each started again if it dies."""
+"""`wayfix up`: the local stack, a worker, a recorder and the API, each started again if it dies."""
 
 import logging
 import os
@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from platformdirs import user_data_path
+from pydantic import SecretStr
+from sqlalchemy import URL
 
 from stream_app.errors import ServerError
 from stream_app.ports import free_port, is_loopback
-from stream_app.registry import ApiStatus, Fleet, WorkerStatus
+from stream_app.recorder.app import Recorder
+from stream_app.registry import ApiStatus, Fleet, RecorderStatus, WorkerStatus
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.local import offering
-from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.client import ScansSession
 from wayfix.api.tokens import Tokens, write_new_tokens
 from wayfix.stack.child import START_TIMEOUT_S, WAYFIX, Child, failure_cause
 from wayfix.stack.servers import Program, Stack
@@ -79,10 +82,15 @@ class Installation:
         settings = Settings.load(kafka="", api_host=host, api_port=port)
         port = free_port(settings.api_port, "the API", settings.api_host)
         tokens = settings.api_tokens_file or self._own_tokens(settings.api_host)
+        # The default file is where `wayfix where` looks, even once this has stopped.
+        file = self._folder / "recorder.sqlite" if folder else settings.default_database_file
+        own_database = URL.create("sqlite", database=str(file)).render_as_string()
+        self._database = settings.database or SecretStr(own_database)
         self._settings = settings.model_copy(update={"api_port": port, "api_tokens_file": tokens})
         Tokens.of(self._settings)
+        Recorder(settings)
         if settings.mqtt:
-            Broker(settings)
+            ScansSession(settings)
         self._programs: list[Program] = []
 
     def _own_tokens(self, host: str) -> Path | None:
@@ -103,9 +111,13 @@ class Installation:
             )
             environment = os.environ | stack.environment() | {variable_of("log_format"): "text"}
             environment |= {variable_of(name): str(value) for name, value in own.items()}
+            environment.pop(variable_of("database_file"), None)
+            environment[variable_of("database")] = self._database.get_secret_value()
+            any_port = {variable_of("http_port"): "0"}  # One that is set is the worker's.
             commands = [
-                _Command(name, command, self._folder, environment)
-                for name, command in (("Worker", "serve"), ("API", "api"))
+                _Command("Worker", "serve", self._folder, environment),
+                _Command("Recorder", "recorder", self._folder, environment | any_port),
+                _Command("API", "api", self._folder, environment),
             ]
             self._programs = [stack.redis, stack.kafka, *commands]
             for command in commands:
@@ -117,14 +129,16 @@ class Installation:
             yield address
 
     def _wait_for_heartbeats(self, fleet: Fleet) -> str:
-        earlier = {one.name for kind in (WorkerStatus, ApiStatus) for one in fleet.running(kind)}
+        kinds = WorkerStatus, RecorderStatus, ApiStatus
+        earlier = {one.name for kind in kinds for one in fleet.running(kind)}
         deadline = time.monotonic() + START_TIMEOUT_S
         while time.monotonic() < deadline:
             for program in self._programs:
                 program.child.check()
             has_worker = any(one.name not in earlier for one in fleet.running(WorkerStatus))
+            has_recorder = any(one.name not in earlier for one in fleet.running(RecorderStatus))
             for api in fleet.running(ApiStatus):
-                if has_worker and api.is_ready and api.name not in earlier:
+                if has_worker and has_recorder and api.is_ready and api.name not in earlier:
                     for problem in api.problems:
                         log.warning("%s", problem)
                     return api.address
@@ -137,6 +151,7 @@ class Installation:
         if "labels_dir" in shared:
             shared["labels_dir"] = str(settings.labels_dir.resolve())
         servers = {"kafka": stack.kafka.address, "redis": stack.redis.url}
+        servers["database"] = self._database.get_secret_value()
         if not cleanup.enter_context(offering(shared | servers)):
             variables = " ".join(map("=".join, stack.environment().items()))
             log.warning("Commands go to an earlier `wayfix up`. For this one, set %s.", variables)

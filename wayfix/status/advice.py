@@ -1,4 +1,4 @@
-"""From the facts to what is wrong and what to do. A problem means that scans go unanswered."""
+"""From the facts to what is wrong and what to do. A problem means that answers are missing."""
 
 import shlex
 from collections.abc import Iterator
@@ -20,6 +20,10 @@ def with_advice(status: Status) -> Status:
     warnings = []
     if status.redis.eviction_policy not in {None, "noeviction"}:
         warnings.append("Redis may evict parts of models: set its maxmemory-policy to noeviction.")
+    if not (status.recorders or status.redis.error):
+        warnings.append(
+            "No recorder is running, so nothing says where a device is: start `wayfix recorder`."
+        )
     for site in status.sites:
         problems += _site_problems(site) if status.workers else ()
         warnings += _site_warnings(site)
@@ -49,6 +53,13 @@ def _process_problems(status: Status) -> Iterator[str]:
         )
     for api in status.apis:
         yield from (f"API {api.name}: {problem}" for problem in api.problems)
+    for recorder in status.recorders:
+        yield from (f"Recorder {recorder.name}: {problem}" for problem in recorder.problems)
+        if recorder.delay_s > LONGEST_WAIT_S and not recorder.problems:
+            yield (
+                f"Recorder {recorder.name} is {recorder.delay_s:,.0f} s behind. If that does not"
+                " fall, start more of them, on PostgreSQL."
+            )
 
 
 def _site_problems(site: ServedSiteFacts) -> Iterator[str]:

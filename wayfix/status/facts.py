@@ -8,7 +8,15 @@ from pydantic import BaseModel, Field, computed_field
 from stream_app.errors import ServerError
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.topics import describe_topics, require_topics
-from stream_app.registry import ApiStatus, Fleet, Registry, Shadow, ShadowResults, WorkerStatus
+from stream_app.registry import (
+    ApiStatus,
+    Fleet,
+    RecorderStatus,
+    Registry,
+    Shadow,
+    ShadowResults,
+    WorkerStatus,
+)
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.variables import in_force, mistyped_variables
@@ -66,6 +74,7 @@ class Status(BaseModel):
     redis: RedisFacts = RedisFacts()
     workers: list[WorkerStatus] = Field(default_factory=list)
     apis: list[ApiStatus] = Field(default_factory=list)
+    recorders: list[RecorderStatus] = Field(default_factory=list)
     sites: list[ServedSiteFacts] = Field(default_factory=list)
     settings: dict[str, object]
     given_settings: list[str]
@@ -88,6 +97,7 @@ def gather_status(settings: Settings) -> Status:
     registry, fleet = Registry(settings), Fleet(settings)
     try:
         status.workers, status.apis = fleet.running(WorkerStatus), fleet.running(ApiStatus)
+        status.recorders = fleet.running(RecorderStatus)
         wanted, retired = registry.wanted(), registry.retired()
         status.sites = [
             _site(name, wanted.get(name, (None, None)), status.workers, fleet, retired)

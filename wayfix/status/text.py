@@ -37,6 +37,8 @@ def _parts(status: Status) -> Iterator[str]:
     if not status.redis.error:
         yield f"Workers  {some_of([one.name for one in status.workers]) or 'none'}"
         yield f"APIs     {some_of([one.address for one in status.apis]) or 'none'}"
+        databases = sorted({one.database for one in status.recorders})
+        yield f"Recorded {'in ' + some_of(databases) if databases else 'nowhere'}"
     if kafka.lag is not None:
         yield f"Lag      {kafka.lag:,} scans"
 

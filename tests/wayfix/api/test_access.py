@@ -17,6 +17,18 @@ ALLOWED = {
     "POST /v1/locate": {"send", "read", "admin"},
     "POST /v1/geolocate": {"send", "read", "admin"},
     "GET /v1/sites": {"read", "admin"},
+    **{
+        f"GET /v1/sites/{{site}}/{path}": {"read", "admin"}
+        for path in (
+            "devices",
+            "devices/{id}",
+            "devices/{id}/stays",
+            "zones",
+            "events",
+            "interruptions",
+        )
+    },
+    "DELETE /v1/devices/{id}": {"admin"},
     **dict.fromkeys(["GET /now", "GET /healthz", "GET /readyz", "GET /metrics"], ANYONE),
 }
 
@@ -43,7 +55,8 @@ def test_each_scope_opens_its_own_routes_and_no_token_is_logged(start_api, token
         token = TOKENS.get(holder, holder)
         for route, allowed in ALLOWED.items():
             headers = {"Authorization": f"Bearer {token}"} if token else {}
-            status = api.request(*route.split(), headers=headers).status_code
+            with api.request(*route.split(), headers=headers, stream=True) as reply:
+                status = reply.status_code
             expected = None if holder in allowed else 403 if holder in TOKENS else 401
             assert (status if status in {401, 403} else None) == expected, (route, holder)
         assert opens_a_websocket(api, f"/t/{token}") == (holder in {"send", "admin"})

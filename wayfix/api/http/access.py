@@ -41,6 +41,13 @@ class Access:
         if self._limit:
             self._count(address_of(request), token, self._limit)
 
+    def still_allows(self, request: HTTPConnection, scopes: Collection[TokenScope]) -> bool:
+        """For a reply that goes on, which must end once its token is revoked."""
+        if not self._tokens:
+            return True
+        held = self._tokens.scopes_of(_token_of(request, dict(request.scope["headers"])))
+        return bool(held and held.intersection(scopes))
+
     def _count(self, address: str, token: str, limit: int) -> None:
         if (second := int(time.monotonic())) != self._second:
             self._second, self._requests = second, Counter()

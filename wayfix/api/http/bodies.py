@@ -41,7 +41,7 @@ class BodyReader:
             while has_more:
                 event = await request.receive()
                 if event["type"] == "http.disconnect":
-                    raise RequestError(HTTPStatus.BAD_REQUEST, "the body was cut off")
+                    raise RequestError.bad("the body was cut off")
                 chunks.append(event["body"])
                 has_more = event.get("more_body", False)
                 size += len(chunks[-1])
@@ -75,5 +75,5 @@ def _parameter(request: Request, name: str) -> str | None:
     value = request.query_params.get(name) if request.scope["query_string"] else None
     if value and len(value) > MAX_NAME_LENGTH:
         detail = f"?{name}= is over the limit of {MAX_NAME_LENGTH} characters"
-        raise RequestError(HTTPStatus.BAD_REQUEST, detail)
+        raise RequestError.bad(detail)
     return value or None

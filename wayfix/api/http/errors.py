@@ -47,6 +47,10 @@ class RequestError(Exception):
         return cls(status, why.detail, refused=refused)
 
     @classmethod
+    def bad(cls, detail: str) -> "RequestError":
+        return cls(HTTPStatus.BAD_REQUEST, detail)
+
+    @classmethod
     def unavailable(cls, detail: str) -> "RequestError":
         return cls(HTTPStatus.SERVICE_UNAVAILABLE, detail, {"Retry-After": str(RETRY_AFTER_S)})
 

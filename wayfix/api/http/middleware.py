@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Awaitable
 from functools import cache
+from urllib.parse import unquote
 
 from prometheus_client import Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,9 +19,10 @@ def with_plain_paths(app: ASGIApp) -> ASGIApp:
     """Some clients take only a base address, and add their own path. Few follow a redirect."""
 
     async def rewritten(scope: Scope, receive: Receive, send: Send) -> None:
-        if prefixed := _TOKEN_PREFIX.match(scope["path"]):
-            scope[TOKEN_IN_PATH], scope["path"] = prefixed.groups()
-        scope["path"] = "/" + scope["path"].strip("/")
+        path = scope["raw_path"].decode("latin-1")  # Still escaped, since a name may hold a slash.
+        if prefixed := _TOKEN_PREFIX.match(path):
+            scope[TOKEN_IN_PATH], path = unquote(prefixed[1]), prefixed[2]
+        scope["path"] = "/" + path.strip("/")
         await app(scope, receive, send)
 
     return rewritten

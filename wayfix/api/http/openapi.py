@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from schemas.scan import Name
 from wayfix.api.http.errors import ErrorForm
@@ -16,6 +16,12 @@ SECURITY_SCHEMES = {
     "basic": {"type": "http", "scheme": "basic", "description": "The token is the password."},
     "query": {"type": "apiKey", "in": "query", "name": "token"},
 }
+
+
+class EventStream:
+    """Stands for a reply of server-sent events."""
+
+    media_type = "text/event-stream"
 
 
 class Document:
@@ -37,6 +43,8 @@ class Document:
         errors: type[ErrorForm],
     ) -> dict[str, Any]:
         media_type = "text/plain" if reply is str else "application/json"
+        if reply is EventStream:
+            media_type, reply = EventStream.media_type, str
         responses = {
             str(status.value): {"content": self._content(media_type, reply)},
             "default": {
@@ -59,6 +67,18 @@ class Document:
         ]
         content = self._content("application/json", body)
         return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+
+    def parameters_in(self, path: str, kind: type[BaseModel]) -> dict[str, Any]:
+        parameters = []
+        for name, schema in kind.model_json_schema()["properties"].items():
+            is_in_path = f"{{{name}}}" in path
+            about = {"description": schema["description"]} if "description" in schema else {}
+            place = {"in": "path" if is_in_path else "query", "required": is_in_path}
+            # A parameter is left out, and never null.
+            parameters.append(
+                {"name": name, **place, "schema": schema.get("anyOf", [schema])[0], **about}
+            )
+        return {"parameters": parameters}
 
     def _content(self, media_type: str, kind: object) -> dict[str, Any]:
         return {media_type: {"schema": self._schema(kind)}}

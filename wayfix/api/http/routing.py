@@ -7,10 +7,12 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from pydantic_core import to_json
 
+from stream_app.errors import WayfixError
 from wayfix.api.http.access import Access
 from wayfix.api.http.bodies import BodyReader, PostHandler
 from wayfix.api.http.errors import ErrorForm, Problem, RequestError
 from wayfix.api.http.openapi import Document
+from wayfix.api.http.parameters import ParametersT, parameters_of
 from wayfix.api.tokens import TokenScope
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -35,6 +37,29 @@ class Routes:
         def add(handler: Handler) -> None:
             operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
             self._add("GET", path, scopes, Problem, handler, handler, operation)
+
+        return add
+
+    def asked(
+        self,
+        path: str,
+        scopes: Collection[TokenScope],
+        parameters: type[ParametersT],
+        reply: object,
+        method: str = "GET",
+    ) -> Callable[[Callable[[Request, ParametersT], Awaitable[Response]]], None]:
+        """For a route with parameters in its path or its query, which asks a server."""
+
+        def add(handler: Callable[[Request, ParametersT], Awaitable[Response]]) -> None:
+            async def with_parameters(request: Request) -> Response:
+                try:
+                    return await handler(request, parameters_of(request, parameters))
+                except WayfixError as error:
+                    raise RequestError.unavailable(str(error)) from None
+
+            operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
+            operation |= self._document.parameters_in(path, parameters)
+            self._add(method, path, scopes, Problem, with_parameters, handler, operation)
 
         return add
 

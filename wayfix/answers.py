@@ -1,0 +1,76 @@
+"""Where a device is, in words."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from schemas import Position
+from stream_app.recorder.store.queries import DeviceAnswer, Whereabouts
+from stream_app.text import printable, some_of
+
+UNITS = ("days", 86_400), ("h", 3600), ("min", 60)
+SUGGESTIONS = 3
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def describe_answer(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> str:
+    """`now` is None for an answer about the past."""
+    return "\n".join(map(printable, _lines(answer, now, names_site=names_site)))
+
+
+def why_unknown(whereabouts: Whereabouts, device: str, site: str | None, sites: list[str]) -> str:
+    """`sites` are those at which it has been heard."""
+    if sites and site not in {None, *sites}:
+        return f"{device!r} has not been heard at site {site!r}, but at {some_of(sites)}."
+    if sites:
+        return f"Nothing is kept of {device!r} from that time or before."
+    alike = [
+        one.device_id
+        for name in ([site] if site else whereabouts.sites())
+        for one in whereabouts.devices(name, after="", limit=SUGGESTIONS, q=device)
+    ]
+    advice = f" Did you mean {' or '.join(map(printable, alike[:SUGGESTIONS]))}?" if alike else ""
+    return f"No device called {device!r} has been heard.{advice}"
+
+
+def _lines(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> Iterator[str]:
+    def when(moment: datetime) -> str:
+        if now is None:
+            return f"at {local_time(moment)}"
+        return f"{_duration((now - moment).total_seconds())} ago"
+
+    name = answer.device_id + f" (site {answer.site})" * names_site
+    if not answer.position:
+        yield f"{name} was heard {when(answer.last_heard)}, but has had no fix."
+        return
+    position = Position.model_validate(answer.position)
+    verb = "was last seen" if answer.silent or not answer.since else "is" if now else "was"
+    zone = answer.zone if answer.since else position.zone
+    yield f"{name} {verb} {_place(position, zone)}."
+    if answer.since:
+        yield f"  Since:    {local_time(answer.since)}"
+    spot = f"x {position.x}, y {position.y}, within {position.accuracy_m} m, "
+    located = position.time or answer.last_heard
+    yield f"  Position: {spot * (position.x is not None)}from a scan {when(located)}"
+    if answer.silent:
+        yield f"  Silent:   since {local_time(answer.last_heard)}"
+    elif now and answer.last_heard > located:
+        yield f"  Heard:    {when(answer.last_heard)}, with no fix"
+
+
+def _place(position: Position, zone: str | None) -> str:
+    parts = [
+        f"in {zone}" if zone else "",
+        "" if position.floor is None else f"on floor {position.floor}",
+        f"of building {position.building}" if position.building else "",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _duration(seconds: float) -> str:
+    for unit, size_s in UNITS:
+        if seconds >= 2 * size_s:
+            return f"{seconds // size_s:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
