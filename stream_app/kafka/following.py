@@ -89,7 +89,7 @@ class Follower(ConsumerRebalanceListener):  # type: ignore[misc]
         async with self._asking():
             return [
                 one.partition
-                for one in self._consumer.assignment()
+                for one in sorted(self._consumer.assignment())
                 if await self._consumer.position(one) >= ends.get(one.partition, 0)
             ]
 

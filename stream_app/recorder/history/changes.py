@@ -99,31 +99,34 @@ class History:
     ) -> None:
         state, time_ms, place = device.state, report.time_ms, report.place
         if (stay := state.stay) and not state.is_silent and stay.takes(report, place):
-            state.move = None
+            state.path.clear()
             if place and not stay.is_settled and time_ms - stay.since_ms >= SETTLED_AFTER_MS:
                 stay.is_settled = True
                 self.settled[_key(device, stay)] = time_ms, _for_a_stay(report.json)
             return
-        if not (move := state.move) or move.place != place:
-            move = state.move = Move(place, time_ms, report.json if place else b"")
-        move.east_m, move.north_m = report.metres()
+        move = state.extend_path(report, place)
         if state.is_silent:
             silent_s = round(gap_ms / 1000)
             self._emit(device, EventKind.BACK, place and place[0], time_ms, silent_s=silent_s)
             self._start_stay(device, move, state.scans.last_ms)
             state.is_silent = False
         elif is_first_fix or move.is_shown_by(report, gap_ms):
+            self._take_path(device)
+
+    def _take_path(self, device: KnownDevice) -> None:
+        *passed, last = device.state.path
+        for move in *(one for one in passed if one.counts_in_passing), last:
             self._end_stay(device, move.since_ms)
             self._start_stay(device, move, move.since_ms)
 
     def _fall_silent(self, device: KnownDevice) -> None:
         state = device.state
-        if (move := state.move) and move.place:  # No later scan has said otherwise.
-            self._end_stay(device, move.since_ms)
-            self._start_stay(device, move, move.since_ms)
+        state.path = [move for move in state.path if move.place]
+        if state.path:  # No later scan has said otherwise.
+            self._take_path(device)
         self._end_stay(device, state.scans.last_ms)
         self._emit(device, EventKind.SILENT, state.zone, state.scans.last_ms)
-        state.is_silent, state.move = True, None
+        state.is_silent = True
 
     def _end_stay(self, device: KnownDevice, until_ms: int) -> None:
         self.moved.add((device.site, device.device_id))
@@ -133,7 +136,7 @@ class History:
     def _start_stay(self, device: KnownDevice, move: Move, last_until_ms: int) -> None:
         state, former_zone = device.state, device.state.zone
         state.stay = stay = OpenStay(move.place, move.since_ms, move.east_m, move.north_m)
-        state.move = None
+        state.path = []
         self.moved.add((device.site, device.device_id))
         if move.place:
             self.opened[_key(device, stay)] = move.place, _for_a_stay(move.position)

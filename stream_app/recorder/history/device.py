@@ -1,4 +1,7 @@
-"""What is remembered of a device between its positions."""
+"""What is remembered of a device between its positions.
+
+The constants were set on other simulated sites than those that `benchmarks.crossings` measures.
+"""
 
 import math
 
@@ -7,8 +10,14 @@ from msgspec import Struct
 from stream_app.recorder.history.reports import Place, PositionReport
 from stream_app.recorder.history.silence import Rhythm
 
-DWELL_MS = 3000
+DWELL_MS = 1500
 """A device must be seen elsewhere for this long, and so at least twice, to have moved."""
+MOVED_CONFIDENCE = 1.2
+"""The zone's confidences must also add up to this, so doubtful scans need a third."""
+PASSED_CONFIDENCE = 0.5
+"""A zone on the way there counts with this much, though one scan alone may have been in it."""
+LONGEST_PATH = 8
+"""Of places that are not yet believed. It bounds a device's row."""
 NO_FIX_DWELL_MS = 60_000
 """And without a fix for this long, to have left. A lift ride is shorter."""
 SELDOM_MS = 60_000
@@ -48,12 +57,14 @@ class OpenStay(Struct, array_like=True, gc=False):
 
 
 class Move(Struct, array_like=True, gc=False):
-    """Where the latest scans say that the device has gone, until that is believed."""
+    """A place that scans have shown since the device's stay, until it is believed or not."""
 
     place: Place | None
     since_ms: int
     position: bytes
     """The first one there."""
+    confidence: float = 0
+    """Summed over the scans there."""
     east_m: float = 0
     north_m: float = 0
     """Of the latest."""
@@ -61,8 +72,13 @@ class Move(Struct, array_like=True, gc=False):
     def is_shown_by(self, report: PositionReport, gap_ms: int) -> bool:
         if self.place is None:
             return report.time_ms - self.since_ms >= NO_FIX_DWELL_MS
-        is_sure = gap_ms >= SELDOM_MS and report.facts.zone_confidence >= SURE_CONFIDENCE
-        return is_sure or report.time_ms - self.since_ms >= DWELL_MS
+        if gap_ms >= SELDOM_MS and self.place[0] and self.confidence >= SURE_CONFIDENCE:
+            return True
+        return report.time_ms - self.since_ms >= DWELL_MS and self.confidence >= MOVED_CONFIDENCE
+
+    @property
+    def counts_in_passing(self) -> bool:
+        return bool(self.place and self.place[0]) and self.confidence >= PASSED_CONFIDENCE
 
 
 class DeviceState(Struct, array_like=True, gc=False):
@@ -75,10 +91,22 @@ class DeviceState(Struct, array_like=True, gc=False):
     located_ms: int = 0
     """The time of its latest located position."""
     stay: OpenStay | None = None
-    move: Move | None = None
+    path: list[Move] = []
+    """Where it seems to have gone since. A scan back in the stay's place shows that it has not."""
     entered_ms: int = 0
     """When it entered its zone. A silence or a change of floor starts a stay, and not this."""
     is_silent: bool = False
+
+    def extend_path(self, report: PositionReport, place: Place | None) -> Move:
+        """Coming back to a place on the path takes back those after it."""
+        path = self.path
+        index = next((at for at, one in enumerate(path) if one.place == place), len(path))
+        path.append(Move(place, report.time_ms, report.json if place else b""))
+        self.path = path[: index + 1][-LONGEST_PATH:]
+        move = self.path[-1]
+        move.confidence += report.facts.zone_confidence
+        move.east_m, move.north_m = report.metres()
+        return move
 
     @property
     def zone(self) -> str | None:

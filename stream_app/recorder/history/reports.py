@@ -38,7 +38,7 @@ class PositionFacts(Struct, gc=False):
     lon: _Number = 0
     accuracy_m: _Number = 0
     zone: _Name | None = None
-    zone_confidence: float = 0
+    zone_confidence: float = 1
 
 
 class PositionReport(Struct, gc=False):

@@ -1,0 +1,176 @@
+"""How well the recorder's `entered` and `left` match the true crossings of walks through zones."""
+
+import gzip
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby, pairwise
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import typer
+
+from benchmarks.common import (
+    WALKS,
+    hardware,
+    one_core_each,
+    print_table,
+    test_files,
+    training_survey,
+)
+from schemas import LabelledScan
+from stream_app.engine.engine import Engine
+from stream_app.engine.positions import ENCODER
+from stream_app.recorder.history.changes import History, new_device
+from stream_app.recorder.history.reports import read_report
+from trainer.surveys.simulation import (
+    ROOM_M,
+    SCAN_INTERVAL_S,
+    WALKING_SPEED_M_S,
+    SimulatedSite,
+    SiteLayout,
+)
+from trainer.surveys.survey import Survey
+from trainer.training.pipeline import train
+from wayfix.locator import Locator
+
+TOLERANCE_S = 10
+"""An event matches a crossing of the same device, kind and zone that is this near in time."""
+BRIEF_S = 6
+"""A shorter visit has cut a corner, and is in one or two scans."""
+LAYOUT = SiteLayout(floors=1, width_m=5 * ROOM_M, depth_m=3 * ROOM_M, access_points_per_floor=9)
+MALL_ZONE_M = 50
+"""The mall has no named zones, so it is cut into squares, which follow no walls."""
+Fields = dict[str, Any]
+
+
+class Crossing(NamedTuple):
+    device: str
+    kind: str
+    zone: str
+    time_s: float
+    is_brief: bool = False
+
+
+def zone_of(label: Fields, size_m: float) -> str:
+    return f"{label['floor']}:{label['x'] // size_m:.0f}:{label['y'] // size_m:.0f}"
+
+
+def errands(site: SimulatedSite, rng: np.random.Generator, devices: int) -> Iterator[Fields]:
+    """Each goes straight to a point in a random room, ten times, and waits up to two minutes."""
+    rooms = round(site.layout.width_m / ROOM_M), round(site.layout.depth_m / ROOM_M)
+    for device in range(devices):
+        stops = ROOM_M * rng.integers(rooms, size=(11, 2)) + rng.uniform(1, ROOM_M - 1, (11, 2))
+        path = []
+        for start, end in pairwise(stops):
+            steps = np.linalg.norm(end - start) / WALKING_SPEED_M_S / SCAN_INTERVAL_S
+            path += [*np.linspace(start, end, round(steps) + 1)]
+            path += [end] * int(rng.uniform(10, 120) / SCAN_INTERVAL_S)
+        yield from site.along(f"trolley-{device}", path)
+
+
+def true_crossings(scans: Sequence[Fields], size_m: float) -> Iterator[Crossing]:
+    for device, own in groupby(scans, lambda scan: scan["device_id"]):
+        visits = [
+            (zone, next(part)["time"])
+            for zone, part in groupby(own, lambda scan: zone_of(scan["label"], size_m))
+        ]
+        lengths_s = np.diff([time_s for _, time_s in visits], append=np.inf)
+        for number in range(1, len(visits)):
+            (before, _), (zone, time_s) = visits[number - 1 : number + 1]
+            yield Crossing(device, "left", before, time_s, lengths_s[number - 1] < BRIEF_S)
+            yield Crossing(device, "entered", zone, time_s, lengths_s[number] < BRIEF_S)
+
+
+def recorded_crossings(positions: Iterable[Fields]) -> Iterator[Crossing]:
+    """Without each device's first `entered`, which crosses nothing."""
+    history, devices, seen = History(), {}, set()
+    for position in positions:
+        time_ms = round(1000 * datetime.fromisoformat(position["time"]).timestamp())
+        report = read_report(ENCODER.encode(position), time_ms)
+        history.observe(devices.setdefault(position["device_id"], new_device(report)), report)
+    for event in (json.loads(one.json) for one in history.events):
+        if event["kind"] in {"entered", "left"} and event["device_id"] in seen:
+            time_s = datetime.fromisoformat(event["time"]).timestamp()
+            yield Crossing(event["device_id"], event["kind"], event["zone"], time_s)
+        seen.add(event["device_id"])
+
+
+def matched(truth: Iterable[Crossing], events: Iterable[Crossing]) -> Counter[str]:
+    """One to one, in order of time."""
+    unmatched, counts = defaultdict(list), Counter[str]()
+    for event in events:
+        unmatched[event[:3]].append(event.time_s)
+        counts["events"] += 1
+    for one in sorted(truth, key=lambda one: (one.is_brief, one.time_s)):
+        near = [at for at in unmatched[one[:3]] if abs(at - one.time_s) <= TOLERANCE_S]
+        if near:
+            unmatched[one[:3]].remove(near[0])
+        counts.update(crossings=1, found=bool(near))
+        counts.update(lasting=not one.is_brief, lasting_found=bool(near) and not one.is_brief)
+    return counts
+
+
+def located(engine: Engine, scans: Sequence[Fields]) -> list[Fields]:
+    return [one.model_dump(mode="json") for one in Locator(engine, "site").locate(scans)]
+
+
+def zoned_engine(survey: Survey, size_m: float, seed: int) -> Engine:
+    labels = (
+        {"floor": floor, "x": x, "y": y}
+        for floor, (x, y) in zip(survey.floor, survey.xy, strict=True)
+    )
+    zones = np.array([zone_of(label, size_m) for label in labels], object)
+    return Engine(train([replace(survey, zone=zones)], seed=seed, device="cpu"), "cpu")
+
+
+def simulated(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
+    """The true crossings and the positions, for each kind of walk."""
+    site = SimulatedSite(LAYOUT, seed)
+    survey = Survey.joined([Survey.of([*map(LabelledScan.model_validate, site.survey(2, 2))])])
+    engine = zoned_engine(survey, ROOM_M, seed)
+    walks = {
+        "Errands between rooms": [*errands(site, np.random.default_rng(seed), 20)],
+        "Wandering without a stop": [*site.walks(20, 200)],
+    }
+    return {
+        name: ([*true_crossings(scans, ROOM_M)], located(engine, scans))
+        for name, scans in walks.items()
+    }
+
+
+def mall(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
+    with gzip.open(test_files(WALKS)[0]) as file:
+        scans = sorted(map(json.loads, file), key=lambda scan: (scan["device_id"], scan["time"]))
+    engine = zoned_engine(training_survey(WALKS), MALL_ZONE_M, seed)
+    return {"The mall's walks": ([*true_crossings(scans, MALL_ZONE_M)], located(engine, scans))}
+
+
+def main(
+    seeds: Annotated[int, typer.Option(min=1, help="Simulated sites.")] = 3,
+    with_mall: Annotated[bool, typer.Option(help="It takes minutes to train.")] = True,  # noqa: FBT002
+) -> None:
+    totals = defaultdict(Counter)
+    calls = [*[(mall, 0)] * with_mall, *((simulated, seed) for seed in range(seeds))]
+    for walks in one_core_each(calls):
+        for name, (truth, positions) in walks.items():
+            totals[name] += matched(truth, recorded_crossings(positions))
+    rows = [
+        [
+            name,
+            f"{one['crossings']:,}",
+            f"{one['found'] / one['crossings']:.1%}",
+            f"{one['lasting_found'] / one['lasting']:.1%}",
+            f"{1 - one['found'] / one['events']:.1%}",
+        ]
+        for name, one in totals.items()
+    ]
+    print(hardware())
+    header = ["Walks", "True events", "Found", f"Found, of visits of {BRIEF_S} s or more", "False"]
+    print_table("Events against true crossings", header, rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
