@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 from schemas import Scan
 from schemas.decoding import decode
 from stream_app.ports import free_port
-from tests.support import ROOT, WAYFIX, wayfix
+from tests.support import ROOT, WAYFIX, eventually, wayfix
 
 API = "http://127.0.0.1:8080"
 
@@ -94,11 +94,12 @@ def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
         try:
             position = json.loads(next(line for line in shell.stdout if line.startswith("{")))
             address = next(line for line in shell.stdout if line.startswith("http")).strip()
-            on_the_map = set()
-            with build_opener(ProxyHandler({})).open(f"{address}/devices") as updates:
-                while len(on_the_map) < 20:
-                    rows = json.loads(updates.readline().removeprefix(b"data:").strip() or "[]")
-                    on_the_map |= {device for device, *_ in rows}
+
+            def on_the_map():
+                with build_opener(ProxyHandler({})).open(f"{address}/map/changes") as reply:
+                    return json.load(reply).get("devices", [])
+
+            eventually(lambda: len(on_the_map()) >= 20)
         finally:
             os.killpg(shell.pid, signal.SIGTERM)
     (shown,) = blocks("../README.md", "json")

@@ -37,8 +37,9 @@ from trainer.surveys.simulation import (
 )
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
+from wayfix.api.map.routes import MapOptions
+from wayfix.api.map.standalone import serving_map
 from wayfix.locator import Locator
-from wayfix.map.server import LiveMap
 from wayfix.messages import file_messages
 from wayfix.stack import Stack
 from wayfix.stack.child import WAYFIX, Child
@@ -85,11 +86,12 @@ def run_demo(
             batches = list(file_messages(ScanFile(scans_file)))
 
             async def show(worker: Child) -> None:
-                async with LiveMap(settings, offline[0]["site"]).serving() as (address, _):
-                    log.info("Sending %s scans through Kafka.", f"{len(truth):,}")
-                    streamed, seconds = await _round_trip(settings, batches, worker)
-                    for line in _report(streamed, offline, truth, model, evaluation, seconds):
-                        say(line)
+                log.info("Sending %s scans through Kafka.", f"{len(truth):,}")
+                streamed, seconds = await _round_trip(settings, batches, worker)
+                for line in _report(streamed, offline, truth, model, evaluation, seconds):
+                    say(line)
+                own = settings.model_copy(update={"api_port": 0})
+                async with serving_map(own, MapOptions(offline[0]["site"])) as address:
                     ending = "Ctrl-C ends the demo" if stay else "pass --stay to keep it up"
                     say(f"The live map is at {address} ({ending}).")
                     while stay:

@@ -143,26 +143,32 @@ def map_(
         list[str] | None,
         typer.Option(metavar="[BUILDING:]FLOOR=IMAGE@LEFT,BOTTOM,RIGHT,TOP", help="A floor plan."),
     ] = None,
-    host: Annotated[str, typer.Option(help="The page has no login.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Beyond loopback, it needs a token.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")] = 0,
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
     """Serve a live map of the positions, and print its address."""
     import asyncio
+    import signal
 
     from stream_app.engine.model.files import Model
-    from wayfix.map.basemap import FloorPlan
-    from wayfix.map.server import LiveMap
+    from wayfix.api.map.plans import FloorPlan
+    from wayfix.api.map.routes import MapOptions
+    from wayfix.api.map.standalone import serving_map
 
     settings, site = site_settings(site, kafka=kafka, redis=redis)
+    settings = settings.model_copy(update={"api_host": host, "api_port": port})
     plans = [*map(FloorPlan.parse, plan or ())]
-    live_map = LiveMap(settings, site, Model.read(model) if model else None, plans)
+    options = MapOptions(site, Model.read(model) if model else None, plans)
 
     async def serve_it() -> None:
-        async with live_map.serving(host, port) as (address, following):
+        async with serving_map(settings, options) as address:
+            stopped = asyncio.Event()
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
             typer.echo(address)
-            await following
+            await stopped.wait()
 
     clean_up_when_killed()
     with suppress(KeyboardInterrupt):

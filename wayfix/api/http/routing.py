@@ -51,17 +51,23 @@ class Routes:
         """For a route with parameters in its path or its query, which asks a server."""
 
         def add(handler: Callable[[Request, ParametersT], Awaitable[Response]]) -> None:
-            async def with_parameters(request: Request) -> Response:
-                try:
-                    return await handler(request, parameters_of(request, parameters))
-                except WayfixError as error:
-                    raise RequestError.unavailable(str(error)) from None
-
             operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
             operation |= self._document.parameters_in(path, parameters)
-            self._add(method, path, scopes, Problem, with_parameters, handler, operation)
+            self._add(
+                method, path, scopes, Problem, _given(parameters, handler), handler, operation
+            )
 
         return add
+
+    def undocumented(
+        self,
+        path: str,
+        scopes: Collection[TokenScope],
+        parameters: type[ParametersT],
+        handler: Callable[[Request, ParametersT], Awaitable[Response]],
+    ) -> None:
+        """As `asked`, for a route that only Wayfix's own pages use."""
+        self._add("GET", path, scopes, Problem, _given(parameters, handler), handler, None)
 
     def post_scans(
         self,
@@ -94,7 +100,7 @@ class Routes:
         errors: type[ErrorForm],
         handler: Handler,
         named_as: Callable[..., Any],
-        operation: dict[str, Any],
+        operation: dict[str, Any] | None,
         status: HTTPStatus = HTTPStatus.OK,
     ) -> None:
         async def endpoint(request: Request) -> Response:
@@ -113,4 +119,17 @@ class Routes:
             operation_id=named_as.__name__,
             response_class=Response,
             openapi_extra=operation,
+            include_in_schema=operation is not None,
         )
+
+
+def _given(
+    parameters: type[ParametersT], handler: Callable[[Request, ParametersT], Awaitable[Response]]
+) -> Handler:
+    async def with_parameters(request: Request) -> Response:
+        try:
+            return await handler(request, parameters_of(request, parameters))
+        except WayfixError as error:
+            raise RequestError.unavailable(str(error)) from None
+
+    return with_parameters

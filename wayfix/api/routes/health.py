@@ -1,18 +1,14 @@
-"""`/metrics`, `/healthz`, `/readyz`, and the page that says what is here."""
+"""`/metrics`, `/healthz` and `/readyz`."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from fastapi import Request, Response
-from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.routing import OPEN, Routes
 from wayfix.api.metrics import REGISTRY
-
-HOME_PAGE = Path(__file__).with_name("home.html")
-PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
 def add_routes(routes: Routes, why_unready: Callable[[], str | None]) -> None:
@@ -32,7 +28,3 @@ def add_routes(routes: Routes, why_unready: Callable[[], str | None]) -> None:
     async def metrics(_: Request) -> Response:
         """For Prometheus."""
         return Response(generate_latest(REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    @routes.app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return FileResponse(HOME_PAGE, headers={"Content-Security-Policy": PAGE_POLICY})

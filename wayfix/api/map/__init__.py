@@ -1,0 +1,1 @@
+"""The map: a page, and the few routes that only it uses."""

@@ -1,0 +1,130 @@
+"""What the map draws under the devices: each floor's surveyed area, its zones and its spots."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, Field
+
+from stream_app.engine.arrays import Arrays, Floats, Ints
+from stream_app.engine.model.files import TRAINING_RECORD, Model
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.recipe import Recipe
+from trainer.surveys.outlines import Outline
+from wayfix.api.map.areas import surveyed_area, zone_areas
+
+MOST_SPOTS = 5000
+"""Of one floor. More would be a grey blur, and slow to pan, so then none is drawn."""
+
+Point = tuple[float, float]
+Rings = list[list[Point]]
+"""Outer edges and holes alike, to be filled by the even-odd rule."""
+
+
+class DrawnZone(BaseModel):
+    name: str
+    rings: Rings
+    is_outlined: bool
+    """Otherwise its shape is estimated from the spots that were labelled with its name."""
+    label: tuple[float, float, float]
+    """An upright line inside it, for its name: x, and the y of each end."""
+
+
+class DrawnFloor(BaseModel):
+    building: str
+    floor: int
+    places: list[Point]
+    area: Rings
+    zones: list[DrawnZone]
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.building, self.floor)
+
+
+class _Outlines(BaseModel):
+    """The part of the training record that is needed here. The rest would import torch."""
+
+    outlines: list[Outline] = Field(default_factory=list)
+
+
+class Basemap(BaseModel):
+    """In the survey's coordinates."""
+
+    metres_per_unit: tuple[float, float] = (1, 1)
+    zones: list[str] = Field(default_factory=list)
+    floors: list[DrawnFloor] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        manifest, arrays = model.manifest, model.arrays()
+        outlines = _Outlines.model_validate_json(model.files.get(TRAINING_RECORD, b"{}")).outlines
+        metres, cell_of_place = _places(manifest.recipe, arrays)
+        zone_of_place = arrays["zones.of_place"][:, 0] if manifest.zones else -np.ones(len(metres))
+        floors = []
+        for number, cell in enumerate(manifest.cells):
+            is_here = cell_of_place == number
+            spots, first = np.unique(metres[is_here], axis=0, return_index=True)
+            names = [manifest.zones[at] if at >= 0 else "" for at in zone_of_place[is_here][first]]
+            floors.append(_floor(cell, manifest.frame, spots, names, outlines))
+        return cls(
+            metres_per_unit=manifest.frame.metres_per_unit, zones=manifest.zones, floors=floors
+        )
+
+
+def _places(recipe: Recipe, arrays: Arrays) -> tuple[Floats, Ints]:
+    """As each recipe's estimator numbers them, but without torch."""
+    if recipe is Recipe.PAPER:
+        return arrays["references.xy"], arrays["references.cell"]
+    filled = arrays["tiles.filled"]
+    return arrays["tiles.xy"][filled], arrays["tiles.cell"].repeat(filled.sum(axis=1))
+
+
+def _floor(
+    cell: Cell, frame: Frame, spots: Floats, names: list[str], outlines: list[Outline]
+) -> DrawnFloor:
+    def in_survey(shape: shapely.Geometry) -> shapely.Geometry:
+        return shapely.transform(shape, frame.from_metres)
+
+    outlined = [
+        (one.zone, shapely.geometry.shape(one.geometry))
+        for one in outlines
+        if one.building in {None, cell.building} and one.floor in {None, cell.floor}
+    ]
+    # The largest first, so that a room is drawn over the wing that it is in.
+    outlined.sort(key=lambda pair: -pair[1].area)
+    unoutlined = {*names} - {"", *dict(outlined)}
+    # Where outlines hold every spot, an estimated area would only fray their edges.
+    is_covered = bool(outlined) and not unoutlined and "" not in names
+    area = surveyed_area(spots[:0] if is_covered else spots)
+    estimated = zone_areas(spots, names, area, unoutlined)
+    zones = [(name, in_survey(shape)) for name, shape in estimated.items()]
+    return DrawnFloor(
+        **cell._asdict(),
+        places=frame.from_metres(spots).tolist() if len(spots) <= MOST_SPOTS else [],
+        area=_rings(in_survey(area)),
+        zones=[*_drawn(zones, is_outlined=False), *_drawn(outlined, is_outlined=True)],
+    )
+
+
+def _drawn(zones: list[tuple[str, shapely.Geometry]], *, is_outlined: bool) -> Iterator[DrawnZone]:
+    for name, shape in zones:
+        if shape.area:
+            label = _upright_through(shapely.make_valid(shape, method="structure"))
+            yield DrawnZone(name=name, rings=_rings(shape), is_outlined=is_outlined, label=label)
+
+
+def _upright_through(shape: shapely.Geometry) -> tuple[float, float, float]:
+    largest = max(shapely.get_parts(shape), key=shapely.area)
+    middle = largest.centroid if largest.contains(largest.centroid) else largest.point_on_surface()
+    _, bottom, _, top = largest.bounds
+    inside = largest.intersection(shapely.LineString([(middle.x, bottom), (middle.x, top)]))
+    _, bottom, _, top = min(shapely.get_parts(inside), key=middle.distance).bounds
+    return middle.x, bottom, top
+
+
+def _rings(shape: shapely.Geometry) -> Rings:
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    return [shapely.get_coordinates(ring).tolist() for ring in rings]

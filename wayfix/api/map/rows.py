@@ -1,0 +1,37 @@
+"""Devices as the page takes them: a short array each, since a site may have 50,000."""
+
+from datetime import datetime
+
+import msgspec
+
+from stream_app.recorder.store.queries import DeviceRow
+
+
+class _Fix(msgspec.Struct, gc=False):
+    """The fields of a position that the page shows."""
+
+    building: str | None = None
+    floor: int | None = None
+    x: float | None = None
+    y: float | None = None
+    accuracy_m: float | None = None
+    time: datetime | None = None
+
+
+_decode = msgspec.json.Decoder(_Fix).decode
+_NO_FIX = _Fix()
+
+
+def compact(device: DeviceRow) -> tuple[object, ...]:
+    """In the order that `static/devices.js` reads."""
+    fix = _decode(device.position) if device.position else _NO_FIX
+    located_ms = None
+    if device.position:
+        # The recorder does not believe a clock that is far ahead, and neither does the map.
+        own_ms = round(fix.time.timestamp() * 1000) if fix.time else device.heard_ms
+        located_ms = min(own_ms, device.heard_ms)
+    x, y = (None, None) if None in {fix.x, fix.y} else (fix.x, fix.y)
+    return (
+        *(device.device_id, fix.building, fix.floor, x, y, fix.accuracy_m, device.zone),
+        *(device.since_ms, located_ms, device.heard_ms, device.is_silent),
+    )

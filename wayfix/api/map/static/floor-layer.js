@@ -1,0 +1,61 @@
+// Drawing what lies under the devices: the surveyed area, plans, zones and surveyed spots.
+
+import { colour, zoneColour } from "./colours.js";
+
+/** In pixels per metre. Further out, surveyed spots would run together. */
+const LEAST_SCALE_FOR_SPOTS = 3;
+/** A zone's colour lets this much of a plan show through. */
+const OPACITY_OVER_PLAN = 0.3;
+
+export function drawFloor(pen, view, floor, markedZones) {
+  pen.fillStyle = colour("ground");
+  pen.fillRect(0, 0, view.width, view.height);
+  if (!floor) return;
+  const plans = floor.plans.filter((plan) => plan.image);
+  pen.lineJoin = "round";
+  pen.lineWidth = 1;
+  pen.fillStyle = colour("floor");
+  pen.strokeStyle = colour("spot");
+  trace(pen, view, floor.area);
+  pen.fill("evenodd");
+  pen.stroke();
+  for (const plan of plans) drawPlan(pen, view, plan);
+  for (const zone of floor.zones) {
+    const isMarked = markedZones.has(zone.name);
+    trace(pen, view, zone.rings);
+    pen.globalAlpha = plans.length ? OPACITY_OVER_PLAN * (1 + isMarked) : 1;
+    pen.fillStyle = zoneColour(zone.name, isMarked ? "marked" : "wash");
+    pen.fill("evenodd");
+    pen.globalAlpha = 1;
+    pen.strokeStyle = colour("wall");
+    pen.lineWidth = zone.is_outlined ? 1.5 : 1;
+    pen.setLineDash(zone.is_outlined ? [] : [4, 4]);
+    pen.stroke();
+  }
+  pen.setLineDash([]);
+  if (view.scale >= LEAST_SCALE_FOR_SPOTS) drawSpots(pen, view, floor.places);
+}
+
+function drawPlan(pen, view, { image, edges: [left, bottom, right, top] }) {
+  const [x, y] = [view.screenX(left), view.screenY(top)];
+  const box = [x, y, view.screenX(right) - x, view.screenY(bottom) - y];
+  // Plans are drawn for paper, and black lines on nothing would vanish in the dark theme.
+  pen.fillStyle = "white";
+  pen.fillRect(...box);
+  pen.drawImage(image, ...box);
+}
+
+function drawSpots(pen, view, places) {
+  pen.fillStyle = colour("spot");
+  for (const [x, y] of places) {
+    pen.fillRect(Math.round(view.screenX(x)) - 1, Math.round(view.screenY(y)) - 1, 2, 2);
+  }
+}
+
+function trace(pen, view, rings) {
+  pen.beginPath();
+  for (const ring of rings) {
+    ring.forEach(([x, y], at) => pen[at ? "lineTo" : "moveTo"](view.screenX(x), view.screenY(y)));
+    pen.closePath();
+  }
+}

@@ -1,0 +1,154 @@
+// The two canvases, which are painted only while something on them changes.
+
+import { colour } from "./colours.js";
+import { MOST_WITH_TRAILS, drawChosen, drawDevices, marksOf } from "./device-layer.js";
+import { GLIDE_MS } from "./devices.js";
+import { byId, setText } from "./dom.js";
+import { drawFloor } from "./floor-layer.js";
+import { Labels } from "./labels.js";
+import { floorKey } from "./names.js";
+import { ago, moment, serverNow } from "./times.js";
+import { mayAnimate } from "./view.js";
+
+/** With more devices in view, they jump to their new places: a frame takes too long to glide. */
+const MOST_GLIDING = 10_000;
+/** Finer screens are drawn at this density, which looks as sharp and has half the pixels. */
+const MOST_PIXEL_RATIO = 2;
+/** The longest that the scale bar may be. */
+const SCALE_BAR_PX = 90;
+
+export class Stage {
+  /** The device under the pointer. */
+  hovered = null;
+  #marks = [];
+  #covered = [];
+  #zoneCounts = new Map();
+  #floorDrawn = [];
+  #revision = 0;
+  #glideUntil = 0;
+  #isQueued = false;
+
+  constructor(state) {
+    this.state = state;
+  }
+
+  /** After any change to the state. */
+  update() {
+    const { devices, floor } = this.state;
+    if (devices.revision !== this.#revision) this.#glideUntil = performance.now() + GLIDE_MS;
+    this.#revision = devices.revision;
+    this.#zoneCounts = new Map();
+    for (const { zone } of devices.byFloor.get(floor?.key) ?? []) {
+      this.#zoneCounts.set(zone, (this.#zoneCounts.get(zone) ?? 0) + 1);
+    }
+    byId("blank").hidden = Boolean(floor) || !this.state.site.hasTried;
+    for (const id of ["zoom", "legend", "scale"]) byId(id).hidden = !floor;
+    const origin = byId("stage").getBoundingClientRect();
+    this.#covered = ["floor-picker", "zoom", "legend", "scale"].map((id) => {
+      const { x, y, width, height } = byId(id).getBoundingClientRect();
+      return [x - origin.x, y - origin.y, width, height];
+    });
+    this.repaint();
+  }
+
+  repaint() {
+    if (this.#isQueued) return;
+    this.#isQueued = true;
+    requestAnimationFrame(() => {
+      this.#isQueued = false;
+      this.paint();
+    });
+  }
+
+  /** The nearest device to a pixel, if any is within reach. */
+  deviceAt([left, top], reach) {
+    let nearest = null;
+    for (const { device, x, y } of this.#marks) {
+      const distance = Math.hypot(x - left, y - top);
+      if (distance <= reach) [nearest, reach] = [device, distance];
+    }
+    return nearest;
+  }
+
+  paint() {
+    const { view, floor, devices } = this.state;
+    const now = performance.now();
+    const isMoving = view.advance(now);
+    const glides = mayAnimate() && this.#marks.length <= MOST_GLIDING;
+    const onFloor = devices.byFloor.get(floor?.key) ?? [];
+    this.#marks = marksOf(view, onFloor, glides ? now : Infinity, serverNow());
+    this.#paintFloor();
+    this.#paintDevices();
+    if (isMoving || (glides && now < this.#glideUntil)) this.repaint();
+  }
+
+  #paintFloor() {
+    const { view, floor, markedZones } = this.state;
+    const drawn = [
+      floor, view.x, view.y, view.scale, view.width, view.height, devicePixelRatio,
+      [...markedZones].join("\n"), colour("ground"),
+      ...(floor?.plans ?? []).map((plan) => plan.image),
+    ];
+    if (drawn.every((part, at) => part === this.#floorDrawn[at])) return;
+    this.#floorDrawn = drawn;
+    drawFloor(penOf(byId("floor-layer"), view, false), view, floor, markedZones);
+    showScale(view.scale);
+  }
+
+  #paintDevices() {
+    const { view, floor, device: chosen, matchSet } = this.state;
+    const pen = penOf(byId("map"), view, true);
+    pen.clearRect(0, 0, view.width, view.height);
+    if (!floor) return;
+    const [matched, unmatched] = [[], []];
+    for (const mark of this.#marks) {
+      if (mark.device === chosen) continue;
+      (!matchSet || matchSet.has(mark.device) ? matched : unmatched).push(mark);
+    }
+    // Beside a chosen device, the others' radii would hide its own.
+    drawDevices(pen, view, matched, unmatched, !chosen);
+    const labels = new Labels(pen, view, this.#covered);
+    this.#paintChosen(pen, labels);
+    const hovered = this.hovered !== chosen && this.#markOf(this.hovered);
+    if (hovered) labels.tag(hovered, hovered.device.id, ago(hovered.device.locatedAt), "ink");
+    const named = matched.length <= MOST_WITH_TRAILS ? matched : [];
+    for (const mark of named) labels.keepClearOf(mark);
+    for (const zone of floor.zones) labels.zone(zone, this.#zoneCounts.get(zone.name));
+    for (const mark of named) if (mark !== hovered) labels.device(mark, ageUnlessRecent(mark));
+  }
+
+  #paintChosen(pen, labels) {
+    const { view, floor, device, stay } = this.state;
+    const place = stay?.position;
+    const past = place?.x != null && floorKey(place.building, place.floor) === floor.key
+      && { x: view.screenX(place.x), y: view.screenY(place.y) };
+    const present = this.#markOf(device);
+    if (present) drawChosen(pen, view, present, past ? 0 : device.radius);
+    if (past) drawChosen(pen, view, past, place.accuracy_m);
+    if (past) labels.tag(past, `Here at ${moment(stay.since)}`, "", "ink");
+    if (present) labels.tag(present, device.id, ageUnlessRecent(present), "chosen");
+    for (const mark of [past, present].filter(Boolean)) labels.keepClearOf(mark, 10);
+  }
+
+  #markOf(device) {
+    return device && this.#marks.find((mark) => mark.device === device);
+  }
+}
+
+const ageUnlessRecent = ({ state, device }) => (state === "recent" ? "" : ago(device.locatedAt));
+
+function penOf(canvas, view, alpha) {
+  const ratio = Math.min(MOST_PIXEL_RATIO, devicePixelRatio);
+  const [width, height] = [view.width, view.height].map((size) => Math.round(size * ratio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = canvas.getContext("2d", { alpha });
+  pen.setTransform(ratio, 0, 0, ratio, 0, 0);
+  return pen;
+}
+
+function showScale(scale) {
+  const power = 10 ** Math.floor(Math.log10(SCALE_BAR_PX / scale));
+  const metres = power * ([5, 2].find((step) => step * power * scale <= SCALE_BAR_PX) ?? 1);
+  byId("scale").style.width = `${metres * scale}px`;
+  setText(byId("scale"), metres < 1000 ? `${+metres.toPrecision(1)} m` : `${metres / 1000} km`);
+}

@@ -1,1 +1,0 @@
-"""A live map in the browser. It reads the positions topic as any consumer would."""
