@@ -126,9 +126,11 @@ def zoned_engine(survey: Survey, size_m: float, seed: int) -> Engine:
     return Engine(train([replace(survey, zone=zones)], seed=seed, device="cpu"), "cpu")
 
 
-def simulated(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
+def simulated(
+    seed: int, layout: SiteLayout = LAYOUT
+) -> dict[str, tuple[list[Crossing], list[Fields]]]:
     """The true crossings and the positions, for each kind of walk."""
-    site = SimulatedSite(LAYOUT, seed)
+    site = SimulatedSite(layout, seed)
     survey = Survey.joined([Survey.of([*map(LabelledScan.model_validate, site.survey(2, 2))])])
     engine = zoned_engine(survey, ROOM_M, seed)
     walks = {

@@ -11,7 +11,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import hardware
-from benchmarks.speed import api, command, in_process, scale, stream, swaps
+from benchmarks.speed import api, command, in_process, recorder, scale, stream, swaps
 from benchmarks.speed.sites import SIMULATED, Site
 from stream_app.engine.model.recipe import Recipe
 
@@ -21,6 +21,8 @@ class Part(StrEnum):
     LOCATE = auto()
     STREAM = auto()
     API = auto()
+    RECORDER = auto()
+    QUESTIONS = auto()
     SWAPS = auto()
     GPU = auto()
     SCALE = auto()
@@ -29,6 +31,7 @@ class Part(StrEnum):
 WITH_SERVERS = {
     Part.STREAM: stream.through_kafka,
     Part.API: api.over_http_and_mqtt,
+    Part.RECORDER: recorder.beside_a_worker,
     Part.SWAPS: swaps.under_load,
 }
 
@@ -45,7 +48,11 @@ def main(
         folder.mkdir(parents=True, exist_ok=True)
         sites = [Site(name, folder) for name in site or ["ujiindoorloc", "mall", *SIMULATED]]
         simulated = [one for one in sites if one.name in SIMULATED and Part.SCALE in parts]
-        public = [one for one in sites if one.name not in SIMULATED and parts - {Part.SCALE}]
+        public = [
+            one
+            for one in sites
+            if one.name not in SIMULATED and parts - {Part.SCALE, Part.QUESTIONS}
+        ]
         for one in [*public, *simulated]:
             one.model(device=train_on)
         for one in public:
@@ -65,6 +72,10 @@ def main(
                 measure(one, core, set(other_cores))
             if Part.GPU in parts and torch.cuda.is_available():
                 in_process.on_the_gpu(one)
+        if Part.QUESTIONS in parts:
+            os.sched_setaffinity(0, {core, *other_cores})
+            recorder.questions()
+            os.sched_setaffinity(0, {core})
         if simulated:
             scale.growth(simulated)
 

@@ -111,6 +111,8 @@ class Recorder:
         write = self._database.write
         if follower.needs_offsets:
             await follower.resume(await write(self._recording.progress, follower.partition_count))
+            if follower.assigned and not self._is_private:
+                log.info("Recording partitions %s.", ", ".join(map(str, follower.assigned)))
         fetched = await follower.read(BATCH_SIZE, IDLE_READ_S)
         if follower.needs_offsets:
             return

@@ -30,9 +30,10 @@ class Watch:
         self._retention_ms = settings.retention_ms
         self._fleet, self._registry = Fleet(settings), Registry(settings)
         self._api_seen_ms: int | None = None
+        self._last_causes: list[tuple[OutageCause, str]] = []
 
     async def check(self) -> Check:
-        """What is wrong now is taken to have been wrong since the last check."""
+        """What is wrong at either of two checks is taken to have been wrong between them."""
         stored = await asyncio.to_thread(self._database.summary)
         time_ms, self._api_seen_ms = now_ms(), stored.api_seen_ms
         causes = await asyncio.to_thread(self._fleet_problems, time_ms)
@@ -44,10 +45,12 @@ class Watch:
                 found, since_ms = [(OutageCause.RECORDER, gap) async for gap in gaps], time_ms
         except ServerError:
             causes.append((OutageCause.KAFKA, EVERY_SITE))
-        since_ms = min(since_ms or time_ms, time_ms)
-        found += [(cause, Outage(site, since_ms, time_ms)) for cause, site in causes]
+        until_ms = now_ms()
+        since_ms = min(since_ms or time_ms, until_ms)
+        either, self._last_causes = {*causes, *self._last_causes}, causes
+        found += [(cause, Outage(site, since_ms, until_ms)) for cause, site in either]
         outages = await self._database.write(
-            note_check, self._database, time_ms, found, self._api_seen_ms
+            note_check, self._database, until_ms, found, self._api_seen_ms
         )
         return Check(time_ms, ends, outages)
 

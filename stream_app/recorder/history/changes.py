@@ -38,7 +38,7 @@ def new_device(report: PositionReport, forgotten_ms: int = 0) -> KnownDevice:
 class History:
     """Brings devices up to date, and gathers what is to be stored."""
 
-    outages: Outages = field(default_factory=Outages)
+    outages: Outages = field(default_factory=Outages, compare=False)
     silent_after_ms: int | None = None
     """In place of each device's rhythm."""
     moved: set[tuple[str, str]] = field(default_factory=set)

@@ -12,18 +12,18 @@ from stream_app.recorder.history.silence import Rhythm
 
 DWELL_MS = 1500
 """A device must be seen elsewhere for this long, and so at least twice, to have moved."""
-MOVED_CONFIDENCE = 1.2
-"""The zone's confidences must also add up to this, so doubtful scans need a third."""
-PASSED_CONFIDENCE = 0.5
-"""A zone on the way there counts with this much, though one scan alone may have been in it."""
+MOVED_DOUBT = 0.02
+"""And the chance that all those scans have the wrong zone must be under this."""
+PASSED_DOUBT = 0.5
+"""A zone on the way there counts with this, though only one scan may have been in it."""
 LONGEST_PATH = 8
 """Of places that are not yet believed. It bounds a device's row."""
 NO_FIX_DWELL_MS = 60_000
 """And without a fix for this long, to have left. A lift ride is shorter."""
 SELDOM_MS = 60_000
 """After this long a gap, one sure scan is believed, since the next is as far off."""
-SURE_CONFIDENCE = 0.9
-"""Of a zone."""
+SELDOM_DOUBT = 0.11
+"""That is a confidence of 0.9, or two of 0.7."""
 SPOT_IN_RADII = 2
 """Outside zones, a stay reaches this far. A still device's positions hardly ever do."""
 SMALLEST_SPOT_M = 3
@@ -63,8 +63,8 @@ class Move(Struct, array_like=True, gc=False):
     since_ms: int
     position: bytes
     """The first one there."""
-    confidence: float = 0
-    """Summed over the scans there."""
+    doubt: float = 1
+    """The product of the chances that each scan there has the wrong zone."""
     east_m: float = 0
     north_m: float = 0
     """Of the latest."""
@@ -72,13 +72,13 @@ class Move(Struct, array_like=True, gc=False):
     def is_shown_by(self, report: PositionReport, gap_ms: int) -> bool:
         if self.place is None:
             return report.time_ms - self.since_ms >= NO_FIX_DWELL_MS
-        if gap_ms >= SELDOM_MS and self.place[0] and self.confidence >= SURE_CONFIDENCE:
+        if gap_ms >= SELDOM_MS and self.place[0] and self.doubt <= SELDOM_DOUBT:
             return True
-        return report.time_ms - self.since_ms >= DWELL_MS and self.confidence >= MOVED_CONFIDENCE
+        return report.time_ms - self.since_ms >= DWELL_MS and self.doubt <= MOVED_DOUBT
 
     @property
     def counts_in_passing(self) -> bool:
-        return bool(self.place and self.place[0]) and self.confidence >= PASSED_CONFIDENCE
+        return bool(self.place and self.place[0]) and self.doubt <= PASSED_DOUBT
 
 
 class DeviceState(Struct, array_like=True, gc=False):
@@ -104,7 +104,7 @@ class DeviceState(Struct, array_like=True, gc=False):
         path.append(Move(place, report.time_ms, report.json if place else b""))
         self.path = path[: index + 1][-LONGEST_PATH:]
         move = self.path[-1]
-        move.confidence += report.facts.zone_confidence
+        move.doubt *= 1 - report.facts.zone_confidence
         move.east_m, move.north_m = report.metres()
         return move
 

@@ -38,7 +38,7 @@ class PositionFacts(Struct, gc=False):
     lon: _Number = 0
     accuracy_m: _Number = 0
     zone: _Name | None = None
-    zone_confidence: float = 1
+    zone_confidence: Annotated[float, Meta(ge=0, le=1)] = 1
 
 
 class PositionReport(Struct, gc=False):

@@ -12,7 +12,7 @@ from schemas import Position
 from schemas.times import datetime_of, now_ms
 from stream_app.recorder.store import outages
 from stream_app.recorder.store.database import Database
-from stream_app.recorder.store.tables import devices, events, stays
+from stream_app.recorder.store.tables import devices, events, searchable, stays
 
 COMMIT_DELAY_MS = 3000
 """A row is committed within this of being stamped, so later changes are asked for twice."""
@@ -122,7 +122,7 @@ class Whereabouts:
         wanted: list[ColumnElement[bool]] = [devices.c.site == site, devices.c.device_id > after]
         wanted += [devices.c[name] == value for name, value in equal.items() if value is not None]
         if q:
-            wanted.append(devices.c.search_text.contains(q.casefold(), autoescape=True))
+            wanted.append(devices.c.search_text.contains(searchable(q), autoescape=True))
         rows = self._rows(_DEVICE.where(*wanted).order_by(devices.c.device_id).limit(limit))
         return [_answer(site, DeviceRow(*row)) for row in rows]
 

@@ -17,12 +17,22 @@ from stream_app.recorder.history.device import DeviceState, KnownDevice
 from stream_app.recorder.history.reports import PositionReport
 from stream_app.recorder.history.silence import Outages
 from stream_app.recorder.store.database import Database
-from stream_app.recorder.store.tables import devices, events, forgotten, partitions, stays, summary
+from stream_app.recorder.store.tables import (
+    devices,
+    events,
+    forgotten,
+    partitions,
+    searchable,
+    stays,
+    summary,
+)
 from stream_app.registry.forgotten import digest_of
 from stream_app.settings import Settings
 
 KEYS_IN_A_QUERY = 5000
 """SQLite takes 32,766 parameters, and PostgreSQL 65,535."""
+IN_FLIGHT_MS = 2000
+"""A record may reach Kafka this long after it was stamped, so a silence waits as long."""
 SILENCES_AT_ONCE = 5000
 """Bounds the time for which other writers wait."""
 
@@ -90,12 +100,13 @@ class Recording:
     def notice_silences(self, numbers: Collection[int], complete_ms: int, outages: Outages) -> bool:
         """For partitions that are recorded up to `complete_ms`. Returns whether it is done."""
         history = History(outages, self._silent_after_ms)
-        due = _STORED.where(devices.c.due_ms < complete_ms, devices.c.partition_number.in_(numbers))
+        sure_ms = complete_ms - IN_FLIGHT_MS
+        due = _STORED.where(devices.c.due_ms < sure_ms, devices.c.partition_number.in_(numbers))
         with self._database.writing() as connection:
             lock_partitions(connection, numbers)
             found = dict(map(_device_of, connection.execute(due.limit(SILENCES_AT_ONCE))))
             for device in found.values():
-                history.notice_silence(device, complete_ms)
+                history.notice_silence(device, sure_ms)
             own = partitions.update().where(partitions.c.number.in_(numbers))
             connection.execute(own.values(complete_ms=complete_ms))
             self._store(connection, found, history)
@@ -213,7 +224,7 @@ def _stay_columns(device: KnownDevice) -> dict[str, Any]:
         "floor": floor,
         "since_ms": stay.since_ms if stay and stay.place else None,
         "is_silent": device.state.is_silent,
-        "search_text": f"{device.device_id}\n{zone or ''}".casefold(),
+        "search_text": searchable(f"{device.device_id}\n{zone or ''}"),
     }
 
 

@@ -28,6 +28,11 @@ class _TextWithNul(TypeDecorator[str]):
         return value and value.replace("\uffff0", "\0").replace("\uffff1", "\uffff")
 
 
+def searchable(text: str) -> str:
+    """SQLite's LIKE knows only ASCII's cases, and stops at NUL."""
+    return text.casefold().replace("\0", "\ufffd")
+
+
 _NAME = Text().with_variant(_TextWithNul(), "postgresql")
 _ROW_NUMBER = BigInteger().with_variant(Integer(), "sqlite")
 metadata = MetaData()

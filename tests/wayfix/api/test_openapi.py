@@ -1,16 +1,20 @@
 import subprocess
 import sys
 
+from tests.recording import publish, walk
 from tests.support import resealed
 
 
 def test_a_fuzz_of_the_document_finds_no_fault_and_no_undocumented_reply(
-    start_api, go_live, model, tmp_path
+    start_recorder, start_api, settings, go_live, model, tmp_path
 ):
     go_live(resealed(model, frame=model.manifest.frame.model_copy(update={"crs": "EPSG:32631"})))
+    start_recorder()
+    publish(settings, walk("Ward", device="0", site="0"))
     api = start_api()
     checks = "not_a_server_error", "content_type_conformance", "response_schema_conformance"
     options = f"--checks={','.join(checks)}", "--seed=1", "--max-examples=25", "--phases=fuzzing"
+    options += ("--exclude-operation-id=follow_events",)  # Its reply never ends.
     done = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", *options],
         cwd=tmp_path,
