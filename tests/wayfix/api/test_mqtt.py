@@ -89,6 +89,7 @@ def test_other_systems_topics_are_read_and_bad_messages_become_dead_letters(
             ]
         )
     eventually(lambda: api.metric("wayfix_api_scans_total", protocol="mqtt") == 5)
+    eventually(lambda: len(api.records(settings.dead_letters)) >= 2)  # They are counted first.
     assert sorted(scan["device_id"] for scan in api.scans()) == ["cart", "tag-1"]
     letters = [json.loads(record.value) for record in api.records(settings.dead_letters)]
     assert [(one["topic"], one["reason"]) for one in letters] == [
