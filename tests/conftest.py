@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import uuid
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.registry import Registry
 from stream_app.settings import Settings
-from tests.support import PLAN, survey_of
+from tests.forks import train_briefly
+from tests.support import PLAN, ROOT, survey_of
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.pipeline import train
 
@@ -28,7 +30,41 @@ for name in [name for name in os.environ if name.startswith("WAYFIX_")]:
 # Tests run side by side, and start programs of their own.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
-pytest_plugins = ["tests.streaming", "tests.intake"]
+# Or each of those programs would compile Wayfix again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# No broker here lives long enough to repay Java's optimising compiler.
+os.environ["JAVA_TOOL_OPTIONS"] = f"{os.getenv('JAVA_TOOL_OPTIONS', '')} -XX:TieredStopAtLevel=1"
+pytest_plugins = ["tests.streaming", "tests.intake", "tests.recording"]
+
+LONG_FILES = [
+    # The second needs no model, so it does not wait while the first trains one.
+    "stream_app/service/worker/test_faults.py",
+    "stream_app/kafka/patches/test_offset_expiry.py",
+    "test_docs.py",
+    "trainer/training/recipes/test_uncertainty.py",
+    "trainer/scoring/test_comparison.py",
+    "wayfix/stack/test_stack.py",
+    "wayfix/commands/test_commands.py",
+    "stream_app/service/worker/test_delivery.py",
+    "stream_app/service/worker/test_app.py",
+    "trainer/releases/test_gate.py",
+    "trainer/training/recipes/test_default.py",
+    "wayfix/api/test_intake_faults.py",
+    "wayfix/api/test_mqtt.py",
+    "deploy/test_deploy.py",
+]
+"""These run first, so that neither of pytest's processes ends long after the other."""
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # It would put last the files with few, long tests.
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    turns = {ROOT / "tests" / name: turn for turn, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: turns.get(item.path, len(turns)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -98,6 +134,12 @@ def model(trained_once):
 @pytest.fixture(scope="session")
 def paper_model(trained_once):
     return trained_once(Recipe.PAPER, seed=2)
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For a test that trains a model and does not need it to be accurate."""
+    train_briefly(monkeypatch.setattr)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import subprocess
 import urllib.error
 import urllib.request
 
@@ -17,7 +16,8 @@ from schemas.forms.output import unwrap_position
 from stream_app.kafka.clients import connection, new_consumer, reading_with
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
-from tests.support import WAYFIX, eventually, make_live
+from tests import forks
+from tests.support import eventually, make_live
 
 PARTITIONS = 4
 
@@ -32,16 +32,12 @@ def metric_in(page, name, **labels):
 
 
 class WorkerProcess:
-    def __init__(self, env, folder):
+    def __init__(self, env, folder, *, fresh=False):
         self.port = free_port(0, "a test")
         self.log = folder / f"worker-{self.port}.log"
-        with self.log.open("w") as output:
-            self.process = subprocess.Popen(
-                [WAYFIX, "serve"],
-                env=os.environ | env | {"WAYFIX_HTTP_PORT": str(self.port)},
-                stderr=output,
-                cwd=folder,
-            )
+        self.log.touch()
+        env = env | {"WAYFIX_HTTP_PORT": str(self.port)}
+        self.process = forks.start(["serve"], env, os.devnull, self.log, folder, fresh=fresh)
 
     def get(self, path):
         assert self.process.poll() is None, self.log.read_text()
@@ -134,8 +130,8 @@ async def stream(settings):
 def start_worker(env, stream, tmp_path):  # noqa: ARG001 - The stream makes the topics.
     workers = []
 
-    def start(**more_env):
-        workers.append(WorkerProcess(env | more_env, tmp_path))
+    def start(*, fresh=False, **more_env):
+        workers.append(WorkerProcess(env | more_env, tmp_path, fresh=fresh))
         return workers[-1]
 
     yield start

@@ -4,10 +4,10 @@ import json
 import math
 import os
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.records import dead_letter
 from stream_app.ports import free_port
 from stream_app.records import Record
+from tests import forks
+from tests.forks import WAYFIX
 from trainer.labels.screening import ScreenedLabels
 from trainer.releases.gate import check_candidate
 from trainer.surveys.simulation import SiteLayout
@@ -28,18 +30,27 @@ from wayfix.stack.servers import KafkaServer
 
 PLAN = SiteLayout(buildings=2, floors=2, width_m=32, depth_m=20)
 ROOT = Path(__file__).parents[1]
-WAYFIX = Path(sys.executable).with_name("wayfix")
 
 
-def wayfix(*arguments, env=None, stdin=None, check=True):
-    done = subprocess.run(
-        [WAYFIX, *map(str, arguments)],
-        env=os.environ | (env or {}),
-        input=stdin,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+def wayfix(*arguments, env=None, stdin=None, check=True, prepare=None):
+    """In a fork, unless it is to read a pipe."""
+    if stdin is not None:
+        done = subprocess.run(
+            [WAYFIX, *map(str, arguments)],
+            env=os.environ | (env or {}),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    else:
+        with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as err:
+            process = forks.start(arguments, env or {}, out.name, err.name, prepare=prepare)
+            try:
+                code = process.wait()
+            finally:
+                process.kill()
+            done = subprocess.CompletedProcess(arguments, code, out.read(), err.read())
     assert not check or done.returncode == 0, done.stderr
     return done
 

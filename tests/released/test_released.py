@@ -11,6 +11,7 @@ from redis import Redis
 from schemas import DeadLetter, Position
 from stream_app.engine.model.files import Model
 from stream_app.kafka.replay import letter_messages
+from tests.forks import train_briefly
 from tests.support import json_lines, same_place, wayfix
 from trainer.labels.store import LabelStore
 from trainer.surveys.loading import read_survey
@@ -105,7 +106,9 @@ def test_labels_keep_every_field_and_what_was_removed_and_retrained(stored, prin
     assert wayfix("retrain", "--no-kafka", env=released_env, check=False).returncode == 4
     wayfix("labels", "add", stored / "scans.jsonl", env=released_env)
     wayfix("labels", "remove", "--device", "cart-02", env=released_env)
-    done = wayfix("retrain", "--no-kafka", "--json", env=released_env, check=False)
+    done = wayfix(
+        "retrain", "--no-kafka", "--json", env=released_env, check=False, prepare=train_briefly
+    )
     assert json.loads(done.stdout)["gate"]["scans"] > 0
 
 

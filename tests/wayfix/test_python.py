@@ -13,6 +13,7 @@ import pytest
 
 import schemas
 import wayfix
+from tests.forks import train_briefly
 from tests.support import json_lines, same_place
 from tests.support import wayfix as command
 from wayfix import Locator, WayfixError
@@ -29,10 +30,13 @@ def rows_of(table):
     return pa.table(table).to_pylist()
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_survey_gives_one_model_as_a_file_with_a_title_and_as_a_table(survey_scans, tmp_path):
     frame = wide_frame(survey_scans[:360:6])
     (tmp_path / "survey.csv").write_text("Annexe, first pass\n\n" + frame.to_csv(index=False))
-    command("train", tmp_path / "survey.csv", "--out", tmp_path / "from-file")
+    command(
+        "train", tmp_path / "survey.csv", "--out", tmp_path / "from-file", prepare=train_briefly
+    )
     model = wayfix.train(frame)
     model.save(tmp_path / "from-table")
     assert Locator.load(tmp_path / "from-file").version == model.version

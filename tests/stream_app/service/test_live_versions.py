@@ -57,7 +57,7 @@ async def test_fifty_swaps_lose_nothing_and_leak_nothing(
 ):
     go_live(model)
     registry.publish("default", paper_model)
-    worker, memory = await start_worker().ready(), []
+    worker, memory = await start_worker(fresh=True).ready(), []
     for number, one in enumerate([paper_model, model] * 27):
         registry.activate("default", one.version, registry.active("default"))
         await stream.send(*(scan(number * 50 + step) for step in range(50)))

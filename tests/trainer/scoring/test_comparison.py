@@ -1,5 +1,6 @@
 import json
 
+from tests.forks import train_briefly
 from tests.support import wayfix
 from trainer.surveys.simulation import write_json_lines
 
@@ -12,6 +13,7 @@ def test_compare_scores_every_method_and_resumes(survey_scans, walk_scans, tmp_p
     test_file = write_json_lines(tmp_path / "test.jsonl", in_one_cell(walk_scans))
     command = "compare", train_file, test_file, "--out", tmp_path / "out"
     wayfix(*command, "--method", "hybrid", "--method", "wknn")
+    wayfix(*command, "--method", "cnnloc", "--method", "default", prepare=train_briefly)  # Slowest.
     kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out/answers").iterdir()}
     table = wayfix(*command).stdout
     assert kept == {path: path.stat().st_mtime_ns for path in kept}

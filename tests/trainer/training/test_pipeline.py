@@ -21,6 +21,7 @@ def tiny(survey):
     return survey.take(np.flatnonzero(survey.cell == 0)[:90:3])
 
 
+@pytest.mark.usefixtures("brief_training")
 @pytest.mark.parametrize("recipe", Recipe)
 def test_a_seed_fixes_the_version(tiny, recipe):
     first, again, other = (train([tiny], recipe, seed=seed) for seed in (5, 5, 6))
@@ -28,6 +29,7 @@ def test_a_seed_fixes_the_version(tiny, recipe):
     assert first.files["arrays.safetensors"] != other.files["arrays.safetensors"]
 
 
+@pytest.mark.usefixtures("brief_training")
 @pytest.mark.parametrize("recipe", Recipe)
 def test_a_model_says_which_scans_flatter_it(tiny, walks, recipe):
     model = train([tiny], recipe, validation=walks)

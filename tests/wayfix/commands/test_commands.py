@@ -11,6 +11,7 @@ import typer
 
 from schemas import Invalid, Position, Scan
 from stream_app.ports import free_port
+from tests.forks import train_briefly
 from tests.support import ROOT, WAYFIX, json_lines, refusal, resealed, same_place, wayfix
 from trainer.cli import app as trainer_app
 from trainer.commands.help import Section
@@ -104,7 +105,7 @@ def test_a_mistake_gets_one_sentence(model_folder, walks_file, tmp_path):
 
 
 def test_the_demo_shows_positions_from_a_simulated_building():
-    done = wayfix("demo")
+    done = wayfix("demo", prepare=train_briefly)
     assert "simulated building" in done.stderr
     assert "2,000 positions came back through Kafka" in done.stdout
     assert "The live map is at http://127.0.0.1:" in done.stdout
@@ -114,7 +115,9 @@ def test_the_demo_streams_ujiindoorloc_as_locate_prints_it(data_dir):
     survey, scans = (
         data_dir / f"ujiindoorloc/{name}Data.csv.gz" for name in ("training", "validation")
     )
-    done = wayfix("demo", "--survey", survey, "--scans", scans, "--recipe", "paper")
+    done = wayfix(
+        "demo", "--survey", survey, "--scans", scans, "--recipe", "paper", prepare=train_briefly
+    )
     assert "1,111 positions came back through Kafka" in done.stdout
 
 

@@ -36,7 +36,7 @@ def test_a_gpu_that_was_asked_for_by_name_is_not_replaced(model):
         Engine(model, "cuda")
 
 
-@pytest.mark.usefixtures("unusable_gpu")
+@pytest.mark.usefixtures("unusable_gpu", "brief_training")
 @pytest.mark.parametrize("recipe", Recipe)
 def test_training_says_so_and_gives_the_cpus_model(survey, recipe, caplog):
     tiny, later = (survey.take(np.flatnonzero(survey.cell == 0)[first:90:3]) for first in (0, 1))

@@ -60,7 +60,7 @@ async def test_a_worker_dead_letters_a_bomb_commits_past_it_and_stays_small(
     stream, settings, start_worker, go_live, model, scan
 ):
     go_live(model)
-    worker = await start_worker().ready()
+    worker = await start_worker(fresh=True).ready()
     before = peak_bytes(worker.process.pid)
     await stream.send(scan(0), partition=0)
     async with AIOKafkaProducer(**connection(settings)) as producer:

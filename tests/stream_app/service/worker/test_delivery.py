@@ -93,7 +93,7 @@ async def test_every_scan_is_answered_through_a_swap_and_a_sigkill(
 
 async def test_joining_and_sigterm_repeat_nothing(stream, traffic, start_worker, go_live, model):
     go_live(model)
-    first = await start_worker().ready()
+    first = await start_worker(fresh=True).ready()
     second = await start_worker().until(lambda worker: worker.metric("wayfix_scans_total") > 0)
     first.process.terminate()
     assert await first.exit_code() == 0
