@@ -14,7 +14,7 @@ COPY . /source
 RUN pip install /source
 
 FROM python:3.12-slim
-RUN useradd --uid 10001 --create-home wayfix && install -d -o wayfix /labels /tokens
+RUN useradd --uid 10001 --create-home wayfix && install -d -o wayfix /labels /tokens /history
 COPY --from=build /opt/wayfix /opt/wayfix
 ENV PATH=/opt/wayfix/bin:$PATH \
     WAYFIX_HTTP_HOST=0.0.0.0 \

@@ -7,6 +7,7 @@ x-wayfix: &wayfix
   environment: &servers
     WAYFIX_KAFKA: kafka:19092
     WAYFIX_REDIS: redis://redis:6379/0
+    WAYFIX_DATABASE: sqlite:////history/recorder.sqlite
 
 services:
   kafka:
@@ -55,6 +56,15 @@ services:
       topics: { condition: service_completed_successfully }
       redis: { condition: service_started }
 
+  recorder:
+    <<: *wayfix
+    command: [recorder]
+    volumes: ["history:/history"]
+    restart: unless-stopped
+    depends_on:
+      topics: { condition: service_completed_successfully }
+      redis: { condition: service_started }
+
   tokens:
     <<: *wayfix
     command: [tokens, /tokens/tokens]
@@ -67,7 +77,7 @@ services:
       <<: *servers
       WAYFIX_API_TOKENS_FILE: /tokens/tokens
     ports: ["127.0.0.1:8080:8000"] # Without the address, devices can reach it.
-    volumes: ["tokens:/tokens:ro"]
+    volumes: ["tokens:/tokens:ro", "history:/history"]
     restart: unless-stopped
     stop_grace_period: 30s
     depends_on:
@@ -93,4 +103,5 @@ services:
 volumes:
   kafka:
   redis:
+  history:
   tokens:

@@ -20,10 +20,11 @@ from tests.support import eventually, records_on
 
 START_MS = now_ms() // 1000 * 1000 - 24 * 3600_000
 """A day ago, so that no scan is in the future or past the retention."""
+NO_FIX = object()
+"""In place of a zone."""
 
 
 def position(second, zone="Ward", device="cart", **fields):
-    """With a zone of False, it has no fix."""
     common = {
         "schema_version": 1,
         "device_id": device,
@@ -32,7 +33,7 @@ def position(second, zone="Ward", device="cart", **fields):
         "time": rfc3339(START_MS + round(1000 * second)),
         "model": "m",
     }
-    if zone is False:
+    if zone is NO_FIX:
         return common | {"status": "no_fix", "reason": "no_readings"} | fields
     located = {"status": "located", "building": "A", "floor": 1, "x": 5.0, "y": 5.0}
     in_zone = {"zone": zone, "zone_confidence": 0.95} if zone else {}

@@ -34,16 +34,19 @@ def write_table(path, scans, names):
 
 
 def test_the_guide_leads_from_a_survey_to_a_position(
-    env, start_api, start_worker, survey_scans, tmp_path
+    env, start_recorder, start_api, start_worker, survey_scans, tmp_path
 ):
     names = sorted(survey_scans[0]["wifi"])
     write_table(tmp_path / "survey.csv", survey_scans[:30], names)
     write_table(tmp_path / "test.csv", survey_scans[416:430], names)
     env = os.environ | env | {"PATH": f"{WAYFIX.parent}{os.pathsep}{os.environ['PATH']}"}
     start_worker()
+    start_recorder()
     commands = "".join(blocks("guide.md", "sh")).replace(API, start_api().url)
+    commands = commands.replace("sleep 1", "until wayfix where cart-07; do sleep 1; done")
     said = subprocess.check_output(["/bin/sh", "-ec", commands], cwd=tmp_path, env=env, text=True)
     assert '"status":"located"' in said
+    assert "cart-07 is on floor 0." in said
     assert (tmp_path / "report/index.html").exists()
     producer, consumer = (
         blocks(page, "python")[0].replace("wayfix.", f"{env['WAYFIX_TOPIC_PREFIX']}.")
@@ -93,7 +96,8 @@ def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
     ) as shell:
         try:
             position = json.loads(next(line for line in shell.stdout if line.startswith("{")))
-            address = next(line for line in shell.stdout if line.startswith("http")).strip()
+            assert " on floor " in next(one for one in shell.stdout if one.startswith("cart-07 "))
+            address = f"http://127.0.0.1:{port}"
 
             def on_the_map():
                 with build_opener(ProxyHandler({})).open(f"{address}/map/changes") as reply:

@@ -11,9 +11,10 @@ from stream_app.errors import NoDatabaseError, ServerError
 from stream_app.kafka.topics import longest_kept_ms
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.erasure import ErasedRows, erase_device
-from stream_app.registry import Fleet, RecorderStatus
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.settings import Settings
+
+BY_ITS_RECORDER = "A recorder erases it from its own within seconds, or when it next starts."
 
 
 class Remainder(BaseModel):
@@ -43,16 +44,12 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
     remains = []
     try:
         erased = await database.write(erase_device, database, device_id)
-    except NoDatabaseError as error:
+    except NoDatabaseError:
         erased = ErasedRows([], 0, 0, now_ms())
-        remains.append(Remainder(where="any other database", detail=str(error)))
-    labels = await asyncio.to_thread(_unname_labels, settings, device_id)
+        detail = f"There is none at {database.address}. {BY_ITS_RECORDER}"
+        remains.append(Remainder(where="the recorder's database", detail=detail))
     await asyncio.to_thread(ForgottenDevices(settings).add, device_id, erased.until_ms)
-    recorders = await asyncio.to_thread(Fleet(settings).running, RecorderStatus)
-    own_id = None if remains else (await database.read(database.summary)).database_id
-    for other in sorted({one.database for one in recorders if one.database_id != own_id}):
-        detail = "A recorder uses it. Forget the device again, with that as WAYFIX_DATABASE."
-        remains.append(Remainder(where=f"the database at {other}", detail=detail))
+    labels = await asyncio.to_thread(_unname_labels, settings, device_id)
     remains += await _in_kafka(settings)
     copies = "Backups, survey files and the programs that Wayfix has told keep what they have."
     return Forgetting(

@@ -42,9 +42,17 @@ STAYS_EACH = 100
 STAY_MS = 6 * 3600_000
 QUESTIONS = 1000
 POSITION = {
-    "schema_version": 1, "site": "default", "scan_id": "wayfix.scans:11:123456789",
-    "status": "located", "building": "A", "floor": 1, "x": 19.137, "y": 18.428,
-    "accuracy_m": 4.02, "floor_confidence": 0.997, "model": "731e26f0e98f",
+    "schema_version": 1,
+    "site": "default",
+    "scan_id": "wayfix.scans:11:123456789",
+    "status": "located",
+    "building": "A",
+    "floor": 1,
+    "x": 19.137,
+    "y": 18.428,
+    "accuracy_m": 4.02,
+    "floor_confidence": 0.997,
+    "model": "731e26f0e98f",
     "zone_confidence": 0.95,
 }
 POSITION["single"] = {name: POSITION[name] for name in [*POSITION][4:10]}

@@ -37,6 +37,24 @@ groups:
           summary: "The API at {{ $labels.instance }} cannot use {{ $labels.server }}."
           runbook: docs/runbook.md#wayfixapidisconnected
 
+      - alert: WayfixRecorderBehind
+        expr: |
+          wayfix_recorder_delay_seconds > 60
+          or (absent(wayfix_recorder_delay_seconds) and on () count(last_over_time(wayfix_recorder_delay_seconds[1d])))
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Positions are not being recorded in time.
+          runbook: docs/runbook.md#wayfixrecorderbehind
+
+      - alert: WayfixEventsUndelivered
+        expr: min_over_time(wayfix_recorder_undelivered_events[15m]) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Events are waiting for {{ $labels.output }}."
+          runbook: docs/runbook.md#wayfixeventsundelivered
+
       - alert: WayfixLatencyHigh
         expr: |
           histogram_quantile(0.99, sum by (le) (rate(wayfix_scan_latency_seconds_bucket[5m]))) > 1

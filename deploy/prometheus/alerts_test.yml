@@ -150,3 +150,37 @@ tests:
             exp_annotations:
               summary: The API at a cannot use mqtt.
               runbook: docs/runbook.md#wayfixapidisconnected
+
+  - interval: 1m
+    input_series:
+      - series: 'wayfix_recorder_delay_seconds{instance="a"}'
+        values: 1x5 90 1x5 90x10 1x5 stale
+    alert_rule_test:
+      - { alertname: WayfixRecorderBehind, eval_time: 11m }
+      - alertname: WayfixRecorderBehind
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: page, instance: a }
+            exp_annotations: &behind
+              summary: Positions are not being recorded in time.
+              runbook: docs/runbook.md#wayfixrecorderbehind
+      - alertname: WayfixRecorderBehind
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations: *behind
+
+  - interval: 1m
+    input_series:
+      - series: 'wayfix_recorder_undelivered_events{output="kafka"}'
+        values: 0 3x10 0 3x10 0 3x10 0 3x10
+      - series: 'wayfix_recorder_undelivered_events{output="mqtt"}'
+        values: 0+1x45
+    alert_rule_test:
+      - alertname: WayfixEventsUndelivered
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: ticket, output: mqtt }
+            exp_annotations:
+              summary: Events are waiting for mqtt.
+              runbook: docs/runbook.md#wayfixeventsundelivered

@@ -7,4 +7,4 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: wayfix
     dns_sd_configs:
-      - { names: [worker, api], type: A, port: 8000 }
+      - { names: [worker, recorder, api], type: A, port: 8000 }

@@ -17,7 +17,7 @@ from stream_app.recorder.history.reports import read_report
 from stream_app.recorder.outputs.configured import ConfiguredOutputs, Part
 from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
-from stream_app.recorder.store.erasure import expire, note_forgotten
+from stream_app.recorder.store.erasure import erase_missed, expire
 from stream_app.recorder.store.outages import UNWATCHED_AFTER_MS
 from stream_app.recorder.store.recording import Recording
 from stream_app.recorder.watch import Check, Watch
@@ -76,8 +76,11 @@ class Recorder:
         settings, database = self._settings, self._database
         await database.write(database.migrate)
         stored = await asyncio.to_thread(database.summary)
-        await self._learn_forgotten(is_needed=stored.checked_ms is None and not self._is_private)
-        parts, group = list[Part]([self._expire]), None
+        forgotten = ForgottenDevices(settings)
+        # A new database must know of them before it reads the topic. Others can learn later.
+        with suppress(*[ServerError] * bool(stored.checked_ms or self._is_private)):
+            await database.write(erase_missed, database, await asyncio.to_thread(forgotten.since))
+        parts, group = list[Part]([self._expire, partial(self._forget, forgotten)]), None
         if self._outputs:
             parts += await cleanup.enter_async_context(self._outputs.opened())
             parts.append(partial(self._report, stored.database_id))
@@ -88,15 +91,14 @@ class Recorder:
         watch = Watch(settings, database, follower)
         return [*parts, partial(self._record, follower), partial(self._watch, watch)]
 
-    async def _learn_forgotten(self, *, is_needed: bool) -> None:
-        """A new or restored database would otherwise read them back from the topic."""
-        try:
-            forgotten = await asyncio.to_thread(ForgottenDevices(self._settings).since)
-        except ServerError:
-            if is_needed:
-                raise
-        else:
-            await self._database.write(note_forgotten, self._database, forgotten)
+    async def _forget(self, forgotten: ForgottenDevices) -> None:
+        """The command that forgot them may have had another database, or this is a restored one."""
+        async for until_ms in forgotten.follow(0):
+            while True:
+                with self._problems.noting("forgetting"):
+                    await self._database.write(erase_missed, self._database, until_ms)
+                    break
+                await asyncio.sleep(RETRY_S)
 
     async def _record(self, follower: Follower) -> NoReturn:
         while True:

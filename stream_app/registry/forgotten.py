@@ -1,4 +1,4 @@
-"""The devices that have been forgotten, which a new database and the workers learn of here."""
+"""The devices that have been forgotten, which every worker and recorder learns of here."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,7 +11,7 @@ from stream_app.registry.connection import Connection, text
 from stream_app.registry.keys import forgotten_key
 
 POLL_S = 2
-"""Between a worker's looks."""
+"""Between looks for more."""
 CLOCK_MARGIN_MS = 600_000
 """More than machines' clocks differ by."""
 
@@ -32,14 +32,14 @@ class ForgottenDevices(Connection):
             found = redis.zrangebyscore(key, f"({time_ms}", "+inf", withscores=True)
         return {text(digest): int(until_ms) for digest, until_ms in found}
 
-    async def follow(self) -> AsyncIterator[set[str]]:
-        """Gives the digests of those that are forgotten from now on."""
-        seen, asked_ms = dict[str, int](), now_ms()
+    async def follow(self, since_ms: int) -> AsyncIterator[dict[str, int]]:
+        """As `since`, again and again, with those that it has not given yet."""
+        seen: dict[str, int] = {}
         while True:
             with suppress(ServerError):
-                time_ms = now_ms()
-                recent = await asyncio.to_thread(self.since, asked_ms - CLOCK_MARGIN_MS)
-                fresh, seen, asked_ms = recent.items() - seen.items(), recent, time_ms
+                asked_ms = now_ms()
+                recent = await asyncio.to_thread(self.since, since_ms - CLOCK_MARGIN_MS)
+                fresh, seen, since_ms = dict(recent.items() - seen.items()), recent, asked_ms
                 if fresh:
-                    yield {digest for digest, _ in fresh}
+                    yield fresh
             await asyncio.sleep(POLL_S)

@@ -49,7 +49,16 @@ def test_each_alert_has_a_test_and_a_runbook_entry():
 
 
 async def test_prometheus_scrapes_every_metric_that_a_rule_or_panel_names(
-    stream, registry, start_worker, start_api, go_live, model, paper_model, scan, tmp_path
+    stream,
+    registry,
+    start_worker,
+    start_api,
+    start_recorder,
+    go_live,
+    model,
+    paper_model,
+    scan,
+    tmp_path,
 ):
     def query(expression):
         url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': expression})}"
@@ -64,7 +73,13 @@ async def test_prometheus_scrapes_every_metric_that_a_rule_or_panel_names(
     job = {
         "job_name": "kubernetes-pods",
         "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{one.port}" for one in (worker, start_api())]}],
+        "static_configs": [
+            {
+                "targets": [
+                    f"127.0.0.1:{one.port}" for one in (worker, start_recorder(), start_api())
+                ]
+            }
+        ],
     }
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
     address = f"127.0.0.1:{free_port(0, 'a test')}"

@@ -110,7 +110,7 @@ def forget(
     lines = [
         f"Erased {device} at {some_of(done.sites)}. Stays: {done.stays:,}. Events: {done.events:,}."
         if done.sites
-        else f"The database holds nothing of {device}. Check the id, which is case-sensitive."
+        else f"Nothing of {device} was found here, so check its id, in which case matters."
     ]
     if done.labels:
         lines.append(f"Labelled scans that stay in the survey without its id: {done.labels:,}.")

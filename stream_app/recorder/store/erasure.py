@@ -40,11 +40,19 @@ def erase_device(database: Database, device_id: str) -> ErasedRows:
     return ErasedRows(sorted(row.site for row in found), stay_count, event_count, until_ms)
 
 
-def note_forgotten(database: Database, until_ms: Mapping[str, int]) -> None:
-    """By the digests of devices' ids."""
-    if until_ms:
-        with database.writing() as connection:
-            _note_forgotten(database, connection, until_ms)
+def erase_missed(database: Database, until_ms: Mapping[str, int]) -> None:
+    """Of these digests of forgotten devices, those that this database has not been told of."""
+    with database.reading() as connection:
+        known = {row.digest: row.until_ms for row in connection.execute(select(forgotten))}
+        missed = {digest: ms for digest, ms in until_ms.items() if ms > known.get(digest, 0)}
+        if not missed:
+            return
+        ids = connection.scalars(select(devices.c.device_id).distinct()).all()
+    for device_id in ids:
+        if digest_of(device_id) in missed:
+            erase_device(database, device_id)
+    with database.writing() as connection:
+        _note_forgotten(database, connection, missed)
 
 
 def expire(database: Database, oldest_ms: int) -> bool:

@@ -12,6 +12,7 @@ import torch
 from aiokafka import AIOKafkaConsumer
 from faust.app import BootStrategy
 
+from schemas.times import now_ms
 from stream_app.engine.runtime.devices import pick_device
 from stream_app.engine.runtime.memory import collect_garbage_rarely
 from stream_app.errors import ServerError
@@ -142,7 +143,7 @@ class Worker(faust.Service):
                 await self.loop.run_in_executor(self._inference, keep, partitions)
 
     async def _drop_forgotten_tracks(self) -> None:
-        async for digests in self._forgotten.follow():
+        async for digests in self._forgotten.follow(now_ms()):
             for site in self._versions.sites.values():
                 if site.tracker:
                     drop = site.tracker.tracks.drop

@@ -18,8 +18,16 @@ from stream_app.kafka.clients import Sender
 from stream_app.kafka.dead_letters import replay_letters
 from stream_app.kafka.replay import replay
 from stream_app.kafka.security import security
-from stream_app.kafka.topics import admin_client, create_topics, describe_topics, partition_counts
+from stream_app.kafka.topics import (
+    admin_client,
+    create_topics,
+    describe_topics,
+    longest_kept_ms,
+    partition_counts,
+)
+from stream_app.recorder.app import Recorder
 from stream_app.settings import Settings
+from tests.recording import publish, walk, with_database
 from tests.streaming import WorkerProcess
 from tests.support import ROOT, broker_with, letter_of, make_live, records_on
 from trainer.labels.gathering import gather
@@ -194,7 +202,9 @@ async def test_a_worker_needs_only_its_documented_acls_and_outlives_its_tokens(
     assert len(await records_on(root, root.dead_letters)) >= 3
 
 
-async def test_each_command_needs_only_its_documented_acls(root, login, walk_scans, caplog):
+async def test_each_command_needs_only_its_documented_acls(
+    root, login, walk_scans, sqlite_url, caplog
+):
     await create_topics(await login(*documented("topics --create")), partitions=1)
     assert (
         "until gathered" in (await describe_topics(await login(*documented("topics"))))[root.labels]
@@ -216,6 +226,15 @@ async def test_each_command_needs_only_its_documented_acls(root, login, walk_sca
     replayer = await login(*documented("dead-letters replay"))
     assert await replay_letters(replayer, InvalidReason.UNKNOWN_SITE) == (1, 0)
     assert await records_on(await login(*documented("map")), root.positions) == []
+    assert (await longest_kept_ms(await login(*documented("forget"))))[root.positions]
+
+    recording = with_database(await login(*documented("recorder")), sqlite_url)
+    recorder = asyncio.create_task(Recorder(recording).run())
+    publish(root, walk("Ward"))
+    while not (recorder.done() or await records_on(root, root.events)):  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    assert recorder.cancel(), recorder.exception()
+    await asyncio.wait([recorder])
 
 
 @pytest.mark.parametrize(

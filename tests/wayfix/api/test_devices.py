@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from schemas.times import now_ms, rfc3339
-from tests.recording import START_MS, position, publish, walk
+from tests.recording import NO_FIX, START_MS, position, publish, walk
 from tests.support import eventually, quick_model, refusal, wayfix, zoned
 
 SITE = "/v1/sites/default"
@@ -29,9 +29,9 @@ def second_of(text):
 
 
 def test_the_routes_and_the_command_say_where_devices_are_and_were(api, recorder, settings, env):
-    moves = [*walk("Ward", "Ward", "Hall", "Hall"), position(8, False), position(1, "Lift")]
+    moves = [*walk("Ward", "Ward", "Hall", "Hall"), position(8, NO_FIX), position(1, "Lift")]
     others = [position(0, "Ward", f"tag-{number:02}", floor=number % 2) for number in range(25)]
-    publish(settings, [*moves, *others, position(0, False, ODD_NAME)])
+    publish(settings, [*moves, *others, position(0, NO_FIX, ODD_NAME)])
     recorder.has_read(32)
 
     cart = api.get(f"{SITE}/devices/cart").json()
@@ -144,4 +144,5 @@ def test_a_scan_becomes_an_answer_and_forget_reaches_every_store(
     start_recorder(**fresh).has_read(2)
     assert "has been heard" in refusal("where", name, env=env | fresh)
     assert "is in West" in wayfix("where", "other", env=env | fresh).stdout
-    assert f"the database at {tmp_path}/fresh.sqlite" in wayfix("forget", "other", env=env).stdout
+    assert wayfix("forget", "other", env=env).stdout.startswith("Erased other at default.")
+    eventually(lambda: wayfix("where", "other", env=env | fresh, check=False).returncode)

@@ -85,7 +85,7 @@ def test_only_the_topics_command_creates_topics(env, walks_file):
     assert wayfix("topics", env=env).stdout.count("missing") == 4
     assert "replication factor" in refusal("topics", "--create", "--replicas", 3, env=env).lower()
     for _ in range(2):
-        assert wayfix("topics", "--create", env=env).stdout.count("12 partitions") == 4
+        assert wayfix("topics", "--create", env=env).stdout.count("12 partitions") == 5
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port}" in refusal("serve", "--http-port", port, env=env)

@@ -62,7 +62,7 @@ def test_the_stack_stays_on_loopback_keeps_its_data_and_leaves_no_orphans(
 
     process, env, children = start_stack()
     assert model.version in wayfix("versions", env=env).stdout
-    assert wayfix("topics", env=env).stdout.count("12 partitions") == 4
+    assert wayfix("topics", env=env).stdout.count("12 partitions") == 5
     process.send_signal(signal.SIGKILL)
     eventually(lambda: not any(map(alive, children)))
 

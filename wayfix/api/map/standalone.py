@@ -16,11 +16,8 @@ from stream_app.kafka.topics import require_topics
 from stream_app.ports import is_loopback
 from stream_app.recorder.app import Recorder
 from stream_app.recorder.store.database import Database
-from stream_app.recorder.store.erasure import erase_device
 from stream_app.recorder.store.outages import UNWATCHED_AFTER_MS
-from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry import Fleet, RecorderStatus
-from stream_app.registry.forgotten import ForgottenDevices, digest_of
 from stream_app.settings import Settings
 from wayfix.api.http.serving import HttpServer
 from wayfix.api.map.routes import MapOptions, add_reading_routes
@@ -64,7 +61,6 @@ async def _serving(
             parts = [tasks.create_task(map_routes.warn_of_misplaced_plans())]
             if is_private:
                 parts.append(tasks.create_task(Recorder(settings, is_private=True).run()))
-                parts.append(tasks.create_task(_erase_the_forgotten(settings, database)))
             try:
                 yield address
             finally:
@@ -96,17 +92,3 @@ def _is_being_recorded(settings: Settings) -> bool:
             recorders = Fleet(settings).running(RecorderStatus)
             return any(one.database_id == summary.database_id for one in recorders)
     return True
-
-
-async def _erase_the_forgotten(settings: Settings, database: Database) -> None:
-    """`wayfix forget` cannot find a temporary database, but says in Redis what it has erased."""
-    whereabouts = Whereabouts(database)
-
-    def erase(digests: set[str]) -> None:
-        for site in whereabouts.sites():
-            for device in whereabouts.changes(site, None).devices:
-                if digest_of(device.device_id) in digests:
-                    erase_device(database, device.device_id)
-
-    async for digests in ForgottenDevices(settings).follow():
-        await database.write(erase, digests)

@@ -14,7 +14,7 @@ from schemas.forms.output import OutputFormat
 from stream_app.recorder.history.changes import History, new_device
 from stream_app.recorder.history.reports import read_report
 from stream_app.recorder.history.silence import EVERY_SITE, Outage, Outages
-from tests.recording import START_MS, position, walk
+from tests.recording import NO_FIX, START_MS, position, walk
 
 
 def report_of(fields, arrived_s=None):
@@ -53,7 +53,7 @@ def test_a_move_is_dated_by_its_first_scan_and_says_how_long_the_stay_was():
     [
         walk("Ward", "Hall", "Ward", "Hall", "Ward", "Lift", "Hall", "Ward"),
         walk("Ward", *["Hall"] * 10, "Ward", every_s=0.1),
-        walk("Ward", False, False, False, "Ward"),
+        walk("Ward", NO_FIX, NO_FIX, NO_FIX, "Ward"),
         walk("Ward", "Hall", "Hall", "Ward", zone_confidence=0.5),
         walk("Ward", "Hall", "Ward", every_s=600, zone_confidence=0.7),
     ],
@@ -77,7 +77,7 @@ def test_a_tag_that_reports_seldom_is_believed_at_once():
 
 
 def test_a_minute_without_a_fix_is_leaving_and_keeps_the_last_position():
-    history, device = follow(walk("Ward", *[False] * 4, every_s=20))
+    history, device = follow(walk("Ward", *[NO_FIX] * 4, every_s=20))
     assert events_of(history) == [("entered", "Ward", 0), ("left", "Ward", 20)]
     assert json.loads(device.position)["scan_id"] == "0"
 
@@ -99,15 +99,15 @@ def test_outside_zones_a_still_device_has_one_stay_in_any_unit_and_a_moved_one_t
 
 
 def test_a_late_scan_replaces_only_an_older_position():
-    _, device = follow([position(10), position(30, False), position(5, "Hall")])
+    _, device = follow([position(10), position(30, NO_FIX), position(5, "Hall")])
     assert json.loads(device.position)["scan_id"] == "10"
-    _, device = follow([position(10), position(30, False), position(20, "Hall")])
+    _, device = follow([position(10), position(30, NO_FIX), position(20, "Hall")])
     assert (json.loads(device.position)["scan_id"], device.state.zone) == ("20", "Ward")
 
 
 @given(
     st.lists(
-        st.tuples(st.sampled_from(["A", "B", None, False]), st.sampled_from([1, 2, 70, 9000]))
+        st.tuples(st.sampled_from(["A", "B", None, NO_FIX]), st.sampled_from([1, 2, 70, 9000]))
     ),
     st.randoms(),
 )

@@ -21,7 +21,7 @@ from stream_app.recorder.store.leases import add_outputs, hold
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.recorder.store.recording import Recording
 from stream_app.settings import Settings
-from tests.recording import START_MS, position, walk
+from tests.recording import NO_FIX, START_MS, position, walk
 
 ODD_NAME = "a\0\uffff0'%_/\\ É"
 
@@ -135,7 +135,7 @@ def test_a_forgotten_device_stays_away_until_it_scans_again(store):
         assert not any(b"secret-7" in one.read_bytes() for one in file.parent.iterdir())
     store.arrived_ms = now_ms() + 1000
     assert not store.record(old)
-    assert store.record([position(0, False, "secret-7", time=None)])
+    assert store.record([position(0, NO_FIX, "secret-7", time=None)])
     assert not store.record(old)
     assert store.whereabouts.device("default", "secret-7").position is None
 
