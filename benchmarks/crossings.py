@@ -21,6 +21,7 @@ from benchmarks.common import (
     training_survey,
 )
 from schemas import LabelledScan
+from schemas.times import YEAR_2200_MS
 from stream_app.engine.engine import Engine
 from stream_app.engine.positions import ENCODER
 from stream_app.recorder.history.changes import History, new_device
@@ -91,6 +92,8 @@ def recorded_crossings(positions: Iterable[Fields]) -> Iterator[Crossing]:
         time_ms = round(1000 * datetime.fromisoformat(position["time"]).timestamp())
         report = read_report(ENCODER.encode(position), time_ms)
         history.observe(devices.setdefault(position["device_id"], new_device(report)), report)
+    for device in devices.values():  # Each walk ends in a silence.
+        history.notice_silence(device, YEAR_2200_MS)
     for event in (json.loads(one.json) for one in history.events):
         if event["kind"] in {"entered", "left"} and event["device_id"] in seen:
             time_s = datetime.fromisoformat(event["time"]).timestamp()
@@ -110,6 +113,7 @@ def matched(truth: Iterable[Crossing], events: Iterable[Crossing]) -> Counter[st
             unmatched[one[:3]].remove(near[0])
         counts.update(crossings=1, found=bool(near))
         counts.update(lasting=not one.is_brief, lasting_found=bool(near) and not one.is_brief)
+    counts["false"] = counts["events"] - counts["found"]
     return counts
 
 
@@ -151,27 +155,27 @@ def mall(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
 
 
 def main(
-    seeds: Annotated[int, typer.Option(min=1, help="Simulated sites.")] = 3,
+    seeds: Annotated[int, typer.Option(min=1, help="Simulated sites.")] = 10,
     with_mall: Annotated[bool, typer.Option(help="It takes minutes to train.")] = True,  # noqa: FBT002
 ) -> None:
-    totals = defaultdict(Counter)
+    runs = defaultdict(list)
     calls = [*[(mall, 0)] * with_mall, *((simulated, seed) for seed in range(seeds))]
     for walks in one_core_each(calls):
         for name, (truth, positions) in walks.items():
-            totals[name] += matched(truth, recorded_crossings(positions))
+            runs[name].append(matched(truth, recorded_crossings(positions)))
+
+    def share(counts: list[Counter[str]], part: str, whole: str) -> str:
+        total, each = sum(counts, Counter()), [one[part] / one[whole] for one in counts]
+        return f"{total[part] / total[whole]:.1%} ({min(each):.0%} to {max(each):.0%})"
+
+    shares = ("found", "crossings"), ("lasting_found", "lasting"), ("false", "events")
     rows = [
-        [
-            name,
-            f"{one['crossings']:,}",
-            f"{one['found'] / one['crossings']:.1%}",
-            f"{one['lasting_found'] / one['lasting']:.1%}",
-            f"{1 - one['found'] / one['events']:.1%}",
-        ]
-        for name, one in totals.items()
+        [name, f"{sum(one['crossings'] for one in own):,}", *(share(own, *one) for one in shares)]
+        for name, own in runs.items()
     ]
     print(hardware())
     header = ["Walks", "True events", "Found", f"Found, of visits of {BRIEF_S} s or more", "False"]
-    print_table("Events against true crossings", header, rows)
+    print_table("Events against true crossings, with the range over sites", header, rows)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from time import time_ns
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
+from pydantic import AwareDatetime, Field, PlainSerializer, TypeAdapter, ValidationError
 
 from schemas.scan import Scan
 
@@ -32,6 +32,16 @@ def datetime_of(time_ms: int) -> datetime:
 
 def rfc3339(time_ms: int) -> str:
     return datetime_of(time_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def milliseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1000)
+
+
+Timestamp = Annotated[
+    datetime, PlainSerializer(lambda moment: rfc3339(milliseconds(moment)), when_used="json")
+]
+"""It is written as a position's time is, so that the two compare as text."""
 
 
 def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:

@@ -2,17 +2,19 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime
+from itertools import groupby
 
 from pydantic import BaseModel, ConfigDict
 
-from schemas.times import datetime_of, now_ms
+from schemas.times import Timestamp, datetime_of, now_ms
 from stream_app.errors import NoDatabaseError, ServerError
 from stream_app.kafka.topics import longest_kept_ms
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.erasure import ErasedRows, erase_device
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.settings import Settings
+from stream_app.text import printable, some_of
+from wayfix.answers import local_time
 
 BY_ITS_RECORDER = "A recorder erases it from its own within seconds, or when it next starts."
 
@@ -21,7 +23,7 @@ class Remainder(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     where: str
-    until: datetime | None = None
+    until: Timestamp | None = None
     """At the latest. Null if there is no such time, or it is not known."""
     detail: str
 
@@ -38,6 +40,23 @@ class Forgetting(BaseModel):
     """Labelled scans that no longer name it. They stay in the survey."""
     remains: list[Remainder]
 
+    def describe(self) -> str:
+        counts = f"Stays: {self.stays:,}. Events: {self.events:,}."
+        lines = [
+            f"Erased {self.device_id} at {some_of(self.sites)}. {counts}"
+            if self.sites
+            else f"Nothing of {self.device_id} was found here. Check its id, and its case."
+        ]
+        if self.labels:
+            lines.append(f"Labelled scans that stay in the survey without its id: {self.labels:,}.")
+        lines.append("If it sends more scans, those are recorded. Its earlier ones may remain in:")
+        for detail, places in groupby(self.remains, lambda one: one.detail):
+            for one in places:
+                until = f", until {local_time(one.until)} at the latest" if one.until else ""
+                lines.append(f"- {one.where}{until}")
+            lines.append(f"  {detail}")
+        return "\n".join(map(printable, lines))
+
 
 async def forget(settings: Settings, database: Database, device_id: str) -> Forgetting:
     """Doing it again is safe, and finishes what a failure left."""
@@ -51,14 +70,15 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
     await asyncio.to_thread(ForgottenDevices(settings).add, device_id, erased.until_ms)
     labels = await asyncio.to_thread(_unname_labels, settings, device_id)
     remains += await _in_kafka(settings)
-    copies = "Backups, survey files and the programs that Wayfix has told keep what they have."
+    copies = "backups, your own files, and programs that had its events"
+    remains.append(Remainder(where=copies, detail="Wayfix cannot reach those."))
     return Forgetting(
         device_id=device_id,
         sites=erased.sites,
         stays=erased.stays,
         events=erased.events,
         labels=labels,
-        remains=[*remains, Remainder(where="copies", detail=copies)],
+        remains=remains,
     )
 
 
@@ -78,15 +98,13 @@ async def _in_kafka(settings: Settings) -> list[Remainder]:
     kept_ms: dict[str, int | None] = dict.fromkeys(settings.topics)
     with suppress(ServerError):
         kept_ms = await longest_kept_ms(settings)
-    details = {
-        settings.positions: "Kafka cannot delete single records. Recorders now pass them over.",
-        settings.labels: "They wait for `wayfix retrain`. Forget it again after that.",
-    }
+    for_labels = "Labels wait there for `wayfix retrain`, so forget it again after the next."
+    for_others = "Kafka cannot delete single records. Recorders now pass these over."
     return [
         Remainder(
             where=f"Kafka's topic {topic}",
             until=None if ms is None else datetime_of(now_ms() + ms),
-            detail=details.get(topic, "Kafka cannot delete single records."),
+            detail=for_labels if topic == settings.labels else for_others,
         )
         for topic, ms in kept_ms.items()
     ]

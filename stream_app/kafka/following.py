@@ -25,7 +25,10 @@ class Progress(NamedTuple):
 
 
 class Follower(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: AIOKafkaConsumer, topic: str, count: int) -> None:
+    def __init__(
+        self, consumer: AIOKafkaConsumer, topic: str, count: int, *, is_in_group: bool
+    ) -> None:
+        self.is_in_group = is_in_group
         self.needs_offsets = True
         """Whether partitions have been assigned since the last `resume`."""
         self._consumer, self._topic, self._first_count = consumer, topic, count
@@ -35,7 +38,9 @@ class Follower(ConsumerRebalanceListener):  # type: ignore[misc]
     async def of(cls, settings: Settings, topic: str, group: str | None) -> AsyncIterator[Self]:
         """In no group, it has every partition."""
         count = (await require_topics(settings, topic))[topic]
-        follower = cls(consumer := new_consumer(settings, group), topic, count)
+        follower = cls(
+            consumer := new_consumer(settings, group), topic, count, is_in_group=bool(group)
+        )
         if group:
             consumer.subscribe([topic], listener=follower)
         else:

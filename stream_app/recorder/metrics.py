@@ -19,12 +19,13 @@ from stream_app.settings import Settings
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
 
-POSITIONS = Counter(
+_POSITIONS = Counter(
     "wayfix_recorder_positions",
     "Records read: recorded, ignored as repeated, late or forgotten, or invalid.",
     ["outcome"],
     registry=REGISTRY,
 )
+POSITIONS = {one: _POSITIONS.labels(one) for one in ("recorded", "ignored", "invalid")}
 DELAY = Gauge(
     "wayfix_recorder_delay_seconds",
     "Since the latest time up to which all positions are recorded.",

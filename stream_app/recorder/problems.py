@@ -1,12 +1,17 @@
 """What is wrong with a recorder's parts, for its log and for `wayfix status`."""
 
+import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from stream_app.errors import ServerError
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FIRST_PAUSE_S = 0.5
+"""After a failure. It doubles while they go on."""
 
 
 class Problems:
@@ -28,12 +33,18 @@ class Problems:
             log.warning("%s Retrying.", problem)
         self._by_part[part] = problem
 
-    @contextmanager
-    def noting(self, part: str) -> Iterator[None]:
-        """Notes a server's failure in place of raising it."""
-        try:
-            yield
-        except ServerError as error:
-            self.note(part, str(error))
-        else:
-            self.note(part, None)
+    async def retry(
+        self, part: str, work: Callable[[], Awaitable[T]], longest_pause_s: float = 1
+    ) -> T:
+        """Until no server fails it."""
+        pause_s = FIRST_PAUSE_S
+        while True:
+            try:
+                result = await work()
+            except ServerError as error:
+                self.note(part, str(error))
+            else:
+                self.note(part, None)
+                return result
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, longest_pause_s)

@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.kafka.following import Follower
 from stream_app.recorder.history.silence import EVERY_SITE, Outage, Outages
+from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.outages import UNWATCHED_AFTER_MS, OutageCause, note_check
 from stream_app.registry import ApiStatus, Fleet, Registry, WorkerStatus
 from stream_app.settings import Settings
 
+CHECK_EVERY_S = 1
+"""It bounds how late a silence is noticed."""
 API_MISSED_FOR_MS = 24 * 3600_000
 """An API that stays away longer has been taken out of use."""
 
@@ -25,16 +28,34 @@ class Check(NamedTuple):
 
 
 class Watch:
-    def __init__(self, settings: Settings, database: Database, follower: Follower) -> None:
-        self._database, self._follower = database, follower
+    def __init__(
+        self, settings: Settings, database: Database, follower: Follower, problems: Problems
+    ) -> None:
+        self._database, self._follower, self._problems = database, follower, problems
+        self._away = f"Kafka at {settings.kafka} is out of reach."
+        self._latest: Check | None = None
         self._retention_ms = settings.retention_ms
         self._fleet, self._registry = Fleet(settings), Registry(settings)
         self._api_seen_ms: int | None = None
         self._last_causes: list[tuple[OutageCause, str]] = []
 
+    async def run(self) -> NoReturn:
+        while True:
+            self._latest = await self._problems.retry("watching", self.check)
+            self._problems.note("kafka", self._away if self._latest.ends is None else None)
+            await asyncio.sleep(CHECK_EVERY_S)
+
+    async def latest(self) -> Check:
+        """It waits for a fresh one, since after a pause of the machine the outage must be known."""
+        while not (check := self._latest) or now_ms() - check.time_ms > UNWATCHED_AFTER_MS:
+            if problem := self._problems.of("watching"):
+                raise ServerError(problem)
+            await asyncio.sleep(CHECK_EVERY_S / 10)
+        return check
+
     async def check(self) -> Check:
         """What is wrong at either of two checks is taken to have been wrong between them."""
-        stored = await asyncio.to_thread(self._database.summary)
+        stored = await self._database.read(self._database.summary)
         time_ms, self._api_seen_ms = now_ms(), stored.api_seen_ms
         causes = await asyncio.to_thread(self._fleet_problems, time_ms)
         since_ms, found, ends = stored.checked_ms or 0, [], None

@@ -83,7 +83,6 @@ class RecorderStatus(Heartbeat):
     database: str
     """Its address, with no secret."""
     database_id: str
-    is_ready: bool = False
     delay_s: float = 0
     """Since the latest time up to which it has recorded all positions."""
     problems: list[str] = Field(default_factory=list)

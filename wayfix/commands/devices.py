@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from stream_app.errors import InputError
-from stream_app.text import printable, some_of
 from trainer.commands.help import Section
 from trainer.commands.options import JsonOption, KafkaOption, RedisOption
 
@@ -34,7 +33,7 @@ DeviceArgument = Annotated[
 
 def _moment_ms(text: str) -> int:
     """A time with no offset is local, and one with no date is the last that the clock showed."""
-    from schemas.times import believable_ms
+    from schemas.times import believable_ms, milliseconds
 
     text, now = text.strip(), datetime.now()  # noqa: DTZ005
     with suppress(ValueError, OverflowError):
@@ -46,7 +45,7 @@ def _moment_ms(text: str) -> int:
             moment -= timedelta(days=moment.timestamp() > now.timestamp())
         else:
             moment = datetime.fromisoformat(text)
-        return round(moment.timestamp() * 1000)
+        return milliseconds(moment)
     raise InputError("--at takes a time such as 14:30, '2027-01-15 14:30' or 2027-01-15T13:30Z.")
 
 
@@ -99,23 +98,8 @@ def forget(
 
     from stream_app.recorder.store.database import Database
     from stream_app.settings import Settings
-    from wayfix.answers import local_time
     from wayfix.forgetting import forget as erase
 
     settings = Settings.load(kafka=kafka, redis=redis)
     done = asyncio.run(erase(settings, Database(settings), device))
-    if as_json:
-        typer.echo(done.model_dump_json(indent=2))
-        return
-    lines = [
-        f"Erased {device} at {some_of(done.sites)}. Stays: {done.stays:,}. Events: {done.events:,}."
-        if done.sites
-        else f"Nothing of {device} was found here, so check its id, in which case matters."
-    ]
-    if done.labels:
-        lines.append(f"Labelled scans that stay in the survey without its id: {done.labels:,}.")
-    lines.append("If it sends more scans, those are recorded. Its earlier ones may remain in:")
-    for one in done.remains:
-        until = f", until {local_time(one.until)} at the latest" if one.until else ""
-        lines.append(f"  {one.where}{until}. {one.detail}")
-    typer.echo("\n".join(map(printable, lines)))
+    typer.echo(done.model_dump_json(indent=2) if as_json else done.describe())

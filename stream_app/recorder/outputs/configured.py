@@ -26,6 +26,7 @@ from stream_app.recorder.store.queries import Whereabouts
 from stream_app.settings import Settings
 
 MQTT_CHECK_EVERY_S = 2
+"""Positions are sent unacknowledged, so nothing else would say that the broker is down."""
 Part = Callable[[], Coroutine[Any, Any, object]]
 
 
@@ -76,8 +77,7 @@ class ConfiguredOutputs:
         async def check() -> None:
             while True:
                 await asyncio.sleep(MQTT_CHECK_EVERY_S)
-                with self._problems.noting("broker"):
-                    mqtt.require_connection()
+                self._problems.note("broker", mqtt.problem)
 
         if "home_assistant" not in self._settings.mqtt_publish:
             return [check]

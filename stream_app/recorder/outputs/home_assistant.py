@@ -27,25 +27,23 @@ class HomeAssistant:
         self._states: dict[str, str] = {}
         """As published, by tracker."""
         self._cursors: dict[str, int] = {}
-        self._epoch: object = None
+        self._connection, self._erasures = 0, 0
 
     async def run(self) -> None:
-        self._epoch = None
+        self._connection = 0
         while True:
-            with self._problems.noting(self.name):
-                await self._update()
-            if self._problems.of(self.name):
-                self._epoch = None
+            await self._problems.retry(self.name, self._update)
             await asyncio.sleep(POLL_S)
 
     async def _update(self) -> None:
+        """After a failure or a new connection, it publishes everything again."""
+        former, published, self._connection = self._connection, self._states, 0
         self._mqtt.require_connection()
-        epoch = self._mqtt.connections, await asyncio.to_thread(self._whereabouts.erasures)
-        published = self._states
-        if epoch != self._epoch:
-            is_same_connection = isinstance(self._epoch, tuple) and self._epoch[0] == epoch[0]
-            published = published if is_same_connection else {}
-            self._states, self._cursors, self._epoch = {}, {}, epoch
+        erasures = await asyncio.to_thread(self._whereabouts.erasures)
+        if former != (connection := self._mqtt.connections):
+            published, self._states, self._cursors = {}, {}, {}
+        elif erasures != self._erasures:  # Only reading them all shows which have gone.
+            self._states, self._cursors = {}, {}
         messages = []
         for site, device in await asyncio.to_thread(self._changed):
             tracker, state = self._tracker_of(site, device), _state_of(device)
@@ -59,6 +57,7 @@ class HomeAssistant:
                 messages += [(_config_topic(tracker), ""), (topic, "")]
                 self._mqtt.retained.discard(topic)
         await self._mqtt.publish(messages, retain=True)
+        self._connection, self._erasures = connection, erasures
 
     def _changed(self) -> list[tuple[str, DeviceRow]]:
         changed = []

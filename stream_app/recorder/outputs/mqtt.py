@@ -53,9 +53,13 @@ class MqttPublisher:
         finally:
             self._client.disconnect()
 
+    @property
+    def problem(self) -> str | None:
+        return None if self._client.is_connected() else str(self._error(self._cause))
+
     def require_connection(self) -> None:
-        if not self._client.is_connected():
-            raise self._error(self._cause)
+        if problem := self.problem:
+            raise ServerError(problem)
 
     async def send(self, events: Sequence[StoredEvent]) -> None:
         await self.publish([(self._topic("events", e.site, e.device_id), e.event) for e in events])
@@ -69,10 +73,10 @@ class MqttPublisher:
                 self._client.publish(topic, payload, qos=1, retain=retain)
                 for topic, payload in messages[start : start + MOST_UNACKNOWLEDGED]
             ]:
-                while sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS or not sent.is_published():
+                if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
+                    raise self._error("it closed the connection")
+                while not sent.is_published():
                     self.require_connection()
-                    if sent.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
-                        raise self._error("it closed the connection")
                     await asyncio.sleep(ACK_POLL_S)
             if self._refusal:
                 raise self._error(f"it refuses messages ({self._refusal})")

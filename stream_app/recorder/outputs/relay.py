@@ -14,7 +14,7 @@ from stream_app.recorder.store.queries import StoredEvent, Whereabouts
 POLL_S = 0.5
 """Between looks for other recorders' events."""
 LONGEST_PAUSE_S = 30
-"""Between tries. The pause doubles from half a second."""
+"""Between tries."""
 
 
 class EventOutput(Protocol):
@@ -28,7 +28,7 @@ class EventOutput(Protocol):
 class Relay:
     def __init__(self, output: EventOutput, database: Database, problems: Problems) -> None:
         self.may_have_events = asyncio.Event()
-        self._output, self._problems = output, problems
+        self._output, self._problems, self._read = output, problems, database.read
         self._lease, self._whereabouts = Lease(database, output.name), Whereabouts(database)
         self._undelivered = metrics.UNDELIVERED_EVENTS.labels(output.name)
 
@@ -36,25 +36,22 @@ class Relay:
         await self._lease.run(self._deliver)
 
     async def _deliver(self) -> None:
-        name, pause_s = self._output.name, 0.0
         try:
             while True:
-                with self._problems.noting(name):
-                    await self._deliver_next()
-                has_failed = self._problems.of(name)
-                pause_s = min(2 * pause_s or POLL_S, LONGEST_PAUSE_S) if has_failed else 0
-                await asyncio.sleep(pause_s)
+                await self._problems.retry(self._output.name, self._deliver_next, LONGEST_PAUSE_S)
         finally:
             self._undelivered.set(0)
+            self._problems.note(self._output.name, None)
 
     async def _deliver_next(self) -> None:
         """They are read afresh for each try, so that a forgotten device's are not sent."""
         lease, size = self._lease, self._output.events_at_once
         self.may_have_events.clear()
-        waiting = await asyncio.to_thread(self._whereabouts.last_event) - lease.last_event
+        waiting = await self._read(self._whereabouts.last_event) - lease.last_event
         self._undelivered.set(waiting)
-        read = self._whereabouts.events
-        events = await asyncio.to_thread(read, lease.last_event, size) if waiting else []
+        events = (
+            await self._read(self._whereabouts.events, lease.last_event, size) if waiting else []
+        )
         if events:
             await self._output.send(events)
             lease.last_event = events[-1].number

@@ -1,13 +1,12 @@
 """The record of times when Wayfix was not working, and what is not working now."""
 
 from collections.abc import Collection
-from datetime import datetime
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 
-from schemas.times import datetime_of, now_ms
+from schemas.times import Timestamp, datetime_of, now_ms
 from stream_app.recorder.history.silence import EVERY_SITE, Outage, Outages
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.tables import outages, partitions, summary
@@ -37,7 +36,7 @@ class Interruption(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     cause: OutageCause
-    since: datetime | None
+    since: Timestamp | None
     """Null if it has never worked."""
     detail: str
 

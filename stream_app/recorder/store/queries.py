@@ -1,7 +1,6 @@
 """Where is it, and where was it. Each question reads a few rows by an index."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, SkipValidation
@@ -9,7 +8,7 @@ from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Row, Select, func, select
 
 from schemas import Position
-from schemas.times import datetime_of, now_ms
+from schemas.times import Timestamp, datetime_of, now_ms
 from stream_app.recorder.store import outages
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.tables import devices, events, searchable, stays
@@ -29,9 +28,9 @@ class DeviceAnswer(BaseModel):
     """Its latest located one, by the scan's own time."""
     zone: str | None
     """That of its stay, which changes a moment after the position's, once that is confirmed."""
-    since: datetime | None
+    since: Timestamp | None
     """The start of its stay. Null if it is getting no fix."""
-    last_heard: datetime
+    last_heard: Timestamp
     """The time of its latest scan, with a fix or not."""
     silent: bool
 
@@ -43,8 +42,8 @@ class Stay(BaseModel):
     """Null for a stay at a spot."""
     building: str | None
     floor: int | None
-    since: datetime
-    until: datetime | None
+    since: Timestamp
+    until: Timestamp | None
     """Null while it lasts."""
     position: StoredPosition
     """From a minute in, or its first."""

@@ -1,3 +1,5 @@
+import asyncio
+
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
@@ -12,7 +14,7 @@ def retentions(*options, env):
 
 def test_every_topic_gets_a_stated_retention(env):
     kept = retentions("--create", "--retention-days", 2, env=env)
-    assert kept == ["kept for 2 days"] * 3 + ["kept until gathered"]
+    assert kept == ["kept for 2 days"] * 4 + ["kept until gathered"]
 
 
 async def test_labels_that_had_the_brokers_retention_stop_expiring_and_nothing_else_changes(
@@ -25,9 +27,12 @@ async def test_labels_that_had_the_brokers_retention_stop_expiring_and_nothing_e
                 NewTopic(settings.scans, 1, 1, topic_configs={"retention.ms": "86400000"}),
             ]
         )
+        # A broker learns of a topic a moment after the controller has made it.
+        while not {settings.labels, settings.scans} <= set(await admin.list_topics()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
     assert retentions("--create", env=env) == [
         "kept for 1 day",
-        *["kept for 7 days"] * 2,
+        *["kept for 7 days"] * 3,
         "kept until gathered",
     ]
     async with admin_client(settings) as admin:

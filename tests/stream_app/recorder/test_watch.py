@@ -9,6 +9,7 @@ import pytest
 from benchmarks.faults.servers import signal_to
 from schemas.times import now_ms, rfc3339
 from stream_app.kafka.following import Follower
+from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.outages import interruptions, note_check
 from stream_app.recorder.watch import Watch
@@ -28,7 +29,7 @@ def database(settings, sqlite_url):
 @pytest.fixture
 async def watch(settings, database, stream):  # noqa: ARG001 - The stream makes the topics.
     async with Follower.of(settings, settings.positions, None) as follower:
-        yield Watch(settings, database, follower)
+        yield Watch(settings, database, follower, Problems())
 
 
 async def test_it_names_workers_and_apis_that_have_stopped(

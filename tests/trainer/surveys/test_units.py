@@ -79,6 +79,7 @@ def test_a_survey_in_feet_is_answered_in_feet_and_measured_in_metres(table, tmp_
     assert results[0].mean_error * 0.3048 == pytest.approx(results[0].mean_error_m)
 
     positions = json_lines(wayfix("locate", tmp_path / "model", feet).stdout)
+    assert {one["metres_per_unit"] for one in positions} == {0.3048}
     assert np.mean([one["x"] for one in positions]) == pytest.approx(
         read_survey(feet).xy[:, 0].mean(), rel=0.1
     )

@@ -13,7 +13,7 @@ from benchmarks.faults.servers import signal_to
 from stream_app.ports import free_port
 from tests.support import eventually, json_lines, wayfix
 from wayfix.api import server
-from wayfix.api.http import connections
+from wayfix.api.http import connections, serving
 from wayfix.api.payloads import MAX_PAYLOAD_BYTES
 
 SCAN = {"device_id": "cart", "wifi": {}}
@@ -52,11 +52,11 @@ def test_connections_headers_and_bodies_under_way_are_limited(start_api):
 @pytest.mark.parametrize("sent", [b"", HEAD, HEAD + b"Content-Length: 9\r\n\r\n{"])
 async def test_a_request_that_never_arrives_loses_its_connection(sent, settings, monkeypatch):
     monkeypatch.setattr(connections, "ARRIVAL_TIMEOUT_S", 0.1)
-    monkeypatch.setattr(server, "SWEEP_EVERY_S", 0.1)
+    monkeypatch.setattr(serving, "SWEEP_EVERY_S", 0.1)
     monkeypatch.setattr(server, "collect_garbage_rarely", lambda: None)
     port = free_port(0, "a test")
     api = server.Api(settings.model_copy(update={"api_port": port}))
-    serving = asyncio.create_task(api.serve())
+    running = asyncio.create_task(api.serve())
     await asyncio.sleep(0)
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(sent)
@@ -64,7 +64,7 @@ async def test_a_request_that_never_arrives_loses_its_connection(sent, settings,
         assert await asyncio.wait_for(reader.read(), 30) == b""
     writer.close()
     signal.raise_signal(signal.SIGTERM)
-    await serving
+    await running
 
 
 def test_while_kafka_is_away_scans_are_refused_and_not_held(start_api, stack):

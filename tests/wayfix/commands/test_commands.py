@@ -82,7 +82,7 @@ def test_publish_promote_and_roll_back(env, model, model_folder, registry, tmp_p
 def test_only_the_topics_command_creates_topics(env, walks_file):
     assert "wayfix topics --create" in refusal("serve", env=env)
     assert "wayfix topics --create" in refusal("replay", walks_file, env=env)
-    assert wayfix("topics", env=env).stdout.count("missing") == 4
+    assert wayfix("topics", env=env).stdout.count("missing") == 5
     assert "replication factor" in refusal("topics", "--create", "--replicas", 3, env=env).lower()
     for _ in range(2):
         assert wayfix("topics", "--create", env=env).stdout.count("12 partitions") == 5

@@ -34,7 +34,16 @@ def test_a_missing_server_or_topic_is_named_with_its_cure_and_no_secret(env):
 
 
 async def test_it_follows_an_installation_from_empty_to_well(
-    stream, env, registry, start_worker, start_api, go_live, model, paper_model, scan
+    stream,
+    env,
+    registry,
+    start_worker,
+    start_api,
+    start_recorder,
+    go_live,
+    model,
+    paper_model,
+    scan,
 ):
     assert "wayfix publish" in problems(env)
     go_live(model)
@@ -45,7 +54,9 @@ async def test_it_follows_an_installation_from_empty_to_well(
     found = status(env)
     assert (found["kafka"]["lag"], found["kafka"]["waited_s"] > 1e6) == (150, True)
     assert "No worker is running" in found["problems"][0]
+    assert "No recorder is running" in found["warnings"][0]
 
+    start_recorder()
     start_worker(WAYFIX_SITES="default")
     await stream.expect(positions=150)
     eventually(

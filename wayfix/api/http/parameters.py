@@ -1,7 +1,6 @@
 """Reading a request's path and query into a model."""
 
 import re
-from datetime import datetime
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
@@ -18,10 +17,6 @@ def _restore_plus(text: object) -> object:
 
 
 Moment = Annotated[AwareDatetime, BeforeValidator(_restore_plus)]
-
-
-def milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
 
 
 class Parameters(BaseModel):

@@ -2,7 +2,6 @@
 
 import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from datetime import datetime
 from http import HTTPStatus
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from schemas.scan import MAX_FLOOR, Name, Text
-from schemas.times import YEAR_2200_MS
+from schemas.times import YEAR_2200_MS, Timestamp, milliseconds
 from stream_app.errors import ModelError, ServerError
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.outages import Interruption
@@ -19,7 +18,7 @@ from stream_app.registry import Registry
 from stream_app.settings import Settings
 from stream_app.text import known_sites
 from wayfix.api.http.errors import RequestError
-from wayfix.api.http.parameters import Moment, OfSite, Parameters, milliseconds
+from wayfix.api.http.parameters import Moment, OfSite, Parameters
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.tokens import TokenScope
 from wayfix.forgetting import Forgetting, forget
@@ -66,7 +65,7 @@ class StayPage(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     stays: list[Stay]
-    next: datetime | None
+    next: Timestamp | None
     """Pass it as `since` for the next page. It is null on the last."""
 
 

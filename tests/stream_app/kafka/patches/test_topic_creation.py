@@ -20,4 +20,4 @@ async def test_no_client_brings_a_deleted_topic_back(strict):
         with pytest.raises(ServerError, match="has no topic"):
             await require_topics(strict, strict.scans)
         await asyncio.sleep(1)
-        assert [*(await partition_counts(strict)).values()] == [0, 0, 2, 2]
+        assert [*(await partition_counts(strict)).values()] == [0, 0, 2, 2, 2]

@@ -9,10 +9,12 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from schemas import DeadLetter
+from schemas.times import now_ms
 from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.clients import connection
 from stream_app.ports import free_port
 from stream_app.registry import Registry
+from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.settings import Settings
 from tests.streaming import PARTITIONS
 from tests.support import is_alone, json_lines, make_live, resealed, same_place, wayfix
@@ -267,6 +269,11 @@ async def test_tracks_outlast_a_swap_and_a_rebalance_unless_their_partition_has_
     second.process.terminate()
     await worker.until(assignments(3))
     assert await tracked_partitions() == stayed
+
+    ForgottenDevices(stream.settings).add("1", now_ms())
+    while len(tracked := await tracked_partitions()) == PARTITIONS:  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
+    assert tracked == {"0", "2", "3"}
 
 
 async def test_a_compacted_topic_is_answered_and_committed_to_its_end(
