@@ -109,9 +109,14 @@ async def test_nothing_is_committed_that_kafka_refused(
 ):
     async def limit_positions_to(size):
         limit = {"max.message.bytes": str(size)}
-        await stream.admin.alter_configs(
-            [ConfigResource(ConfigResourceType.TOPIC, settings.positions, limit)]
-        )
+        topics = [ConfigResource(ConfigResourceType.TOPIC, settings.positions, limit)]
+        await stream.admin.alter_configs(topics)
+        while True:  # A broker learns of it a moment after the controller.
+            (response,) = await stream.admin.describe_configs(topics)
+            (entry,) = response.to_object()["resources"][0]["config_entries"]
+            if entry["config_value"] == str(size):
+                return
+            await asyncio.sleep(0.05)
 
     go_live(model)
     await limit_positions_to(100)
