@@ -87,8 +87,10 @@ def _is_being_recorded(settings: Settings) -> bool:
             return False
     if now_ms() - (summary.checked_ms or 0) > UNWATCHED_AFTER_MS:
         return False
-    if settings.database is None:  # The default file may be that of other servers.
-        with suppress(ServerError):
-            recorders = Fleet(settings).running(RecorderStatus)
-            return any(one.database_id == summary.database_id for one in recorders)
-    return True
+    if settings.database:
+        return True
+    # The default file may belong to other servers than these, so Redis must know its recorder.
+    with suppress(ServerError):
+        recorders = Fleet(settings).running(RecorderStatus)
+        return any(one.database_id == summary.database_id for one in recorders)
+    return False

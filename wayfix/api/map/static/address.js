@@ -8,7 +8,12 @@ import { isoDate, parseDate } from "./times.js";
 /** Between writes: Safari allows 100 in 30 s. */
 const WRITE_EVERY_MS = 400;
 
+/** The address as it was last read or written. */
+let known = null;
+let timer = null;
+
 export function readAddress(state) {
+  known = location.href;
   const given = new URLSearchParams(location.hash.slice(1));
   const [x, y, scale] = (given.get("view") ?? "").split(",").map(Number);
   const place = Number.isFinite(x + y + scale) ? { x, y, scale } : null;
@@ -43,13 +48,13 @@ function fragmentOf(state) {
   return `${fragment}`.replaceAll("%2C", ",");
 }
 
-let timer = null;
-
 /** At once, unless it has just been written. */
 export function writeAddress(state) {
   const address = Object.assign(new URL(location), { hash: fragmentOf(state) });
-  if (timer !== null || address.href === location.href) return;
+  // One that the user has just entered is about to be read.
+  if (timer !== null || location.href !== known || address.href === known) return;
   history.replaceState(null, "", address);
+  known = location.href;
   timer = setTimeout(() => {
     timer = null;
     writeAddress(state);

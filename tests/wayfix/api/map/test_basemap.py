@@ -1,0 +1,87 @@
+"""The shapes under the devices, and the plans that go with them."""
+
+import json
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from stream_app.engine.engine import Engine
+from stream_app.engine.model.files import TRAINING_RECORD, Model
+from stream_app.errors import InputError, ServerError
+from stream_app.registry import Registry
+from tests.support import make_live
+from tests.wayfix.api.map.sites import WALL_X, with_rooms
+from wayfix.api.map import basemaps
+from wayfix.api.map.areas import surveyed_area, zone_areas
+from wayfix.api.map.basemap import Basemap
+from wayfix.api.map.plans import FloorPlan
+
+
+@pytest.mark.parametrize("name", ["model", "paper_model"])
+def test_its_spots_are_the_engines_and_lie_in_its_area(name, request):
+    model = request.getfixturevalue(name)
+    places = Engine(model, "cpu", "exact").places
+    xy = model.manifest.frame.from_metres(places.xy.numpy())
+    floors = Basemap.of(model).floors
+    assert [floor.cell for floor in floors] == model.manifest.cells
+    for number, floor in enumerate(floors):
+        assert {*floor.places} == {*map(tuple, xy[places.cell.numpy() == number].tolist())}
+        assert shapely.Polygon(*floor.area).contains(shapely.multipoints(floor.places))
+
+
+def test_a_zone_has_its_outline_or_else_the_ground_nearest_to_its_labels(paper_model):
+    model, ell = with_rooms(paper_model), shapely.box(0, 0, 16, 20) - shapely.box(2, 2, 16, 20)
+    outline = {"zone": "West", "floor": 1, "geometry": ell.__geo_interface__}
+    record = {TRAINING_RECORD: json.dumps({"outlines": [outline]}).encode()}
+    model = Model.pack(model.manifest, model.access_points(), model.arrays(), record)
+    ground, first = (
+        {one.name: one for one in floor.zones} for floor in Basemap.of(model).floors[:2]
+    )
+    assert [one.is_outlined for one in (ground["West"], first["East"], first["West"])] == [0, 0, 1]
+    assert shapely.Polygon(*ground["West"].rings).bounds[2] == pytest.approx(WALL_X, abs=1.3)
+    x, bottom, top = first["West"].label
+    assert ell.covers(shapely.LineString([(x, bottom), (x, top)]))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_few_spots_in_a_line_still_make_zones(count):
+    spots, names = np.array([[3 * n, 0] for n in range(count)], np.float32), [*"abcde"[:count]]
+    shapes = zone_areas(spots, names, surveyed_area(spots), names)
+    assert all(shapes[name].contains(shapely.Point(spots[at])) for at, name in enumerate(names))
+
+
+async def test_the_last_basemap_stays_while_redis_is_away(settings, paper_model, monkeypatch):
+    monkeypatch.setattr(basemaps, "REFRESH_S", 0)
+    monkeypatch.setattr(basemaps, "PATIENCE_S", 30)
+    make_live(registry := Registry(settings), "default", paper_model)
+    kept = basemaps.Basemaps(registry, {})
+    drawn, _ = await kept.of("default")
+    assert len(drawn.floors) == 4
+    assert await kept.of("other") == (Basemap(), None)
+
+    def away(*_):
+        raise ServerError("Cannot use Redis.")
+
+    monkeypatch.setattr(registry, "_redis", away)
+    assert await kept.of("default") == (drawn, None)
+    assert await kept.of("other") == (Basemap(), "Redis is out of reach.")
+
+
+def test_a_plan_needs_its_edges_and_a_whole_image_and_should_lie_on_its_floor(
+    tmp_path, paper_model
+):
+    Image.effect_noise((64, 64), 50).save(whole := tmp_path / "whole.png")
+    (tmp_path / "cut.png").write_bytes(whole.read_bytes()[:500])
+    (tmp_path / "text.jpg").write_text("Not found")
+    (tmp_path / "bare.svg").write_text("<svg></svg>")
+    for name in "cut.png", "text.jpg", "bare.svg":
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            FloorPlan.parse(f"0={tmp_path / name}@0,0,32,20")
+    for edges in "", "@0,0,32", "@32,0,0,20", "@-inf,0,32,20":
+        with pytest.raises(InputError, match="LEFT,BOTTOM,RIGHT,TOP"):
+            FloorPlan.parse(f"0={whole}{edges}")
+    basemap = Basemap.of(paper_model)
+    assert FloorPlan.parse(f"A:0={whole}@0,0,32,20").problem_on(basemap) is None
+    assert "outside its floor" in FloorPlan.parse(f"B:0={whole}@0,0,32,20").problem_on(basemap)
