@@ -9,6 +9,8 @@ require_own_packages()
 
 from schemas import (  # noqa: E402
     DeadLetter,
+    Event,
+    EventKind,
     Invalid,
     InvalidReason,
     Label,
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DeadLetter",
+    "Event",
+    "EventKind",
     "Invalid",
     "InvalidReason",
     "Label",

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NoReturn
 
 from schemas.times import now_ms
+from stream_app.cancellation import raise_if_cancelled
 from stream_app.engine.runtime.memory import collect_garbage_rarely
 from stream_app.errors import ServerError, WayfixError
 from stream_app.kafka.following import Follower
@@ -52,9 +53,12 @@ class Recorder:
             async with AsyncExitStack() as cleanup:
                 cleanup.callback(self.database.close)
                 parts = await self._open(cleanup)
+                raise_if_cancelled()
                 async with asyncio.TaskGroup() as tasks:
-                    for part in parts:
-                        tasks.create_task(part())
+                    running = [tasks.create_task(part()) for part in parts]
+                    # The group would go on without a part that a library had cancelled.
+                    await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                    raise ServerError("A part of the recorder has stopped.")
         except* WayfixError as errors:
             raise _first_of(errors) from None
 

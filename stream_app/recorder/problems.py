@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from stream_app.cancellation import raise_if_cancelled
 from stream_app.errors import ServerError
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Problems:
         """Until no server fails it."""
         pause_s = FIRST_PAUSE_S
         while True:
+            raise_if_cancelled()
             try:
                 result = await work()
             except ServerError as error:

@@ -42,7 +42,7 @@ class Watch:
     async def run(self) -> NoReturn:
         while True:
             self._latest = await self._problems.retry("watching", self.check)
-            self._problems.note("kafka", self._away if self._latest.ends is None else None)
+            self._problems.note("positions", self._away if self._latest.ends is None else None)
             await asyncio.sleep(CHECK_EVERY_S)
 
     async def latest(self) -> Check:
@@ -59,12 +59,15 @@ class Watch:
         time_ms, self._api_seen_ms = now_ms(), stored.api_seen_ms
         causes = await asyncio.to_thread(self._fleet_problems, time_ms)
         since_ms, found, ends = stored.checked_ms or 0, [], None
+        asked_ms = now_ms()
         try:
             ends = await self._follower.ends()
             if time_ms - since_ms > UNWATCHED_AFTER_MS:
                 gaps = self._gaps(since_ms, time_ms)
                 found, since_ms = [(OutageCause.RECORDER, gap) async for gap in gaps], time_ms
         except ServerError:
+            if ends is None and now_ms() - asked_ms > UNWATCHED_AFTER_MS:  # We were the one paused.
+                return await self.check()
             causes.append((OutageCause.KAFKA, EVERY_SITE))
         until_ms = now_ms()
         since_ms = min(since_ms or time_ms, until_ms)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from stream_app.cancellation import raise_if_cancelled
 from stream_app.errors import ServerError
 from stream_app.kafka.clients import Sender
 from stream_app.kafka.diagnosis import kafka_errors
@@ -73,11 +74,13 @@ class Publisher:
                 async with kafka_errors(settings), Sender.connected(settings) as sender:
                     first_connection.cancel()
                     while True:
+                        raise_if_cancelled()
                         self._become_available()
                         await self._write_next(sender)
             except ServerError as error:
                 first_connection.cancel()
                 self._become_unavailable(str(error))
+            raise_if_cancelled()
             await asyncio.sleep(RETRY_S)
 
     async def _write_next(self, sender: Sender) -> None:

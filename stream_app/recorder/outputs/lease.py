@@ -32,7 +32,8 @@ class Lease:
                     await self._while_held(work)
                 finally:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._hold(0, self.last_event), RELEASE_TIMEOUT_S)
+                        async with asyncio.timeout(RELEASE_TIMEOUT_S):
+                            await self._hold(0, self.last_event)
             await asyncio.sleep(RENEW_EVERY_S)
 
     async def _while_held(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:

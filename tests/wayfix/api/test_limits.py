@@ -10,9 +10,11 @@ import psutil
 import pytest
 
 from benchmarks.faults.servers import signal_to
+from stream_app.errors import ServerError
 from stream_app.ports import free_port
+from stream_app.settings import Settings
 from tests.support import eventually, json_lines, wayfix
-from wayfix.api import server
+from wayfix.api import publisher, server
 from wayfix.api.http import connections, serving
 from wayfix.api.payloads import MAX_PAYLOAD_BYTES
 
@@ -106,3 +108,17 @@ def test_a_kafka_that_says_nothing_from_the_start_holds_no_request_for_long(star
         api = start_api("/healthz", WAYFIX_KAFKA=f"127.0.0.1:{silent.getsockname()[1]}")
         assert api.post("/v1/scans", SCAN).status_code == 503
         assert "has not answered for 5 s" in api.log.read_text()
+
+
+async def test_a_publisher_that_is_reconnecting_ends_when_it_is_cancelled(monkeypatch):
+    async def drops_a_cancellation(*_):
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        raise ServerError("Kafka is away.")
+
+    monkeypatch.setattr(publisher, "require_topics", drops_a_cancellation)
+    running = asyncio.create_task(publisher.Publisher(Settings(), []).run())
+    await asyncio.sleep(0)
+    running.cancel()
+    await asyncio.wait([running], timeout=30)
+    assert running.cancelled()
