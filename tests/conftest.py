@@ -53,6 +53,8 @@ LONG_FILES = [
     "wayfix/api/test_intake_faults.py",
     "wayfix/api/test_mqtt.py",
     "deploy/test_deploy.py",
+    "wayfix/api/map/test_page.py",
+    "wayfix/api/map/test_outages.py",
     "stream_app/recorder/test_app.py",
     "stream_app/recorder/history/test_changes.py",
 ]
