@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -73,11 +74,22 @@ def errands(site: SimulatedSite, rng: np.random.Generator, devices: int) -> Iter
 
 
 def true_crossings(scans: Sequence[Fields], size_m: float) -> Iterator[Crossing]:
-    for device, own in groupby(scans, lambda scan: scan["device_id"]):
-        visits = [
-            (zone, next(part)["time"])
-            for zone, part in groupby(own, lambda scan: zone_of(scan["label"], size_m))
-        ]
+    return changes((one["device_id"], zone_of(one["label"], size_m), one["time"]) for one in scans)
+
+
+def undebounced_crossings(positions: Iterable[Fields]) -> Iterator[Crossing]:
+    """Every change in the positions' zone, to show what debouncing costs and gains."""
+    return changes(
+        (one["device_id"], one["zone"], datetime.fromisoformat(one["time"]).timestamp())
+        for one in positions
+        if one.get("zone")
+    )
+
+
+def changes(rows: Iterable[tuple[str, str, float]]) -> Iterator[Crossing]:
+    """Each row has a device, a zone and a time."""
+    for device, own in groupby(rows, itemgetter(0)):
+        visits = [(zone, next(part)[2]) for zone, part in groupby(own, itemgetter(1))]
         lengths_s = np.diff([time_s for _, time_s in visits], append=np.inf)
         for number in range(1, len(visits)):
             (before, _), (zone, time_s) = visits[number - 1 : number + 1]
@@ -163,6 +175,7 @@ def main(
     for walks in one_core_each(calls):
         for name, (truth, positions) in walks.items():
             runs[name].append(matched(truth, recorded_crossings(positions)))
+            runs[f"{name}, undebounced"].append(matched(truth, undebounced_crossings(positions)))
 
     def share(counts: list[Counter[str]], part: str, whole: str) -> str:
         total, each = sum(counts, Counter()), [one[part] / one[whole] for one in counts]

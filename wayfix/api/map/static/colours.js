@@ -10,15 +10,20 @@ export function colour(name) {
   return known.get(name);
 }
 
-/** The golden angle, so that names that differ by one digit get hues far apart. */
+/** The golden angle, so that any few zones in a row get hues far apart. */
 const HUE_STEP_DEGREES = 137.5;
+let zoneNumbers = new Map();
+
+export function numberZones(names) {
+  zoneNumbers = new Map(names.map((name, number) => [name, number]));
+}
 
 /** `strength` is wash, marked or solid. A stay at a spot has no zone, and is grey. */
 export function zoneColour(name, strength) {
   if (name == null) return colour("wall");
-  let hash = 0;
-  for (const letter of name) hash = (hash * 31 + letter.codePointAt(0)) % 9973;
-  return `oklch(${colour(`zone-${strength}`)} ${(hash * HUE_STEP_DEGREES) % 360})`;
+  // An old stay may be in a zone that the live version lacks.
+  if (!zoneNumbers.has(name)) zoneNumbers.set(name, zoneNumbers.size);
+  return `oklch(${colour(`zone-${strength}`)} ${(zoneNumbers.get(name) * HUE_STEP_DEGREES) % 360})`;
 }
 
 export function onThemeChange(listener) {

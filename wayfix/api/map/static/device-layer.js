@@ -12,6 +12,9 @@ const DOT_RADIUS_PX = 5;
 const CHOSEN_RADIUS_PX = 8;
 /** Devices that a search does not match are this faint. */
 const UNMATCHED_OPACITY = 0.22;
+/** Of a circle's inside. Its edge is four times as strong. */
+const RADIUS_OPACITY = 0.04;
+const CHOSEN_RADIUS_OPACITY = 0.12;
 /** From the bottom up. */
 const STATES = ["silent", "old", "recent"];
 
@@ -36,10 +39,10 @@ export function drawDevices(pen, view, matched, unmatched, mayHaveRadii) {
   drawDots(pen, view, unmatched);
   pen.globalAlpha = 1;
   if (matched.length <= MOST_WITH_TRAILS) {
-    for (const mark of matched.filter(({ state }) => state === "recent")) {
-      if (hasRadii) drawRadius(pen, view, mark, mark.device.radius);
-      drawTrail(pen, view, mark, colour("recent"));
-    }
+    const recent = matched.filter(({ state }) => state === "recent");
+    const circles = recent.map(({ x, y, device }) => [x, y, device.radius]);
+    if (hasRadii) drawRadii(pen, view, circles, colour("recent"), RADIUS_OPACITY);
+    for (const mark of recent) drawTrail(pen, view, mark, colour("recent"));
   }
   drawDots(pen, view, matched);
 }
@@ -47,7 +50,7 @@ export function drawDevices(pen, view, matched, unmatched, mayHaveRadii) {
 /** The chosen device, or with no `device` the place of one of its stays. */
 export function drawChosen(pen, view, mark, radius) {
   const { x, y, state, device } = mark;
-  drawRadius(pen, view, mark, radius, true);
+  drawRadii(pen, view, [[x, y, radius]], colour("chosen"), CHOSEN_RADIUS_OPACITY);
   if (device) drawTrail(pen, view, mark, colour("chosen"));
   disc(pen, x, y, CHOSEN_RADIUS_PX + 2, colour("floor"));
   disc(pen, x, y, CHOSEN_RADIUS_PX, colour("chosen"));
@@ -78,14 +81,18 @@ function drawCrowd(pen, view, marks) {
   }
 }
 
-function drawRadius(pen, view, { x, y }, metres, isChosen = false) {
-  const fill = colour(isChosen ? "chosen" : "recent");
-  pen.globalAlpha = isChosen ? 0.13 : 0.05;
-  disc(pen, x, y, Math.max(0, (metres ?? 0) * view.scale), fill);
-  if (isChosen) {
-    Object.assign(pen, { globalAlpha: 0.5, strokeStyle: fill, lineWidth: 1 });
-    pen.stroke();
+/** As one shape, so that where circles overlap the floor is no darker. */
+function drawRadii(pen, view, circles, style, opacity) {
+  pen.beginPath();
+  for (const [x, y, metres] of circles) {
+    const radius = Math.max(0, (metres ?? 0) * view.scale);
+    pen.moveTo(x + radius, y);
+    pen.arc(x, y, radius, 0, 2 * Math.PI);
   }
+  Object.assign(pen, { fillStyle: style, strokeStyle: style, lineWidth: 1, globalAlpha: opacity });
+  pen.fill();
+  pen.globalAlpha = 4 * opacity;
+  pen.stroke();
   pen.globalAlpha = 1;
 }
 

@@ -1,6 +1,7 @@
 // The site's floors, with the zones and plans of its live version.
 
 import { get, getJson } from "./client.js";
+import { numberZones } from "./colours.js";
 import { compare, floorKey, floorName, sortKey } from "./names.js";
 
 /** After a failure to fetch the floors, which is costly to repeat on every poll. */
@@ -72,6 +73,7 @@ export class Site {
 
   #take({ metres_per_unit: metresPerUnit, zones: zoneNames, plans, floors }, onChange) {
     Object.assign(this, { metresPerUnit, zoneNames, plans });
+    numberZones(zoneNames);
     this.floors = new Map(floors.map((one) => new Floor(one, plans)).map((one) => [one.key, one]));
     plans.forEach((plan, number) => loadPlan(plan, number).then(onChange));
   }
