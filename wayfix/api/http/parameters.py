@@ -13,7 +13,7 @@ from wayfix.api.http.errors import RequestError
 
 def _restore_plus(text: object) -> object:
     """In a query, the + of an offset reads as a space unless it was escaped."""
-    return re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)|(?<=\.\d{3}) |(?<=\.\d{6}) ", "+", str(text))
+    return re.sub(r"(?<=[:.])(\d+) (?=\d\d:?\d\d$)", r"\1+", str(text))
 
 
 Moment = Annotated[AwareDatetime, BeforeValidator(_restore_plus)]
