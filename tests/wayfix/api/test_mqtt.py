@@ -12,7 +12,7 @@ from stream_app.errors import InputError
 from stream_app.settings import Settings
 from tests.schemas.forms.test_uplinks import HEARD, chirpstack, listed
 from tests.support import eventually, wayfix
-from wayfix.api.mqtt.client import Broker
+from wayfix.api.mqtt.client import ScansSession
 from wayfix.stack.programs import from_conda_forge
 
 
@@ -156,5 +156,5 @@ def test_tls_and_a_login(start_api, start_mosquitto, certificates, settings, tmp
 )
 def test_wrong_settings_are_named(given, words):
     with pytest.raises(InputError, match=words) as raised:
-        Broker(Settings(**{"mqtt": "mqtt://host"} | given))
+        ScansSession(Settings(**{"mqtt": "mqtt://host"} | given))
     assert "hunter2" not in str(raised.value)
