@@ -18,8 +18,8 @@ from tests.intake import run_apart
 from tests.streaming import PARTITIONS, metric_in
 from tests.support import eventually, records_on
 
-START_MS = now_ms() // 1000 * 1000 - 24 * 3600_000
-"""A day ago, so that no scan is in the future or past the retention."""
+START_MS = now_ms() // 1000 * 1000 - 24 * 3600_000 - 600_000
+"""Just over a day ago, so that no scan is in the future or past the retention."""
 NO_FIX = object()
 """In place of a zone."""
 

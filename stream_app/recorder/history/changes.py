@@ -54,7 +54,11 @@ class History:
         if min(time_ms, report.arrived_ms) <= state.forgotten_ms:
             return False
         is_first_fix = not state.located_ms
-        if is_latest_fix := bool(place and time_ms > state.located_ms):
+        # Scans that give no time and are sent together have the same one, and the last counts.
+        is_latest_fix = (
+            bool(place) and time_ms >= state.located_ms and report.json != device.position
+        )
+        if is_latest_fix:
             device.position, state.located_ms = report.json, time_ms
         gap_ms = time_ms - state.scans.last_ms
         if state.stay and gap_ms <= 0:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
+from filelock import FileLock
 from sqlalchemy import (
     URL,
     Connection,
@@ -45,7 +46,6 @@ CONNECT_TIMEOUT_S = 5
 READERS = 4
 """With the writer, they use the five connections that SQLAlchemy keeps open."""
 SQLITE_PRAGMAS = (
-    "journal_mode=WAL",  # Readers and the writer never wait for each other.
     "synchronous=NORMAL",  # A power cut undoes whole transactions, offsets included.
     "secure_delete=ON",  # What is deleted is overwritten.
     "cache_size=-65536",  # 64 MiB, which holds 100,000 devices.
@@ -103,9 +103,7 @@ class Database:
     def migrate(self) -> None:
         """Makes the tables, or brings them up to date. Several recorders may do so at once."""
         if self.file:
-            self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
-            if not self.file.exists():
-                self.file.touch(0o600)  # SQLite gives its other files the same mode.
+            self._set_up_file(self.file)
         with self._errors(), self._transaction() as connection:
             if not self.file:
                 connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
@@ -125,6 +123,16 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _set_up_file(self, file: Path) -> None:
+        """Under a lock, since SQLite refuses one of two that change its journal at once."""
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with FileLock(f"{file}.lock"), self._errors():
+            if not file.exists():
+                file.touch(0o600)  # SQLite gives its other files the same mode.
+            with self._engine.connect() as connection:
+                # Readers and the writer then never wait for each other.
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:

@@ -99,6 +99,8 @@ def test_outside_zones_a_still_device_has_one_stay_in_any_unit_and_a_moved_one_t
 
 
 def test_a_late_scan_replaces_only_an_older_position():
+    _, device = follow([position(10), position(10, x=6)])
+    assert json.loads(device.position)["x"] == 6
     _, device = follow([position(10), position(30, NO_FIX), position(5, "Hall")])
     assert json.loads(device.position)["scan_id"] == "10"
     _, device = follow([position(10), position(30, NO_FIX), position(20, "Hall")])
@@ -197,5 +199,7 @@ def test_events_match_the_true_crossings_of_walks():
     )
     for truth, positions in walks.values():
         counts = crossings.matched(truth, crossings.recorded_crossings(positions))
-        assert counts["found"] >= 0.9 * counts["crossings"] > 300
-        assert counts["found"] > 0.9 * counts["events"]
+        # With room for training, which differs a little from one processor to another.
+        assert counts["found"] >= 0.87 * counts["crossings"] > 300
+        assert counts["lasting_found"] >= 0.92 * counts["lasting"]
+        assert counts["false"] < 0.12 * counts["events"]

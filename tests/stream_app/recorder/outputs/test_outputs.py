@@ -51,7 +51,7 @@ def test_webhooks_are_signed_and_retried_and_a_dead_one_delays_nothing(
         recorder, receiver.replies = start_recorder(**own), [503, 307]
         publish(settings, walk("Ward", "Hall", "Hall"))
         eventually(lambda: len(receiver.taken) == 3)
-        assert receiver.taken == events_on_topic(settings)
+        eventually(lambda: receiver.taken == events_on_topic(settings))
         eventually(lambda: recorder.metric("undelivered_events") == 3)
         recorder.stop()
 
@@ -105,7 +105,7 @@ def test_mqtt_gets_events_positions_and_trackers_and_a_forgotten_tracker_goes(
 
     def trackers():
         with listening(broker) as retained:
-            states = dict(retained)
+            states = {topic: payload for topic, payload in dict(retained).items() if payload}
         configs = [json.loads(states.pop(one)) for one in [*states] if one.endswith("/config")]
         return {one["name"]: states.pop(one["state_topic"], None) for one in configs} | states
 
