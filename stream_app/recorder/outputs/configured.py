@@ -50,9 +50,8 @@ class ConfiguredOutputs:
             async with kafka_errors(settings):
                 sender = await cleanup.enter_async_context(Sender.connected(settings))
             outputs: list[EventOutput] = [EventsTopic(settings, sender)]
-            for (
-                url
-            ) in self._urls:  # A session each, so that a dead one holds no other's connections.
+            for url in self._urls:
+                # A client each, so that a dead one holds no other's connections.
                 session = await cleanup.enter_async_context(aiohttp.ClientSession())
                 outputs.append(Webhook(url, self._key, session))
             if mqtt and "events" in settings.mqtt_publish:
