@@ -22,7 +22,7 @@ from benchmarks.common import (
     training_survey,
 )
 from schemas import LabelledScan
-from schemas.times import YEAR_2200_MS
+from schemas.times import YEAR_2200_MS, milliseconds
 from stream_app.engine.engine import Engine
 from stream_app.engine.positions import ENCODER
 from stream_app.recorder.history.changes import History, new_device
@@ -101,7 +101,7 @@ def recorded_crossings(positions: Iterable[Fields]) -> Iterator[Crossing]:
     """Without each device's first `entered`, which crosses nothing."""
     history, devices, seen = History(), {}, set()
     for position in positions:
-        time_ms = round(1000 * datetime.fromisoformat(position["time"]).timestamp())
+        time_ms = milliseconds(datetime.fromisoformat(position["time"]))
         report = read_report(ENCODER.encode(position), time_ms)
         history.observe(devices.setdefault(position["device_id"], new_device(report)), report)
     for device in devices.values():  # Each walk ends in a silence.

@@ -42,12 +42,8 @@ class PostgreSql(Program):
     def running(cls) -> Iterator[Self]:
         with tempfile.TemporaryDirectory(prefix="wayfix-postgresql-") as folder:
             server = cls(Path(folder))
-            server.start()
-            try:
-                server.wait()
+            with server.started():
                 yield server
-            finally:
-                server.stop()
 
     def start(self) -> None:
         options = "-D", "data", "-h", LOOPBACK, "-p", str(self._port), "-k", ""

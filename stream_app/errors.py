@@ -1,5 +1,8 @@
 """Failures that a user can act on. Each message is one sentence, shown without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class WayfixError(Exception):
     pass
@@ -19,3 +22,16 @@ class ServerError(WayfixError):
 
 class NoDatabaseError(ServerError):
     """No recorder has made its tables yet."""
+
+
+@contextmanager
+def ungrouped_errors() -> Iterator[None]:
+    """A task group wraps its tasks' errors, and a command shows only a bare one as a sentence."""
+    try:
+        yield
+    except* WayfixError as errors:
+        raise _first_of(errors) from None
+
+
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

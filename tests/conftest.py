@@ -1,5 +1,4 @@
 import os
-import shutil
 import sys
 import uuid
 from pathlib import Path
@@ -14,6 +13,7 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.registry import Registry
 from stream_app.settings import Settings
+from tests.browsers import chromium
 from tests.forks import train_briefly
 from tests.support import PLAN, ROOT, survey_of
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
@@ -189,16 +189,9 @@ def redis(stack):
 @pytest.fixture
 def page():
     """A real browser's page, which must log no error and ask for nothing beyond this machine."""
-    from playwright.sync_api import sync_playwright  # noqa: PLC0415
-
-    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not chromium:
-        pytest.skip("there is no chromium or google-chrome on PATH")
     troubles = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-quic"]
-        ).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.on("pageerror", troubles.append)
         page.on("dialog", troubles.append)
         page.on("request", lambda one: one.url.startswith(LOCAL) or troubles.append(one.url))

@@ -182,12 +182,8 @@ def broker_with(folder, protocols, properties, format_options=()):
     }
     server = KafkaServer(folder, ports["PLAINTEXT"], own | properties)
     server.format_options = [*format_options]
-    server.start()
-    try:
-        server.wait()
+    with server.started():
         yield at
-    finally:
-        server.stop()
 
 
 def spoiled(scans, how):

@@ -1,13 +1,12 @@
 """From aiokafka's records to Wayfix's, and from those to dead letters."""
 
 from base64 import b64encode
-from datetime import UTC, datetime
 
 from aiokafka import ConsumerRecord
 
 from schemas import DeadLetter, Invalid, InvalidReason
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES
-from schemas.times import YEAR_2200_MS
+from schemas.times import YEAR_2200_MS, datetime_of
 from stream_app.kafka.patches.fetching import OversizedBatch
 from stream_app.kafka.patches.unpacking import MAX_BATCH_BYTES
 from stream_app.records import Message, Record
@@ -44,7 +43,7 @@ def dead_letter(topic: str, record: Record, why: Invalid) -> Message:
         offset=record.offset,
         key=None if key is None else key.decode(errors="replace"),
         site=record.site,
-        time=None if time_ms is None else datetime.fromtimestamp(time_ms / 1000, UTC),
+        time=None if time_ms is None else datetime_of(time_ms),
         reason=why.reason,
         detail=why.detail,
         value_base64=None if value is None else b64encode(value[:MAX_RECORD_BYTES]).decode(),

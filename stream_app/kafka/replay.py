@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from schemas import DeadLetter, LabelledScan, Scan
 from schemas.decoding import decode
 from schemas.scan import MAX_RECORD_BYTES
-from schemas.times import scan_time_ms
+from schemas.times import milliseconds, scan_time_ms
 from stream_app.kafka.clients import Sender
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.records import record_id
@@ -55,7 +55,7 @@ def letter_messages(letter: DeadLetter, site: str | None) -> list[Message]:
         if isinstance(scan, Scan):
             settled: dict[str, Any] = {"scan_id": scan.scan_id or derived_id}
             if letter.time:
-                settled["time"] = scan_time_ms(scan, round(letter.time.timestamp() * 1000))
+                settled["time"] = scan_time_ms(scan, milliseconds(letter.time))
             messages.append(_message(value, scan, settled, letter.site or site))
     return messages
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 from schemas.times import now_ms
 from stream_app.cancellation import raise_if_cancelled
 from stream_app.engine.runtime.memory import collect_garbage_rarely
-from stream_app.errors import ServerError, WayfixError
+from stream_app.errors import ServerError, ungrouped_errors
 from stream_app.kafka.following import Follower
 from stream_app.recorder import metrics
 from stream_app.recorder.history.reports import PositionReport
@@ -49,7 +49,7 @@ class Recorder:
 
     async def run(self) -> None:
         """Until it is cancelled. A part that fails ends the whole."""
-        try:
+        with ungrouped_errors():
             async with AsyncExitStack() as cleanup:
                 cleanup.callback(self.database.close)
                 parts = await self._open(cleanup)
@@ -59,8 +59,6 @@ class Recorder:
                     # The group would go on without a part that a library had cancelled.
                     await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                     raise ServerError("A part of the recorder has stopped.")
-        except* WayfixError as errors:
-            raise _first_of(errors) from None
 
     async def _open(self, cleanup: AsyncExitStack) -> list[Part]:
         settings, database, outputs = self._settings, self.database, self._outputs
@@ -111,10 +109,6 @@ class Recorder:
                 status.delay_s, status.problems = reader.delay_s(), self._problems.sentences()
                 await report()
                 await asyncio.sleep(HEARTBEAT_S)
-
-
-def _first_of(error: BaseException) -> BaseException:
-    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def serve(settings: Settings) -> None:

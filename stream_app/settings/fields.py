@@ -191,11 +191,9 @@ class Settings(BaseSettings):
         given = {name: value for name, value in options.items() if value is not None}
         try:
             settings = cls(**_secrets_in_files() | given)
+            local = offered()
             # Whoever names another server has a deployment of their own.
-            local, servers = (
-                offered(),
-                {"kafka": settings.kafka, "redis": settings.redis.get_secret_value()},
-            )
+            servers = {"kafka": settings.kafka, "redis": settings.redis.get_secret_value()}
             named = settings.model_fields_set & servers.keys()
             if local and all(servers[name] == local[name] for name in named):
                 return cls(**local | settings.model_dump(exclude_unset=True))

@@ -75,17 +75,13 @@ def redis(files):
     options = ["--port", "0", "--tls-port", str(port), "--requirepass", PASSWORD]
     options += ["--tls-cert-file", server_file, "--tls-key-file", server_file]
     server = RedisServer(files / "redis", port, *options, "--tls-ca-cert-file", str(files / "ca"))
-    server.start()
-    try:
-        server.wait()
+    with server.started():
         yield {
             "redis": f"rediss://127.0.0.1:{port}/0",
             "redis_password": PASSWORD,
             "redis_ca_file": files / "ca",
             "redis_cert_file": files / "client",
         }
-    finally:
-        server.stop()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from stream_app.engine.runtime.memory import collect_garbage_rarely
-from stream_app.errors import WayfixError
+from stream_app.errors import ungrouped_errors
 from stream_app.recorder.store.database import Database
 from stream_app.registry import ApiStatus, Fleet
 from stream_app.registry.fleet import HEARTBEAT_S
@@ -103,7 +103,5 @@ class Api:
 
 
 async def serve(settings: Settings) -> None:
-    try:
+    with ungrouped_errors():
         await Api(settings).serve()
-    except* WayfixError as errors:
-        raise errors.exceptions[0] from None

@@ -9,7 +9,7 @@ import typer
 
 from stream_app.errors import InputError
 from trainer.commands.help import Section
-from trainer.commands.options import JsonOption, KafkaOption, RedisOption
+from trainer.commands.options import JsonOption, KafkaOption, RedisOption, site_settings
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -63,11 +63,10 @@ def where(
     """Say where a device is, or was."""
     from stream_app.recorder.store.database import Database
     from stream_app.recorder.store.queries import Whereabouts
-    from stream_app.settings import Settings
     from wayfix.answers import describe_answer, local_time, why_unknown
 
     at_ms = None if at is None else _moment_ms(at)
-    settings = Settings.load(default_site=site)
+    settings, _ = site_settings(site)
     whereabouts = Whereabouts(Database(settings))
     sites = whereabouts.sites(device)
     answers = [whereabouts.device(one, device, at_ms) for one in sites if site in {None, one}]
@@ -78,7 +77,7 @@ def where(
         for one in whereabouts.interruptions(answer.site):
             since = f" That has been so since {local_time(one.since)}." if one.since else ""
             log.warning("%s%s", one.detail, since)
-    names_site = answer.site != Settings.load().default_site or len(sites) > 1
+    names_site = answer.site != settings.default_site or len(sites) > 1
     typer.echo(
         answer.model_dump_json(indent=2)
         if as_json

@@ -9,6 +9,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -38,6 +39,16 @@ class Program(ABC):
 
     def stop(self) -> None:
         self.child.stop()
+
+    @contextmanager
+    def started(self) -> Iterator[Self]:
+        """It is ready within the block, and stopped after it."""
+        self.start()
+        try:
+            self.wait()
+            yield self
+        finally:
+            self.stop()
 
 
 class RedisServer(Program):

@@ -19,7 +19,7 @@ PASSED_DOUBT = 0.5
 LONGEST_PATH = 8
 """Of places that are not yet believed. It bounds a device's row."""
 NO_FIX_DWELL_MS = 60_000
-"""And without a fix for this long, to have left. A lift ride is shorter."""
+"""A device must be without a fix for this long to have left. A lift ride is shorter."""
 SELDOM_MS = 60_000
 """After this long a gap, one sure scan is believed, since the next is as far off."""
 SELDOM_DOUBT = 0.11

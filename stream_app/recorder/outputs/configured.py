@@ -22,7 +22,6 @@ from stream_app.recorder.outputs.webhooks import Webhook, signing_key, webhook_u
 from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.leases import add_outputs
-from stream_app.recorder.store.queries import Whereabouts
 from stream_app.settings import Settings
 
 MQTT_CHECK_EVERY_S = 2
@@ -80,5 +79,5 @@ class ConfiguredOutputs:
 
         if "home_assistant" not in self._settings.mqtt_publish:
             return [check]
-        trackers = HomeAssistant(self._settings, mqtt, Whereabouts(self._database), self._problems)
+        trackers = HomeAssistant(self._settings, mqtt, self._database, self._problems)
         return [check, partial(Lease(self._database, trackers.name).run, trackers.run)]

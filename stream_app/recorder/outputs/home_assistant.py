@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from stream_app.recorder.outputs.mqtt import MqttPublisher
 from stream_app.recorder.problems import Problems
+from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.queries import DeviceRow, Whereabouts
 from stream_app.settings import Settings
 
@@ -19,9 +20,10 @@ class HomeAssistant:
     name = "home-assistant"
 
     def __init__(
-        self, settings: Settings, mqtt: MqttPublisher, whereabouts: Whereabouts, problems: Problems
+        self, settings: Settings, mqtt: MqttPublisher, database: Database, problems: Problems
     ) -> None:
-        self._mqtt, self._whereabouts, self._problems = mqtt, whereabouts, problems
+        self._mqtt, self._database, self._problems = mqtt, database, problems
+        self._whereabouts = Whereabouts(database)
         self._states_topic = f"{settings.topic_prefix}/states"
         mqtt.watched = f"{self._states_topic}/+"
         self._states: dict[str, str] = {}
@@ -39,13 +41,13 @@ class HomeAssistant:
         """After a failure or a new connection, it publishes everything again."""
         former, published, self._connection = self._connection, self._states, 0
         self._mqtt.require_connection()
-        erasures = await asyncio.to_thread(self._whereabouts.erasures)
+        erasures = await self._database.read(self._whereabouts.erasures)
         if former != (connection := self._mqtt.connections):
             published, self._states, self._cursors = {}, {}, {}
         elif erasures != self._erasures:  # Only reading them all shows which have gone.
             self._states, self._cursors = {}, {}
         messages = []
-        for site, device in await asyncio.to_thread(self._changed):
+        for site, device in await self._database.read(self._changed):
             tracker, state = self._tracker_of(site, device), _state_of(device)
             if tracker not in published:
                 messages.append((_config_topic(tracker), self._config(tracker, device)))

@@ -1,7 +1,6 @@
 """Posting events to URLs, signed as the Standard Webhooks specification has it."""
 
 import asyncio
-import binascii
 import hmac
 import logging
 import time
@@ -53,7 +52,7 @@ def signing_key(settings: Settings) -> bytes:
         key = (
             b64decode(f"{secret.removeprefix(SECRET_PREFIX)}==") if is_encoded else secret.encode()
         )
-    except (binascii.Error, ValueError):
+    except ValueError:
         key = b""
     if len(key) < MIN_SECRET_BYTES:
         raise InputError(

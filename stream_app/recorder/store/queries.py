@@ -108,9 +108,8 @@ class Whereabouts:
         with self._database.reading() as connection:
             if (row := connection.execute(own).first()) is None:
                 return None
-            answer = _answer(site, DeviceRow(*row))
             if at_ms is None or at_ms >= row.heard_ms:
-                return answer
+                return _answer(site, DeviceRow(*row))
             stay = connection.execute(_last_stay(site, device_id, at_ms)).first()
         return stay and _answer_from(stay, at_ms)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterable, Collection, Coroutine
+from collections.abc import AsyncIterable, Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,6 +15,7 @@ from faust.app import BootStrategy
 from schemas.times import now_ms
 from stream_app.engine.runtime.devices import pick_device
 from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.engine.tracking.tracks import Tracks
 from stream_app.errors import ServerError
 from stream_app.kafka.clients import Sender, new_consumer
 from stream_app.kafka.diagnosis import kafka_errors
@@ -137,17 +138,18 @@ class Worker(faust.Service):
 
     async def _keep_tracks_of(self, partitions: Collection[int]) -> None:
         """Another worker now answers the other devices, so their tracks here would go stale."""
-        for site in self._versions.sites.values():
-            if site.tracker:
-                keep = site.tracker.tracks.keep_to_partitions
-                await self.loop.run_in_executor(self._inference, keep, partitions)
+        await self._change_tracks(Tracks.keep_to_partitions, partitions)
 
     async def _drop_forgotten_tracks(self) -> None:
         async for digests in self._forgotten.follow(now_ms()):
-            for site in self._versions.sites.values():
-                if site.tracker:
-                    drop = site.tracker.tracks.drop
-                    await self.loop.run_in_executor(self._inference, drop, digests, digest_of)
+            await self._change_tracks(Tracks.drop, digests, digest_of)
+
+    async def _change_tracks(self, change: Callable[..., None], *arguments: object) -> None:
+        """Every site's, on the thread that updates them."""
+        for site in self._versions.sites.values():
+            if site.tracker:
+                tracks = site.tracker.tracks
+                await self.loop.run_in_executor(self._inference, change, tracks, *arguments)
 
     async def _deliver(self, batch: FetchedBatch, handled: HandledBatch) -> None:
         await self._delivery.deliver(handled, last=batch.drained is not None)

@@ -19,12 +19,8 @@ def strict_broker(tmp_path_factory):
         "offsets.retention.check.interval.ms": 1000,
     }
     server = KafkaServer(tmp_path_factory.mktemp("kafka"), free_port(0, "a test"), properties)
-    server.start()
-    try:
-        server.wait()
+    with server.started():
         yield server
-    finally:
-        server.stop()
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
 """Real recorders, on the real servers."""
 
 import pytest
-from aiokafka.admin import AIOKafkaAdminClient
 
 from benchmarks.faults.recorders import on_both_databases
 from schemas.times import now_ms
-from stream_app.kafka.clients import connection
-from stream_app.kafka.topics import create_topics
+from stream_app.kafka.topics import admin_client, create_topics
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.queries import Whereabouts
 from tests.intake import run_apart
@@ -36,12 +34,10 @@ def test_it_waits_for_a_database_that_is_away(start_recorder, settings, postgres
 
 def test_a_topic_that_is_made_again_is_read_from_its_start(start_recorder, settings, sqlite_url):
     async def make_again():
-        admin = AIOKafkaAdminClient(**connection(settings))
-        await admin.start()
-        await admin.delete_topics([settings.positions])
-        while settings.positions in await admin.list_topics():
-            pass
-        await admin.close()
+        async with admin_client(settings) as admin:
+            await admin.delete_topics([settings.positions])
+            while settings.positions in await admin.list_topics():
+                pass
         await create_topics(settings, partitions=4)
 
     publish(settings, walk(*"AAA"))

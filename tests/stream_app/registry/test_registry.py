@@ -81,9 +81,7 @@ def test_an_unreachable_redis_is_named_without_its_password():
 def test_a_cluster_that_forbids_config_and_keys_will_do(tmp_path, model, paper_model):
     cluster = ["--cluster-enabled", "yes", "--cluster-port", str(free_port(0, "a test"))]
     server = RedisServer(tmp_path, free_port(0, "a test"), *cluster)
-    server.start()
-    try:
-        server.wait()
+    with server.started():
         with Redis.from_url(server.url) as admin:
             admin.execute_command("CLUSTER", "ADDSLOTS", *range(16384))
             admin.execute_command("ACL", "SETUSER", "default", "-config", "-keys")
@@ -100,8 +98,6 @@ def test_a_cluster_that_forbids_config_and_keys_will_do(tmp_path, model, paper_m
         for url in server.url, server.url.replace("/0", "/1"):
             with pytest.raises(ServerError, match="set WAYFIX_REDIS_CLUSTER=true"):
                 Registry(Settings(redis=url)).wanted()
-    finally:
-        server.stop()
 
 
 def test_of_two_trainers_that_saw_one_live_version_only_the_first_promotes(registry, model):
@@ -213,13 +209,9 @@ def test_a_wrong_url_is_explained_and_never_quoted(url, words, cluster, monkeypa
 def test_a_redis_that_quotes_the_login_does_not_get_it_printed(tmp_path):
     without_hello = "--rename-command", "HELLO", ""
     server = RedisServer(tmp_path, free_port(0, "a test"), *without_hello)
-    server.start()
-    try:
-        server.wait()
+    with server.started():
         with pytest.raises(ServerError, match="unknown command") as caught:
             Registry(Settings(redis=f"{server.url}?protocol=3", redis_password="hunter2")).sites()  # noqa: S106
         assert "hunter2" not in str(caught.value)
         with pytest.raises(ServerError, match="no cluster"):
             Registry(Settings(redis=f"{server.url}?protocol=2", redis_cluster=True)).sites()
-    finally:
-        server.stop()

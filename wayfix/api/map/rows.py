@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from schemas.times import milliseconds
 from stream_app.recorder.store.queries import DeviceRow
 
 
@@ -28,7 +29,7 @@ def compact(device: DeviceRow) -> tuple[object, ...]:
     located_ms = None
     if device.position:
         # The recorder does not believe a clock that is far ahead, and neither does the map.
-        own_ms = round(fix.time.timestamp() * 1000) if fix.time else device.heard_ms
+        own_ms = milliseconds(fix.time) if fix.time else device.heard_ms
         located_ms = min(own_ms, device.heard_ms)
     x, y = (None, None) if None in {fix.x, fix.y} else (fix.x, fix.y)
     return (

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from schemas.times import now_ms
-from stream_app.errors import NoDatabaseError, ServerError, WayfixError
+from stream_app.errors import NoDatabaseError, ServerError, ungrouped_errors
 from stream_app.kafka.topics import require_topics
 from stream_app.ports import is_loopback
 from stream_app.recorder.app import Recorder
@@ -39,11 +39,9 @@ async def serving_map(settings: Settings, options: MapOptions) -> AsyncIterator[
             await require_topics(settings, settings.positions)
             url = SecretStr(f"sqlite:///{scratch}/recorder.sqlite")
             settings = settings.model_copy(update={"database": url})
-        try:
+        with ungrouped_errors():
             async with _serving(settings, options, is_private=is_private) as address:
                 yield address + fragment
-        except* WayfixError as errors:
-            raise errors.exceptions[0] from None
 
 
 @asynccontextmanager

@@ -56,7 +56,7 @@ def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> Non
         if len(answers) > 1 or is_array(posted.body):
             return json_response(answers)
         if not answers:
-            raise RequestError(HTTPStatus.BAD_REQUEST, "the body holds no record")
+            raise RequestError.bad("the body holds no record")
         if isinstance(answers[0], Invalid):
             raise RequestError.of(answers[0])
         return json_response(answers[0])
@@ -72,7 +72,7 @@ def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> Non
     async def geolocate(_: Request, posted: Posted) -> Response:
         """The same in the forms of Google's and Ichnaea's services. The site needs a CRS."""
         if len(posted.items) > 1 or is_array(posted.body):
-            raise RequestError(HTTPStatus.BAD_REQUEST, "send one JSON object")
+            raise RequestError.bad("send one JSON object")
         answer = next(iter(await _answers(posted, locator, default_site)), None)
         if isinstance(answer, Invalid) and not _has_no_readings(answer):
             raise RequestError.of(answer)

@@ -1,21 +1,17 @@
 """One browser for each module, and its pages at the sizes of a desk and a phone."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.browsers import chromium
 from tests.wayfix.api.map.screens import SIZES, TIMEOUT_MS, Screen
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not chromium:
-        pytest.skip("there is no chromium or google-chrome on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(params=SIZES)
