@@ -20,6 +20,11 @@ def retired_key(prefix: str) -> str:
     return f"{prefix}:{{@}}:retired"
 
 
+def planned_key(prefix: str) -> str:
+    """The set of sites that have a plan."""
+    return f"{prefix}:{{@}}:planned"
+
+
 def forgotten_key(prefix: str) -> str:
     """A sorted set of the digests of forgotten devices' ids, by when they were forgotten."""
     return f"{prefix}:{{@}}:forgotten"
@@ -67,6 +72,27 @@ class SiteKeys:
     @property
     def shadow(self) -> str:
         return self._key("shadow")
+
+    @property
+    def plan(self) -> str:
+        """A hash of the plan and its revision."""
+        return self._key("plan")
+
+    @property
+    def retraining(self) -> str:
+        """How far the retraining that is under way has come."""
+        return self._key("retraining")
+
+    @property
+    def retrained(self) -> str:
+        """The result of the last one."""
+        return self._key("retrained")
+
+    def image(self, id_: str) -> str:
+        return self._key(f"image:{id_}")
+
+    def tap(self, device_digest: str) -> str:
+        return self._key(f"tap:{device_digest}")
 
     def report(self, version: str) -> str:
         return self._key(f"report:{version}")
