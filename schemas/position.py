@@ -19,16 +19,23 @@ class NoFixReason(StrEnum):
 class SingleScan(BaseModel):
     """The answer from the scan alone, without the device's track. Its fields are a position's."""
 
-    building: str
-    floor: int
-    x: float
-    y: float
-    accuracy_m: float
-    floor_confidence: float
+    building: Omittable[str] = None
+    floor: Omittable[int] = None
+    x: Omittable[float] = None
+    y: Omittable[float] = None
+    accuracy_m: Omittable[float] = None
+    floor_confidence: Omittable[float] = None
+    zone: Omittable[str] = None
+    """Given only at a site of zones alone, as is its confidence."""
+    zone_confidence: Omittable[float] = None
 
 
 class Position(BaseModel):
-    """The answer to a scan. With status `no_fix` it has a reason and no coordinates."""
+    """The answer to a scan. With status `no_fix` it has a reason and no coordinates.
+
+    At a site that was surveyed by zones alone it has a zone, and no coordinates or radius. It then
+    has a floor and a building only if the survey named them.
+    """
 
     model_config = ConfigDict(use_attribute_docstrings=True)
 

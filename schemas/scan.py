@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
-from pydantic_core import PydanticKnownError
+from pydantic_core import InitErrorDetails, PydanticKnownError, ValidationError
 
 # Limits on what a device may send. Each is well above what real ones do, and bounds a scan's cost.
 MAX_RECORD_BYTES = 256 * 1024
@@ -155,22 +155,37 @@ class Scan(_Input):
 
 
 class Label(_Input):
-    """Where a scan was taken, in the survey's coordinates."""
+    """Where a scan was taken: x, y and floor in the survey's coordinates, or a zone alone."""
 
-    x: Coordinate
-    y: Coordinate
-    floor: int = Field(ge=-MAX_FLOOR, le=MAX_FLOOR)
+    x: Coordinate | None = None
+    y: Coordinate | None = None
+    floor: int | None = Field(default=None, ge=-MAX_FLOOR, le=MAX_FLOOR)
     building: Annotated[Text, AfterValidator(tidy_name)] | None = None
     zone: Annotated[Text, AfterValidator(tidy_name)] | None = None
     is_in_degrees: SkipJsonSchema[bool] = Field(default=False, exclude=True)
     """Set for a form whose labels are longitude and latitude, whatever the site's are."""
 
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["x", "y", "floor"]}, {"required": ["zone"]}]}
+    )
+
     @model_validator(mode="before")
     @classmethod
     def _is_no_estimate(cls, fields: object) -> object:
-        if isinstance(fields, dict) and "floor_confidence" in fields:
+        if isinstance(fields, dict) and fields.keys() & {"floor_confidence", "zone_confidence"}:
             raise ValueError("this is one of Wayfix's own estimates, which it never learns from")
         return fields
+
+    @model_validator(mode="after")
+    def _has_coordinates_or_zone(self) -> Self:
+        if self.x is None and self.y is None and self.zone:
+            return self
+        for field in "x", "y", "floor":
+            if getattr(self, field) is None:
+                # Unlike a ValueError, this names the field, as a missing one is named.
+                missing = InitErrorDetails(type="missing", loc=(field,), input=None)
+                raise ValidationError.from_exception_data(type(self).__name__, [missing])
+        return self
 
 
 class LabelledScan(Scan):

@@ -16,6 +16,7 @@ from trainer.surveys.files.columns import DEGREES
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 from trainer.surveys.files.rows import Row
 from trainer.surveys.files.scan_file import ScanFile, Source
+from trainer.surveys.kinds import require_one_kind
 from trainer.surveys.survey import Survey
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,9 @@ def read_every_site(file: ScanFile, sites: Collection[str] = ()) -> Survey:
     if skipped:
         file.origin.warn(f"Leaving out {skipped:,} events with no WiFi or Bluetooth readings.")
     crs = DEGREES if True in in_degrees else file.crs
-    return replace(Survey.joined(parts), crs=crs, unit=file.unit, notes=tuple(file.origin.notes))
+    survey = Survey.joined(parts)
+    require_one_kind(survey)
+    return replace(survey, crs=crs, unit=file.unit, notes=tuple(file.origin.notes))
 
 
 def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Iterator[LabelledScan | Skipped]:
@@ -89,12 +92,14 @@ def in_one_system(
     surveys: Sequence[Survey], crs: str | None, metres_per_unit: float | None = None
 ) -> list[Survey]:
     """In the system and unit that the user names, or else in those that their files imply."""
-    if crs is None and len({survey.crs for survey in surveys}) > 1:
+    if not (placed := [survey for survey in surveys if survey.has_coordinates]):
+        return [survey.in_system(None, METRES) for survey in surveys]
+    if crs is None and len({survey.crs for survey in placed}) > 1:
         raise InputError("The files imply different coordinate systems: name theirs with --crs.")
-    crs = surveys[0].crs if crs is None else crs_name(crs)
+    crs = placed[0].crs if crs is None else crs_name(crs)
     if crs and metres_per_unit is not None:
         raise InputError(f"--metres-per-unit is for local coordinates, and these are in {crs}.")
-    unit = None if crs else _one_unit([survey.unit for survey in surveys], metres_per_unit)
+    unit = None if crs else _one_unit([survey.unit for survey in placed], metres_per_unit)
     return [survey.in_system(crs, unit) for survey in surveys]
 
 

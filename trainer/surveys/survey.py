@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from schemas import LabelledScan
 from schemas.times import scan_time_ms
-from stream_app.engine.arrays import Doubles, Hashes, Ints
+from stream_app.engine.arrays import Doubles, Hashes, Ints, Mask
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import motion_of
 from stream_app.engine.inputs.readings import Readings, mix_bits
 from stream_app.engine.model.frame import Frame
-from stream_app.engine.model.manifest import Cell, cell_numbers
+from stream_app.engine.model.manifest import NO_FLOOR, Cell, cell_numbers
 from stream_app.engine.model.units import Unit
 from trainer.surveys.coordinates import from_degrees, scale_between
 from trainer.surveys.files.columns import DEGREES
@@ -47,6 +47,7 @@ class Survey:
     cells: list[Cell]
     cell: Ints
     xy: Doubles
+    """NaN where the label is a zone alone."""
     device: Texts
     device_type: Texts
     zone: Texts
@@ -76,12 +77,20 @@ class Survey:
         cls, scans: Sequence[LabelledScan], file: str = "scan", lines: Sequence[int] = ()
     ) -> Self:
         access_points = AccessPoints.among(chain.from_iterable(scan.signals() for scan in scans))
-        labelled = [Cell(scan.label.building or "", scan.label.floor) for scan in scans]
+        labels = [scan.label for scan in scans]
+        labelled = [
+            Cell(label.building or "", NO_FLOOR if label.floor is None else label.floor)
+            for label in labels
+        ]
         cells = sorted(set(labelled))
         readings, cell = access_points.readings_of(scans), cell_numbers(labelled, cells)
-        xy = np.array([(scan.label.x, scan.label.y) for scan in scans]) + 0.0  # No minus zero.
+        xy = np.array([(label.x, label.y) for label in labels], np.float64) + 0.0  # No minus zero.
+        zone = np.array([label.zone or "" for label in labels], dtype=object)
+        where = xy.view(np.uint64).copy()
+        is_zone_alone = np.isnan(xy[:, 0])
+        where[is_zone_alone] = hashes_of(zone[is_zone_alone])[:, None]
         ids = _reading_hashes(readings, access_points)
-        for part in hashes_of(map(json.dumps, cells))[cell], *xy.view(np.uint64).T:
+        for part in hashes_of(map(json.dumps, cells))[cell], *where.T:
             ids = mix_bits(ids + part)
         moved_m, east_m, north_m = motion_of(scans).T
         return cls(
@@ -92,7 +101,7 @@ class Survey:
             xy,
             np.array([scan.device_id for scan in scans], dtype=object),
             np.array([scan.device_type or "" for scan in scans], dtype=object),
-            np.array([scan.label.zone or "" for scan in scans], dtype=object),
+            zone,
             np.array([scan_time_ms(scan, None) for scan in scans], dtype=np.float64) / 1000,
             moved_m,
             east_m,
@@ -108,19 +117,30 @@ class Survey:
         """One survey, which knows only the access points that it heard."""
         access_points = AccessPoints.among(chain.from_iterable(part.heard() for part in parts))
         cells = sorted({part.cells[cell] for part in parts for cell in np.unique(part.cell)})
+        first = next((part for part in parts if part.is_placed.any()), parts[0])
         return cls(
             access_points,
             Readings.joined([part.readings_for(access_points) for part in parts]),
             cells,
             np.concatenate([part.cell_among(cells) for part in parts]),
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in EACH_SCAN},
-            crs=parts[0].crs,
-            unit=parts[0].unit,
+            crs=first.crs,
+            unit=first.unit,
             notes=(),
         )
 
     def __len__(self) -> int:
         return len(self.readings)
+
+    @property
+    def is_placed(self) -> Mask:
+        """Each scan's label has coordinates."""
+        return ~np.isnan(self.xy[:, 0])
+
+    @property
+    def has_coordinates(self) -> bool:
+        """Any label has. `kinds.of_one_kind` leaves a survey in which all have, or none."""
+        return bool(self.is_placed.any())
 
     @property
     def building(self) -> Texts:
@@ -164,15 +184,21 @@ class Survey:
         return Survey.joined([replace(self, readings=self.readings.keep(~unwanted))])
 
     def frame(self) -> Frame:
-        return Frame.around(self.xy, self.crs, (self.unit and self.unit.metres) or 1)
+        if not self.has_coordinates:
+            return Frame(crs=None, origin=(0, 0), metres_per_unit=(1, 1))
+        return Frame.around(
+            self.xy[self.is_placed], self.crs, (self.unit and self.unit.metres) or 1
+        )
 
     def in_frame(self, frame: Frame) -> "Survey":
         return self.in_system(frame.crs, frame.unit)
 
     def in_system(self, crs: str | None, unit: Unit | None) -> "Survey":
         """Degrees and named units are converted. Other coordinates are taken to be right."""
-        if self.crs == DEGREES and crs != DEGREES:
-            xy = from_degrees(self.xy, crs)
+        if not self.has_coordinates:
+            xy = self.xy
+        elif self.crs == DEGREES and crs != DEGREES:
+            xy = np.where(self.is_placed[:, None], from_degrees(self.xy, crs), np.nan)
         else:
             xy = self.xy * scale_between(self.unit, crs, unit)
         return replace(self, xy=xy, crs=crs, unit=unit)
@@ -201,6 +227,7 @@ class Survey:
         readings = self.readings
         for array in readings.starts, readings.columns, readings.dbm, self.cell, self.xy:
             digest.update(array.tobytes())
+        digest.update(hashes_of(self.zone[~self.is_placed]).tobytes())
         return digest.hexdigest()
 
 

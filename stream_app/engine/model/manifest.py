@@ -11,6 +11,8 @@ from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.recipe import Recipe
 
 FORMAT_VERSION = 2
+NO_FLOOR = -9999
+"""In place of the floor of a zone whose label names none. No label can give it."""
 FileName = Annotated[str, Field(pattern=r"^[a-z_]+\.[a-z]+$")]
 
 
@@ -20,7 +22,13 @@ class Cell(NamedTuple):
     building: str
     floor: int
 
+    @property
+    def named_floor(self) -> int | None:
+        return None if self.floor == NO_FLOOR else self.floor
+
     def __str__(self) -> str:
+        if self.floor == NO_FLOOR:
+            return f"building {self.building}" if self.building else "the site"
         return f"floor {self.floor}" + (f" of building {self.building}" if self.building else "")
 
 
@@ -49,6 +57,8 @@ class Manifest(BaseModel):
     tuned_on: str
     scores: dict[str, float]
     """What to expect of later scans, going by those that `tuned_on` names."""
+    has_coordinates: bool = True
+    """Without them it answers with zones alone, and its frame means nothing."""
     frame: Frame
     cells: list[Cell] = Field(min_length=1)
     zones: list[str] = Field(default_factory=list)
