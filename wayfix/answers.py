@@ -51,16 +51,24 @@ def _lines(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> I
     yield f"{name} {verb} {_place(position, zone)}."
     if answer.since:
         yield f"  Since:    {local_time(answer.since)}"
-    spot = f"x {position.x}, y {position.y}, within {position.accuracy_m} m, "
     located = position.time or answer.last_heard
-    yield f"  Position: {spot * (position.x is not None)}from a scan {when(located)}"
+    yield f"  Position: {_spot(position)}, from a scan {when(located)}"
     if answer.silent:
         yield f"  Silent:   since {local_time(answer.last_heard)}"
     elif now and answer.last_heard > located:
         yield f"  Heard:    {when(answer.last_heard)}, with no fix"
 
 
+def _spot(position: Position) -> str:
+    if position.x is not None:
+        return f"x {position.x}, y {position.y}, within {position.accuracy_m} m"
+    confidence = position.zone_confidence
+    return f"somewhere in {position.zone}" + (f", {confidence:.0%} sure" if confidence else "")
+
+
 def _place(position: Position, zone: str | None) -> str:
+    if position.x is None and zone != position.zone:
+        return f"in {zone}"  # The floor is that of a move which is not yet believed.
     parts = [
         f"in {zone}" if zone else "",
         "" if position.floor is None else f"on floor {position.floor}",

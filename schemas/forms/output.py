@@ -17,8 +17,13 @@ class OutputFormat(StrEnum):
             return geojson.feature(position)
         return omlox.location(position) if self is OutputFormat.OMLOX else position
 
-    def objection(self, crs: str | None, metres_per_unit: float) -> str | None:
-        """Why a site with this coordinate system cannot be answered in this form."""
+    def objection(
+        self, crs: str | None, metres_per_unit: float, *, has_coordinates: bool = True
+    ) -> str | None:
+        """Why a site with this coordinate system, or with none, cannot be answered in this form."""
+        if not has_coordinates:  # A GeoJSON Feature may have a null geometry.
+            no_point = "omlox needs a point, and the model has zones alone: use wayfix or geojson"
+            return no_point if self is OutputFormat.OMLOX else None
         if self is OutputFormat.GEOJSON and crs is None:
             return "GeoJSON is in degrees, and the model in local coordinates: train it with --crs"
         if self is OutputFormat.OMLOX and crs is None and metres_per_unit != 1:

@@ -1,6 +1,7 @@
 """What find3's scanners need of their server: `/data`, `/now`, and the Android app's `/ws`."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakValueDictionary
@@ -10,21 +11,30 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from starlette.requests import HTTPConnection
 
-from schemas import Scan
+from schemas import LabelledScan, Scan
+from schemas.decoding import decode
 from schemas.forms.find3 import folded
 from schemas.times import now_ms
+from stream_app.errors import ServerError
+from stream_app.kafka.replay import replay
+from stream_app.records import Message, message_of
+from stream_app.settings import Settings
 from wayfix.api.http.access import address_of
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import ErrorForm, RequestError
 from wayfix.api.http.routing import OPEN, Routes, json_response
-from wayfix.api.publisher import Publisher
+from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
 from wayfix.api.routes.scans import take_in
 from wayfix.api.tokens import TokenScope
+
+_NAMES_A_ROOM = re.compile(rb'"l"\s*:\s*"[^"]')
+"""It spares a scan that is only tracked from being decoded twice."""
 
 
 class Find3Scan(BaseModel):
     f: str = Field(description="The site.")
     d: str = Field(description="The device.")
+    l: str = Field(default="", description="The room, in learning mode.")  # noqa: E741
     t: int = Field(default=0, description="Unix time in milliseconds.")
     s: dict[str, dict[str, float]] = Field(description="dBm by address, in `wifi` or `bluetooth`.")
 
@@ -38,20 +48,29 @@ class Find3Reply(ErrorForm):
         return cls(success=False, message=error.detail)
 
 
-def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
+def add_routes(
+    routes: Routes, publisher: Publisher, topic: str, settings: Settings | None = None
+) -> None:
     listeners = WeakValueDictionary[tuple[object, ...], asyncio.Queue[Scan]]()
 
     @routes.post_scans("/data", [TokenScope.SEND], Find3Scan, Find3Reply, errors=Find3Reply)
     async def find3_data(request: Request, posted: Posted) -> Response:
-        """Takes a scan from one of find3's scanners."""
+        """Takes a scan from one of find3's scanners. With `admin`, its room becomes a label."""
         await take_in(posted, publisher, topic)
+        message = "accepted"
+        if settings and (labels := _labels_in(posted)):
+            # A token that is taken from a tag must not be able to teach the model.
+            if routes.access.still_allows(request, [TokenScope.ADMIN]):
+                await _publish_labels(settings, labels)
+                message = "accepted, and kept as a label"
+            else:
+                message = "accepted, but its room is not kept: learning needs the scope admin"
         for _, _, scan in posted.items:
             if isinstance(scan, Scan):
                 listener = listeners.get(_app(request, scan.site, scan.device_id))
                 if listener and listener.empty():
                     listener.put_nowait(scan)
-        reply = Find3Reply(success=True, message="accepted")
-        return json_response(reply)
+        return json_response(Find3Reply(success=True, message=message))
 
     @routes.get("/now", OPEN)
     async def find3_now(_: Request) -> Response:
@@ -75,6 +94,28 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str) -> None:
                 pass
         finally:
             confirming.cancel()
+
+
+def _labels_in(posted: Posted) -> list[Message]:
+    """The scans of a scanner in its learning mode, which name their room."""
+    return [
+        message_of(labelled, posted.site)
+        for _, value, scan in posted.items
+        if isinstance(scan, Scan) and _NAMES_A_ROOM.search(value)
+        for labelled in decode(value, LabelledScan, device_id=scan.device_id)
+        if isinstance(labelled, LabelledScan)
+    ]
+
+
+async def _publish_labels(settings: Settings, labels: list[Message]) -> None:
+    """Over a connection of their own, so that a missing topic or ACL holds up no other scan."""
+    try:
+        async with asyncio.timeout(ACK_TIMEOUT_S):
+            await replay(settings, settings.labels, [labels], rate=None)
+    except ServerError as error:
+        raise RequestError.unavailable(f"the label is not kept. {error}") from None
+    except TimeoutError:
+        raise RequestError.unavailable("Kafka has not acknowledged the label") from None
 
 
 def _app(connection: HTTPConnection, family: str | None, device: str | None) -> tuple[object, ...]:

@@ -8,6 +8,8 @@ from pydantic.alias_generators import to_camel
 
 from wayfix.api.http.errors import ErrorForm, RequestError
 
+LOCAL_COORDINATES = "the site is in local coordinates: train it with --crs, or use /v1/locate"
+ZONES_ALONE = "the site has zones alone, and no coordinates: use /v1/locate"
 _CAUSES = {
     HTTPStatus.UNAUTHORIZED: ("usageLimits", "keyInvalid"),
     HTTPStatus.FORBIDDEN: ("usageLimits", "keyInvalid"),
@@ -45,8 +47,8 @@ class GeolocateReply(BaseModel):
     @classmethod
     def of(cls, position: dict[str, Any]) -> "GeolocateReply":
         if "lat" not in position:
-            no_crs = "the site is in local coordinates: train it with --crs, or use /v1/locate"
-            raise RequestError(HTTPStatus.NOT_FOUND, position.get("detail", no_crs))
+            why = LOCAL_COORDINATES if "x" in position else ZONES_ALONE
+            raise RequestError(HTTPStatus.NOT_FOUND, position.get("detail", why))
         location = LatLng(lat=position["lat"], lng=position["lon"])
         return cls(location=location, accuracy=position["accuracy_m"])
 
