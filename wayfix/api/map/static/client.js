@@ -13,11 +13,12 @@ export class Refusal extends Error {
 }
 
 /** Throws a Refusal if the server answers with an error, and another error if it is away. */
-export async function get(path, parameters = {}) {
+export async function request(path, { parameters = {}, timeoutMs = TIMEOUT_MS, ...options } = {}) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, one]) => one != null));
   for (;;) {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    const reply = await fetch(`${path}?${query}`, { headers: authorization(), signal });
+    const signal = AbortSignal.timeout(timeoutMs);
+    const headers = { ...options.headers, ...authorization() };
+    const reply = await fetch(`${path}?${query}`, { ...options, headers, signal });
     if (reply.ok) return reply;
     const { detail = `status ${reply.status}` } = await reply.json().catch(() => ({}));
     const lacksScope = reply.status === 403 && detail.includes("scope");
@@ -26,4 +27,5 @@ export async function get(path, parameters = {}) {
   }
 }
 
+export const get = (path, parameters) => request(path, { parameters });
 export const getJson = async (path, parameters) => (await get(path, parameters)).json();

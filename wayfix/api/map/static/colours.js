@@ -3,6 +3,8 @@
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 const known = new Map();
 
+export const isDark = () => darkScheme.matches;
+
 export function colour(name) {
   if (!known.has(name)) {
     known.set(name, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`));

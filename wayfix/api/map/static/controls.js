@@ -95,7 +95,7 @@ export function listenToPanel(state, panel) {
 }
 
 /** Keys that are typed into a field, and the browser's own shortcuts, are left alone. */
-function onKeys(target, actions) {
+export function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
     const isTyped = event.target !== target && event.target.closest?.("input, select, dialog");
     const isShortcut = event.ctrlKey || event.metaKey || event.altKey;

@@ -1,11 +1,13 @@
 // Drawing what lies under the devices: the surveyed area, plans, zones and surveyed spots.
 
-import { colour, zoneColour } from "./colours.js";
+import { colour, isDark, zoneColour } from "./colours.js";
 
 /** In pixels per metre. Further out, surveyed spots would run together. */
 const LEAST_SCALE_FOR_SPOTS = 3;
 /** A zone's colour lets this much of a plan show through. */
 const OPACITY_OVER_PLAN = 0.3;
+/** A plan is this much fainter than its file, so that names and dots stand out from its own. */
+const PLAN_FADING = 0.25;
 
 export function drawFloor(pen, view, floor, markedZones) {
   pen.fillStyle = colour("ground");
@@ -36,13 +38,31 @@ export function drawFloor(pen, view, floor, markedZones) {
   if (view.scale >= LEAST_SCALE_FOR_SPOTS) drawSpots(pen, view, floor.places);
 }
 
-function drawPlan(pen, view, { image, edges: [left, bottom, right, top] }) {
+export function drawPlan(pen, view, { image, edges: [left, bottom, right, top] }) {
   const [x, y] = [view.screenX(left), view.screenY(top)];
   const box = [x, y, view.screenX(right) - x, view.screenY(bottom) - y];
-  // Plans are drawn for paper, and black lines on nothing would vanish in the dark theme.
+  pen.save();
+  pen.beginPath();
+  pen.rect(...box.map(Math.round)); // On whole pixels, or blending would leave a line around it.
+  pen.clip();
+  // Plans are drawn for paper, so what is transparent is white.
   pen.fillStyle = "white";
-  pen.fillRect(...box);
+  pen.fill();
   pen.drawImage(image, ...box);
+  if (isDark()) {
+    // This inverts its lightness and keeps its hues. Safari's canvas has no filters.
+    pen.globalCompositeOperation = "difference";
+    pen.fill();
+    pen.globalCompositeOperation = "hue";
+    pen.drawImage(image, ...box);
+    pen.globalCompositeOperation = "screen";
+    pen.fillStyle = colour("floor");
+    pen.fill();
+  }
+  pen.globalCompositeOperation = "source-over";
+  Object.assign(pen, { fillStyle: colour("floor"), globalAlpha: PLAN_FADING });
+  pen.fill();
+  pen.restore();
 }
 
 function drawSpots(pen, view, places) {
@@ -52,7 +72,7 @@ function drawSpots(pen, view, places) {
   }
 }
 
-function trace(pen, view, rings) {
+export function trace(pen, view, rings) {
   pen.beginPath();
   for (const ring of rings) {
     ring.forEach(([x, y], at) => pen[at ? "lineTo" : "moveTo"](view.screenX(x), view.screenY(y)));

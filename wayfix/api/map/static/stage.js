@@ -137,7 +137,7 @@ export class Stage {
 
 const ageUnlessRecent = ({ state, device }) => (state === "recent" ? "" : ago(device.locatedAt));
 
-function penOf(canvas, view, alpha) {
+export function penOf(canvas, view, alpha) {
   const ratio = Math.min(MOST_PIXEL_RATIO, devicePixelRatio);
   const [width, height] = [view.width, view.height].map((size) => Math.round(size * ratio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
@@ -146,7 +146,7 @@ function penOf(canvas, view, alpha) {
   return pen;
 }
 
-function showScale(scale) {
+export function showScale(scale) {
   const power = 10 ** Math.floor(Math.log10(SCALE_BAR_PX / scale));
   const metres = power * ([5, 2].find((step) => step * power * scale <= SCALE_BAR_PX) ?? 1);
   byId("scale").style.width = `${metres * scale}px`;

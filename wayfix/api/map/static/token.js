@@ -40,7 +40,8 @@ export const authorization = () => (token ? { Authorization: `Bearer ${token}` }
 /** Resolves once another has been typed. */
 export function askForToken(status) {
   const dialog = byId("sign-in");
-  const why = status === 401 ? "That token is not known." : "That token may not read.";
+  const purpose = dialog.dataset.purpose ?? "read";
+  const why = status === 401 ? "That token is not known." : `That token may not ${purpose}.`;
   asking ??= new Promise((resolve) => {
     setText(byId("refusal"), token ? why : "");
     dialog.onclose = () => {
