@@ -11,8 +11,11 @@ from stream_app.errors import InputError
 from stream_app.registry.plans import image_id
 from stream_app.registry.site_plan import PlanImage
 
-IMAGE_HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox"}
-"""So that an SVG file that is opened by itself runs no script."""
+IMAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; sandbox",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+"""So that an SVG file that is opened by itself runs no script, and no other site shows a plan."""
 MAX_PIXELS = 120_000_000
 """An A0 sheet at 250 dpi. A phone's browser cannot draw much more."""
 _SVG_ROOT = "{http://www.w3.org/2000/svg}svg"
@@ -43,7 +46,7 @@ def checked_image(content: bytes) -> PlanImage:
 def _raster(content: bytes) -> tuple[str, tuple[float, float]]:
     with (
         warnings.catch_warnings(action="ignore"),
-        Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "WEBP"]) as image:
+        Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "WEBP"]) as image,
     ):
         width, height = image.size
         if width * height > MAX_PIXELS:

@@ -31,11 +31,9 @@ class BodyReader:
         self._held_bytes = 0
 
     async def handle(
-        self, request: Request, handler: PostHandler, device_id: str | None
+        self, request: Request, handler: Callable[[bytes], Awaitable[Response]], most_bytes: int
     ) -> Response:
-        """`device_id` is for scans that name none, if the query names none either."""
-        _check_headers(request)
-        site, device_id = _parameter(request, "site"), _parameter(request, "device_id") or device_id
+        _check_headers(request, most_bytes)
         chunks, size, has_more = [], 0, True
         try:
             while has_more:
@@ -46,28 +44,39 @@ class BodyReader:
                 has_more = event.get("more_body", False)
                 size += len(chunks[-1])
                 self._held_bytes += len(chunks[-1])
-                _limit(size)
+                _limit(size, most_bytes)
                 if self._held_bytes > MAX_HELD_BYTES and size > SMALL_BODY_BYTES:
                     raise RequestError.unavailable("too much is being sent at once")
-            body = b"".join(chunks)
-            return await handler(request, Posted(body, await items_in(body, device_id), site))
-        except PayloadError as error:
-            raise RequestError.of(error.why) from None
+            return await handler(b"".join(chunks))
         finally:
             self._held_bytes -= size
 
+    def handle_scans(
+        self, request: Request, handler: PostHandler, device_id: str | None
+    ) -> Awaitable[Response]:
+        """`device_id` is for scans that name none, if the query names none either."""
+        site, device_id = _parameter(request, "site"), _parameter(request, "device_id") or device_id
 
-def _check_headers(request: Request) -> None:
+        async def with_items(body: bytes) -> Response:
+            try:
+                return await handler(request, Posted(body, await items_in(body, device_id), site))
+            except PayloadError as error:
+                raise RequestError.of(error.why) from None
+
+        return self.handle(request, with_items, MAX_PAYLOAD_BYTES)
+
+
+def _check_headers(request: Request, most_bytes: int) -> None:
     for name, value in request.scope["headers"]:
         if name == b"content-length":
-            _limit(int(value))
+            _limit(int(value), most_bytes)
         elif name == b"content-encoding" and value.lower() != b"identity":
             raise RequestError(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed")
 
 
-def _limit(size: int) -> None:
-    if size > MAX_PAYLOAD_BYTES:
-        detail = f"the body is over the limit of {MAX_PAYLOAD_BYTES >> 20} MiB"
+def _limit(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        detail = f"the body is over the limit of {most_bytes >> 20} MiB"
         raise RequestError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, detail)
 
 

@@ -24,6 +24,10 @@ class EventStream:
     media_type = "text/event-stream"
 
 
+class ImageFile:
+    """Stands for a body that is an image's bytes."""
+
+
 class Document:
     def __init__(self, app: FastAPI) -> None:
         self._models: dict[str, Any] = {}
@@ -42,11 +46,8 @@ class Document:
         reply: object,
         errors: type[ErrorForm],
     ) -> dict[str, Any]:
-        media_type = "text/plain" if reply is str else "application/json"
-        if reply is EventStream:
-            media_type, reply = EventStream.media_type, str
         responses = {
-            str(status.value): {"content": self._content(media_type, reply)},
+            str(status.value): {"content": self._content_of(reply)},
             "default": {
                 "description": "Refused",
                 "content": self._content(errors.media_type, errors),
@@ -65,8 +66,10 @@ class Document:
             }
             for name in ("site", "device_id")
         ]
-        content = self._content("application/json", body)
-        return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+        return {"parameters": parameters} | self.body(body)
+
+    def body(self, kind: object) -> dict[str, Any]:
+        return {"requestBody": {"required": True, "content": self._content_of(kind)}}
 
     def parameters_in(self, path: str, kind: type[BaseModel]) -> dict[str, Any]:
         parameters = []
@@ -79,6 +82,13 @@ class Document:
                 {"name": name, **place, "schema": schema.get("anyOf", [schema])[0], **about}
             )
         return {"parameters": parameters}
+
+    def _content_of(self, kind: object) -> dict[str, Any]:
+        if kind is ImageFile:
+            return {"image/*": {}}
+        if kind is EventStream:
+            return self._content(EventStream.media_type, str)
+        return self._content("text/plain" if kind is str else "application/json", kind)
 
     def _content(self, media_type: str, kind: object) -> dict[str, Any]:
         return {media_type: {"schema": self._schema(kind)}}

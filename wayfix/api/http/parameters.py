@@ -1,4 +1,4 @@
-"""Reading a request's path and query into a model."""
+"""Reading a request's path and query, or its body, into a model."""
 
 import re
 from typing import Annotated, TypeVar
@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from fastapi import Request
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from schemas.decoding import invalid_from
 from schemas.scan import Name
 from wayfix.api.http.errors import RequestError
 
@@ -28,6 +29,7 @@ class OfSite(Parameters):
 
 
 ParametersT = TypeVar("ParametersT", bound=Parameters)
+BodyT = TypeVar("BodyT", bound=BaseModel)
 
 
 def parameters_of(request: Request, kind: type[ParametersT]) -> ParametersT:
@@ -38,3 +40,10 @@ def parameters_of(request: Request, kind: type[ParametersT]) -> ParametersT:
     except ValidationError as error:
         first = error.errors()[0]
         raise RequestError.bad(f"{first['loc'][0]}: {first['msg']}") from None
+
+
+def body_of(content: bytes, kind: type[BodyT]) -> BodyT:
+    try:
+        return kind.model_validate_json(content)
+    except ValidationError as error:
+        raise RequestError.of(invalid_from(error)) from None

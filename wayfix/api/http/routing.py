@@ -1,6 +1,7 @@
 """Adding a route, which must say who may use it and what it answers."""
 
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -47,15 +48,39 @@ class Routes:
         parameters: type[ParametersT],
         reply: object,
         method: str = "GET",
+        status: HTTPStatus = HTTPStatus.OK,
     ) -> Callable[[Callable[[Request, ParametersT], Awaitable[Response]]], None]:
         """For a route with parameters in its path or its query, which asks a server."""
 
         def add(handler: Callable[[Request, ParametersT], Awaitable[Response]]) -> None:
-            operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
+            operation = self._document.operation(scopes, status, reply, Problem)
             operation |= self._document.parameters_in(path, parameters)
-            self._add(
-                method, path, scopes, Problem, _given(parameters, handler), handler, operation
-            )
+            given = _given(parameters, handler)
+            self._add(method, path, scopes, Problem, given, handler, operation, status)
+
+        return add
+
+    def uploading(
+        self,
+        method: str,
+        path: str,
+        parameters: type[ParametersT],
+        *,
+        body: object,
+        reply: object,
+        most_bytes: int,
+    ) -> Callable[[Callable[[ParametersT, bytes], Awaitable[Response]]], None]:
+        """As `asked`, for a route that changes a site by its body, and so needs `admin`."""
+        scopes = [TokenScope.ADMIN]
+
+        def add(handler: Callable[[ParametersT, bytes], Awaitable[Response]]) -> None:
+            def with_body(request: Request, asked: ParametersT) -> Awaitable[Response]:
+                return self._bodies.handle(request, partial(handler, asked), most_bytes)
+
+            operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
+            operation |= self._document.parameters_in(path, parameters) | self._document.body(body)
+            given = _given(parameters, with_body)
+            self._add(method, path, scopes, Problem, given, handler, operation)
 
         return add
 
@@ -84,7 +109,7 @@ class Routes:
 
         def add(handler: PostHandler) -> None:
             def with_body(request: Request) -> Awaitable[Response]:
-                return self._bodies.handle(request, handler, device_id)
+                return self._bodies.handle_scans(request, handler, device_id)
 
             operation = self._document.operation(scopes, status, reply, errors)
             operation |= self._document.scans_in(body)

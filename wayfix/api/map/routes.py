@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -19,25 +20,24 @@ from stream_app.errors import WayfixError
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
 from stream_app.settings import Settings
-from stream_app.text import printable
 from wayfix.api.http.errors import RequestError
+from wayfix.api.http.pages import add_page
 from wayfix.api.http.parameters import OfSite, Parameters
 from wayfix.api.http.routing import Routes
 from wayfix.api.http.serving import HttpServer
-from wayfix.api.map import page
-from wayfix.api.map.basemaps import Basemaps
-from wayfix.api.map.plans import FloorPlan
+from wayfix.api.images import IMAGE_HEADERS
+from wayfix.api.map.basemaps import Basemaps, Sources
+from wayfix.api.map.plans import FloorPlan, shown_plans
 from wayfix.api.map.rows import compact
-from wayfix.api.routes import devices, events, sites
+from wayfix.api.routes import devices, events, plans, sites
 from wayfix.api.tokens import TokenScope
 
 log = logging.getLogger(__name__)
 
 COMPRESS_FROM_BYTES = 16 * 1024
 """A shorter reply takes only a few packets as it is."""
-PLAN_HEADERS = {"Content-Security-Policy": "default-src 'none'; sandbox"}
-"""So that an SVG file that is opened by itself runs no script."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class MapOptions:
     model: Model | None = None
     plans: Sequence[FloorPlan] = ()
     takes_scans: bool = False
-    """Whether the page should tell a new user to send scans to its own address."""
+    """Whether the page should tell a new user to survey and to send scans at its own address."""
 
 
 class _ChangesAfter(Parameters):
@@ -60,9 +60,8 @@ class _OfPlan(Parameters):
 
 
 class MapRoutes:
-    def __init__(self, options: MapOptions, database: Database, registry: Registry) -> None:
-        self._options, self._database = options, database
-        self._basemaps = Basemaps(registry, {options.site: options.model} if options.model else {})
+    def __init__(self, options: MapOptions, database: Database, basemaps: Basemaps) -> None:
+        self._options, self._database, self._basemaps = options, database, basemaps
 
     def add_to(self, routes: Routes) -> None:
         scopes = [TokenScope.READ]
@@ -71,32 +70,28 @@ class MapRoutes:
         routes.undocumented("/map/plans/{number}", scopes, _OfPlan, self._plan)
 
     async def warn_of_misplaced_plans(self) -> None:
-        if plans := self._options.plans:
+        if given := self._options.plans:
             basemap, _ = await self._basemaps.of(self._options.site)
-            for problem in filter(None, (plan.problem_on(basemap) for plan in plans)):
+            for problem in filter(None, (plan.problem_on(basemap) for plan in given)):
                 log.warning("%s", problem)
 
     async def _basemap(self, request: Request, asked: OfSite) -> Response:
         basemap, problem = await self._basemaps.of(asked.site)
+        given = self._options.plans if asked.site == self._options.site else ()
 
         def reply() -> Response:
-            plans = [
-                {"building": one.building, "floor": one.floor, "edges": one.edges}
-                | {"name": printable(one.image.name), "problem": one.problem_on(basemap)}
-                for one in self._options.plans
-                if asked.site == self._options.site
-            ]
-            return _packed(request, basemap.model_dump() | {"plans": plans, "problem": problem})
+            shown = [one.model_dump() for one in shown_plans(asked.site, basemap, given)]
+            return _packed(request, basemap.model_dump() | {"plans": shown, "problem": problem})
 
         return await asyncio.to_thread(reply)
 
     async def _changes(self, request: Request, asked: _ChangesAfter) -> Response:
-        versions = await self._basemaps.versions()
-        return await self._database.read(lambda: _packed(request, self._changed(asked, versions)))
+        sources = await self._basemaps.sources()
+        return await self._database.read(lambda: _packed(request, self._changed(asked, sources)))
 
-    def _changed(self, asked: _ChangesAfter, versions: dict[str, str]) -> dict[str, Any]:
+    def _changed(self, asked: _ChangesAfter, sources: dict[str, Sources]) -> dict[str, Any]:
         """With no database it has no devices, and the page still draws the floors."""
-        whereabouts, names = Whereabouts(self._database), {*versions}
+        whereabouts, names = Whereabouts(self._database), {*sources}
         try:
             names.update(whereabouts.sites())
             site = asked.site or self._first_of(names)
@@ -109,7 +104,7 @@ class MapRoutes:
         return found | {
             "site": site,
             "sites": sorted({site, *names}),
-            "version": versions.get(site),
+            **sources.get(site, Sources())._asdict(),
             "interruptions": stale,
             "takes_scans": self._options.takes_scans,
             "now_ms": now_ms(),
@@ -127,19 +122,21 @@ class MapRoutes:
             content = await asyncio.to_thread(plan.image.read_bytes)
         except (IndexError, OSError):
             raise RequestError(HTTPStatus.NOT_FOUND, "there is no such plan") from None
-        return Response(content, headers=PLAN_HEADERS, media_type=plan.media_type)
+        return Response(content, headers=IMAGE_HEADERS, media_type=plan.media_type)
 
 
 def add_reading_routes(
     server: HttpServer, settings: Settings, database: Database, options: MapOptions
 ) -> MapRoutes:
     """The page, and every route that only reads."""
-    routes, registry = server.routes, Registry(settings)
-    sites.add_routes(routes, registry)
-    devices.add_routes(routes, database, registry)
+    routes, registry, site_plans = server.routes, Registry(settings), SitePlans(settings)
+    sites.add_routes(routes, registry, site_plans)
+    plans.add_routes(routes, site_plans)
+    devices.add_routes(routes, database, registry, site_plans)
     events.add_routes(routes, database, server.is_stopping)
-    page.add_routes(routes.app)
-    own = MapRoutes(options, database, registry)
+    add_page(routes.app, "/", Path(__file__).with_name("static"))
+    own_models = {options.site: options.model} if options.model else {}
+    own = MapRoutes(options, database, Basemaps(registry, site_plans, own_models))
     own.add_to(routes)
     return own
 

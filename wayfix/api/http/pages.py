@@ -1,4 +1,4 @@
-"""The page's files. They hold no data, so they need no token."""
+"""Serving a page's files. They hold no data, so they need no token."""
 
 from http import HTTPStatus
 from pathlib import Path
@@ -9,7 +9,6 @@ from fastapi.responses import RedirectResponse
 
 from wayfix.api.http.access import TOKEN_IN_PATH
 
-STATIC = Path(__file__).with_name("static")
 SUFFIX_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -21,23 +20,24 @@ PAGE_HEADERS = {
 }
 
 
-def add_routes(app: FastAPI) -> None:
-    page = (STATIC / "index.html").read_bytes()
+def add_page(app: FastAPI, path: str, static: Path) -> None:
+    """The folder's index is at `path`, and its other files under `/PACKAGE/static`."""
+    page = (static / "index.html").read_bytes()
     files = {
         file.name: (file.read_bytes(), SUFFIX_TYPES[file.suffix])
-        for file in STATIC.iterdir()
+        for file in static.iterdir()
         if file.suffix in SUFFIX_TYPES
     }
 
-    @app.get("/", include_in_schema=False)
-    async def home(request: Request) -> Response:
+    @app.get(path, include_in_schema=False)
+    async def index(request: Request) -> Response:
         if token := request.scope.get(TOKEN_IN_PATH):
             query = f"?{request.url.query}" * bool(request.url.query)
-            return RedirectResponse(f"/{query}#{urlencode({'token': token})}")
+            return RedirectResponse(f"{path}{query}#{urlencode({'token': token})}")
         return Response(page, headers=PAGE_HEADERS, media_type="text/html")
 
-    @app.get("/map/static/{name}", include_in_schema=False)
-    async def static(name: str) -> Response:
+    @app.get(f"/{static.parent.name}/static/{{name}}", include_in_schema=False)
+    async def file(name: str) -> Response:
         if name not in files:
             raise HTTPException(HTTPStatus.NOT_FOUND)
         content, media_type = files[name]

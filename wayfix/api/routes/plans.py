@@ -1,0 +1,35 @@
+"""Reading a site's plan and its images. The survey's routes change them."""
+
+import asyncio
+from http import HTTPStatus
+
+from fastapi import Request, Response
+
+from stream_app.registry.plans import SitePlans
+from stream_app.registry.site_plan import ImageId, SitePlan
+from wayfix.api.http.errors import RequestError
+from wayfix.api.http.openapi import ImageFile
+from wayfix.api.http.parameters import OfSite
+from wayfix.api.http.routing import Routes, json_response
+from wayfix.api.images import IMAGE_HEADERS
+from wayfix.api.tokens import TokenScope
+
+
+class OfImage(OfSite):
+    id: ImageId
+
+
+def add_routes(routes: Routes, plans: SitePlans) -> None:
+    @routes.asked("/v1/sites/{site}/plan", [TokenScope.READ], OfSite, SitePlan)
+    async def get_plan(_: Request, asked: OfSite) -> Response:
+        """A site's floors and zones. With none yet, its revision is 0."""
+        return json_response(await asyncio.to_thread(plans.get, asked.site))
+
+    @routes.asked("/v1/sites/{site}/plan/images/{id}", [TokenScope.READ], OfImage, ImageFile)
+    async def get_plan_image(_: Request, asked: OfImage) -> Response:
+        """The image of a floor in the site's plan."""
+        plan = await asyncio.to_thread(plans.get, asked.site)
+        if not (image := plan.images.get(asked.id)):
+            raise RequestError(HTTPStatus.NOT_FOUND, "the site's plan has no such image")
+        content = await asyncio.to_thread(plans.image, asked.site, asked.id)
+        return Response(content, headers=IMAGE_HEADERS, media_type=image.media_type)
