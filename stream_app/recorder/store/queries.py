@@ -66,6 +66,9 @@ class DeviceRow(NamedTuple):
     since_ms: int | None
     heard_ms: int
     is_silent: bool
+    building: str | None = None
+    floor: int | None = None
+    """Of its stay, as are the building and the zone."""
 
 
 class Changes(NamedTuple):

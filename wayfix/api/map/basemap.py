@@ -1,5 +1,6 @@
-"""What the map draws under the devices: each floor's surveyed area, its zones and its spots."""
+"""What the map draws under the devices: each floor's plan, surveyed area, zones and spots."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Self
 
@@ -10,8 +11,9 @@ from pydantic import BaseModel, Field
 from stream_app.engine.arrays import Arrays, Floats, Ints
 from stream_app.engine.model.files import TRAINING_RECORD, Model
 from stream_app.engine.model.frame import Frame
-from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.manifest import Cell, Manifest
 from stream_app.engine.model.recipe import Recipe
+from stream_app.registry.site_plan import PlanFloor, SitePlan
 from trainer.surveys.outlines import Outline
 from wayfix.api.map.areas import surveyed_area, zone_areas
 
@@ -21,6 +23,8 @@ MOST_SPOTS = 5000
 Point = tuple[float, float]
 Rings = list[list[Point]]
 """Outer edges and holes alike, to be filled by the even-odd rule."""
+Shapes = list[tuple[str, shapely.Geometry]]
+"""Each with its zone's name."""
 
 
 class DrawnZone(BaseModel):
@@ -35,13 +39,21 @@ class DrawnZone(BaseModel):
 class DrawnFloor(BaseModel):
     building: str
     floor: int
-    places: list[Point]
-    area: Rings
-    zones: list[DrawnZone]
+    places: list[Point] = Field(default_factory=list)
+    area: Rings = Field(default_factory=list)
+    zones: list[DrawnZone] = Field(default_factory=list)
 
     @property
     def cell(self) -> Cell:
         return Cell(self.building, self.floor)
+
+
+class NamedZone(BaseModel, frozen=True):
+    """A zone on one floor, whether or not it has a shape."""
+
+    name: str
+    building: str
+    floor: int | None
 
 
 class _Outlines(BaseModel):
@@ -54,8 +66,13 @@ class Basemap(BaseModel):
     """In the survey's coordinates."""
 
     metres_per_unit: tuple[float, float] = (1, 1)
+    has_coordinates: bool | None = None
+    """Of the live version, as are `zones`. None if there is none."""
     zones: list[str] = Field(default_factory=list)
+    named: list[NamedZone] = Field(default_factory=list)
+    """Those of the plan, and of a version with zones alone."""
     floors: list[DrawnFloor] = Field(default_factory=list)
+    plan_floors: list[PlanFloor] = Field(default_factory=list, exclude=True)
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -63,14 +80,49 @@ class Basemap(BaseModel):
         outlines = _Outlines.model_validate_json(model.files.get(TRAINING_RECORD, b"{}")).outlines
         metres, cell_of_place = _places(manifest.recipe, arrays)
         zone_of_place = arrays["zones.of_place"][:, 0] if manifest.zones else -np.ones(len(metres))
+        if not manifest.has_coordinates:
+            return cls._of_zones_alone(manifest, zone_of_place, cell_of_place)
         floors = []
         for number, cell in enumerate(manifest.cells):
             is_here = cell_of_place == number
             spots, first = np.unique(metres[is_here], axis=0, return_index=True)
             names = [manifest.zones[at] if at >= 0 else "" for at in zone_of_place[is_here][first]]
             floors.append(_floor(cell, manifest.frame, spots, names, outlines))
-        return cls(
-            metres_per_unit=manifest.frame.metres_per_unit, zones=manifest.zones, floors=floors
+        unit = manifest.frame.metres_per_unit
+        return cls(metres_per_unit=unit, has_coordinates=True, zones=manifest.zones, floors=floors)
+
+    @classmethod
+    def _of_zones_alone(cls, manifest: Manifest, zone_of_place: Ints, cell_of_place: Ints) -> Self:
+        cells = [manifest.cells[number] for number in cell_of_place]
+        named = [
+            NamedZone(name=manifest.zones[zone], building=cell.building, floor=cell.named_floor)
+            for zone, cell in zip(zone_of_place, cells, strict=True)
+        ]
+        floors = [
+            DrawnFloor(**cell._asdict()) for cell in manifest.cells if cell.named_floor is not None
+        ]
+        return cls(has_coordinates=False, zones=manifest.zones, named=named, floors=floors)
+
+    def with_plan(self, plan: SitePlan) -> Self:
+        """A zone that is drawn on the plan takes the place of the version's shape for it."""
+        outlined = defaultdict[Cell, Shapes](list)
+        for zone in plan.zones:
+            if zone.outline and zone.floor is not None:
+                shape = shapely.Polygon(zone.outline)
+                outlined[Cell(zone.building, zone.floor)].append((zone.name, shape))
+        floors = {one.cell: one for one in self.floors}
+        for cell in {*outlined, *(one.cell for one in plan.floors)}:
+            floor, names = floors.get(cell) or DrawnFloor(**cell._asdict()), dict(outlined[cell])
+            kept = [one for one in floor.zones if one.name not in names]
+            zones = [*kept, *_drawn(outlined[cell], is_outlined=True)]
+            floors[cell] = floor.model_copy(update={"zones": zones})
+        named = [NamedZone(name=z.name, building=z.building, floor=z.floor) for z in plan.zones]
+        return self.model_copy(
+            update={
+                "floors": [floors[cell] for cell in sorted(floors)],
+                "named": [*dict.fromkeys(self.named + named)],
+                "plan_floors": plan.floors,
+            }
         )
 
 
@@ -93,8 +145,6 @@ def _floor(
         for one in outlines
         if one.building in {None, cell.building} and one.floor in {None, cell.floor}
     ]
-    # The largest first, so that a room is drawn over the wing that it is in.
-    outlined.sort(key=lambda pair: -pair[1].area)
     unoutlined = {*names} - {"", *dict(outlined)}
     # Where outlines hold every spot, an estimated area would only fray their edges.
     is_covered = bool(outlined) and not unoutlined and "" not in names
@@ -109,8 +159,9 @@ def _floor(
     )
 
 
-def _drawn(zones: list[tuple[str, shapely.Geometry]], *, is_outlined: bool) -> Iterator[DrawnZone]:
-    for name, shape in zones:
+def _drawn(zones: Shapes, *, is_outlined: bool) -> Iterator[DrawnZone]:
+    """The largest first, so that a room is drawn over the wing that it is in."""
+    for name, shape in sorted(zones, key=lambda pair: -pair[1].area):
         if shape.area:
             label = _upright_through(shapely.make_valid(shape, method="structure"))
             yield DrawnZone(name=name, rings=_rings(shape), is_outlined=is_outlined, label=label)

@@ -1,11 +1,14 @@
-"""Each site's live basemap. What was last known stays in use while Redis is away."""
+"""Each site's basemap and plan. What was last known stays in use while Redis is away."""
 
 import asyncio
 import time
+from typing import NamedTuple
 
 from stream_app.engine.model.files import Model
 from stream_app.errors import ModelError, ServerError, WayfixError
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
+from stream_app.registry.site_plan import SitePlan
 from wayfix.api.map.basemap import Basemap
 
 REFRESH_S = 0.4
@@ -15,35 +18,53 @@ PATIENCE_S = 0.5
 REDIS_AWAY = "Redis is out of reach."
 
 
+class Sources(NamedTuple):
+    """What a site's basemap is made from. A page fetches it again when this changes."""
+
+    version: str | None = None
+    plan_revision: int = 0
+
+
 class Basemaps:
-    def __init__(self, registry: Registry, own_models: dict[str, Model]) -> None:
+    def __init__(self, registry: Registry, plans: SitePlans, own_models: dict[str, Model]) -> None:
         """`own_models` are drawn in place of their sites' live versions."""
-        self._registry, self._own_models = registry, own_models
+        self._registry, self._plans, self._own_models = registry, plans, own_models
         self._is_away = True
         """Whether Redis failed the last look, or has yet to answer the first."""
         self._live: dict[str, str] = {}
+        self._revisions: dict[str, int] = {}
         self._refresh: asyncio.Task[None] | None = None
         self._refreshed_at = 0.0
         self._drawn: dict[str, tuple[str, asyncio.Task[Basemap]]] = {}
+        self._last_plans: dict[str, SitePlan] = {}
 
-    async def versions(self) -> dict[str, str]:
-        """By site."""
+    async def sources(self) -> dict[str, Sources]:
+        """By site, for those that have a version or a plan."""
         now = time.monotonic()
         if not self._refresh or (self._refresh.done() and now - self._refreshed_at > REFRESH_S):
             self._refresh, self._refreshed_at = asyncio.create_task(self._look()), now
         await asyncio.wait([self._refresh], timeout=max(0, self._refreshed_at + PATIENCE_S - now))
-        return self._live | {site: model.version for site, model in self._own_models.items()}
+        versions = self._live | {site: model.version for site, model in self._own_models.items()}
+        return {
+            site: Sources(versions.get(site), self._revisions.get(site, 0))
+            for site in {*versions, *self._revisions}
+        }
 
     async def of(self, site: str) -> tuple[Basemap, str | None]:
-        """It is empty if the site has no live version, or comes with why it cannot be had."""
-        if not (version := (await self.versions()).get(site)):
+        """As much as can be had, and why the rest cannot."""
+        if not (sources := (await self.sources()).get(site)):
             return Basemap(), REDIS_AWAY if self._is_away else None
+        basemap = Basemap()
         try:
-            return await self._drawing(site, version), None
+            if sources.version:
+                basemap = await self._drawing(site, sources.version)
+            if sources.plan_revision:
+                basemap = await asyncio.to_thread(basemap.with_plan, await self._plan(site))
         except ServerError:
-            return Basemap(), REDIS_AWAY
+            return basemap, REDIS_AWAY
         except ModelError as error:
-            return Basemap(), str(error)
+            return basemap, str(error)
+        return basemap, None
 
     async def _drawing(self, site: str, version: str) -> Basemap:
         drawn_version, drawing = self._drawn.get(site, (None, None))
@@ -52,9 +73,15 @@ class Basemaps:
             self._drawn[site] = version, drawing
         return await asyncio.shield(drawing)
 
+    async def _plan(self, site: str) -> SitePlan:
+        if not (self._is_away and site in self._last_plans):
+            self._last_plans[site] = await asyncio.to_thread(self._plans.get, site)
+        return self._last_plans[site]
+
     async def _look(self) -> None:
         try:
             wanted = await asyncio.to_thread(self._registry.wanted)
+            self._revisions = await asyncio.to_thread(self._plans.revisions)
         except WayfixError:
             self._is_away = True
         else:

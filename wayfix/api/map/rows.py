@@ -16,6 +16,8 @@ class _Fix(msgspec.Struct, gc=False):
     x: float | None = None
     y: float | None = None
     accuracy_m: float | None = None
+    zone: str | None = None
+    zone_confidence: float | None = None
     time: datetime | None = None
 
 
@@ -32,7 +34,11 @@ def compact(device: DeviceRow) -> tuple[object, ...]:
         own_ms = milliseconds(fix.time) if fix.time else device.heard_ms
         located_ms = min(own_ms, device.heard_ms)
     x, y = (None, None) if None in {fix.x, fix.y} else (fix.x, fix.y)
+    building, floor, alone = fix.building, fix.floor, tuple[object, ...]()
+    if x is None and fix.zone:  # It is shown in its stay's zone, so on that zone's floor.
+        alone = fix.zone, fix.zone_confidence
+        building, floor = (device.building, device.floor) if device.zone else (building, floor)
     return (
-        *(device.device_id, fix.building, fix.floor, x, y, fix.accuracy_m, device.zone),
-        *(device.since_ms, located_ms, device.heard_ms, device.is_silent),
+        *(device.device_id, building, floor, x, y, fix.accuracy_m, device.zone),
+        *(device.since_ms, located_ms, device.heard_ms, device.is_silent, *alone),
     )

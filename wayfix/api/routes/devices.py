@@ -15,6 +15,7 @@ from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.outages import Interruption
 from stream_app.recorder.store.queries import DeviceAnswer, Stay, Whereabouts, ZoneCount
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
 from stream_app.settings import Settings
 from stream_app.text import known_sites
 from wayfix.api.http.errors import RequestError
@@ -77,8 +78,8 @@ class Interruptions(BaseModel):
     interruptions: list[Interruption]
 
 
-def add_routes(routes: Routes, database: Database, registry: Registry) -> None:
-    _add_site_routes(routes, database, registry)
+def add_routes(routes: Routes, database: Database, registry: Registry, plans: SitePlans) -> None:
+    _add_site_routes(routes, database, registry, plans)
     whereabouts = Whereabouts(database)
 
     @routes.asked("/v1/sites/{site}/devices/{id}", READ, DeviceAt, DeviceAnswer)
@@ -105,13 +106,15 @@ def add_routes(routes: Routes, database: Database, registry: Registry) -> None:
         return json_response(StayPage(stays=stays, next=following))
 
 
-def _add_site_routes(routes: Routes, database: Database, registry: Registry) -> None:
+def _add_site_routes(
+    routes: Routes, database: Database, registry: Registry, plans: SitePlans
+) -> None:
     whereabouts = Whereabouts(database)
 
     async def require_known(site: str) -> None:
         """Or a mistyped site would look like an empty one."""
         if site not in (sites := await database.read(whereabouts.sites)):
-            sites += await asyncio.to_thread(registry.sites)
+            sites += await asyncio.to_thread(lambda: registry.sites() + plans.sites())
             if site not in sites:
                 detail = f"there is no such site. {known_sites({*sites})}"
                 raise RequestError(HTTPStatus.NOT_FOUND, detail)

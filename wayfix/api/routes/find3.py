@@ -48,23 +48,16 @@ class Find3Reply(ErrorForm):
         return cls(success=False, message=error.detail)
 
 
-def add_routes(
-    routes: Routes, publisher: Publisher, topic: str, settings: Settings | None = None
-) -> None:
+def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Settings) -> None:
     listeners = WeakValueDictionary[tuple[object, ...], asyncio.Queue[Scan]]()
 
     @routes.post_scans("/data", [TokenScope.SEND], Find3Scan, Find3Reply, errors=Find3Reply)
     async def find3_data(request: Request, posted: Posted) -> Response:
         """Takes a scan from one of find3's scanners. With `admin`, its room becomes a label."""
         await take_in(posted, publisher, topic)
-        message = "accepted"
-        if settings and (labels := _labels_in(posted)):
-            # A token that is taken from a tag must not be able to teach the model.
-            if routes.access.still_allows(request, [TokenScope.ADMIN]):
-                await _publish_labels(settings, labels)
-                message = "accepted, and kept as a label"
-            else:
-                message = "accepted, but its room is not kept: learning needs the scope admin"
+        # A token that is taken from a tag must not be able to teach the model.
+        may_teach = routes.access.still_allows(request, [TokenScope.ADMIN])
+        message = await _learn(posted, settings, may_teach=may_teach)
         for _, _, scan in posted.items:
             if isinstance(scan, Scan):
                 listener = listeners.get(_app(request, scan.site, scan.device_id))
@@ -96,6 +89,23 @@ def add_routes(
             confirming.cancel()
 
 
+async def _learn(posted: Posted, settings: Settings, *, may_teach: bool) -> str:
+    """Returns what to tell the scanner."""
+    if not (labels := _labels_in(posted)):
+        return "accepted"
+    if not may_teach:
+        return "accepted, but its room is not kept: learning needs the scope admin"
+    try:
+        # Over a connection of their own, so that a missing topic or ACL holds up no other scan.
+        async with asyncio.timeout(ACK_TIMEOUT_S):
+            await replay(settings, settings.labels, [labels], rate=None)
+    except ServerError as error:
+        raise RequestError.unavailable(f"the label is not kept. {error}") from None
+    except TimeoutError:
+        raise RequestError.unavailable("Kafka has not acknowledged the label") from None
+    return "accepted, and kept as a label"
+
+
 def _labels_in(posted: Posted) -> list[Message]:
     """The scans of a scanner in its learning mode, which name their room."""
     return [
@@ -105,17 +115,6 @@ def _labels_in(posted: Posted) -> list[Message]:
         for labelled in decode(value, LabelledScan, device_id=scan.device_id)
         if isinstance(labelled, LabelledScan)
     ]
-
-
-async def _publish_labels(settings: Settings, labels: list[Message]) -> None:
-    """Over a connection of their own, so that a missing topic or ACL holds up no other scan."""
-    try:
-        async with asyncio.timeout(ACK_TIMEOUT_S):
-            await replay(settings, settings.labels, [labels], rate=None)
-    except ServerError as error:
-        raise RequestError.unavailable(f"the label is not kept. {error}") from None
-    except TimeoutError:
-        raise RequestError.unavailable("Kafka has not acknowledged the label") from None
 
 
 def _app(connection: HTTPConnection, family: str | None, device: str | None) -> tuple[object, ...]:

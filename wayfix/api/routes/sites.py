@@ -1,13 +1,16 @@
 """`GET /v1/sites`."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict
 
+from stream_app.engine.model.manifest import Cell
 from stream_app.errors import ModelError, ServerError
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.tokens import TokenScope
@@ -18,38 +21,61 @@ class SiteFloor(BaseModel):
     floor: int
 
 
-class LiveSite(BaseModel):
+class Site(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     site: str
-    version: str
-    crs: str | None
+    version: str | None = None
+    """The live one. Null for a site that has only a plan, whose floors and zones are then given."""
+    has_coordinates: bool | None = None
+    """False if its positions have a zone alone. Null with no live version."""
+    crs: str | None = None
     """The system of positions' `x` and `y`, or null for local coordinates."""
     floors: list[SiteFloor]
     zones: list[str]
 
 
-class LiveSites(BaseModel):
-    sites: list[LiveSite]
+class Sites(BaseModel):
+    sites: list[Site]
 
 
-def add_routes(routes: Routes, registry: Registry) -> None:
-    @routes.get("/v1/sites", [TokenScope.READ], LiveSites)
+def add_routes(routes: Routes, registry: Registry, plans: SitePlans) -> None:
+    @routes.get("/v1/sites", [TokenScope.READ], Sites)
     async def list_sites(_: Request) -> Response:
-        """The sites that have a live version, with their floors and zones."""
+        """The sites that have a live version or a plan, with their floors and zones."""
         try:
-            sites = await asyncio.to_thread(_live_sites, registry)
+            sites = await asyncio.to_thread(_sites, registry, plans)
         except ServerError:
             raise RequestError.unavailable("Redis is away") from None
         return json_response(sites)
 
 
-def _live_sites(registry: Registry) -> LiveSites:
-    sites = []
-    for name, (version, _) in registry.wanted().items():
-        with suppress(ModelError):  # One damaged version must not hide the others.
-            manifest = registry.manifest(name, version)
-            floors = [SiteFloor(**cell._asdict()) for cell in manifest.cells]
-            crs, zones = manifest.frame.crs, manifest.zones
-            sites.append(LiveSite(site=name, version=version, crs=crs, floors=floors, zones=zones))
-    return LiveSites(sites=sites)
+def _sites(registry: Registry, plans: SitePlans) -> Sites:
+    sites, versions = [], {name: version for name, (version, _) in registry.wanted().items()}
+    for name in sorted({*versions, *plans.sites()}):
+        with suppress(ModelError):  # One that is damaged must not hide the others.
+            version = versions.get(name)
+            sites.append(_live(registry, name, version) if version else _planned(plans, name))
+    return Sites(sites=sites)
+
+
+def _live(registry: Registry, name: str, version: str) -> Site:
+    manifest = registry.manifest(name, version)
+    return Site(
+        site=name,
+        version=version,
+        has_coordinates=manifest.has_coordinates,
+        crs=manifest.frame.crs,
+        floors=_floors(manifest.cells),
+        zones=manifest.zones,
+    )
+
+
+def _planned(plans: SitePlans, name: str) -> Site:
+    plan = plans.get(name)
+    floors = _floors(floor.cell for floor in plan.floors)
+    return Site(site=name, floors=floors, zones=sorted({zone.name for zone in plan.zones}))
+
+
+def _floors(cells: Iterable[Cell]) -> list[SiteFloor]:
+    return [SiteFloor(**cell._asdict()) for cell in sorted(cells) if cell.named_floor is not None]

@@ -42,7 +42,9 @@ export function listenToMap(state, stage, onMove) {
     doubleTap: (point) => zoom(ZOOM_STEP, point, true),
     tap(point, isFinger) {
       const device = stage.deviceAt(point, isFinger ? FINGER_REACH_PX : MOUSE_REACH_PX);
+      const { zone } = stage.pillAt(point) ?? {};
       if (device) state.choose(device.id);
+      else if (zone) state.list({ zone });
     },
     hover(point) {
       const device = point && stage.deviceAt(point, MOUSE_REACH_PX);

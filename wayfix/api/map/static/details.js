@@ -5,7 +5,7 @@ import { floorName } from "./names.js";
 import { ago, moment, serverNow } from "./times.js";
 
 function wordsFor(device) {
-  const { zone, radius, since, locatedAt, heardAt, isSilent } = device;
+  const { zone, latestZone, radius, since, locatedAt, heardAt, isSilent } = device;
   const silence = isSilent && `Silent since ${moment(heardAt)}.`;
   if (locatedAt === null) {
     const facts = "It has been heard, but none of its scans could be located.";
@@ -13,16 +13,25 @@ function wordsFor(device) {
   }
   const floor = floorName(device.building, device.level);
   const facts = [
-    [zone && floor, radius !== null && `within ${radius.toFixed(1)} m`],
+    [(zone ?? latestZone) && floor, radius !== null && `within ${radius.toFixed(1)} m`],
+    [sureness(device)],
     [since !== null && !isSilent && `Here since ${moment(since)}`],
   ];
   const noFix = device.hasNoFix && `Its latest scan, ${ago(heardAt)}, got no fix.`;
   return {
-    place: zone ?? floor,
+    place: zone ?? latestZone ?? floor,
     age: ago(locatedAt),
     facts: joined(facts.map((line) => joined(line, " · ")), "\n"),
     caution: joined([silence, noFix], " "),
   };
+}
+
+/** Of a position with a zone alone, which has no radius. A stay follows it after a moment. */
+function sureness({ zone, latestZone, confidence }) {
+  if (confidence === null) return "";
+  const sure = `${Math.min(99, Math.round(100 * confidence))}% sure`;
+  const isMoving = zone !== null && zone !== latestZone;
+  return isMoving ? `Perhaps moving to ${latestZone}: ${sure}` : `Somewhere in this zone: ${sure}`;
 }
 
 const joined = (parts, separator) => parts.filter(Boolean).join(separator);

@@ -1,6 +1,6 @@
 // Every device of the site, as the server last gave it.
 
-import { compare, floorKey, sortKey } from "./names.js";
+import { addTo, compare, floorKey, sortKey } from "./names.js";
 import { MINUTE_MS } from "./times.js";
 
 /** A device slides to its new position for this long, so that the eye can follow it. */
@@ -23,7 +23,9 @@ class Device {
     this.order = sortKey(id);
   }
 
-  update([, building, level, x, y, radius, zone, since, locatedAt, heardAt, isSilent], now) {
+  update([, building, level, x, y, radius, zone, ...rest], now) {
+    // Only a position with a zone alone has the last two. `zone` is that of the device's stay.
+    const [since, locatedAt, heardAt, isSilent, latestZone = null, confidence = null] = rest;
     const floor = floorKey(building, level);
     if (x !== this.x || y !== this.y || floor !== this.floor) {
       const goesOn = x !== null && this.x !== null && floor === this.floor && !this.isSilent;
@@ -35,7 +37,7 @@ class Device {
       this.movedAt = now;
     }
     Object.assign(this, { floor, building, level, x, y, radius, zone });
-    Object.assign(this, { since, locatedAt, heardAt, isSilent });
+    Object.assign(this, { since, locatedAt, heardAt, isSilent, latestZone, confidence });
   }
 
   /** From 1 as it sets off to 0 on arrival. */
@@ -60,8 +62,10 @@ export class Devices {
   byId = new Map();
   /** In the order of their names. */
   all = [];
-  /** Lists of devices, by floor key. */
+  /** Lists of those that have coordinates, by floor key. */
   byFloor = new Map();
+  /** Lists of those that have a zone alone, by zone. Under null are those that have left theirs. */
+  inZone = new Map();
   /** Counts of devices and of the silent among them, by zone. */
   byZone = new Map();
   /** It goes up with each change. */
@@ -86,13 +90,12 @@ export class Devices {
 
   #group() {
     this.byFloor = new Map();
+    this.inZone = new Map();
     this.byZone = new Map();
     for (const device of this.all) {
-      const { floor, zone } = device;
-      if (floor !== null) {
-        if (!this.byFloor.has(floor)) this.byFloor.set(floor, []);
-        this.byFloor.get(floor).push(device);
-      }
+      const { floor, zone, latestZone } = device;
+      if (latestZone !== null) addTo(this.inZone, zone, device);
+      else if (floor !== null) addTo(this.byFloor, floor, device);
       if (zone !== null) {
         if (!this.byZone.has(zone)) this.byZone.set(zone, { devices: 0, silent: 0 });
         const counts = this.byZone.get(zone);

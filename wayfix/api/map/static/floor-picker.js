@@ -6,24 +6,25 @@ import { buildingName } from "./names.js";
 let scrolledTo = null;
 
 export function showFloorPicker(state) {
-  const { site, devices, floor: shown, matchSet } = state;
-  byId("floor-picker").hidden = !shown;
-  if (!shown) return;
-  const floors = site.orderedFloors();
+  const { site: { board }, floor: shown, matchSet } = state;
+  const floors = state.floors.filter((floor) => floor !== board);
+  byId("floor-picker").hidden = !floors.length;
+  if (!floors.length) return;
   // While there is a list, the counts say where its devices are.
-  const count = (floor) => (devices.byFloor.get(floor.key) ?? [])
+  const count = (floor) => state.devicesOn(floor)
     .reduce((sum, device) => sum + (!matchSet || matchSet.has(device)), 0);
   const buildings = [...new Set(floors.map((floor) => floor.building))];
-  fillSelect(byId("buildings"), buildings.map((one) => [one, buildingName(one)]), shown.building);
+  const building = shown === board ? buildings[0] : shown.building;
+  fillSelect(byId("buildings"), buildings.map((one) => [one, buildingName(one)]), building);
   byId("buildings").onchange = ({ target }) => {
     const within = floors.filter((floor) => floor.building === target.value);
     state.pickFloor(within.reduce((best, one) => (count(one) > count(best) ? one : best)));
   };
 
   const make = () => element("li", "", element("button", "", element("span"), element("small")));
-  const within = floors.filter((floor) => floor.building === shown.building);
+  const within = state.floors.filter((floor) => floor === board || floor.building === building);
   fill(byId("floors"), within, make, ({ firstChild: button }, floor) => {
-    setText(button.firstChild, `Floor ${floor.level}`);
+    setText(button.firstChild, floor === board ? board.name : `Floor ${floor.level}`);
     const there = count(floor);
     setText(button.lastChild, there ? there.toLocaleString("en") : "");
     button.ariaLabel = `${floor.name}: ${counted(there, "device")}`;
@@ -40,7 +41,7 @@ export function showFloorPicker(state) {
 
 /** To the next floor up for 1, and down for -1. */
 export function stepFloor(state, step) {
-  const floors = state.site.orderedFloors();
+  const { floors } = state;
   const next = floors[floors.indexOf(state.floor) + step];
   if (next) state.pickFloor(next);
 }

@@ -23,7 +23,7 @@ const MOST_WIDTHS = 5000;
 const widths = new Map();
 const lastSides = new WeakMap();
 
-function shortened(name) {
+export function shortened(name) {
   const letters = [...name];
   return letters.length > MOST_LETTERS ? `${letters.slice(0, MOST_LETTERS - 1).join("")}…` : name;
 }
@@ -48,7 +48,7 @@ export class Labels {
   /** A filled tag, for the chosen device and the one under the pointer. */
   tag(mark, name, note, fill) {
     const text = [shortened(name), note].filter(Boolean).join(" · ");
-    const [width, height] = [this.#width(text, "chosen") + 16, LINE_PX + 8];
+    const [width, height] = [this.width(text, "chosen") + 16, LINE_PX + 8];
     const left = Math.max(2, Math.min(this.view.width - width - 2, mark.x - width / 2));
     const gap = GAP_PX + 5;
     const box = this.#place([
@@ -63,20 +63,23 @@ export class Labels {
     pen.fillText(text, box[0] + 8, box[1] + height / 2 + 0.5);
   }
 
-  /** At the top of the zone or at its bottom, where it covers no dot if that can be helped. */
+  /**
+   * At the top of the zone or at its bottom, where it covers no dot if that can be helped.
+   * Returns whether there was room for the count too.
+   */
   zone(zone, count) {
-    const { pen, view } = this;
+    const { view } = this;
     const { bounds, label: [x, bottom, top] } = zone;
     const name = shortened(zone.name);
     const number = count?.toLocaleString("en");
     const room = view.screenX(bounds[2]) - view.screenX(bounds[0]) - ZONE_PADDING_PX;
-    const nameWidth = this.#width(name, "zone");
-    const badgeWidth = count ? Math.max(LINE_PX, this.#width(number, "zone") + 9) : 0;
+    const nameWidth = this.width(name, "zone");
+    const badgeWidth = count ? this.#badgeWidth(number) : 0;
     // In a narrow zone, the count gives way first.
     const hasBadge = count && nameWidth + BADGE_GAP_PX + badgeWidth <= room;
     const width = nameWidth + (hasBadge ? BADGE_GAP_PX + badgeWidth : 0);
     const isInView = view.screenX(bounds[2]) > 0 && view.screenX(bounds[0]) < view.width;
-    if (width > room || !isInView) return;
+    if (width > room || !isInView) return false;
     // A zone that is partly out of view has its name in the part that shows.
     const high = Math.max(0, view.screenY(top));
     const low = Math.min(view.height, view.screenY(bottom)) - LINE_PX;
@@ -86,26 +89,49 @@ export class Labels {
     const inset = Math.min(ZONE_PADDING_PX, middle - high);
     const isShifted = across !== view.screenX(x);
     const isInside = (y) => [-1, 1].every((side) =>
-      encloses(view, zone.rings, across + (side * width) / 2, y + LINE_PX / 2));
-    if (low + LINE_PX < high || (isShifted && !isInside(middle))) return;
+      spanAt(view, zone.rings, across + (side * width) / 2, y + LINE_PX / 2));
+    if (low + LINE_PX < high || (isShifted && !isInside(middle))) return false;
     const boxes = [high + inset, low - inset, middle]
       .map((y) => [across - width / 2, y, width, LINE_PX]);
     const box = this.#placeAsBefore(zone, boxes) ?? this.#place(boxes, false);
-    if (!box) return;
+    if (!box) return false;
     this.#write(name, "zone", "muted", box);
-    if (!hasBadge) return;
-    const left = box[0] + width - badgeWidth;
-    this.#fill([left, box[1], badgeWidth, LINE_PX], colour("muted"));
-    pen.fillStyle = colour("floor");
-    const inside = (badgeWidth - this.#width(number, "zone")) / 2;
-    pen.fillText(number, left + inside, box[1] + LINE_PX / 2 + 0.5);
+    if (hasBadge) this.#badge(number, [box[0] + width - badgeWidth, box[1], badgeWidth, LINE_PX]);
+    return Boolean(hasBadge);
+  }
+
+  /** A zone's count by itself, where its name and its devices have no room. Returns its box. */
+  count(mark, count) {
+    const number = count.toLocaleString("en");
+    const width = this.#badgeWidth(number);
+    const middle = [mark.x - width / 2, mark.y - LINE_PX / 2, width, LINE_PX];
+    const box = this.#place([middle, ...beside(mark, width, LINE_PX, LINE_PX / 2).slice(2)], false);
+    if (box) this.#badge(number, box, "recent");
+    return box;
+  }
+
+  /** Text in the middle of a box, which no later label may cover. */
+  inside(box, text, fillStyle, font = "device") {
+    const left = box[0] + (box[2] - this.width(text, font)) / 2;
+    Object.assign(this.pen, { font: FONTS[font], fillStyle });
+    this.pen.fillText(text, left, box[1] + box[3] / 2 + 0.5);
+    this.#taken.push(box);
   }
 
   device(mark, note) {
     const text = [shortened(mark.device.id), note].filter(Boolean).join(" · ");
-    const boxes = beside(mark, this.#width(text, "device"), LINE_PX, GAP_PX);
+    const boxes = beside(mark, this.width(text, "device"), LINE_PX, GAP_PX);
     const box = this.#placeAsBefore(mark.device, boxes);
     if (box) this.#write(text, "device", note ? "muted" : "ink", box);
+  }
+
+  #badgeWidth(number) {
+    return Math.max(LINE_PX, this.width(number, "zone") + 9);
+  }
+
+  #badge(number, box, fill = "muted") {
+    this.#fill(box, colour(fill));
+    this.inside(box, number, colour("floor"), "zone");
   }
 
   #write(text, font, fill, [x, y]) {
@@ -139,7 +165,7 @@ export class Labels {
     return free;
   }
 
-  #width(text, font) {
+  width(text, font) {
     const key = `${font} ${text}`;
     if (!widths.has(key)) {
       if (widths.size > MOST_WIDTHS) widths.clear();
@@ -166,16 +192,19 @@ function overlapsAny([x, y, width, height], others) {
     && y < other[1] + other[3] && other[1] < y + height);
 }
 
-/** Whether a pixel is inside, by the even-odd rule. Each ring ends on its first point. */
-function encloses(view, rings, x, y) {
-  let isInside = false;
+/**
+ * The shape's edges to the left and the right of a pixel, or null if that is outside it by the
+ * even-odd rule. Each ring ends on its first point.
+ */
+export function spanAt(view, rings, x, y) {
+  const [left, right] = [[], []];
   for (const ring of rings) {
     const points = ring.map((point) => [view.screenX(point[0]), view.screenY(point[1])]);
     points.slice(1).forEach(([toX, toY], at) => {
       const [fromX, fromY] = points[at];
       const crossingX = fromX + ((y - fromY) / (toY - fromY)) * (toX - fromX);
-      if (fromY > y !== toY > y && x < crossingX) isInside = !isInside;
+      if (fromY > y !== toY > y) (x < crossingX ? right : left).push(crossingX);
     });
   }
-  return isInside;
+  return right.length % 2 ? [Math.max(...left), Math.min(...right)] : null;
 }

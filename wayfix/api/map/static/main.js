@@ -1,6 +1,7 @@
 // Joins the parts. Every change goes to the state, and `show` then brings the page up to date.
 
 import { readAddress, writeAddress } from "./address.js";
+import { showBoard } from "./board.js";
 import { onThemeChange } from "./colours.js";
 import { listenToMap, listenToPanel } from "./controls.js";
 import { byId } from "./dom.js";
@@ -28,7 +29,9 @@ function show() {
   // Until then the survey's units are unknown, and so is the floor to start on.
   if (!state.site.hasTried) return;
   state.settle();
+  state.site.loadPlans(state.floor, show);
   showFloorPicker(state);
+  showBoard(state);
   panel.show();
   stage.update();
   writeAddress(state);
@@ -61,6 +64,6 @@ addEventListener("hashchange", onAddress);
 setInterval(() => document.hidden || performance.now() - shownAt < TICK_MS || show(), TICK_MS / 2);
 onAddress();
 feed.run(() => {
-  if (feed.latest) state.site.load(feed.latest.site, feed.latest.version, show);
+  if (feed.latest) state.site.load(feed.latest, show);
   show();
 });

@@ -7,14 +7,16 @@ import { GROUPS } from "./search.js";
 
 export function zoneRows(state, names) {
   const { byZone } = state.devices;
+  const { hasCoordinates, trainedZones } = state.site;
   const most = [...byZone.values()].reduce((most, { devices }) => Math.max(most, devices), 1);
   return names.map((name) => {
     const { devices = 0, silent = 0 } = byZone.get(name) ?? {};
+    const isNew = hasCoordinates !== null && !trainedZones.has(name) && !devices;
     return {
       key: name,
       kind: "zone",
       name,
-      note: silent ? `${silent.toLocaleString("en")} silent` : "",
+      note: silent ? `${silent.toLocaleString("en")} silent` : isNew ? "not yet trained" : "",
       value: devices.toLocaleString("en"),
       share: devices / most,
       colour: zoneColour(name, "solid"),
@@ -36,8 +38,10 @@ export class Overview {
     byId("groups").hidden = !devices.all.length;
     byId("welcome").hidden = !isEmpty;
     if (isEmpty) {
-      setText(byId("welcome").firstElementChild, updatedAt ? "No devices yet" : "No devices known");
-      byId("no-version").hidden = latest.version !== null || this.state.site.failure !== null;
+      const isNew = latest.version === null && this.state.site.failure === null;
+      byId("first-survey").hidden = !(isNew && latest.takes_scans);
+      setText(byId("no-devices"), updatedAt ? "No devices yet" : "No devices known");
+      byId("no-version").hidden = !isNew || latest.takes_scans;
       byId("with-intake").hidden = !latest.takes_scans;
       byId("without-intake").hidden = latest.takes_scans;
     }

@@ -44,8 +44,8 @@ export class Results {
   }
 
   #row(device) {
-    const { id, zone, building, level, locatedAt, heardAt } = device;
-    const place = [zone, floorName(building, level)].filter(Boolean).join(" · ");
+    const { id, zone, latestZone, building, level, locatedAt, heardAt } = device;
+    const place = [zone ?? latestZone, floorName(building, level)].filter(Boolean).join(" · ");
     return {
       key: id,
       mark: `dot ${device.state(serverNow())}`,

@@ -6,7 +6,8 @@ import { GLIDE_MS } from "./devices.js";
 import { byId, setText } from "./dom.js";
 import { drawFloor } from "./floor-layer.js";
 import { Labels } from "./labels.js";
-import { floorKey } from "./names.js";
+import { addTo, floorKey } from "./names.js";
+import { drawChosenZone, drawOccupants, middleOf } from "./occupant-layer.js";
 import { ago, moment, serverNow } from "./times.js";
 import { mayAnimate } from "./view.js";
 
@@ -16,6 +17,8 @@ const MOST_GLIDING = 10_000;
 const MOST_PIXEL_RATIO = 2;
 /** The longest that the scale bar may be. */
 const SCALE_BAR_PX = 90;
+/** A tag for a point this far under a zone's edge lies across that edge. */
+const FOOT_PX = 30;
 
 export class Stage {
   /** The device under the pointer. */
@@ -23,6 +26,9 @@ export class Stage {
   #marks = [];
   #covered = [];
   #zoneCounts = new Map();
+  /** Lists of the devices that have a zone alone, by shape, and the boxes that were drawn. */
+  #occupants = new Map();
+  #pills = [];
   #floorDrawn = [];
   #revision = 0;
   #glideUntil = 0;
@@ -34,15 +40,20 @@ export class Stage {
 
   /** After any change to the state. */
   update() {
-    const { devices, floor } = this.state;
+    const { devices, floor, site, matchSet, zone: listed } = this.state;
     if (devices.revision !== this.#revision) this.#glideUntil = performance.now() + GLIDE_MS;
     this.#revision = devices.revision;
-    this.#zoneCounts = new Map();
-    for (const { zone } of devices.byFloor.get(floor?.key) ?? []) {
-      this.#zoneCounts.set(zone, (this.#zoneCounts.get(zone) ?? 0) + 1);
+    const isDrawn = Boolean(floor) && floor !== site.board;
+    [this.#zoneCounts, this.#occupants] = [new Map(), new Map()];
+    for (const device of isDrawn ? this.state.devicesOn(floor) : []) {
+      this.#zoneCounts.set(device.zone, (this.#zoneCounts.get(device.zone) ?? 0) + 1);
+      const isMatch = !matchSet || listed !== null || matchSet.has(device);
+      if (device.latestZone && isMatch) addTo(this.#occupants, site.shapeOf(device).zone, device);
     }
-    byId("blank").hidden = Boolean(floor) || !this.state.site.hasTried;
-    for (const id of ["zoom", "legend", "scale"]) byId(id).hidden = !floor;
+    byId("blank").hidden = Boolean(floor) || !site.hasTried;
+    byId("map").hidden = floor === site.board;
+    for (const id of ["zoom", "legend", "scale"]) byId(id).hidden = !isDrawn;
+    byId("legend").classList.toggle("pills", site.hasCoordinates === false);
     const origin = byId("stage").getBoundingClientRect();
     this.#covered = ["floor-picker", "zoom", "legend", "scale"].map((id) => {
       const { x, y, width, height } = byId(id).getBoundingClientRect();
@@ -60,9 +71,15 @@ export class Stage {
     });
   }
 
+  /** A pill has a device, or else the name of the zone whose other devices it counts. */
+  pillAt([left, top]) {
+    return this.#pills.find(({ box: [x, y, width, height] }) =>
+      x <= left && left <= x + width && y <= top && top <= y + height);
+  }
+
   /** The nearest device to a pixel, if any is within reach. */
   deviceAt([left, top], reach) {
-    let nearest = null;
+    let nearest = this.pillAt([left, top])?.device ?? null;
     for (const { device, x, y } of this.#marks) {
       const distance = Math.hypot(x - left, y - top);
       if (distance <= reach) [nearest, reach] = [device, distance];
@@ -113,12 +130,42 @@ export class Stage {
     if (hovered) labels.tag(hovered, hovered.device.id, ago(hovered.device.locatedAt), "ink");
     const named = matched.length <= MOST_WITH_TRAILS ? matched : [];
     for (const mark of named) labels.keepClearOf(mark);
-    for (const zone of floor.zones) labels.zone(zone, this.#zoneCounts.get(zone.name));
+    this.#paintZones(labels);
     for (const mark of named) if (mark !== hovered) labels.device(mark, ageUnlessRecent(mark));
+  }
+
+  #paintZones(labels) {
+    const { view, floor, device: chosen } = this.state;
+    this.#pills = [];
+    for (const zone of floor.zones) {
+      const devices = this.#occupants.get(zone);
+      const hasCount = labels.zone(zone, this.#zoneCounts.get(zone.name));
+      if (!devices) continue;
+      const pills = drawOccupants(labels, zone, devices, chosen);
+      this.#pills.push(...pills);
+      if (pills.length) continue;
+      const middle = middleOf(view, zone);
+      if (devices.includes(chosen)) labels.tag(middle, chosen.id, "", "chosen");
+      const box = !hasCount && labels.count(middle, devices.length);
+      if (box) this.#pills.push({ box, zone: zone.name });
+    }
+  }
+
+  /** Where the chosen device, or its stay, has a zone alone, all of that zone stands out. */
+  #paintChosenZone(pen, labels) {
+    const { view, floor, site, device, stay } = this.state;
+    const isAlone = stay ? stay.position?.x == null : device?.latestZone;
+    const found = isAlone && site.shapeOf(stay ? { ...stay, level: stay.floor } : device);
+    if (found?.floor !== floor) return;
+    drawChosenZone(pen, view, found.zone);
+    const [x, bottom] = found.zone.label;
+    const foot = { x: view.screenX(x), y: view.screenY(bottom) + FOOT_PX };
+    if (stay) labels.tag(foot, `Here at ${moment(stay.since)}`, "", "ink");
   }
 
   #paintChosen(pen, labels) {
     const { view, floor, device, stay } = this.state;
+    this.#paintChosenZone(pen, labels);
     const place = stay?.position;
     const past = place?.x != null && floorKey(place.building, place.floor) === floor.key
       && { x: view.screenX(place.x), y: view.screenY(place.y) };

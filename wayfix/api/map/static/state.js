@@ -1,7 +1,7 @@
 // What the user is looking at, and each way in which that can change.
 
 import { Devices } from "./devices.js";
-import { floorKey, inOrder } from "./names.js";
+import { addTo, inOrder } from "./names.js";
 import { GROUPS, searchDevices, searchZones } from "./search.js";
 import { Site, boundsOf } from "./site.js";
 import { View } from "./view.js";
@@ -30,13 +30,18 @@ export class State {
   stay = null;
 
   /** These follow from the rest. Matches are null while there is no list. */
+  floors = [];
   zoneNames = [];
   matches = null;
   matchSet = null;
   markedZones = new Set();
 
   #isFloorPicked = false;
+  /** Whether the user has asked for the board, which then stays though a zone is drawn. */
+  #isBoardPicked = false;
   #wantedKey = null;
+  /** Lists of the devices that have a zone alone, by the floor that shows them. */
+  #occupants = new Map();
   /** What the view was last fitted to. */
   #fitted = [];
 
@@ -48,14 +53,19 @@ export class State {
     return this.devices.byId.get(this.deviceId) ?? null;
   }
 
+  devicesOn(floor) {
+    const placed = this.devices.byFloor.get(floor?.key) ?? [];
+    return this.#occupants.has(floor) ? placed.concat(this.#occupants.get(floor)) : placed;
+  }
+
   list({ query = "", zone = null, group = null }) {
     Object.assign(this, { query, zone, group, deviceId: null, stay: null, isFollowing: false });
-    const found = zone !== null && this.site.findZone(zone, this.floor);
+    const found = zone !== null && !this.#isBoardPicked && this.site.findZone(zone, this.floor);
     if (found) {
       const [left, bottom, right, top] = found.zone.bounds;
       this.#show(found.floor);
       this.#reveal((left + right) / 2, (bottom + top) / 2);
-    }
+    } else if (zone !== null) this.#show(this.#board);
     this.onChange();
   }
 
@@ -91,6 +101,7 @@ export class State {
 
   pickFloor(floor) {
     if (floor !== this.floor) this.isFollowing = false;
+    this.#isBoardPicked = floor === this.site.board;
     this.#show(floor);
     this.onChange();
   }
@@ -99,6 +110,7 @@ export class State {
   restore(key, place) {
     this.#wantedKey = key;
     this.#isFloorPicked = key !== null;
+    this.#isBoardPicked = key === this.site.board.key;
     this.#fitted = [];
     if (place) this.view.moveTo(place, false);
     else this.view.isFitted = true;
@@ -122,20 +134,38 @@ export class State {
     const { site, devices, view, device } = this;
     view.metresPerUnit = site.metresPerUnit;
     for (const [{ building, level }] of devices.byFloor.values()) site.floorAt(building, level);
+    this.#settleOccupants();
+    const ordered = site.orderedFloors();
+    this.floors = [...ordered, this.#board].filter(Boolean);
     // A new version has new floors, and may lack this one.
-    this.floor = site.floors.get(this.#wantedKey ?? this.floor?.key) ?? null;
-    if (!site.floors.size) return;
+    const key = this.#wantedKey ?? this.floor?.key;
+    this.floor = this.floors.find((floor) => floor.key === key) ?? null;
+    if (!this.floors.length) return;
     this.#wantedKey = null;
-    const count = (floor) => devices.byFloor.get(floor.key)?.length ?? 0;
+    const count = (floor) => this.devicesOn(floor).length;
     if (!this.floor || (!this.#isFloorPicked && view.isFitted && !count(this.floor))) {
+      // The board counts every device, so it is only chosen if no floor has any.
       const busier = (one, other) => (count(other) > count(one) ? other : one);
-      this.floor = site.orderedFloors().reduce(busier);
+      this.floor = (ordered.some(count) ? ordered : this.floors).reduce(busier);
       view.isFitted = true;
     }
-    const isFollowed = this.isFollowing && device !== null;
-    if (isFollowed) this.#show(this.#floorOf(device));
+    const followed = this.isFollowing && device ? this.#whereIs(device) : {};
+    this.#show(followed.floor);
     this.keepFitted();
-    if (isFollowed && device.x !== null) this.#reveal(device.x, device.y);
+    if (followed.x != null) this.#reveal(followed.x, followed.y);
+  }
+
+  #settleOccupants() {
+    this.#occupants = new Map();
+    for (const device of [...this.devices.inZone.values()].flat()) {
+      addTo(this.#occupants, this.site.board, device);
+      const shape = this.site.shapeOf(device);
+      if (shape) addTo(this.#occupants, shape.floor, device);
+    }
+  }
+
+  get #board() {
+    return this.site.needsBoard || this.devices.inZone.size ? this.site.board : null;
   }
 
   /** Fits again only for a cause, so that the view does not breathe with the devices. */
@@ -162,18 +192,24 @@ export class State {
     else this.markedZones = new Set(query ? searchZones(this.zoneNames, query) : [zone]);
   }
 
-  /** A position may have a zone alone. */
-  #floorOf({ building, level, zone }) {
-    if (floorKey(building, level) !== null) return this.site.floorAt(building, level);
-    return this.site.findZone(zone, this.floor)?.floor;
+  /** The floor and the point to look at. With a zone alone, that is its middle, or the board. */
+  #whereIs(place) {
+    const { building, level, x, y, locatedAt } = place;
+    if (locatedAt === null) return {};
+    if (x != null) return { floor: this.site.floorAt(building, level), x, y };
+    const found = !this.#isBoardPicked && this.site.shapeOf(place);
+    if (!found) return { floor: this.#board };
+    const [across, bottom, top] = found.zone.label;
+    return { floor: found.floor, x: across, y: (bottom + top) / 2 };
   }
 
   #goTo(place) {
     const { view } = this;
-    this.#show(this.#floorOf(place));
-    if (place.x == null) return;
-    if (view.target.scale >= LEAST_USEFUL_SCALE) this.#reveal(place.x, place.y);
-    else view.moveTo({ x: place.x, y: place.y, scale: PICKED_SCALE });
+    const { floor, x, y } = this.#whereIs(place);
+    this.#show(floor);
+    if (x == null) return;
+    if (view.target.scale >= LEAST_USEFUL_SCALE) this.#reveal(x, y);
+    else view.moveTo({ x, y, scale: PICKED_SCALE });
   }
 
   /** The floors of one building lie above each other, so the view stays as it is among them. */

@@ -33,4 +33,8 @@ export function showStatus(feed, site) {
   });
   const { sites = [], site: shown } = feed.latest ?? {};
   fillSelect(byId("sites"), sites.map((name) => [name, name]), shown);
+  byId("to-survey").hidden = !feed.latest?.takes_scans;
+  for (const id of shown ? ["to-survey", "start-survey"] : []) {
+    byId(id).href = `survey?${new URLSearchParams({ site: shown })}`;
+  }
 }
