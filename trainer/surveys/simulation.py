@@ -105,6 +105,10 @@ class SimulatedSite:
         xy = np.asarray(path, np.float64)
         return self._scans(device, np.full(len(xy), cell), xy)
 
+    def wifi_at(self, x: float, y: float, floor: int = 0) -> dict[str, int]:
+        """One scan's readings in the first building, with fresh noise each time."""
+        return next(self._readings(np.array([[x, y, floor * FLOOR_HEIGHT_M]]), offset_db=0))
+
     def _in_space(self, cell: Ints, xy: Doubles) -> Doubles:
         building, floor = np.divmod(cell, self.layout.floors)
         x = xy[:, 0] + building * (self.layout.width_m + STREET_M)
@@ -122,28 +126,27 @@ class SimulatedSite:
         loss = 10 * PATH_LOSS_EXPONENT * np.log10(distance.clip(min=1))
         return near, DBM_AT_ONE_METRE - loss - WALL_DB * walls - FLOOR_DB * floors + shadowing
 
-    def _scans(self, device: str, cell: Ints, xy: Doubles) -> Iterator[ScanFields]:
-        rng, points = self._rng, self._in_space(cell, xy)
-        offset = rng.normal(0, DEVICE_OFFSET_DB)
+    def _readings(self, points: Doubles, offset_db: float) -> Iterator[dict[str, int]]:
+        rng = self._rng
         for first in range(0, len(points), SCANS_AT_ONCE):
             near, mean = self._signals(points[first : first + SCANS_AT_ONCE])
-            dbm = np.round(mean + offset + rng.normal(0, NOISE_DB, mean.shape)).astype(int)
+            dbm = np.round(mean + offset_db + rng.normal(0, NOISE_DB, mean.shape)).astype(int)
             heard = (dbm >= SENSITIVITY_DBM) & (rng.random(dbm.shape) > MISS_CHANCE)
-            for row, at in enumerate(range(first, first + len(near))):
+            for row in range(len(near)):
                 names = [self._names[number] for number in near[row, heard[row]].tolist()]
-                building, floor = divmod(int(cell[at]), self.layout.floors)
-                x, y, _ = points[at].round(2).tolist()
-                yield {
-                    "device_id": device,
-                    "time": FIRST_TIME_S + at * SCAN_INTERVAL_S,
-                    "wifi": dict(zip(names, dbm[row, heard[row]].tolist(), strict=True)),
-                    "label": {
-                        "x": x,
-                        "y": y,
-                        "floor": floor,
-                        "building": ascii_uppercase[building],
-                    },
-                }
+                yield dict(zip(names, dbm[row, heard[row]].tolist(), strict=True))
+
+    def _scans(self, device: str, cell: Ints, xy: Doubles) -> Iterator[ScanFields]:
+        points = self._in_space(cell, xy)
+        for at, wifi in enumerate(self._readings(points, self._rng.normal(0, DEVICE_OFFSET_DB))):
+            building, floor = divmod(int(cell[at]), self.layout.floors)
+            x, y, _ = points[at].round(2).tolist()
+            yield {
+                "device_id": device,
+                "time": FIRST_TIME_S + at * SCAN_INTERVAL_S,
+                "wifi": wifi,
+                "label": {"x": x, "y": y, "floor": floor, "building": ascii_uppercase[building]},
+            }
 
 
 def write_json_lines(path: Path, scans: Iterable[ScanFields]) -> Path:
