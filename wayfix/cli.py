@@ -2,10 +2,10 @@
 
 import trainer.cli
 from trainer.commands import console
-from wayfix.commands import devices, local, reference, services, streaming
+from wayfix.commands import devices, local, reference, scanning, services, streaming
 
 app = console.new_app("WiFi scans in, indoor positions out. Start with `wayfix demo`.")
-OWN_COMMANDS = local.app, services.app, streaming.app, devices.app, reference.app
+OWN_COMMANDS = local.app, services.app, streaming.app, devices.app, scanning.app, reference.app
 for commands in *trainer.cli.COMMANDS, *OWN_COMMANDS:
     app.add_typer(commands)
 
