@@ -12,6 +12,10 @@ class InputError(WayfixError):
     """A file, option or setting cannot be used as given."""
 
 
+class ConflictError(InputError):
+    """What was asked clashes with what someone else has done, or is doing."""
+
+
 class ModelError(WayfixError):
     """A model is missing, damaged or of another format, and must not serve."""
 

@@ -25,6 +25,11 @@ class ForgottenDevices(Connection):
         with self._redis() as redis:
             redis.zadd(forgotten_key(self._prefix), {digest_of(device_id): until_ms}, gt=True)
 
+    def until(self, device_id: str) -> int:
+        """The time up to which it is forgotten, or 0."""
+        with self._redis() as redis:
+            return int(redis.zscore(forgotten_key(self._prefix), digest_of(device_id)) or 0)
+
     def since(self, time_ms: int = 0) -> dict[str, int]:
         """The time up to which each is forgotten, by its id's digest."""
         with self._redis() as redis:

@@ -5,13 +5,14 @@ from hashlib import sha256
 
 from pydantic import ValidationError
 
-from stream_app.errors import InputError, ModelError
+from stream_app.errors import ConflictError, InputError, ModelError
 from stream_app.registry.connection import Connection, text
 from stream_app.registry.keys import planned_key
 from stream_app.registry.site_plan import SitePlan
 
 UNUSED_IMAGE_KEPT = timedelta(hours=1)
 """From its upload until a plan names it, and after the last plan that did."""
+_CHANGED = "Someone else has changed the site's plan: load it again."
 
 # The keys after the first are the images that it names, and then those that it no longer does.
 _PUT = """
@@ -26,11 +27,6 @@ return 'stored'
 _ADD_IMAGE = """
 if redis.call('TTL', KEYS[1]) ~= -1 then redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2]) end
 """
-
-
-class PlanChangedError(InputError):
-    def __init__(self) -> None:
-        super().__init__("Someone else has changed the site's plan: load it again.")
 
 
 def image_id(content: bytes) -> str:
@@ -65,7 +61,7 @@ class SitePlans(Connection):
         if before.revision and before.has_content_of(plan):  # A repeat, whose reply was lost.
             return before
         if before.revision != plan.revision:
-            raise PlanChangedError
+            raise ConflictError(_CHANGED)
         stored = plan.model_copy(update={"revision": plan.revision + 1})
         images = [*plan.images, *before.images.keys() - plan.images.keys()]
         names = keys.plan, *map(keys.image, images)
@@ -75,7 +71,7 @@ class SitePlans(Connection):
             kept_s = UNUSED_IMAGE_KEPT // timedelta(seconds=1)
             outcome = text(redis.eval(_PUT, len(names), *names, *values, kept_s))
         if outcome == "changed":
-            raise PlanChangedError
+            raise ConflictError(_CHANGED)
         if outcome == "no image":
             raise InputError("The plan names an image that the site lacks: upload it again.")
         return stored

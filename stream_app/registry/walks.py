@@ -1,10 +1,11 @@
 """Where each surveyor says that they are now. A walk's labels are on disk, not here."""
 
 from datetime import timedelta
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from schemas.scan import Coordinate
+from schemas.scan import Coordinate, Label
 from schemas.times import YEAR_2200_MS
 from stream_app.registry.connection import Connection
 from stream_app.registry.forgotten import digest_of
@@ -34,6 +35,19 @@ class Tap(BaseModel):
     @property
     def left_ms(self) -> int:
         return self.until_ms or self.time_ms
+
+    @property
+    def point(self) -> tuple[float, ...]:
+        """Empty for a zone alone."""
+        return () if self.x is None or self.y is None else (self.x, self.y)
+
+    def label(self) -> Label:
+        return Label(**self.model_dump(include={"x", "y", "floor", "building", "zone"}))
+
+    @model_validator(mode="after")
+    def _is_a_label(self) -> Self:
+        self.label()
+        return self
 
 
 class Walks(Connection):

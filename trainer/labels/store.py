@@ -15,7 +15,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from stream_app.engine.arrays import Hashes, Mask
-from stream_app.errors import InputError
+from stream_app.errors import ConflictError
 from trainer.atomic import remove_drafts, replace_file
 from trainer.labels.corrections import Correction, chained
 from trainer.labels.imports import (
@@ -81,16 +81,16 @@ class LabelStore:
         return (self.folder / "imports").exists()
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, patience_s: float = 5) -> Iterator[None]:
         # Labels say where people were, so the folder is its owner's alone.
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         try:
-            with FileLock(self.folder / "lock", timeout=5):
+            with FileLock(self.folder / "lock", timeout=patience_s):
                 remove_drafts(self.folder)
                 yield
         except Timeout:
-            raise InputError(
+            raise ConflictError(
                 f"Another command is using the labels of site {self.site!r}."
             ) from None
 
@@ -122,17 +122,49 @@ class LabelStore:
         if restores := np.isin(removed, fresh.ids).any():
             self._erase_removed()
             if fresh.zone.any():  # They may have had other zones, or none.
-                self._note_rezoned({})
+                self.note_rezoned({})
         self._write(import_)
         if restores:  # Last, so that a crash cannot make scans look lost.
             self._write_ids(REMOVED, np.setdiff1d(removed, fresh.ids))
         return import_
 
+    def named(self, name: str) -> Import | None:
+        path = self._path_of(name)
+        return import_of(read_table(path), name) if path.exists() else None
+
+    def changed_at(self, name: str) -> int:
+        """When that import was last written, or 0 if there is none."""
+        path = self._path_of(name)
+        return path.stat().st_mtime_ns if path.exists() else 0
+
+    def put(self, name: str, source: str, survey: Survey | None) -> None:
+        """Makes one import hold exactly these scans. Those that it loses count as removed."""
+        before, removed = self.named(name), self.removed_ids()
+        ids, first = np.unique(survey.ids if survey else NO_IDS, return_index=True)
+        lost = np.setdiff1d(before.survey.ids if before else NO_IDS, ids)
+        if len(lost):  # Noted first, so that a crash cannot make scans look lost.
+            self._write_ids(REMOVED, removed := np.union1d(removed, lost))
+        if survey:
+            added_at = before.added_at if before else datetime.now(UTC)
+            self._write(Import(name, source, added_at, survey.take(np.sort(first))))
+        else:
+            self._path_of(name).unlink(missing_ok=True)
+        if np.isin(ids, removed).any():
+            self._write_ids(REMOVED, np.setdiff1d(removed, ids))
+
+    def rename_zone(self, old: str, new: str) -> None:
+        self.note_rezoned({old: new})
+        for import_ in self.imports():
+            if (is_named := (survey := import_.survey).zone == old).any():
+                renamed = survey.relabelled(survey.xy, np.where(is_named, new, survey.zone))
+                ids = np.where(survey.is_placed, survey.ids, renamed.ids)
+                self.put(import_.name, import_.source, replace(renamed, ids=ids))
+
     def correct(self, survey: Survey, fields: Sequence[str] = PLAIN_COLUMNS) -> int:
         """Gives stored scans what the survey now says of them, and counts those that changed."""
         correction = Correction.of(self.imports(holding=survey.ids), survey, fields)
         if correction.changes_zones:
-            self._note_rezoned(correction.renamed_zones)
+            self.note_rezoned(correction.renamed_zones)
         for import_ in correction.imports:
             self._write(import_)
         return correction.scans
@@ -179,7 +211,7 @@ class LabelStore:
         if promoted:
             (self.folder / REZONED).unlink(missing_ok=True)
 
-    def _note_rezoned(self, renamed: dict[str, str]) -> None:
+    def note_rezoned(self, renamed: dict[str, str]) -> None:
         replace_file(self.folder / REZONED, json.dumps(chained(self.rezoned(), renamed)).encode())
         (self.folder / LAST_RUN).unlink(missing_ok=True)
 
@@ -197,7 +229,10 @@ class LabelStore:
         return sorted(paths, key=lambda path: about_of(read_table(path, []))["added_at"])
 
     def _write(self, import_: Import) -> None:
-        write_table(self.folder / "imports" / f"{import_.name}.parquet", table_of(import_))
+        write_table(self._path_of(import_.name), table_of(import_))
+
+    def _path_of(self, name: str) -> Path:
+        return self.folder / "imports" / f"{name}.parquet"
 
     def _write_ids(self, name: str, ids: Hashes) -> None:
         write_table(self.folder / name, pa.table({"id": ids}))

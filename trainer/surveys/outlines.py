@@ -43,6 +43,8 @@ class Outline(BaseModel):
     )
     geometry: dict[str, Any] = Field(default_factory=dict)
     """GeoJSON, in the survey's coordinates."""
+    is_drawn: bool = False
+    """Whether it is from the site's plan, and so changes with that, or else from a file."""
 
 
 class _Feature(BaseModel):

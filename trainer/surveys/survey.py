@@ -86,12 +86,7 @@ class Survey:
         readings, cell = access_points.readings_of(scans), cell_numbers(labelled, cells)
         xy = np.array([(label.x, label.y) for label in labels], np.float64) + 0.0  # No minus zero.
         zone = np.array([label.zone or "" for label in labels], dtype=object)
-        where = xy.view(np.uint64).copy()
-        is_zone_alone = np.isnan(xy[:, 0])
-        where[is_zone_alone] = hashes_of(zone[is_zone_alone])[:, None]
-        ids = _reading_hashes(readings, access_points)
-        for part in hashes_of(map(json.dumps, cells))[cell], *where.T:
-            ids = mix_bits(ids + part)
+        ids = _ids_of(_reading_hashes(readings, access_points), cells, cell, xy, zone)
         moved_m, east_m, north_m = motion_of(scans).T
         return cls(
             access_points,
@@ -163,6 +158,10 @@ class Survey:
         fields = {name: getattr(self, name)[scans] for name in ("cell", *EACH_SCAN)}
         return Survey.joined([replace(self, readings=self.readings.take(scans), **fields)])
 
+    def relabelled(self, xy: Doubles, zone: Texts) -> "Survey":
+        ids = _ids_of(self.reading_hashes(), self.cells, self.cell, xy + 0.0, zone)
+        return replace(self, xy=xy, zone=zone, ids=ids)
+
     def of_site(self, site: str) -> "Survey | None":
         """The scans that name it, and those that name none."""
         scans = np.flatnonzero((self.site == site) | (self.site == ""))
@@ -229,6 +228,16 @@ class Survey:
             digest.update(array.tobytes())
         digest.update(hashes_of(self.zone[~self.is_placed]).tobytes())
         return digest.hexdigest()
+
+
+def _ids_of(ids: Hashes, cells: list[Cell], cell: Ints, xy: Doubles, zone: Texts) -> Hashes:
+    """From the hashes of the scans' readings."""
+    where = xy.view(np.uint64).copy()
+    is_zone_alone = np.isnan(xy[:, 0])
+    where[is_zone_alone] = hashes_of(zone[is_zone_alone])[:, None]
+    for part in hashes_of(map(json.dumps, cells))[cell], *where.T:
+        ids = mix_bits(ids + part)
+    return ids
 
 
 def _reading_hashes(readings: Readings, access_points: AccessPoints) -> Hashes:

@@ -18,6 +18,7 @@ from wayfix.api.map.routes import MapOptions, add_reading_routes
 from wayfix.api.mqtt.bridge import MqttBridge
 from wayfix.api.publisher import Publisher
 from wayfix.api.routes import devices, find3, health, locate, scans
+from wayfix.api.survey import routes as survey
 
 if TYPE_CHECKING:
     from wayfix.api.locating import BatchLocator
@@ -44,7 +45,8 @@ class Api:
             asyncio.get_running_loop().add_signal_handler(number, self._http.stop, number)
         collect_garbage_rarely()
         async with self._tasks:
-            for part in self._publisher.run(), self._report(address):
+            surveying = survey.add_routes(self._http.routes, self._settings)
+            for part in self._publisher.run(), self._report(address), *surveying:
                 self._start(part)
             if self._bridge:
                 self._start(self._bridge.forward())

@@ -65,9 +65,9 @@ class Routes:
         method: str,
         path: str,
         parameters: type[ParametersT],
-        *,
         body: object,
         reply: object,
+        *,
         most_bytes: int,
     ) -> Callable[[Callable[[ParametersT, bytes], Awaitable[Response]]], None]:
         """As `asked`, for a route that changes a site by its body, and so needs `admin`."""

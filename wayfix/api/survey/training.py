@@ -1,0 +1,97 @@
+"""Running `wayfix retrain` for the survey page, in a process of its own."""
+
+import asyncio
+import os
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any, Literal, NoReturn
+
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import from_json, to_json
+
+from schemas.times import now_ms
+from stream_app.errors import ServerError
+from stream_app.registry.retrainings import RetrainingProgress, Retrainings
+from stream_app.settings import Settings
+from stream_app.settings.fields import variable_of
+from trainer.releases.outcome import Outcome
+from wayfix.api.http.errors import RequestError
+from wayfix.stack.child import WAYFIX, failure_cause
+
+
+class TrainingState(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    now_ms: int
+    state: Literal["none", "running", "done"]
+    started_ms: int | None = None
+    step: str | None = None
+    done: float | None = None
+    """The share of that step, if it is known."""
+    result: dict[str, Any] | None = None
+    """As `wayfix retrain --json` prints it."""
+
+
+class Training:
+    """One site at a time, since a training takes a core and most of a gigabyte."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._retrainings = settings, Retrainings(settings)
+        self._site: str | None = None
+        self._asked = asyncio.Queue[str]()
+
+    async def state(self, site: str) -> TrainingState:
+        progress, result = await asyncio.to_thread(self._retrainings.latest, site)
+        if progress:
+            return TrainingState(now_ms=now_ms(), state="running", **progress.model_dump())
+        state: Literal["done", "none"] = "done" if result else "none"
+        return TrainingState(now_ms=now_ms(), state=state, result=result and from_json(result))
+
+    async def start(self, site: str) -> None:
+        """Does nothing if the site is being trained, by whatever process."""
+        if self._site not in {None, site}:
+            raise RequestError(HTTPStatus.CONFLICT, "another site is being trained: try again soon")
+        progress = RetrainingProgress(started_ms=now_ms(), step="Starting")
+        if await asyncio.to_thread(self._retrainings.claim, site, progress):
+            self._site = site
+            self._asked.put_nowait(site)
+
+    async def run(self) -> NoReturn:
+        while True:
+            site = await self._asked.get()
+            result = await self._retrained(site)
+            with suppress(ServerError):
+                await asyncio.to_thread(self._retrainings.finish, site, result)
+            self._site = None
+
+    async def _retrained(self, site: str) -> bytes:
+        """Its result. It gives that to Redis itself, unless it fails early or is killed."""
+        settings = self._settings
+        shared = {"kafka": settings.kafka, "redis": settings.redis.get_secret_value()}
+        shared["labels_dir"] = str(settings.labels_dir)
+        environment = os.environ | {variable_of(name): value for name, value in shared.items()}
+        environment.pop(f"{variable_of('redis')}_FILE", None)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(*WAYFIX, "retrain", f"--site={site}", "--first", "--json"),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                env=environment,
+            )
+        except (OSError, ValueError) as error:
+            return _failure(site, f"The trainer could not be started: {error}.")
+        try:
+            result, said = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.terminate()
+        if result:
+            return result
+        is_killed = (process.returncode or 0) < 0
+        cause = "it was killed, perhaps for lack of memory" if is_killed else failure_cause(said)
+        return _failure(site, f"The trainer stopped: {cause}.")
+
+
+def _failure(site: str, detail: str) -> bytes:
+    return to_json({"outcome": Outcome.FAILED, "site": site, "detail": detail, "held_back": []})
