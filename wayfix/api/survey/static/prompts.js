@@ -1,0 +1,61 @@
+// What the surveyor is told: what to do now, and what is going wrong.
+
+import { counted } from "../../map/static/dom.js";
+import { clock } from "./clock.js";
+import { connection } from "./server.js";
+
+const INVITATIONS = {
+  stand: ["Tap where you stand", "Then hold still for a few scans."],
+  walk: ["Tap where you start", "Walk straight and steadily, and tap at each turn."],
+  room: ["Pick the room you are in", "Then walk around it, with the screen on."],
+};
+
+/** A `title`, a `note`, and perhaps a `tone`, the `share` that is done, and a button's `end`. */
+export function promptOf(tapping, way) {
+  if (tapping.open) return collecting(tapping);
+  if (tapping.isWalking) {
+    const note = tapping.ending === "slow"
+      ? "That stretch took long, so it is left out. Pause when you stop."
+      : "And before you stop: tap, then pause.";
+    return { title: "Tap at your next turn", note, end: "Pause" };
+  }
+  const [title, note] = INVITATIONS[way];
+  const { ending, last } = tapping;
+  if (ending === "undone") return { title, note: "The last tap is undone." };
+  if (ending === "away") return { title, note: "Stopped while this page was out of sight." };
+  if (ending && way === "walk") return { title: "Paused", note: "Tap where you are to go on." };
+  return ending && last ? ended(tapping) : { title, note };
+}
+
+function collecting({ open, wanted, scansOfLast: scans, expectedMs }) {
+  const title = open.zone ?? "Hold still";
+  const elapsedMs = clock.now() - open.time_ms;
+  const always = { title, elapsedMs, end: "Done" };
+  if (connection.isLost) {
+    return { ...always, note: "Going by the time, while offline.", share: elapsedMs / expectedMs };
+  }
+  const note = `${scans} of ${counted(wanted, "scan")}${open.zone ? ". Walk around the room." : ""}`;
+  return { ...always, note, share: scans / wanted };
+}
+
+/** Scans may still come, and then this changes. */
+function ended({ last, scansOfLast: scans, outbox }) {
+  const next = last.zone ? "Pick the next room once you are in it." : "Tap again a few steps away.";
+  if (scans) return { title: "Move on", note: `${counted(scans, "scan")} here. ${next}`, tone: "good" };
+  if (outbox.waiting) return { title: "Move on", note: next, tone: "good" };
+  const note = "Late ones will still count. If none come, tap here again.";
+  return { title: "No fresh scan yet", note, tone: "poor" };
+}
+
+/** The most pressing one, or nothing. */
+export function warningOf({ outbox, tapping }) {
+  const refused = tapping.walks.find((walk) => walk.refusal) ?? tapping.walk;
+  if (refused?.refusal) return `The server refuses a walk. ${refused.refusal}`;
+  if (connection.isLost) {
+    return outbox.isDurable
+      ? "No connection. Carry on: your taps are kept, and sent when it is back."
+      : "No connection. Keep this page open: the browser will not store your taps.";
+  }
+  const { failure } = outbox;
+  return failure ? `${failure} Your taps are kept.` : tapping.reception.warning ?? "";
+}

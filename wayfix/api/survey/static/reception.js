@@ -1,0 +1,56 @@
+// What the carried device's latest scans say about it: its rhythm, and what is going wrong.
+
+import { duration } from "../../map/static/times.js";
+
+/** For a device that has not sent two scans yet: what a laptop or a phone takes. */
+const ASSUMED_PERIOD_MS = 5000;
+/** The gaps that give the period: few, so that it follows a device that changes its pace. */
+const LATEST_GAPS = 9;
+/** A device is silent after this many of its periods, and never sooner than a hitch in the WiFi. */
+const SILENT_PERIODS = 3;
+const LEAST_SILENCE_MS = 6000;
+/** Scans that arrive closer together than this were sent at once. */
+const SAME_BATCH_MS = 100;
+/** So many repeats or weak scans in a row get a warning. One alone means little. */
+const POOR_IN_A_ROW = 2;
+
+/** The median gap. */
+function periodOf(times) {
+  const gaps = times.slice(1).map((time, at) => time - times[at]).slice(-LATEST_GAPS);
+  return gaps.sort((one, other) => one - other)[Math.floor(gaps.length / 2)];
+}
+
+export class Reception {
+  /** `scans` are the server's, the oldest first. `askedMs` is when it gave them. */
+  constructor(scans = [], askedMs = 0) {
+    Object.assign(this, { scans, askedMs });
+    this.latest = scans.at(-1);
+    const fresh = scans.filter((scan) => scan.state !== "repeat");
+    const sinceOnly = fresh.length ? askedMs - fresh[0].arrived_ms : 0;
+    /** Between scans that can be labelled. */
+    this.periodMs = periodOf(fresh.map((scan) => scan.time_ms))
+      || Math.max(ASSUMED_PERIOD_MS, sinceOnly);
+    const arrivals = scans.map((scan) => scan.arrived_ms).sort((one, other) => one - other);
+    this.heardMs = arrivals.at(-1);
+    const batches = arrivals.filter((time, at) => !(time - arrivals[at - 1] < SAME_BATCH_MS));
+    this.sendingMs = periodOf(batches) ?? ASSUMED_PERIOD_MS;
+  }
+
+  get isSilent() {
+    const allowed = Math.max(LEAST_SILENCE_MS, SILENT_PERIODS * this.sendingMs);
+    return this.askedMs > 0 && !(this.askedMs - this.heardMs < allowed);
+  }
+
+  /** Null if all is well. */
+  get warning() {
+    const latest = this.scans.slice(-POOR_IN_A_ROW);
+    const keeps = (state) => latest.filter((scan) => scan.state === state).length === POOR_IN_A_ROW;
+    if (this.isSilent) {
+      const since = this.latest ? `for ${duration(this.askedMs - this.heardMs)}` : "lately";
+      return `No scan ${since}. Check that the device is on and connected.`;
+    }
+    if (keeps("repeat")) return "The device is repeating an old scan. Only fresh scans count.";
+    if (keeps("weak")) return "The device hears too few access points here. These scans do not count.";
+    return null;
+  }
+}

@@ -1,0 +1,109 @@
+// All that the page knows, and which step it is at.
+
+import { View } from "../../map/static/view.js";
+import { Outbox } from "./outbox.js";
+import { Poll, getOverview } from "./server.js";
+import { Site } from "./site.js";
+import { store, stored } from "./storage.js";
+import { Tally } from "./tally.js";
+import { Tapping } from "./tapping.js";
+
+/** In milliseconds of buzz and of rest: to be felt without looking. */
+const BUZZES = { enough: [90, 60, 90], time: [300] };
+/** Long enough to read two lines while walking. */
+const PROBLEM_MS = 10_000;
+
+export class State {
+  view = new View();
+  /** What to look for among the devices. */
+  query = "";
+  /** Why the last thing that the user did has failed. */
+  problem = "";
+  /** What the page is busy with, in a word, or null. */
+  task = null;
+  #problemTimer = null;
+
+  /** With no name, there is no site yet. */
+  constructor(name, onChange) {
+    this.onChange = onChange;
+    this.overviewPoll = new Poll(() => getOverview(this.query), onChange);
+    this.outbox = new Outbox((walk) => {
+      this.tapping?.takeReply(walk);
+      onChange();
+    });
+    if (!name) return;
+    this.site = new Site(name, onChange);
+    this.trainingPoll = new Poll(() => this.site.call("GET", "training"), onChange);
+    this.tapping = new Tapping(this.outbox, this.site, (why) => {
+      if (BUZZES[why]) navigator.vibrate?.(BUZZES[why]);
+    });
+    /** The user's `device`, `floor`, `way` and `unit`, and whether they have `roomsOnly`. */
+    this.choices = stored(`site.${name}`) ?? {};
+  }
+
+  /** What must have been answered before anything can be shown. */
+  get firstPolls() {
+    const { overviewPoll, site } = this;
+    return site ? [overviewPoll, site.planPoll, site.coveragePoll] : [overviewPoll];
+  }
+
+  get floor() {
+    const floors = this.site?.floors ?? [];
+    return floors.find(({ key }) => key === this.choices.floor) ?? floors[0];
+  }
+
+  get tally() {
+    return new Tally(this.site, this.outbox);
+  }
+
+  get suggestions() {
+    return this.trainingPoll.answer?.result?.assessment?.survey_next ?? [];
+  }
+
+  /** The step in the address, or the one that must come before it. */
+  get step() {
+    const { site, choices } = this;
+    const asked = new URLSearchParams(location.hash.slice(1)).get("step");
+    if (!site || asked === "site") return "site";
+    if (asked === "device" || asked === "train") return asked;
+    if (!site.floors.length && !site.zones.length) return choices.roomsOnly ? "zones" : "kind";
+    const isPlanned = site.floors.some((floor) => floor.isReady) || site.zones.length;
+    const step = asked ?? (isPlanned ? "survey" : "plan");
+    if (step === "survey") return !isPlanned ? "plan" : choices.device ? step : "device";
+    if (step === "walks" || step === "zones") return step;
+    if (!this.floor) return "zones";
+    if (step === "scale" && this.floor.image) return step;
+    return ["earth", "outline"].includes(step) && this.floor.isReady ? step : "plan";
+  }
+
+  go(step) {
+    location.hash = new URLSearchParams({ step });
+    this.onChange();
+  }
+
+  choose(choices) {
+    store(`site.${this.site.name}`, Object.assign(this.choices, choices));
+    this.onChange();
+  }
+
+  report(problem) {
+    this.problem = problem;
+    clearTimeout(this.#problemTimer);
+    if (problem) this.#problemTimer = setTimeout(() => this.report(""), PROBLEM_MS);
+    this.onChange();
+  }
+
+  /** Does one thing at a time, and says why if it fails. */
+  async attempt(act, task = "Saving") {
+    if (this.task) return;
+    this.task = task;
+    this.report("");
+    try {
+      await act();
+    } catch (error) {
+      this.report(error.message);
+    }
+    this.task = null;
+    this.onChange();
+  }
+}
