@@ -96,7 +96,7 @@ export function askToRemoveFloor(state) {
     }));
 }
 
-/** What was drawn or tapped on the image moves with it, but for a live site's labels. */
+/** What was drawn or tapped on the image moves with it. */
 export async function setEdges(state, edges) {
   const { site, outbox, floor } = state;
   const move = floor.edges && following(floor.edges, edges);
@@ -108,8 +108,6 @@ export async function setEdges(state, edges) {
     for (const zone of plan.zones.filter(isHere)) zone.outline &&= zone.outline.map(move);
     if (plan.floors.length === 1) plan.on_earth?.forEach(movePlace);
   });
-  if (move && !site.coverage.live) {
-    outbox.revise(site.name, (tap) => isHere(tap) && !tap.zone && movePlace(tap));
-  }
+  if (move) outbox.revise(site.name, (tap) => isHere(tap) && !tap.zone && movePlace(tap));
   state.go("plan");
 }

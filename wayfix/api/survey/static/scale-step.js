@@ -2,7 +2,7 @@
 
 import { byId, setText } from "../../map/static/dom.js";
 import { haveSameShape, setEdges } from "./floors.js";
-import { ask, confirm } from "./question.js";
+import { ask } from "./question.js";
 import { TwoPoints } from "./two-points.js";
 import { readDistance, readNumber, sizeInWords } from "./typed.js";
 
@@ -17,7 +17,7 @@ export class ScaleStep extends TwoPoints {
     byId("unit").onchange = ({ target }) => state.choose({ unit: target.value });
     byId("scale-form").onsubmit = (event) => {
       event.preventDefault();
-      state.attempt(() => this.#save(this.#edges()));
+      state.attempt(() => setEdges(state, this.#edges()));
     };
   }
 
@@ -58,14 +58,6 @@ export class ScaleStep extends TwoPoints {
     return [left, bottom, left + factor * (right - left), bottom + factor * (top - bottom)];
   }
 
-  #save(edges) {
-    const { state } = this;
-    const save = () => setEdges(state, edges);
-    if (!state.floor.edges || !state.site.coverage.live) return save();
-    const text = "The site is live, so its scans keep their coordinates while the picture moves.";
-    return confirm("Change the scale?", text, "Change it", save);
-  }
-
   /** Another floor whose picture seems to show the same area. */
   #twin() {
     const { site, floor } = this.state;
@@ -76,11 +68,12 @@ export class ScaleStep extends TwoPoints {
   #offerOtherWays() {
     const twin = this.#twin();
     if (!twin) return this.#askForEdges();
+    const copy = () => setEdges(this.state, twin.edges);
     return ask({
       title: "Set the scale",
       text: `This picture has the same shape as that of ${twin.name}.`,
       answers: [
-        { label: `Same as ${twin.name}`, kind: "primary", act: () => this.#save(twin.edges) },
+        { label: `Same as ${twin.name}`, kind: "primary", act: copy },
         { label: "Measure it", act() {} },
         { label: "Give its edges", act: () => this.#askForEdges() },
       ],
@@ -92,7 +85,7 @@ export class ScaleStep extends TwoPoints {
     const valueOf = (at) => (edges ? +edges[at].toPrecision(10) : "");
     const act = (...texts) => {
       const given = texts.map(readNumber);
-      if (given[0] < given[2] && given[1] < given[3]) return this.#save(given);
+      if (given[0] < given[2] && given[1] < given[3]) return setEdges(this.state, given);
       throw new Error("Right must be more than left, and top more than bottom.");
     };
     ask({
