@@ -36,14 +36,14 @@ def demo(
     stay: Annotated[
         bool | None,
         typer.Option(
-            help="Keep the map up until Ctrl-C.  [default: on a terminal]", show_default=False
+            help="Keep it all up until Ctrl-C.  [default: on a terminal]", show_default=False
         ),
     ] = None,
 ) -> None:
     """See it all work, on a simulated building or on your files."""
     if (survey is None) != (scans is None):
         raise InputError("Give both --survey and --scans, or neither.")
-    from wayfix.demo import run_demo
+    from wayfix.demo.steps import run_demo
 
     clean_up_when_killed()
     files = (survey, scans) if survey and scans else None

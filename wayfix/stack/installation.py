@@ -101,11 +101,15 @@ class Installation:
         return path
 
     @contextmanager
-    def running(self, kafka_port: int, redis_port: int) -> Iterator[str]:
-        """Gives the API's address, once scans can be sent to it."""
+    def running(self, kafka_port: int, redis_port: int, *, announce: bool = True) -> Iterator[str]:
+        """Gives the API's address, once scans can be sent to it.
+
+        Unless it is announced, the user's other commands do not find it.
+        """
         log.info("Starting Kafka and Redis. Data and logs are in %s.", self._folder)
         with ExitStack() as cleanup:
             stack = cleanup.enter_context(Stack.running(self._folder, kafka_port, redis_port))
+            self.servers = stack
             own = self._settings.model_dump(
                 mode="json", include={"api_host", "api_port", "api_tokens_file"}, exclude_none=True
             )
@@ -125,7 +129,8 @@ class Installation:
                 cleanup.callback(command.stop)
             cleanup.callback(log.info, "Stopping.")
             address = self._wait_for_heartbeats(Fleet(stack.settings()))
-            self._announce(stack, cleanup)
+            if announce:
+                self._announce(stack, cleanup)
             yield address
 
     def _wait_for_heartbeats(self, fleet: Fleet) -> str:
@@ -133,8 +138,7 @@ class Installation:
         earlier = {one.name for kind in kinds for one in fleet.running(kind)}
         deadline = time.monotonic() + START_TIMEOUT_S
         while time.monotonic() < deadline:
-            for program in self._programs:
-                program.child.check()
+            self.check()
             has_worker = any(one.name not in earlier for one in fleet.running(WorkerStatus))
             has_recorder = any(one.name not in earlier for one in fleet.running(RecorderStatus))
             for api in fleet.running(ApiStatus):
@@ -161,6 +165,10 @@ class Installation:
             log.info("Only this machine can connect. To let devices in, pass --host 0.0.0.0.")
         else:
             log.info("Devices send to port %d of this machine's address.", settings.api_port)
+
+    def check(self) -> None:
+        for program in self._programs:
+            program.child.check()
 
     def keep_running(self) -> NoReturn:
         restarts = [*map(_Restarts, self._programs)]

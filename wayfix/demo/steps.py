@@ -2,43 +2,41 @@
 
 import asyncio
 import logging
-import math
 import os
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 from pydantic_core import from_json, to_json
 
 from schemas import LabelledScan
 from stream_app.engine.engine import Engine
-from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.positions import PositionFields
-from stream_app.errors import ServerError, WayfixError
+from stream_app.errors import ServerError
 from stream_app.kafka.clients import Sender, new_consumer, reading_with
 from stream_app.kafka.replay import replay
 from stream_app.records import Message
 from stream_app.settings import Settings
+from stream_app.settings.fields import variable_of
 from trainer.commands.console import progress_bar
-from trainer.commands.summaries import describe_evaluation
 from trainer.releases import promotion
-from trainer.scoring.evaluation import Evaluation, evaluate
+from trainer.scoring.evaluation import evaluate
+from trainer.surveys.drawn import drawn_outlines
+from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_every_site, read_survey
-from trainer.surveys.simulation import (
-    SCAN_INTERVAL_S,
-    write_example,
-)
-from trainer.surveys.survey import Survey
+from trainer.surveys.simulation import SCAN_INTERVAL_S, write_example
 from trainer.training.pipeline import train
 from wayfix.api.map.routes import MapOptions
 from wayfix.api.map.standalone import serving_map
+from wayfix.demo.building import DemoBuilding
+from wayfix.demo.live import run_live
+from wayfix.demo.report import report_lines
 from wayfix.locator import Locator
 from wayfix.messages import file_messages
 from wayfix.stack import Stack
@@ -46,13 +44,8 @@ from wayfix.stack.child import WAYFIX, Child
 
 log = logging.getLogger(__name__)
 
-POSITIONS_SHOWN = 10
-"""Rows of the table, which should fit one screen with the rest."""
 SILENCE_TIMEOUT_S = 60
 """With no position for this long, the worker has failed."""
-# Wayfix's promise: `serve` and `locate` agree to within this on this share of scans.
-AGREEMENT_M = 0.01
-AGREEING_SHARE = 0.999
 
 
 def run_demo(
@@ -63,14 +56,20 @@ def run_demo(
         if name.startswith("WAYFIX_") and name not in {"WAYFIX_DEVICE", "WAYFIX_SEARCH"}:
             del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="wayfix-demo-") as scratch:
-        survey_file, scans_file = files or write_example(Path(scratch))
+        folder = Path(scratch)
+        os.environ[variable_of("labels_dir")] = str(folder / "labels")
+        survey_file, scans_file = files or write_example(folder)
         survey = read_survey(survey_file)
         truth = read_every_site(ScanFile(scans_file, kind=LabelledScan))
+        building = DemoBuilding() if stay and not files else None
         log.info("Starting Kafka and Redis.")
-        with Stack.running(Path(scratch)) as stack:
+        with Stack.running(folder) as stack:
             settings = stack.settings()
             log.info("Training on %s scans.", f"{len(survey):,}")
-            model = train([survey], recipe, device=settings.device, progress=progress_bar)
+            facts = SiteFacts(outlines=drawn_outlines(building.plan)) if building else NO_FACTS
+            model = train(
+                [survey], recipe, facts=facts, device=settings.device, progress=progress_bar
+            )
             engine = Engine(model, settings.device, settings.search)
             evaluation = evaluate(engine, truth)
             locator = Locator(engine, settings.default_site)
@@ -84,21 +83,36 @@ def run_demo(
                 promotion.promote(settings, site, promotion.publish(settings, site, model))
             log.info("Published version %s to Redis. Starting a worker.", model.version)
             batches = list(file_messages(ScanFile(scans_file)))
-
-            async def show(worker: Child) -> None:
+            with _worker(stack, folder) as worker:
                 log.info("Sending %s scans through Kafka.", f"{len(truth):,}")
-                streamed, seconds = await _round_trip(settings, batches, worker)
-                for line in _report(streamed, offline, truth, model, evaluation, seconds):
+                streamed, seconds = asyncio.run(_round_trip(settings, batches, worker))
+                for line in report_lines(streamed, offline, truth, model, evaluation, seconds):
                     say(line)
-                own = settings.model_copy(update={"api_port": 0})
-                async with serving_map(own, MapOptions(offline[0]["site"])) as address:
-                    ending = "Ctrl-C ends the demo" if stay else "pass --stay to keep it up"
-                    say(f"The live map is at {address} ({ending}).")
-                    while stay:
-                        await _walk(settings, [message for batch in batches for message in batch])
+                if not building:
+                    with suppress(*[KeyboardInterrupt] * stay):
+                        asyncio.run(
+                            _show_map(settings, offline[0]["site"], batches, say, stay=stay)
+                        )
+                    return
+        # On servers of its own, so that the scans above leave no devices on its map.
+        with suppress(KeyboardInterrupt):
+            run_live(folder / "live", building, survey, model, say)
 
-            with _worker(stack, Path(scratch)) as worker, suppress(*[KeyboardInterrupt] * stay):
-                asyncio.run(show(worker))
+
+async def _show_map(
+    settings: Settings,
+    site: str,
+    batches: list[list[Message]],
+    say: Callable[[str], None],
+    *,
+    stay: bool,
+) -> None:
+    own = settings.model_copy(update={"api_port": 0})
+    async with serving_map(own, MapOptions(site)) as address:
+        ending = "Ctrl-C ends the demo" if stay else "pass --stay to keep it up"
+        say(f"The live map is at {address} ({ending}).")
+        while stay:
+            await _walk(settings, [message for batch in batches for message in batch])
 
 
 async def _walk(settings: Settings, messages: list[Message]) -> None:
@@ -110,27 +124,6 @@ async def _walk(settings: Settings, messages: list[Message]) -> None:
         for turn in zip_longest(*by_device.values()):
             await sender.send(settings.scans, filter(None, turn))
             await asyncio.sleep(SCAN_INTERVAL_S)
-
-
-def _report(
-    streamed: list[PositionFields],
-    offline: list[PositionFields],
-    truth: Survey,
-    model: Model,
-    evaluation: Evaluation,
-    seconds: float,
-) -> Iterator[str]:
-    streamed = _in_order_of(offline, streamed)
-    scale = np.array(model.manifest.frame.metres_per_unit)
-    yield from ["", *_table(streamed, truth, scale), "", describe_evaluation(evaluation), ""]
-    yield (
-        f"{len(streamed):,} positions came back through Kafka in {seconds:.2f} s:"
-        f" {len(streamed) / seconds:,.0f} scans per second."
-    )
-    equal = sum(_agree(*pair, scale) for pair in zip(streamed, offline, strict=True))
-    yield f"{equal:,} of {len(offline):,} equal what `wayfix locate` prints, to within 1 cm."
-    if equal < math.floor(AGREEING_SHARE * len(offline)):
-        raise WayfixError("The stream and `wayfix locate` disagree, which is a fault in Wayfix.")
 
 
 @contextmanager
@@ -162,45 +155,3 @@ async def _round_trip(
             if time.monotonic() - last_heard > SILENCE_TIMEOUT_S:
                 raise ServerError(f"Only {len(values)} of {sent} positions came back.")
     return [from_json(value) for value in values], last_heard - started
-
-
-def _in_order_of(
-    file: list[PositionFields], streamed: list[PositionFields]
-) -> list[PositionFields]:
-    """Kafka keeps each device's order, though not the order among devices."""
-
-    def numbered(positions: list[PositionFields]) -> Iterator[tuple[str, int]]:
-        seen = Counter[str]()
-        for position in positions:
-            seen[position["device_id"]] += 1
-            yield position["device_id"], seen[position["device_id"]]
-
-    by_turn = dict(zip(numbered(streamed), streamed, strict=True))
-    return [by_turn[turn] for turn in numbered(file)]
-
-
-def _agree(streamed: PositionFields, offline: PositionFields, scale: np.ndarray) -> bool:
-    if offline["time"] is None:  # Kafka gave it a time, and so perhaps a track.
-        streamed = streamed | streamed.get("single", {})
-    exact = ("scan_id", "status", "building", "floor", "model")
-    offset = [streamed.get(axis, 0) - offline.get(axis, 0) for axis in "xy"]
-    return all(streamed.get(name) == offline.get(name) for name in exact) and (
-        math.hypot(*offset * scale) <= AGREEMENT_M
-    )
-
-
-def _table(positions: list[PositionFields], truth: Survey, scale: np.ndarray) -> Iterator[str]:
-    layout = "{:<12} {:>6} {:>9} {:>6} {:>12} {:>12} {:>9} {:>8}"
-    yield layout.format("device", "scan", "building", "floor", "x", "y", "radius", "error")
-    for row in range(0, len(positions), math.ceil(len(positions) / POSITIONS_SHOWN)):
-        position = positions[row]
-        names = position["device_id"], position["scan_id"]
-        if position["status"] != "located":
-            yield "{:<12} {:>6}  no fix: {}".format(*names, position["reason"])
-            continue
-        cell, xy = (position["building"], position["floor"]), (position["x"], position["y"])
-        error = math.hypot(*(xy - truth.xy[row]) * scale)
-        line = layout.format(
-            *names, *cell, *xy, f"{position['accuracy_m']:.1f} m", f"{error:.1f} m"
-        )
-        yield line if cell == truth.cells[truth.cell[row]] else f"{line}  wrong floor"
