@@ -40,6 +40,12 @@ def position(second, zone="Ward", device="cart", **fields):
     return common | located | {"accuracy_m": 2.0} | in_zone | fields
 
 
+def zone_alone(fields, *kept):
+    """A position as a site with no coordinates gives it."""
+    absent = {"x", "y", "accuracy_m", "building", "floor"} - {*kept}
+    return {name: value for name, value in fields.items() if name not in absent}
+
+
 def walk(*zones, every_s=2, start_s=0, **fields):
     return [position(start_s + every_s * turn, zone, **fields) for turn, zone in enumerate(zones)]
 

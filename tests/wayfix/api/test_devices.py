@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from schemas.times import now_ms, rfc3339
-from tests.recording import NO_FIX, START_MS, position, publish, walk
+from tests.recording import NO_FIX, START_MS, position, publish, walk, zone_alone
 from tests.support import eventually, quick_model, refusal, wayfix, zoned
 
 SITE = "/v1/sites/default"
@@ -31,8 +31,9 @@ def second_of(text):
 def test_the_routes_and_the_command_say_where_devices_are_and_were(api, recorder, settings, env):
     moves = [*walk("Ward", "Ward", "Hall", "Hall"), position(8, NO_FIX), position(1, "Lift")]
     others = [position(0, "Ward", f"tag-{number:02}", floor=number % 2) for number in range(25)]
-    publish(settings, [*moves, *others, position(0, NO_FIX, ODD_NAME)])
-    recorder.has_read(32)
+    at_home = [zone_alone(one) for one in walk("Hall", "Loft", device="keys", site="home")]
+    publish(settings, [*moves, *others, *at_home, position(0, NO_FIX, ODD_NAME)])
+    recorder.has_read(34)
 
     cart = api.get(f"{SITE}/devices/cart").json()
     assert (cart["position"], cart["zone"], cart["silent"]) == (moves[3], "Hall", False)
@@ -80,6 +81,11 @@ def test_the_routes_and_the_command_say_where_devices_are_and_were(api, recorder
     assert (
         "\\x1b was heard 24 h ago, but has had no fix" in wayfix("where", ODD_NAME, env=env).stdout
     )
+    said = wayfix("where", "keys", env=env).stdout
+    assert said.startswith("keys (site home) is in Hall.")
+    assert "Position: somewhere in Loft, 95% sure, from a scan 24 h ago" in said
+    (stay,) = api.get("/v1/sites/home/devices/keys/stays").json()["stays"]
+    assert (stay["zone"], stay["floor"], stay["position"]) == ("Hall", None, at_home[0])
     assert "Did you mean cart?" in refusal("where", "Cart", env=env)
     assert "but at default" in refusal("where", "cart", "--site", "depot", env=env)
     assert "14:30" in refusal("where", "cart", "--at", "1/2/2027", env=env)

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 from websockets.sync.client import connect
 
+from schemas.scan import Label
+from stream_app.kafka.records import from_kafka
 from tests.schemas.forms.test_uplinks import HEARD, chirpstack, listed, things_stack
+from trainer.labels.gathering import labels_by_site
 from wayfix.api.payloads import MAX_PAYLOAD_BYTES
 
 SCAN = {"device_id": "cart", "wifi": HEARD}
@@ -78,3 +81,21 @@ def test_find3s_android_app_is_told_that_its_scan_arrived(start_api):
     assert int(api.get("/now").text) / 1000 == pytest.approx(time.time(), abs=60)
     assert api.post("/data", {"s": {}}).json()["success"] is False
     assert [one["wifi"] for one in api.scans()] == [HEARD] * 2
+
+
+def test_find3s_learning_scans_are_labels_only_from_an_admin(start_api, settings, tmp_path):
+    send, admin = "send-0123456789abcdef", "admin-0123456789abcdef"
+    (tokens := tmp_path / "tokens").write_text(f"send {send}\nadmin {admin}\n")
+    api = start_api(WAYFIX_API_TOKENS_FILE=str(tokens))
+    scan = {"f": "Home", "d": "phone", "t": 1_799_400_000_000, "s": {"wifi": HEARD}}
+    for token, room, words in [
+        (send, "Cellar", "needs the scope admin"),
+        (admin, "", "accepted"),
+        (admin, " Kitchen", "kept as a label"),
+    ]:
+        assert api.post(f"/t/{token}/data", scan | {"l": room}).json()["message"].endswith(words)
+    assert len(api.scans()) == 3
+    (record,) = api.records(settings.labels)
+    ((site, label),) = labels_by_site(from_kafka(record), "default", ["Home"])
+    assert (site, label.time_ms, label.scan.wifi) == ("Home", scan["t"], HEARD)
+    assert label.scan.label == Label(zone="kitchen")

@@ -14,7 +14,7 @@ from schemas.forms.output import OutputFormat
 from stream_app.recorder.history.changes import History, new_device
 from stream_app.recorder.history.reports import read_report
 from stream_app.recorder.history.silence import EVERY_SITE, Outage, Outages
-from tests.recording import NO_FIX, START_MS, position, walk
+from tests.recording import NO_FIX, START_MS, position, walk, zone_alone
 
 
 def report_of(fields, arrived_s=None):
@@ -61,6 +61,21 @@ def test_a_move_is_dated_by_its_first_scan_and_says_how_long_the_stay_was():
 def test_a_flicker_is_no_move(positions):
     history, _ = follow(positions)
     assert (events_of(history), len(history.opened)) == ([("entered", "Ward", 0)], 1)
+
+
+@pytest.mark.parametrize("kept", [(), ("building",), ("building", "floor")])
+def test_zones_alone_give_the_same_stays_and_events(kept):
+    positions = [
+        *walk("Ward", "Hall", "Ward", "Hall", "Hall"),
+        *walk("Lift", "Lift", "Hall", start_s=10, zone_confidence=0.5),
+        *walk("Ward", *[NO_FIX] * 4, start_s=500, every_s=20),
+    ]
+    placed, alone = follow(positions)[0], follow([zone_alone(one, *kept) for one in positions])[0]
+    assert (alone.events, alone.closed) == (placed.events, placed.closed)
+    assert [f"{kind} {zone}" for kind, zone, _ in events_of(alone)] == [
+        *("entered Ward", "left Ward", "entered Hall", "silent Hall"),
+        *("back Ward", "left Hall", "entered Ward", "left Ward"),
+    ]
 
 
 def test_a_zone_on_the_way_to_another_counts_with_one_scan():
@@ -175,6 +190,16 @@ def test_an_outage_is_no_silence(site, silences):
 def test_each_form_gives_the_whole_position(form):
     fields = position(0, lat=50.0, lon=4.0)
     assert json.loads(read_report(json.dumps(form.of(fields)).encode(), START_MS).json) == fields
+
+
+@pytest.mark.parametrize("form", OutputFormat)
+def test_a_form_says_a_zone_alone_or_objects_to_the_model(form):
+    fields = zone_alone(position(0))
+    if objection := form.objection(None, 1, has_coordinates=False):
+        assert (form, "zones alone" in objection) == (OutputFormat.OMLOX, True)
+    else:
+        assert (event := form.of(fields)).get("geometry") is None
+        assert json.loads(read_report(json.dumps(event).encode(), START_MS).json) == fields
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from benchmarks.mosquitto import MqttDevice
-from tests.recording import events_on_topic, position, publish, walk
+from tests.recording import events_on_topic, position, publish, walk, zone_alone
 from tests.support import eventually, wayfix
 
 SECRET = f"whsec_{b64encode(b'a key of thirty-two bytes, about').decode()}"
@@ -91,7 +91,8 @@ def test_mqtt_gets_events_positions_and_trackers_and_a_forgotten_tracker_goes(
     with listening(broker) as messages:
         recorder = start_recorder(**own)
         eventually(lambda: "-recorder-" in broker.child.log.read_text())
-        publish(settings, [*(sent := walk("Ward", "Hall", "Hall", device=name)), position(0, None)])
+        sent = [*map(zone_alone, walk("Ward", "Hall", "Hall", device=name))]
+        publish(settings, [*sent, position(0, None)])
         eventually(lambda: {"Hall", "home"} <= {payload for _, payload in messages})
         eventually(lambda: sum("/events/" in topic for topic, _ in messages) == 3)
     for kind, expected in (

@@ -21,7 +21,7 @@ from stream_app.recorder.store.leases import add_outputs, hold
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.recorder.store.recording import Recording
 from stream_app.settings import Settings
-from tests.recording import NO_FIX, START_MS, position, walk
+from tests.recording import NO_FIX, START_MS, position, walk, zone_alone
 
 ODD_NAME = "a\0\uffff0'%_/\\ É"
 
@@ -68,6 +68,18 @@ def test_the_migrations_make_the_tables_once_however_many_start_together(databas
         connection.exec_driver_sql("UPDATE wayfix_version SET version_num = '999'")
     with pytest.raises(InputError, match="later Wayfix"):
         Database(Settings(database=database_url)).migrate()
+
+
+def test_zones_alone_are_kept_with_no_floor(store):
+    store.record(sent := [*map(zone_alone, walk("Ward", "Hall", "Hall"))])
+    stays = store.whereabouts.stays("default", "cart", 0, now_ms(), 10)
+    assert [(one.zone, one.building, one.floor, one.position) for one in stays] == [
+        ("Ward", None, None, sent[0]),
+        ("Hall", None, None, sent[1]),
+    ]
+    assert store.whereabouts.device("default", "cart", START_MS).zone == "Ward"
+    assert len(store.whereabouts.devices("default", after="", limit=9, zone="Hall")) == 1
+    assert store.whereabouts.devices("default", after="", limit=9, floor=0) == []
 
 
 def test_where_it_is_and_was(store):

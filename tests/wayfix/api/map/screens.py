@@ -62,6 +62,11 @@ class Screen:
     def press(self, target):
         target.tap() if self.is_phone else target.click()
 
+    def press_at(self, x, y):
+        """A pixel of the map."""
+        target = self.page.locator("#map")
+        (target.tap if self.is_phone else target.click)(position={"x": x, "y": y})
+
     def press_button(self, name):
         self.press(self.page.get_by_role("button", name=name).first)
 

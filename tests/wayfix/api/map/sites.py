@@ -9,10 +9,13 @@ import numpy as np
 from schemas.times import now_ms, rfc3339
 from stream_app.kafka.topics import create_topics
 from stream_app.registry import Fleet, SiteStatus, WorkerStatus
+from stream_app.registry.plans import SitePlans
+from stream_app.registry.site_plan import PlanFloor, PlanZone, SitePlan
 from stream_app.settings import Settings
 from tests.intake import run_apart
 from tests.recording import position
 from tests.support import resealed
+from wayfix.api.images import checked_image
 
 WALL_X = 16
 
@@ -29,6 +32,27 @@ def heard(device, minutes_ago=0, x=5.0, **fields):
     time = rfc3339(now_ms() - round(60_000 * minutes_ago))
     fields = {"zone": "West" if x < WALL_X else "East", "floor": 0, "y": 10.0} | fields
     return position(0, device=device, time=time, x=x, **fields)
+
+
+def with_zones_alone(paper_model, *cells):
+    """The same rooms, in a version that has no coordinates. The east one is in the last cell."""
+    rooms = with_rooms(paper_model)
+    zone = rooms.arrays()["zones.of_place"].clip(0)
+    arrays = {"zones.of_place": zone, "references.cell": zone[:, 0] * (len(cells) - 1)}
+    return resealed(rooms, arrays=arrays, has_coordinates=False, cells=list(cells))
+
+
+def draw_plan(settings, site, image=None, **outlines):
+    """Of floor 0 of building A. Each zone is a left and a right edge, or None if only named."""
+    plans, floor = SitePlans(settings), {"building": "A", "floor": 0}
+    if image:
+        plans.add_image(site, image)
+    zones = [
+        PlanZone(name=name, **floor, outline=x and [(x[0], 0), (x[1], 0), (x[1], 20), (x[0], 20)])
+        for name, x in outlines.items()
+    ]
+    floors = [PlanFloor(**floor, image=image and checked_image(image), edges=(0, 0, 32, 20))]
+    plans.put(site, SitePlan(revision=plans.get(site).revision, floors=floors, zones=zones))
 
 
 def own_topics(stack, folder):

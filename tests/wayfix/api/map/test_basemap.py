@@ -9,14 +9,16 @@ from PIL import Image
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import TRAINING_RECORD, Model
+from stream_app.engine.model.manifest import NO_FLOOR, Cell
 from stream_app.errors import InputError, ServerError
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
 from tests.support import make_live
-from tests.wayfix.api.map.sites import WALL_X, with_rooms
+from tests.wayfix.api.map.sites import WALL_X, draw_plan, with_rooms, with_zones_alone
 from wayfix.api.map import basemaps
 from wayfix.api.map.areas import surveyed_area, zone_areas
 from wayfix.api.map.basemap import Basemap
-from wayfix.api.map.plans import FloorPlan
+from wayfix.api.map.plans import FloorPlan, shown_plans
 
 
 @pytest.mark.parametrize("name", ["model", "paper_model"])
@@ -45,6 +47,36 @@ def test_a_zone_has_its_outline_or_else_the_ground_nearest_to_its_labels(paper_m
     assert ell.covers(shapely.LineString([(x, bottom), (x, top)]))
 
 
+def test_the_sites_plan_replaces_a_zones_shape_and_a_given_plan_its_image(
+    settings, paper_model, tmp_path
+):
+    Image.new("L", (8, 5)).save(file := tmp_path / "plan.png")
+    draw_plan(settings, "a/b", file.read_bytes(), West=(0, 9), Loft=None)
+    live = Basemap.of(with_rooms(paper_model))
+    basemap = live.with_plan(SitePlans(settings).get("a/b"))
+    assert [(one.name, one.is_outlined) for one in basemap.floors[0].zones] == [
+        ("East", False),
+        ("West", True),
+    ]
+    assert basemap.floors[1:] == live.floors[1:]
+    assert not any(one.is_outlined for one in live.floors[0].zones)
+
+    def paths(*floors):
+        given = [FloorPlan.parse(f"{floor}={file}@0,0,32,20") for floor in floors]
+        return [one.path.rpartition("/")[0] for one in shown_plans("a/b", basemap, given)]
+
+    assert paths(1) == ["map/plans", "v1/sites/a%2Fb/plan/images"]
+    assert paths(0) == paths("A:0") == ["map/plans"]
+
+
+def test_zones_alone_have_no_shapes_and_a_floor_only_if_one_was_named(paper_model):
+    basemap = Basemap.of(with_zones_alone(paper_model, Cell("", NO_FLOOR), Cell("", 2)))
+    assert {(one.name, one.floor) for one in basemap.named} == {("West", None), ("East", 2)}
+    assert [(one.floor, one.places, one.area, one.zones) for one in basemap.floors] == [
+        (2, [], [], [])
+    ]
+
+
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_a_few_spots_in_a_line_still_make_zones(count):
     spots, names = np.array([[3 * n, 0] for n in range(count)], np.float32), [*"abcde"[:count]]
@@ -56,15 +88,17 @@ async def test_the_last_basemap_stays_while_redis_is_away(settings, paper_model,
     monkeypatch.setattr(basemaps, "REFRESH_S", 0)
     monkeypatch.setattr(basemaps, "PATIENCE_S", 30)
     make_live(registry := Registry(settings), "default", paper_model)
-    kept = basemaps.Basemaps(registry, {})
+    draw_plan(settings, "default", Store=(0, 5))
+    kept = basemaps.Basemaps(registry, plans := SitePlans(settings), {})
     drawn, _ = await kept.of("default")
-    assert len(drawn.floors) == 4
+    assert [len(floor.zones) for floor in drawn.floors] == [1, 0, 0, 0]
     assert await kept.of("other") == (Basemap(), None)
 
     def away(*_):
         raise ServerError("Cannot use Redis.")
 
     monkeypatch.setattr(registry, "_redis", away)
+    monkeypatch.setattr(plans, "_redis", away)
     assert await kept.of("default") == (drawn, None)
     assert await kept.of("other") == (Basemap(), "Redis is out of reach.")
 

@@ -60,6 +60,12 @@ def test_the_page_asks_for_a_token_and_leaves_none_in_its_address(screens, serve
         screen.label("West")
         screen.says("#notices", "start `wayfix recorder`")
         screen.says("#welcome", "POST /v1/scans")
+        link = screen.page.get_by_role("link", name="Survey")
+        expect(link).to_have_attribute("href", "survey?site=depot")
+    phone.page.goto(f"{served.api.url}/?site=a%26b")
+    expect(phone.page.locator("#welcome a:visible").first).to_have_attribute(
+        "href", "survey?site=a%26b"
+    )
 
     for screen, path in (desk, f"/t/{READ}"), (phone, f"/?site=depot#token={READ}"):
         screen.page.evaluate("sessionStorage.clear()")

@@ -11,10 +11,18 @@ import requests
 from playwright.sync_api import expect
 
 from schemas.times import now_ms
+from stream_app.engine.model.manifest import NO_FLOOR, Cell
 from stream_app.registry import Registry
-from tests.recording import NO_FIX, publish
+from tests.recording import NO_FIX, publish, zone_alone
 from tests.support import WAYFIX, eventually, make_live, wayfix
-from tests.wayfix.api.map.sites import heard, own_topics, with_rooms, worker_heartbeat
+from tests.wayfix.api.map.sites import (
+    draw_plan,
+    heard,
+    own_topics,
+    with_rooms,
+    with_zones_alone,
+    worker_heartbeat,
+)
 
 MARKUP = "<img src=x onerror=alert(1)>/?#"
 GREEN_PLAN = (
@@ -42,20 +50,36 @@ def ward():
     ]
 
 
+def home():
+    """With zones alone. The phone has moved, the keys are not heard, and the dog has left."""
+    positions = [
+        *(heard(f"tool-{n}", site="home") for n in range(14)),
+        *stay("phone", 9, 5, site="home"),
+        *stay("phone", 4, 0, site="home", zone="East"),
+        *stay("keys", 32, 30, site="home", zone="East"),
+        heard("dog", 3, site="home"),
+        *stay("dog", 2, 0, site="home", zone=NO_FIX),
+        heard(MARKUP, site="home", zone=MARKUP),
+    ]
+    return map(zone_alone, positions)
+
+
 @pytest.fixture(scope="module")
 def served(stack, paper_model, tmp_path_factory):
     env, settings = own_topics(stack, folder := tmp_path_factory.mktemp("map"))
     registry, sites = Registry(settings), ("default", "planned", "yard", "swapped")
     for site in sites:
         make_live(registry, site, with_rooms(paper_model))
+    for site in "home", "flat":
+        make_live(registry, site, with_zones_alone(paper_model, Cell("", NO_FLOOR)))
     busy = [heard("busy", site="yard")] * 3000
-    publish(settings, [heard("quiet", 12, x=2), *busy, *ward()])
+    publish(settings, [heard("quiet", 12, x=2), *busy, *ward(), *home()])
     for name in "green", "misplaced", "spoiled":
         (folder / f"{name}.svg").write_text(GREEN_PLAN)
     plans = "A:1=green.svg@0,0,32,20", "A:7=misplaced.svg@0,0,32,20", "0=spoiled.svg@0,0,32,20"
     command = [WAYFIX, "map", "--site=planned", *(f"--plan={plan}" for plan in plans)]
     with (
-        worker_heartbeat(settings, *sites),
+        worker_heartbeat(settings, *sites, "home", "flat"),
         (log := folder / "log").open("w") as errors,
         subprocess.Popen(
             command, env=os.environ | env, cwd=folder, stdout=subprocess.PIPE, stderr=errors
@@ -251,18 +275,68 @@ def test_the_keyboard_does_everything(screens, visit):
     screen.is_on("Building A, floor 1")
 
 
-def test_a_position_with_a_zone_alone_is_listed_until_it_is_forgotten(screens, visit, served):
-    alone = heard("tag", site="yard", zone="East")
-    absent = {"x", "y", "floor", "building", "accuracy_m"}
-    publish(served.settings, [{name: alone[name] for name in alone.keys() - absent}])
+def test_a_site_with_only_a_plan_is_drawn_and_an_open_page_takes_its_changes(screens, served):
+    draw_plan(served.settings, "new", GREEN_PLAN.encode(), Store=(0, 9))
     for screen in screens:
-        visit(screen, "yard")
-        screen.find("tag")
-        screen.says("#place", "East")
-        screen.says("#stays", "East")
+        screen.page.emulate_media(color_scheme="dark" if screen.is_phone else "light")
+        screen.page.goto(f"{served.address}/?site=new")
+        screen.label("Store")
+        assert eventually(screen.has_green, 30)
+        expect(screen.page.get_by_role("link", name="Survey")).to_have_count(0)
+    draw_plan(served.settings, "new", Office=(9, 20))
+    for screen in screens:
+        screen.label("Office")
+        assert not screen.has_green()
+        assert [one["text"] for one in screen.texts()] == ["Office"]
+    screen.page.goto(f"{served.address}/?site=home")
+    screen.says("#sites", "new")
+    sites = screen.page.request.get(f"{served.address}/v1/sites").json()["sites"]
+    sites = {one["site"]: (one["version"], one["has_coordinates"], one["zones"]) for one in sites}
+    assert (sites["new"], sites["home"][1]) == ((None, None, ["Office"]), False)
+
+
+def test_zones_alone_are_a_board_with_search_ages_and_a_timeline(screen, served):
+    screen.page.goto(f"{served.address}/?site=home")
+    tiles = screen.page.locator(".tile")
+    east, west = r"East2keys3\d min agophone", r"West14tool-0.*tool-112 more"
+    lost = r"No fix1dog\d+ min ago"
+    expect(tiles).to_have_text([MARKUP + "1" + MARKUP, *map(re.compile, [east, west, lost])])
+    expect(screen.page.locator("#map:visible, #scale:visible, img[src=x]")).to_have_count(0)
+
+    screen.search("tool-13")
+    expect(tiles).to_have_text(["West1tool-13"])
+    screen.page.keyboard.press("Enter")
+    expect(screen.page.locator(".marked .chosen")).to_be_in_viewport()
+    screen.press(screen.page.locator("#board").get_by_role("button", name="phone"))
+    screen.says(
+        "#whereabouts", re.compile(r"East.*ago\s+Somewhere in this zone: 95% sure", re.DOTALL)
+    )
+    screen.press(screen.page.locator("#stays li").filter(has_text="West"))
+    screen.says(".tile.marked", re.compile(r"West\s+14\s+Here at"))
+
+
+def test_zones_alone_are_names_in_their_outlines_and_are_followed_to_the_board(screens, served):
+    def move(zone, *minutes_ago):
+        positions = [heard("tag", one, site="flat", zone=zone) for one in minutes_ago]
+        publish(served.settings, map(zone_alone, positions))
+
+    draw_plan(served.settings, "flat", West=(16, 32), Porch=(0, 16))
+    move("West", 0.2)
+    for screen in screens:
+        screen.page.goto(f"{served.address}/?site=flat")
+        screen.says("#zones-here", re.compile(r"Porch\s+not yet trained"))
+        name, zone = screen.label("tag"), screen.label("West")
+        assert zone["left"] < (name["left"] + name["right"]) / 2 < zone["right"] + 20
+        screen.press_at(name["left"] + 3, name["top"] + 3)
+        screen.says("#place", "West")
+    move("East", 0.1, 0.05)
+    for screen in screens:
+        screen.is_on("All zones")
+        screen.says(".tile.marked", re.compile(r"East\s+1\s+tag"))
     wayfix("forget", "tag", env=served.env)
     for screen in screens:
         screen.says("#place", "Not known")
+        expect(screen.page.locator(".pill")).to_have_count(0)
 
 
 def test_it_only_reads_and_only_for_its_own_address(served):

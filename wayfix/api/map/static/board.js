@@ -27,7 +27,7 @@ export function showBoard(state) {
   scrollToSubject(state);
 }
 
-/** One for each floor, and one for the devices that have left their zones with no fix. */
+/** One for each floor, and one for the devices that are in no zone for want of a fix. */
 function sectionsOf(state) {
   const { site, devices, matchSet, markedZones, zone, stay } = state;
   const isMatch = (device) => !matchSet || zone !== null || matchSet.has(device);
@@ -38,7 +38,9 @@ function sectionsOf(state) {
   // An old stay may be in a zone that the site no longer has.
   const sections = site.zonesByFloor(new Set(state.zoneNames.concat(stay?.zone ?? [])))
     .map(([title, names]) => ({ key: title, title, tiles: names.map(tileOf).filter(isWanted) }));
-  const unlocated = [tileOf(null)].filter((tile) => tile.devices.length);
+  const isLost = (one) => one.locatedAt === null || (one.latestZone && one.zone === null);
+  const lost = devices.all.filter((one) => isLost(one) && isMatch(one));
+  const unlocated = lost.length ? [{ key: null, devices: lost }] : [];
   return [...sections, { key: null, title: "", tiles: unlocated }]
     .filter(({ tiles }) => tiles.length);
 }
@@ -69,7 +71,7 @@ function updateTile(tile, { key: zone, devices }, state) {
     key: device.id,
     kind: device === chosen ? "chosen" : device.state(now),
     text: device.id,
-    note: device.state(now) === "recent" ? "" : ago(device.locatedAt),
+    note: device.state(now) === "recent" ? "" : ago(device.locatedAt ?? device.heardAt),
     act: () => state.choose(device.id),
   }));
   const rest = devices.length - named.length;
@@ -85,11 +87,10 @@ function updateTile(tile, { key: zone, devices }, state) {
   });
 }
 
-/** The first few devices. The chosen one takes the last place if it would be left out. */
+/** The first few devices. The chosen one comes first if it would be left out. */
 export function firstWith(chosen, devices, count) {
-  const first = devices.slice(0, count);
-  if (count && devices.indexOf(chosen) >= count) first[count - 1] = chosen;
-  return first;
+  const isLeftOut = devices.indexOf(chosen) >= count;
+  return isLeftOut ? [chosen, ...devices.slice(0, count - 1)] : devices.slice(0, count);
 }
 
 /** Once for each move or pick, so that the user can scroll away meanwhile. */
@@ -98,6 +99,6 @@ function scrollToSubject({ isFollowing, device, stay, zone, query }) {
   const subject = JSON.stringify([followed, stay?.since, zone, query]);
   if (subject === scrolledFor) return;
   scrolledFor = subject;
-  const tile = byId("board").querySelector(isFollowing ? ".tile:has(.chosen)" : ".marked");
-  tile?.scrollIntoView({ block: "nearest", behavior: mayAnimate() ? "smooth" : "auto" });
+  const target = byId("board").querySelector(isFollowing ? ".chosen" : ".marked > button");
+  target?.scrollIntoView({ block: "nearest", behavior: mayAnimate() ? "smooth" : "auto" });
 }

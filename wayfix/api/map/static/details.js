@@ -30,8 +30,9 @@ function wordsFor(device) {
 function sureness({ zone, latestZone, confidence }) {
   if (confidence === null) return "";
   const sure = `${Math.min(99, Math.round(100 * confidence))}% sure`;
-  const isMoving = zone !== null && zone !== latestZone;
-  return isMoving ? `Perhaps moving to ${latestZone}: ${sure}` : `Somewhere in this zone: ${sure}`;
+  if (zone === null) return `Last located in this zone: ${sure}`;
+  if (zone === latestZone) return `Somewhere in this zone: ${sure}`;
+  return `Perhaps moving to ${latestZone}: ${sure}`;
 }
 
 const joined = (parts, separator) => parts.filter(Boolean).join(separator);

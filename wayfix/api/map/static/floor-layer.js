@@ -4,10 +4,10 @@ import { colour, isDark, zoneColour } from "./colours.js";
 
 /** In pixels per metre. Further out, surveyed spots would run together. */
 const LEAST_SCALE_FOR_SPOTS = 3;
-/** A zone's colour lets this much of a plan show through. */
-const OPACITY_OVER_PLAN = 0.3;
+/** Of a zone's colour over a plan: enough to tell it from the plan's own, which shows through. */
+const OPACITY_OVER_PLAN = 0.16;
 /** A plan is this much fainter than its file, so that names and dots stand out from its own. */
-const PLAN_FADING = 0.25;
+const PLAN_FADING = 0.2;
 
 export function drawFloor(pen, view, floor, markedZones) {
   pen.fillStyle = colour("ground");
@@ -25,11 +25,12 @@ export function drawFloor(pen, view, floor, markedZones) {
   for (const zone of floor.zones) {
     const isMarked = markedZones.has(zone.name);
     trace(pen, view, zone.rings);
-    pen.globalAlpha = plans.length ? OPACITY_OVER_PLAN * (1 + isMarked) : 1;
-    pen.fillStyle = zoneColour(zone.name, isMarked ? "marked" : "wash");
+    const solid = plans.length ? zoneColour(zone.name, "solid") : null;
+    pen.globalAlpha = solid ? OPACITY_OVER_PLAN * (1 + isMarked) : 1;
+    pen.fillStyle = solid ?? zoneColour(zone.name, isMarked ? "marked" : "wash");
     pen.fill("evenodd");
     pen.globalAlpha = 1;
-    pen.strokeStyle = colour("wall");
+    pen.strokeStyle = solid ?? colour("wall");
     pen.lineWidth = zone.is_outlined ? 1.5 : 1;
     pen.setLineDash(zone.is_outlined ? [] : [4, 4]);
     pen.stroke();

@@ -15,6 +15,8 @@ const DOT_CLEARANCE_PX = 5;
 /** Between a zone's edge and its name, and between that and its count. */
 const ZONE_PADDING_PX = 6;
 const BADGE_GAP_PX = 5;
+/** A count that stands alone is a box, so that it is not taken for a dot. */
+const COUNT_CORNER_PX = 4;
 /** A longer name is cut short. */
 const MOST_LETTERS = 28;
 /** Measured widths that are remembered: several screens' worth. */
@@ -103,10 +105,10 @@ export class Labels {
   /** A zone's count by itself, where its name and its devices have no room. Returns its box. */
   count(mark, count) {
     const number = count.toLocaleString("en");
-    const width = this.#badgeWidth(number);
+    const width = this.#badgeWidth(number) + 2 * ZONE_PADDING_PX;
     const middle = [mark.x - width / 2, mark.y - LINE_PX / 2, width, LINE_PX];
     const box = this.#place([middle, ...beside(mark, width, LINE_PX, LINE_PX / 2).slice(2)], false);
-    if (box) this.#badge(number, box, "recent");
+    if (box) this.#badge(number, box, COUNT_CORNER_PX);
     return box;
   }
 
@@ -129,8 +131,8 @@ export class Labels {
     return Math.max(LINE_PX, this.width(number, "zone") + 9);
   }
 
-  #badge(number, box, fill = "muted") {
-    this.#fill(box, colour(fill));
+  #badge(number, box, corner) {
+    this.#fill(box, colour("muted"), corner);
     this.inside(box, number, colour("floor"), "zone");
   }
 
@@ -142,9 +144,9 @@ export class Labels {
     pen.fillText(text, x, y + LINE_PX / 2 + 0.5);
   }
 
-  #fill(box, fillStyle) {
+  #fill(box, fillStyle, corner = LINE_PX / 2) {
     Object.assign(this.pen, { fillStyle }).beginPath();
-    this.pen.roundRect(...box, LINE_PX / 2);
+    this.pen.roundRect(...box, corner);
     this.pen.fill();
   }
 

@@ -31,8 +31,8 @@ function show() {
   state.settle();
   state.site.loadPlans(state.floor, show);
   showFloorPicker(state);
-  showBoard(state);
   panel.show();
+  showBoard(state);
   stage.update();
   writeAddress(state);
 }

@@ -6,7 +6,9 @@ import { trace } from "./floor-layer.js";
 import { shortened, spanAt } from "./labels.js";
 import { ago, serverNow } from "./times.js";
 
+/** A pill's height, and the least of a row that it takes. */
 const PILL_PX = 22;
+const LEAST_PILL_PX = 30;
 /** Around a pill's text, between pills, and between those and the zone's edge. */
 const PADDING_PX = 7;
 const GAP_PX = 4;
@@ -20,6 +22,7 @@ const LOOKS = {
   old: ["floor", "old", "ink"],
   silent: ["floor", "silent", "muted"],
   chosen: ["chosen", "chosen", "surface"],
+  past: ["ink", "ink", "surface"],
   rest: ["floor", "floor", "accent"],
 };
 
@@ -34,8 +37,11 @@ export function drawChosenZone(pen, view, zone) {
   pen.stroke();
 }
 
-/** As many as there is room for. Returns each pill's box, with its device or else its zone. */
-export function drawOccupants(labels, zone, devices, chosen) {
+/**
+ * As many as there is room for, after the words for a `past` stay, if any. Returns each pill's box,
+ * with its device or else its zone.
+ */
+export function drawOccupants(labels, zone, devices, chosen, past) {
   const now = serverNow();
   const sized = (pill) => ({ ...pill, width: labels.width(pill.text, "device") + 2 * PADDING_PX });
   function pillOf(device, mayHaveAge) {
@@ -46,12 +52,16 @@ export function drawOccupants(labels, zone, devices, chosen) {
   }
 
   const rows = rowsIn(labels.view, zone);
-  for (let count = rows.length && Math.min(MOST_PILLS, devices.length); count > 0; count--) {
+  const room = rows.reduce((sum, { left, right }) => sum + (right - left) / LEAST_PILL_PX, 0);
+  const first = past ? [sized({ kind: "past", text: past })] : [];
+  const least = Math.min(1, devices.length);
+  const most = Math.min(MOST_PILLS, devices.length, Math.floor(room));
+  for (let count = most; count >= least; count--) {
     const rest = devices.length - count;
     const last = rest ? [sized({ zone: zone.name, kind: "rest", text: `${rest} more` })] : [];
     for (const mayHaveAge of [true, false]) {
       const named = firstWith(chosen, devices, count).map((one) => pillOf(one, mayHaveAge));
-      const placed = layOut([...named, ...last], rows);
+      const placed = layOut([...first, ...named, ...last], rows);
       if (!placed) continue;
       for (const pill of placed) drawPill(labels, pill);
       return placed;

@@ -49,7 +49,10 @@ export class Panel {
     byId("panels").scrollTop = returned?.scrollTop ?? 0;
     // A phone's keyboard covers the lower half, so results are shown above it.
     const isTyping = document.activeElement === byId("search") && page === "results";
-    resizeSheet(isTyping ? "high" : "half");
+    const { floor, site, devices } = this.state;
+    // The board says all that the overview's list of zones would.
+    const isSpare = page === "overview" && floor === site.board && devices.all.length;
+    resizeSheet(isTyping ? "high" : isSpare ? "low" : "half");
     if (!byId("panels").contains(before.focused)) return;
     const start = byId(page).querySelector("h2[tabindex], #groups button");
     (byId(page).contains(returned?.focused ?? null) ? returned.focused : start)

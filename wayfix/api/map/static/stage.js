@@ -17,8 +17,6 @@ const MOST_GLIDING = 10_000;
 const MOST_PIXEL_RATIO = 2;
 /** The longest that the scale bar may be. */
 const SCALE_BAR_PX = 90;
-/** A tag for a point this far under a zone's edge lies across that edge. */
-const FOOT_PX = 30;
 
 export class Stage {
   /** The device under the pointer. */
@@ -135,37 +133,36 @@ export class Stage {
   }
 
   #paintZones(labels) {
-    const { view, floor, device: chosen } = this.state;
+    const { view, floor, device: chosen, stay } = this.state;
+    const chosenZone = this.#chosenZone();
     this.#pills = [];
     for (const zone of floor.zones) {
-      const devices = this.#occupants.get(zone);
-      const hasCount = labels.zone(zone, this.#zoneCounts.get(zone.name));
-      if (!devices) continue;
-      const pills = drawOccupants(labels, zone, devices, chosen);
+      const devices = this.#occupants.get(zone) ?? [];
+      const past = zone === chosenZone && stay && `Here at ${moment(stay.since)}`;
+      const isOccupied = devices.length || past;
+      const pills = isOccupied ? drawOccupants(labels, zone, devices, chosen, past) : [];
       this.#pills.push(...pills);
-      if (pills.length) continue;
-      const middle = middleOf(view, zone);
-      if (devices.includes(chosen)) labels.tag(middle, chosen.id, "", "chosen");
-      const box = !hasCount && labels.count(middle, devices.length);
+      const middle = isOccupied && !pills.length && middleOf(view, zone);
+      if (middle && past) labels.tag(middle, past, "", "ink");
+      else if (middle && zone === chosenZone) labels.tag(middle, chosen.id, "", "chosen");
+      const hasCount = labels.zone(zone, this.#zoneCounts.get(zone.name));
+      const box = middle && devices.length && !hasCount && labels.count(middle, devices.length);
       if (box) this.#pills.push({ box, zone: zone.name });
     }
   }
 
-  /** Where the chosen device, or its stay, has a zone alone, all of that zone stands out. */
-  #paintChosenZone(pen, labels) {
-    const { view, floor, site, device, stay } = this.state;
+  /** The shape on this floor of the chosen stay's or device's zone, if it has a zone alone. */
+  #chosenZone() {
+    const { floor, site, device, stay } = this.state;
     const isAlone = stay ? stay.position?.x == null : device?.latestZone;
     const found = isAlone && site.shapeOf(stay ? { ...stay, level: stay.floor } : device);
-    if (found?.floor !== floor) return;
-    drawChosenZone(pen, view, found.zone);
-    const [x, bottom] = found.zone.label;
-    const foot = { x: view.screenX(x), y: view.screenY(bottom) + FOOT_PX };
-    if (stay) labels.tag(foot, `Here at ${moment(stay.since)}`, "", "ink");
+    return found?.floor === floor ? found.zone : null;
   }
 
   #paintChosen(pen, labels) {
     const { view, floor, device, stay } = this.state;
-    this.#paintChosenZone(pen, labels);
+    const zone = this.#chosenZone();
+    if (zone) drawChosenZone(pen, view, zone);
     const place = stay?.position;
     const past = place?.x != null && floorKey(place.building, place.floor) === floor.key
       && { x: view.screenX(place.x), y: view.screenY(place.y) };

@@ -200,16 +200,17 @@ export class State {
     const found = !this.#isBoardPicked && this.site.shapeOf(place);
     if (!found) return { floor: this.#board };
     const [across, bottom, top] = found.zone.label;
-    return { floor: found.floor, x: across, y: (bottom + top) / 2 };
+    return { floor: found.floor, x: across, y: (bottom + top) / 2, bounds: found.zone.bounds };
   }
 
   #goTo(place) {
     const { view } = this;
-    const { floor, x, y } = this.#whereIs(place);
+    const { floor, x, y, bounds } = this.#whereIs(place);
     this.#show(floor);
     if (x == null) return;
-    if (view.target.scale >= LEAST_USEFUL_SCALE) this.#reveal(x, y);
-    else view.moveTo({ x, y, scale: PICKED_SCALE });
+    const wholeZone = bounds ? view.scaleFor(bounds) : Infinity;
+    if (view.target.scale >= Math.min(LEAST_USEFUL_SCALE, wholeZone)) this.#reveal(x, y);
+    else view.moveTo({ x, y, scale: Math.min(PICKED_SCALE, wholeZone) });
   }
 
   /** The floors of one building lie above each other, so the view stays as it is among them. */

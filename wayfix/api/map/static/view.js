@@ -57,15 +57,21 @@ export class View {
     return done < 1;
   }
 
-  fit([left, bottom, right, top], isAnimated) {
+  /** At which all that is within the bounds just shows. */
+  scaleFor([left, bottom, right, top]) {
     const [across, up] = this.metresPerUnit;
     const width = Math.max(this.width / 2, this.width - 2 * MARGIN_PX.side);
     const height = Math.max(this.height / 2, this.height - MARGIN_PX.top - MARGIN_PX.bottom);
-    const scale = allowed(Math.min(
+    return allowed(Math.min(
       width / Math.max(LEAST_SPAN_M, (right - left) * across),
       height / Math.max(LEAST_SPAN_M, (top - bottom) * up),
     ));
-    const lowered = (MARGIN_PX.top - MARGIN_PX.bottom) / 2 / scale / up;
+  }
+
+  fit(bounds, isAnimated) {
+    const [left, bottom, right, top] = bounds;
+    const scale = this.scaleFor(bounds);
+    const lowered = (MARGIN_PX.top - MARGIN_PX.bottom) / 2 / scale / this.metresPerUnit[1];
     this.moveTo({ x: (left + right) / 2, y: (bottom + top) / 2 + lowered, scale }, isAnimated);
     this.isFitted = true;
   }
