@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stream_app.engine.model.recipe import Recipe
-from stream_app.errors import InputError
+from stream_app.errors import InputError, ModelError, ServerError
 from trainer.commands import console
 from trainer.commands.help import Section
 from trainer.commands.options import (
@@ -17,15 +17,25 @@ from trainer.commands.options import (
     MetresPerUnitOption,
     ModelFolder,
     OutFolder,
+    RedisOption,
     SeedOption,
     SurveyFile,
     SurveyFiles,
     SurveySiteOption,
     reads_files,
 )
-from trainer.commands.summaries import describe_evaluation, describe_point, describe_tuning
+from trainer.commands.summaries import (
+    describe_evaluation,
+    describe_point,
+    describe_tuning,
+    describe_zone_evaluation,
+)
 from trainer.scoring.comparison.methods import MethodName
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+
+if TYPE_CHECKING:
+    from stream_app.settings import Settings
+    from trainer.scoring.report.plans import DrawnPlans
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -99,13 +109,18 @@ def evaluate(
     from stream_app.engine.engine import Engine
     from stream_app.engine.model.files import Model
     from stream_app.settings import Settings
-    from trainer.scoring import evaluation
+    from trainer.scoring import evaluation, zone_evaluation
     from trainer.surveys.loading import read_survey
     from trainer.training.record import with_zones_of
 
     settings, checked = Settings.load(), Model.read(model)
     scans = with_zones_of(checked, read_survey(survey, reading, site))
-    result = evaluation.evaluate(Engine(checked, settings.device, settings.search), scans)
+    engine = Engine(checked, settings.device, settings.search)
+    if zone_evaluation.is_scored_by_zone(engine, scans):
+        zones = zone_evaluation.evaluate_zones(engine, scans)
+        typer.echo(zones.model_dump_json(indent=2) if as_json else describe_zone_evaluation(zones))
+        return
+    result = evaluation.evaluate(engine, scans)
     typer.echo(result.model_dump_json(indent=2) if as_json else describe_evaluation(result))
 
 
@@ -116,23 +131,43 @@ def report(
     survey: SurveyFile,
     out: OutFolder,
     reading: ReadOptions = NO_OPTIONS,
-    site: SurveySiteOption = None,
+    site: Annotated[
+        str | None,
+        typer.Option("--site", help="Only this site's scans, drawn on its plans from Redis."),
+    ] = None,
+    redis: RedisOption = None,
 ) -> None:
     """Write a page on where a model is weak and where to survey next, and its figures as JSON."""
     from stream_app.engine.engine import Engine
     from stream_app.engine.model.files import Model, require_no_model
     from stream_app.settings import Settings
+    from stream_app.settings.local import offered
     from trainer.atomic import replace_file
     from trainer.scoring.report import report_files
     from trainer.surveys.loading import read_survey
 
     require_no_model(out)
-    settings, checked = Settings.load(), Model.read(model)
+    settings, checked = Settings.load(redis=redis), Model.read(model)
     scans = read_survey(survey, reading, site)
-    files = report_files(checked, Engine(checked, settings.device, settings.search), scans)
+    planned = site or max(scans.site) or settings.default_site
+    drawn = _plans(settings, planned) if site or redis or offered() else None
+    files = report_files(checked, Engine(checked, settings.device, settings.search), scans, drawn)
     for name, content in files.items():
         replace_file(out / name, content)
         typer.echo(out / name)
+
+
+def _plans(settings: "Settings", site: str) -> "DrawnPlans | None":
+    from trainer.scoring.report.plans import DrawnPlans
+
+    try:
+        drawn = DrawnPlans.of(settings, site)
+    except (ServerError, ModelError) as error:
+        log.info("The report has no floor plans. %s", error)
+        return None
+    if drawn.plan.revision:
+        log.info("Drawing on the plans of site %r.", site)
+    return drawn
 
 
 @app.command(rich_help_panel=Section.SURVEYS)
@@ -172,6 +207,12 @@ def compare(  # noqa: PLR0913
 
     require_no_model(out)
     files = read_surveys([training, test], reading, site)
+    for path, file in zip((training, test), files, strict=True):
+        if not file.has_coordinates:
+            raise InputError(
+                f"The paper's methods estimate coordinates, and {path} has zones alone: score a"
+                " model of those with `wayfix train` and `wayfix evaluate`."
+            )
     survey, scans = in_one_system(files, crs, metres_per_unit)
     if seen := is_among(scans, seen_arrays([survey])).sum():
         log.warning(

@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from stream_app.engine.model.recipe import Recipe
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from stream_app.engine.model.manifest import Manifest
     from trainer.scoring.drift_report import DriftReport
     from trainer.scoring.evaluation import Evaluation
+    from trainer.scoring.zone_evaluation import ZoneEvaluation
     from trainer.surveys.checking import SurveyFindings
 
 FEW_SCANS = 20
@@ -61,7 +63,19 @@ def describe_point(lon_lat: tuple[float, float]) -> str:
     return f"latitude {lon_lat[1]:.5f}, longitude {lon_lat[0]:.5f}"
 
 
+def describe_scores(scores: Mapping[str, float]) -> str:
+    if "mean_error_m" in scores:
+        return f"{scores['mean_error_m']:.2f} m"
+    return f"{scores['zone_accuracy']:.1%} of zones right"
+
+
 def describe_tuning(manifest: "Manifest") -> str:
+    if not manifest.has_coordinates:
+        caution = " That flatters it: survey each zone again later." * ("same" in manifest.tuned_on)
+        return (
+            f"It has {len(manifest.zones):,} zones and no coordinates. In tuning on"
+            f" {manifest.tuned_on}, it got {describe_scores(manifest.scores)}.{caution}"
+        )
     error_m, right = manifest.scores["mean_error_m"], manifest.scores["cell_accuracy"]
     if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":
         return (
@@ -79,9 +93,6 @@ def describe_evaluation(result: "Evaluation") -> str:
         units, metres = getattr(result, name), getattr(result, f"{name}_m")
         return f"{metres:.2f} m" + ("" if units == metres else f"  ({units:.3g} survey units)")
 
-    def share(value: float | None) -> str:
-        return "-" if value is None else f"{value:.1%}"
-
     lines = {
         "Version": result.model,
         "Scans": f"{result.scans:,}, of which {result.located_share:.1%} located",
@@ -91,23 +102,59 @@ def describe_evaluation(result: "Evaluation") -> str:
         "95th percentile": error("p95_error"),
         "Right building": f"{result.building_accuracy:.1%}",
         "Right floor too": f"{result.cell_accuracy:.1%}",
-        "Within radius": share(result.radius_coverage),
+        "Within radius": _share(result.radius_coverage),
     }
     if result.zone_accuracy is not None:
-        lines["Right zone"] = share(result.zone_accuracy)
+        lines["Right zone"] = _share(result.zone_accuracy)
     if tracks := result.tracks:
         lines["With tracking"] = (
             f"{tracks.mean_error_m:.2f} m mean error, {tracks.cell_accuracy:.1%} right floor,"
-            f" {share(tracks.radius_coverage)} within radius"
+            f" {_share(tracks.radius_coverage)} within radius"
         )
         if tracks.zone_accuracy is not None:
             lines["With tracking"] += f", {tracks.zone_accuracy:.1%} right zone"
         lines["False floor moves"] = (
             f"{tracks.false_floor_changes} with tracking, {result.false_floor_changes} without"
         )
-    if caution := result.caution():
-        lines["Caution"] = caution
-    return "\n".join(f"{name:<19}{value}" for name, value in lines.items())
+    return _table(lines, result.caution())
+
+
+def describe_zone_evaluation(result: "ZoneEvaluation") -> str:
+    lines = {
+        "Version": result.model,
+        "Scans": f"{result.scans:,}"
+        + f", leaving out {result.without_zone:,} with no zone" * bool(result.without_zone),
+        "Right zone": _share(result.zone_accuracy),
+        "No fix": f"{result.no_fix_share:.1%}" + ", counted as wrong" * bool(result.no_fix_share),
+    }
+    if result.cell_accuracy is not None:
+        lines["Right floor"] = _share(result.cell_accuracy)
+    if result.calibration_error is not None:
+        lines["Mean confidence"] = (
+            f"{result.mean_zone_confidence:.1%}, where {result.located_zone_accuracy:.1%} of"
+            " located scans are right"
+        )
+        lines["Calibration error"] = f"{100 * result.calibration_error:.1f} points"
+    if result.unsurveyed:
+        lines["Unsurveyed zones"] = (
+            f"{result.unsurveyed:,} scans, counted as wrong, of which"
+            f" {result.unsurveyed_no_fix_share:.1%} get no fix"
+        )
+    if tracks := result.tracks:
+        lines["With tracking"] = f"{tracks.zone_accuracy:.1%} right zone"
+        lines["False zone moves"] = (
+            f"{tracks.false_zone_changes} with tracking, {result.false_zone_changes} without"
+        )
+    return _table(lines, result.caution())
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def _table(lines: dict[str, str], caution: str | None) -> str:
+    rows = lines | ({"Caution": caution} if caution else {})
+    return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
 
 
 def describe_drift(report: "DriftReport") -> str:

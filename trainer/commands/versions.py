@@ -20,6 +20,7 @@ from trainer.commands.options import (
     require_site,
     site_settings,
 )
+from trainer.commands.summaries import describe_scores
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ def versions(
         typer.echo(
             f"{one.version}  {roles.get(one.version, ''):7}"
             f"  {one.published_at:%Y-%m-%d %H:%M:%S} UTC  {one.recipe:7}"
-            f"  {one.scores['mean_error_m']:.2f} m in tuning on {one.tuned_on}"
+            f"  {describe_scores(one.scores)} in tuning on {one.tuned_on}"
         )
         if refusal := refusals.get(one.version):
             typer.echo(
@@ -219,12 +220,15 @@ def shadow(
     settings, site = _known_site(site, redis)
     registry = Registry(settings)
     if version:
-        new = registry.fetch(site, version).manifest.frame.system
-        if (
-            not (live := registry.active(site))
-            or registry.fetch(site, live).manifest.frame.system != new
-        ):
-            raise InputError("A shadow needs a live version with the same coordinate system.")
+        from trainer.releases.systems import other_system
+
+        new, live = registry.fetch(site, version).manifest, registry.active(site)
+        old = registry.manifest(site, live) if live else None
+        if not old or old.has_coordinates != new.has_coordinates or other_system(new, old):
+            raise InputError(
+                "A shadow needs a live version with the same coordinate system, or with zones"
+                " alone if it has those."
+            )
         log.info(
             "Workers will try it on %g%% of scans: `wayfix status` shows how it compares.",
             share * 100,
@@ -255,20 +259,23 @@ def prune(
 def retire(
     site: Annotated[str, typer.Option("--site", help="The site.", show_default=False)],
     erase: Annotated[
-        bool, typer.Option("--erase", help="Delete its versions and history too.")
+        bool, typer.Option("--erase", help="Delete its versions, history and plans too.")
     ] = False,
     why: WhyOption = "",
     redis: RedisOption = None,
 ) -> None:
     """Stop serving a site. `rollback` undoes this, unless it is erased."""
     from stream_app.registry import Registry
+    from stream_app.registry.plans import SitePlans
 
     if not site:
         raise InputError("Name the site to retire.")
-    settings, site = _known_site(site, redis)
-    registry = Registry(settings)
+    settings, site = site_settings(site, redis=redis)
+    registry, plans = Registry(settings), SitePlans(settings)
+    require_site(site, {*registry.sites(), *plans.sites()})
     registry.retire(site, why)
     if erase:
         registry.erase(site)
-    kept = "Its labels are kept" if erase else "Its versions and labels are kept"
+        plans.erase(site)
+    kept = "Its labels are kept" if erase else "Its versions, plans and labels are kept"
     log.info("Site %r is retired, so its scans now become dead letters. %s.", site, kept)

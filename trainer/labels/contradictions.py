@@ -1,23 +1,17 @@
 """Finding imports, devices and floors whose new labels contradict the live version's answers."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy import sparse
 
-from stream_app.engine.arrays import Doubles, Hashes, Ints, Mask
+from stream_app.engine.arrays import Doubles, Hashes, Mask
 from stream_app.engine.engine import Engine
-from stream_app.engine.inputs.readings import Readings
-from stream_app.engine.model.frame import Frame
-from stream_app.engine.recipes.default.signal import strength
 from trainer.labels.imports import Import
+from trainer.labels.novelty import LIKE_NOVELTY, is_from_elsewhere, novelty
+from trainer.labels.surveyed_area import is_surveyed
 from trainer.scoring.predictions import Predictions
-from trainer.surveys.matrices import unit_rows
 from trainer.surveys.survey import Survey
-from trainer.training.holdout import groups_of
 
 FEWEST_SCANS_TO_CHECK = 5
 """Fewer, from one device or on a new floor, show no pattern."""
@@ -41,11 +35,7 @@ COPY_M = 0.005
 which is rounded to a millimetre."""
 DUPLICATE_SHARE = 0.7
 """A new floor may be a surveyed one misnamed if the live version puts this share of its scans
-there."""
-DUPLICATE_NOVELTY = 2.5
-"""It is, if its scans' `novelty` beside that floor's is no more than this."""
-MOST_COMPARED = 500
-"""Scans whose nearest match is looked for, which is enough for a median."""
+there, and they sound like that floor's."""
 
 
 class HeldBack(NamedTuple):
@@ -65,9 +55,11 @@ def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> 
     """Checks the whole import, then each device and each floor. Only what fails is held back."""
     single, tracked = Predictions.single_and_tracked(live, import_.survey)
     survey, trusted, found = single.survey, np.ones(len(import_.survey), bool), []
-    for name, part in _parts(survey):
+    surveyed = is_surveyed(survey, live)
+    for name, part in parts_of(survey):
+        checked = _checkable(single, part & trusted, surveyed, older)
         why = _copied(single, tracked, part & trusted) or _contradicted(
-            single, part & trusted, trusted & ~part
+            single, checked, trusted & surveyed & ~part
         )
         if why := why or _duplicates_floor(single, part & trusted, older):
             found.append(HeldBack(import_.name, survey.ids[part & trusted], f"{name}{why}"))
@@ -75,13 +67,24 @@ def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> 
     return found
 
 
-def _parts(survey: Survey) -> Iterator[tuple[str, Mask]]:
+def parts_of(survey: Survey) -> Iterator[tuple[str, Mask]]:
     yield "", np.ones(len(survey), bool)
     devices, device, counts = np.unique(survey.device, return_inverse=True, return_counts=True)
     for number in np.flatnonzero((counts >= FEWEST_SCANS_TO_CHECK) & (len(devices) > 1)).tolist():
         yield "from one device, ", device == number
     for number, cell in enumerate(survey.cells if len(survey.cells) > 1 else ()):
         yield f"on {cell}, ", survey.cell == number
+
+
+def _checkable(answers: Predictions, part: Mask, surveyed: Mask, older: Survey | None) -> Mask:
+    """Beyond its survey the live version is far out whether or not the labels are right."""
+    beyond = part & ~surveyed & (answers.true_cell >= 0)
+    heard_here = beyond & answers.located
+    if heard_here.sum() > beyond.sum() / 2 and is_from_elsewhere(answers, heard_here, older):
+        return part
+    within = part & surveyed
+    # The first few steps of a walk into a new corridor do not speak for all of it.
+    return within & (within.sum() >= min(FEWEST_SCANS_TO_CHECK, part.sum() / 2))
 
 
 def _copied(single: Predictions, tracked: Predictions, part: Mask) -> str | None:
@@ -138,7 +141,8 @@ def _by_chance_m(answers: Predictions, part: Mask) -> float:
 
 def _duplicates_floor(answers: Predictions, part: Mask, older: Survey | None) -> str | None:
     """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
-    part = part & answers.located & (answers.true_cell < 0)
+    on_new = part & answers.scored & (answers.true_cell < 0)
+    part = on_new & answers.located
     if (
         older is None
         or part.sum() < FEWEST_SCANS_TO_CHECK
@@ -147,31 +151,13 @@ def _duplicates_floor(answers: Predictions, part: Mask, older: Survey | None) ->
         return None
     surveyed = int(np.bincount(answers.cell[part]).argmax())
     on_surveyed = np.flatnonzero(older.cell_among(answers.manifest.cells) == surveyed)
-    if (answers.cell[part] == surveyed).mean() < DUPLICATE_SHARE or not len(on_surveyed):
+    if (answers.cell[part] == surveyed).sum() < DUPLICATE_SHARE * on_new.sum() or not len(
+        on_surveyed
+    ):
         return None
     new = answers.survey.take(np.flatnonzero(part))
-    if novelty(new, older.take(on_surveyed), answers.manifest.frame) > DUPLICATE_NOVELTY:
+    if novelty(new, older.take(on_surveyed), answers.manifest.frame) > LIKE_NOVELTY:
         return None
     return (
         f"they sound just like {answers.manifest.cells[surveyed]}, but are labelled {new.cells[0]}"
     )
-
-
-def novelty(new: Survey, old: Survey, frame: Frame) -> float:
-    """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
-    heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
-    # Only by access points that both have, so that an aged site is like itself.
-    known = _unit_strengths(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
-    group, some = groups_of(old, frame), _spread_out(len(old))
-    among_old = (known[some] @ known.T).toarray() * (group[some, None] != group)
-    to_old = (_unit_strengths(heard, count)[_spread_out(len(new))] @ known.T).toarray()
-    unlike_new, unlike_old = (1 - np.median(one.max(axis=1)) for one in (to_old, among_old))
-    return float(unlike_new / max(unlike_old, 1e-3)) if group.any() else math.inf
-
-
-def _spread_out(count: int) -> Ints:
-    return np.arange(0, count, -(-count // MOST_COMPARED))
-
-
-def _unit_strengths(readings: Readings, access_points: int) -> sparse.csr_array:
-    return unit_rows(readings, access_points, strength(torch.from_numpy(readings.dbm)).numpy())

@@ -49,7 +49,9 @@ class Correction:
 
 def chained(earlier: Mapping[str, str] | None, later: Mapping[str, str]) -> dict[str, str]:
     """Each zone's last name, after two rounds of renaming."""
-    return {**later, **{was: later.get(now, now) for was, now in (earlier or {}).items()}}
+    # An empty last name means deleted, and is not to be confused with labels that had no zone.
+    followed = {was: now and later.get(now, now) for was, now in (earlier or {}).items()}
+    return {**later, **followed}
 
 
 def _with_ages(

@@ -40,7 +40,10 @@ UPDATED_SHARE = 0.75
 def with_imputed_changes(parts: Sequence[Survey], frame: Frame) -> Survey:
     """The parts, the oldest first, as one survey."""
     survey = Survey.joined(parts)
-    points = apart_by_cell(frame.to_metres(survey.xy), survey.cell)
+    # A zone with no coordinates is one spot, apart from all others as a floor is.
+    zone = (np.unique(survey.zone, return_inverse=True)[1] + 1) * ~survey.is_placed
+    metres = np.nan_to_num(frame.to_metres(survey.xy))
+    points = apart_by_cell(metres, survey.cell + len(survey.cells) * zone)
     starts, rng = starts_of(np.array([*map(len, parts)])), np.random.default_rng(0)
     updated = [
         _updated(survey, points, np.arange(first, end), np.arange(end, len(survey)), rng)

@@ -7,6 +7,8 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
+from trainer.labels.novelty import OUT_OF_RANGE_M, is_from_elsewhere
+from trainer.labels.surveyed_area import is_surveyed
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
@@ -21,6 +23,8 @@ FEWEST_SUPPORTING_SPOTS = 2
 One could be the same mistake."""
 FEWEST_SCANS_OF_A_NEW_CELL = 5
 """Fewer are more likely a mistyped floor than a new one."""
+FEWEST_SCANS_OF_A_NEW_SPOT = 3
+"""Someone stood there to survey it. Fewer, far from all else, are more likely a slip."""
 
 
 def gross_error_m(live: Predictions) -> float:
@@ -40,7 +44,9 @@ def off_site(survey: Survey, live: Engine) -> tuple[Mask, str]:
     return is_off, f"labelled {where}{nearest_km:,.0f} km from the site"
 
 
-def outliers(survey: Survey, live: Engine) -> Iterator[tuple[Mask, str]]:
+def outliers(
+    survey: Survey, live: Engine, older: Survey | None = None
+) -> Iterator[tuple[Mask, str]]:
     """Give it all the new labels at once, since those of one import may support another's."""
     answers = Predictions.of(live, survey)
     is_new_cell = answers.true_cell < 0
@@ -51,18 +57,33 @@ def outliers(survey: Survey, live: Engine) -> Iterator[tuple[Mask, str]]:
     labels = frame.to_metres(survey.xy).astype(np.float64)
     spot = np.unique(np.column_stack([survey.cell, labels // 1]), axis=0, return_inverse=True)[1]
     has_answer = answers.located & ~is_new_cell
-    # In a new wing the live version is far out too, but alike for scans that are labelled alike.
-    pairs = np.hstack([labels, frame.to_metres(answers.xy)])
+    # Beyond its survey the live version's answers are no guide, so other labels nearby will do.
+    beyond = ~is_surveyed(survey, live)
+    is_alone = _unsupported(beyond, labels, spot, gross_m)
+    is_alone &= ~_new_spots(answers, is_alone, spot, older)
     is_far = has_answer & (answers.error_m > gross_m)
+    # Within it, they must have been answered alike too, as after a change to the building.
+    pairs = np.hstack([labels, frame.to_metres(answers.xy)])
     yield (
-        _unsupported(is_far, pairs, spot, gross_m),
+        _unsupported(is_far & ~beyond, pairs, spot, gross_m) | (is_far & is_alone),
         f"labelled over {gross_m:.0f} m from the live version's answer, unlike any scan nearby",
     )
     is_remote = KDTree(live.places.xy.numpy()).query(labels)[0] > gross_m
     yield (
-        _unsupported(is_remote & ~has_answer & ~is_rare, labels, spot, gross_m),
+        is_remote & is_alone & ~has_answer & ~is_rare,
         f"labelled over {gross_m:.0f} m from the surveyed area, with no other spots nearby",
     )
+
+
+def _new_spots(answers: Predictions, among: Mask, spot: Ints, older: Survey | None) -> Mask:
+    """The spots that have several scans, which sound like nowhere that is surveyed."""
+    found = np.zeros_like(among)
+    for number in np.flatnonzero(np.bincount(spot[among]) >= FEWEST_SCANS_OF_A_NEW_SPOT):
+        own = spot == number
+        located = own & answers.located
+        is_near = np.median(answers.error_m[own]) <= OUT_OF_RANGE_M
+        found[own] = is_near and not (located.any() and is_from_elsewhere(answers, located, older))
+    return found
 
 
 def _unsupported(suspects: Mask, points: Doubles, spot: Ints, reach_m: float) -> Mask:

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Hashes
+from stream_app.engine.arrays import Hashes, Ints
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
@@ -15,6 +15,8 @@ from stream_app.text import some_of
 from trainer.labels.contradictions import HeldBack, contradicting_parts
 from trainer.labels.imports import Import
 from trainer.labels.outliers import off_site, outliers
+from trainer.labels.zone_contradictions import contradicting_zones
+from trainer.surveys.kinds import without_coordinates
 from trainer.surveys.overlap import NO_IDS, seen_ids
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
@@ -36,6 +38,11 @@ def without(imports: Iterable[Import], ids: Hashes) -> list[Import]:
     return [import_.with_only(kept) for import_, kept in masks if kept.any()]
 
 
+def groups_for(survey: Survey, frame: Frame, *, by_zone: bool) -> Ints:
+    """By zone, labels may be of both kinds, and any coordinates are passed over."""
+    return groups_of(without_coordinates(survey) if by_zone else survey, frame)
+
+
 @dataclass(frozen=True)
 class ScreenedLabels:
     frame: Frame
@@ -47,6 +54,9 @@ class ScreenedLabels:
     accepted: Collection[str] = ()
     """The names of imports that a person has accepted."""
     renamed_zones: Mapping[str, str] = field(default_factory=dict)
+    """Each zone's new name, which is empty if it was deleted or redrawn on purpose."""
+    by_zone: bool = False
+    """The live version has zones alone."""
 
     @classmethod
     def of(
@@ -57,29 +67,36 @@ class ScreenedLabels:
         renamed_zones: Mapping[str, str] | None = None,
     ) -> Self:
         frame, seen = live.manifest.frame, seen_ids(live.survey_arrays)
-        usable, held_back = _on_site(imports, live)
+        by_zone, renamed = not live.manifest.has_coordinates, renamed_zones or {}
+        usable, held_back = ([*imports], []) if by_zone else _on_site(imports, live)
         older, newer = [], []
         for import_ in usable:
             is_seen = np.isin(import_.survey.ids, seen)
             older += [import_.with_only(is_seen)] if is_seen.any() else []
             newer += [] if is_seen.all() else [import_.with_only(~is_seen)]
         known, newer = joined(older), without(newer, ids_of(held_back))
-        for import_ in newer:
+        if by_zone:
+            known = known and without_coordinates(known)
+        else:
+            held_back += _zones_alone(imports, older)
+        for import_ in (one for one in newer if one.name not in accepted):
             held_back += (
-                [] if import_.name in accepted else contradicting_parts(import_, live, known)
+                contradicting_zones(import_, live, known, renamed)
+                if by_zone
+                else contradicting_parts(import_, live, known)
             )
-        if survey := joined(without(newer, ids_of(held_back))):
+        if not by_zone and (survey := joined(without(newer, ids_of(held_back)))):
             screenable = [import_ for import_ in usable if import_.name not in accepted]
-            for is_outlier, why in outliers(survey, live):
+            for is_outlier, why in outliers(survey, live, known):
                 held_back += _single_scans(screenable, survey.ids[is_outlier], why)
         newer = without(newer, ids_of(held_back))
-        return cls(frame, older, newer, held_back, accepted, renamed_zones or {})
+        return cls(frame, older, newer, held_back, accepted, renamed, by_zone)
 
     def unseen_by(self, candidate: Engine) -> Survey | None:
         """The most recent of the newer scans, in groups of which it has learned no part."""
         if (newer := joined(self.newer)) is None:
             return None
-        group = groups_of(newer, self.frame)
+        group = groups_for(newer, self.frame, by_zone=self.by_zone)
         is_seen = np.isin(newer.ids, seen_ids(candidate.survey_arrays))
         scans = np.flatnonzero(~np.isin(group, group[is_seen]))
         recent = scans[
@@ -105,7 +122,8 @@ class ScreenedLabels:
 def _on_site(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list[HeldBack]]:
     """The imports in the site's system, and what would make training fail, accepted or not."""
     usable, held_back = [], []
-    for stored in imports:
+    placed = (one.with_only(one.survey.is_placed) for one in imports if one.survey.has_coordinates)
+    for stored in placed:
         try:
             import_ = stored.in_frame(live.manifest.frame)
         except InputError:
@@ -117,6 +135,16 @@ def _on_site(imports: Iterable[Import], live: Engine) -> tuple[list[Import], lis
         held_back += _single_scans([import_], import_.survey.ids[is_off], why)
         usable.append(import_)
     return usable, held_back
+
+
+def _zones_alone(imports: Iterable[Import], older: Iterable[Import]) -> Iterator[HeldBack]:
+    """On a site with coordinates. Those from before it had them are left out without a word."""
+    trained_after = max((import_.added_at for import_ in older), default=None)
+    for import_ in imports:
+        ids = import_.survey.ids[~import_.survey.is_placed]
+        if len(ids) and not (trained_after and import_.added_at <= trained_after):
+            why = "the labels are zones alone, and this site needs coordinates"
+            yield HeldBack(import_.name, ids, why, is_outlier=True)
 
 
 def _single_scans(imports: Iterable[Import], ids: Hashes, why: str) -> Iterator[HeldBack]:

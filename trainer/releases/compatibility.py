@@ -15,6 +15,8 @@ from stream_app.engine.probes import probe_readings
 from stream_app.engine.zones import NO_ZONE
 from stream_app.text import some_of
 from trainer.labels.contradictions import AGED_BELOW, OF_CHANCE_WHEN_AGED
+from trainer.scoring.predictions import zones_of
+from trainer.surveys.survey import Texts
 from trainer.training.places import apart_by_cell
 
 LEAST_KNOWN_SHARE = 0.2
@@ -31,37 +33,47 @@ MAJORITY = 0.5
 """The share that "most" means in the objections."""
 
 
-def other_system(candidate: Engine, live: Engine) -> str | None:
-    new, old = (one.manifest.frame.system for one in (candidate, live))
-    return None if new == old else f"it answers in {new} and the live version in {old}"
-
-
 def incompatibilities(
     candidate: Engine, live: Engine, renamed_zones: Mapping[str, str]
 ) -> Iterator[str]:
     """For versions with one coordinate system. The live version's probes stand in for scans."""
     probes, cells = probe_readings(live.probes), live.manifest.cells
     columns = candidate.access_points.columns(live.access_points.names)
-    new, old = candidate.locate(probes.renumbered(columns)), live.locate(probes)
+    new = candidate.locate(probes.renumbered(columns), with_posterior=True)
+    old = live.locate(probes, with_posterior=True)
     # Each of the candidate's cells among the live version's, or -1.
     live_cell = cell_numbers(candidate.manifest.cells, cells)
-    is_kept = np.isin(np.arange(len(cells)), live_cell)
-    nearest, is_covered = _nearest_places(candidate, live, live_cell, old.radius_m)
-    place_cell = live.places.cell.numpy()
-    is_shrunk = np.bincount(place_cell, ~is_covered) > MAJORITY * np.bincount(place_cell)
+    # Zones that named no floor may be on any.
+    is_kept = np.isin(np.arange(len(cells)), live_cell) | [one.named_floor is None for one in cells]
+    is_shrunk, lost_zones = np.zeros_like(is_kept), _unnamed_zones(candidate, live, renamed_zones)
+    if live.manifest.has_coordinates:
+        nearest, is_covered = _nearest_places(candidate, live, live_cell, old.radius_m)
+        place_cell = live.places.cell.numpy()
+        is_shrunk = np.bincount(place_cell, ~is_covered) > MAJORITY * np.bincount(place_cell)
+        lost_zones |= _erased_zones(candidate, live, nearest)
 
     def named(chosen: Mask) -> str:
         return some_of([str(cells[number]) for number in np.flatnonzero(chosen)])
 
+    asked = old.located & is_kept[old.cell]  # A lost floor is objected to by name.
+    both = asked & new.located
     if (is_unknown := _has_other_access_points(live, columns >= 0)).any():
         yield f"it does not know the access points of {named(is_unknown)}"
-    elif disagreement := _disagreement(new, old, live_cell, _usual_radius_m(candidate)):
+    elif both.sum() < MAJORITY * asked.sum():
+        yield "it gives no fix for most of the live version's own scans"
+    elif both.any() and (
+        disagreement := _disagreement(new, old, both, live_cell, _usual_radius_m(candidate))
+        if live.manifest.has_coordinates
+        else _other_zones(
+            zones_of(candidate, new)[0][both], zones_of(live, old)[0][both], renamed_zones
+        )
+    ):
         yield disagreement
     if not is_kept.all():
         yield f"it has lost {named(~is_kept)}"
     if (is_shrunk & is_kept).any():
         yield f"it has lost most of the surveyed area of {named(is_shrunk & is_kept)}"
-    if zones := _lost_zones(candidate, live, nearest, renamed_zones):
+    if zones := sorted(zone for zone in lost_zones if renamed_zones.get(zone) != ""):
         yield f"it has lost the zones {some_of(zones)}"
 
 
@@ -78,14 +90,10 @@ def _usual_radius_m(engine: Engine) -> float:
     return float(np.median(engine.locate(probe_readings(engine.probes)).inside_radius_m))
 
 
-def _disagreement(new: Fixes, old: Fixes, live_cell: Ints, usual_new_m: float) -> str | None:
+def _disagreement(
+    new: Fixes, old: Fixes, both: Mask, live_cell: Ints, usual_new_m: float
+) -> str | None:
     """Two sites may name their access points alike, and one site may be surveyed in other axes."""
-    asked = old.located & np.isin(old.cell, live_cell)  # A lost floor is objected to by name.
-    both = asked & new.located
-    if both.sum() < MAJORITY * asked.sum():
-        return "it gives no fix for most of the live version's own scans"
-    if not both.any():
-        return None
     offsets_m = ((new.xy - old.xy) * old.frame.metres_per_unit)[both]
     distances_m = np.linalg.norm(offsets_m, axis=1)
     # The candidate's radius counts too, since the live version's may be too narrow. It counts
@@ -111,6 +119,13 @@ def _disagreement(new: Fixes, old: Fixes, live_cell: Ints, usual_new_m: float) -
     return None
 
 
+def _other_zones(new: Texts, old: Texts, renamed: Mapping[str, str]) -> str | None:
+    differs = [now not in {was, renamed.get(was)} for now, was in zip(new, old, strict=True)]
+    if np.mean(differs) > MAJORITY:
+        return "it puts most of the live version's own scans in other zones"
+    return None
+
+
 def _nearest_places(
     candidate: Engine, live: Engine, live_cell: Ints, radii_m: Floats
 ) -> tuple[Ints, Mask]:
@@ -121,16 +136,16 @@ def _nearest_places(
     return nearest, distance_m <= max(LEAST_REACH_M, float(np.median(radii_m)))
 
 
-def _lost_zones(
-    candidate: Engine, live: Engine, nearest: Ints, renamed: Mapping[str, str]
-) -> list[str]:
-    """Those that it does not name, and those at most of whose places it names no zone."""
-    old, new = live.manifest.zones, set(candidate.manifest.zones)
-    added = new.difference(old)
-    lost = {zone for zone in old if zone not in new and renamed.get(zone) not in added}
-    if live.zones and candidate.zones:
-        is_bare = candidate.zones.of_place[nearest, 0] == NO_ZONE
-        zone = live.zones.of_place[:, 0] - NO_ZONE
-        is_erased = np.bincount(zone, is_bare) > MAJORITY * np.bincount(zone)
-        lost |= {old[number] for number in np.flatnonzero(is_erased[1:])}
-    return sorted(lost)
+def _unnamed_zones(candidate: Engine, live: Engine, renamed: Mapping[str, str]) -> set[str]:
+    new = set(candidate.manifest.zones)
+    return {zone for zone in live.manifest.zones if new.isdisjoint({zone, renamed.get(zone)})}
+
+
+def _erased_zones(candidate: Engine, live: Engine, nearest: Ints) -> set[str]:
+    """Those at most of whose places it names no zone."""
+    if not (live.zones and candidate.zones):
+        return set()
+    is_bare = candidate.zones.of_place[nearest, 0] == NO_ZONE
+    zone = live.zones.of_place[:, 0] - NO_ZONE
+    is_erased = np.bincount(zone, is_bare) > MAJORITY * np.bincount(zone)
+    return {live.manifest.zones[number] for number in np.flatnonzero(is_erased[1:])}

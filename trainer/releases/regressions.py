@@ -10,6 +10,7 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
 from trainer.labels.outliers import gross_error_m
+from trainer.labels.surveyed_area import SurveyedArea
 from trainer.scoring.bootstrap import resampled_means
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
@@ -29,6 +30,8 @@ MUCH_WORSE = 0.5
 """A share of one cell's error. Cells are small and many, so a lower bar would be met by chance."""
 LEAST_MUCH_WORSE_M = 1
 """A smaller loss in one cell is let pass, however small its error was."""
+FEWEST_FOR_SMALL_LOSSES = 30
+"""Fewer scans can show only that it is much worse: equal versions differ by 15% on a dozen."""
 FEWEST_IN_A_CELL = 10
 """A cell with fewer scans is checked only as part of the whole."""
 LEAST_COVERAGE = 0.75
@@ -53,10 +56,20 @@ class PairedPredictions:
 
     new: Predictions
     old: Predictions
+    fair_error_m: Doubles
+    """The candidate's, with an answer in a newly surveyed place moved to the nearest older one.
+    The live version cannot answer in those places, which flatters it in the older ones."""
 
     @classmethod
     def of(cls, candidate: Engine, live: Engine, scans: Survey) -> Self:
-        return cls(Predictions.of(candidate, scans), Predictions.of(live, scans))
+        new, old = Predictions.of(candidate, scans), Predictions.of(live, scans)
+        frame, area = live.manifest.frame, SurveyedArea(live)
+        answers, labels = frame.to_metres(new.xy), frame.to_metres(old.survey.xy)
+        is_drawn_off = area.holds(labels, old.true_cell) & SurveyedArea(candidate).holds(
+            candidate.manifest.frame.to_metres(new.xy), new.cell
+        )
+        moved_m = np.linalg.norm(area.nearest_within(answers, old.true_cell) - labels, axis=1)
+        return cls(new, old, np.where(is_drawn_off, np.minimum(moved_m, new.error_m), new.error_m))
 
     @cached_property
     def compared(self) -> Mask:
@@ -79,8 +92,8 @@ class PairedPredictions:
     def costs(self) -> tuple[Doubles, Doubles]:
         """The candidate's, and the live version's."""
         after, before = (
-            np.minimum(one.error_m, self._cap_m) + WRONG_CELL_M * ~one.right_cell
-            for one in (self.new, self.old)
+            np.minimum(error_m, self._cap_m) + WRONG_CELL_M * ~one.right_cell
+            for one, error_m in ((self.new, self.fair_error_m), (self.old, self.old.error_m))
         )
         return after, before
 
@@ -97,8 +110,14 @@ class PairedPredictions:
         return gross_error_m(self.old)
 
     def _lower_bound(self, excess: Doubles, part: Mask) -> float:
-        """A one-sided confidence bound on the mean excess, by the cluster bootstrap."""
-        return float(np.quantile(resampled_means(excess[part], self.group[part]), 1 - CONFIDENCE))
+        return lower_bound(excess, self.group, part)
+
+    def _is_much_worse(self, part: Mask) -> bool:
+        after, before = self.costs
+        least_m = max(MUCH_WORSE * before[part].mean(), LEAST_MUCH_WORSE_M)
+        return (after - before)[part].mean() > least_m and self._lower_bound(
+            after - before, part
+        ) > 0
 
     def _worse(self) -> Iterator[str]:
         new, old, compared, (after, before) = self.new, self.old, self.compared, self.costs
@@ -107,14 +126,13 @@ class PairedPredictions:
         if (known := compared & (old.true_cell >= 0)).any():
             loss, usual = excess[known].mean(), before[known].mean()
             is_real = self._lower_bound(excess, known) > 0 or loss > NEVER_WORSE_THAN * usual
+            if known.sum() < FEWEST_FOR_SMALL_LOSSES:
+                is_real = self._is_much_worse(known)
             if is_real and loss > NEGLIGIBLE * usual:
                 yield f"it is worse overall: {usual + loss:.2f} m against {usual:.2f} m"
         for cell, part in self.by_cell(known):
             loss, usual = excess[part].mean(), before[part].mean()
-            if (
-                loss > max(MUCH_WORSE * usual, LEAST_MUCH_WORSE_M)
-                and self._lower_bound(excess, part) > 0
-            ):
+            if self._is_much_worse(part):
                 yield f"it is much worse on {cell}: {usual + loss:.2f} m against {usual:.2f} m"
         if self._lower_bound(old.located.astype(float) - new.located, compared) > MOST_LOCATED_LOST:
             now, usual = new.located[compared].mean(), old.located[compared].mean()
@@ -133,15 +151,21 @@ class PairedPredictions:
             yield f"it has lost its calibration: its radius is {widening:.1f} times as wide"
 
 
-def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
-    """The cells of the older survey on which the candidate has become much worse.
+def lower_bound(excess: Doubles, group: Ints, part: Mask) -> float:
+    """A one-sided confidence bound on the mean excess, by the cluster bootstrap."""
+    return float(np.quantile(resampled_means(excess[part], group[part]), 1 - CONFIDENCE))
 
-    Both have learned these scans, so each is first changed as another day might change it.
-    """
+
+def aged_sample(older: Survey) -> Survey:
+    """Both versions have learned these scans, so each is changed as another day might change it."""
     rng = np.random.default_rng(0)
     older = older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS]))
-    older = replace(older, readings=aged(older.readings, len(older.access_points), rng))
-    paired, found = PairedPredictions.of(candidate, live, older), []
+    return replace(older, readings=aged(older.readings, len(older.access_points), rng))
+
+
+def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
+    """The cells of the older survey on which the candidate has become much worse."""
+    paired, found = PairedPredictions.of(candidate, live, aged_sample(older)), []
     for cell, part in paired.by_cell(paired.compared & paired.old.scored):
         after, before = (costs[part].mean() for costs in paired.costs)
         # Against the radius too, since an error near zero doubles for nothing.

@@ -16,6 +16,7 @@ class Period(BaseModel):
     """Of the readings."""
     no_fix_share: float
     mean_radius_m: float | None
+    """Null if no scan was located, or the version has zones alone."""
 
 
 class DriftReport(BaseModel):
@@ -45,7 +46,7 @@ def report_of(periods: list[tuple[str, list[Drift]]]) -> DriftReport:
                 scans=totals.scans,
                 known_share=totals.known_readings / totals.readings if totals.readings else None,
                 no_fix_share=1 - totals.located / totals.scans,
-                mean_radius_m=totals.radius_m / totals.located if totals.located else None,
+                mean_radius_m=totals.radius_m / totals.located if totals.radius_m else None,
             )
         )
     last = periods[-1][1] if periods else []

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from stream_app.engine.arrays import Mask
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from trainer.scoring.errors import SubsetScores, mean_of
@@ -67,42 +68,55 @@ class Evaluation(Scores):
     def caution(self) -> str | None:
         if not self.used_for:
             return None
-        which = "These" if self.seen == self.scans else f"{self.seen:,} of these"
         honest = (
             f"From other scans, training put its mean error at {self.tuning_mean_error_m:.2f} m."
             if self.unseen_mean_error_m is None
             else f"On the others, its mean error is {self.unseen_mean_error_m:.2f} m."
         )
-        return f"{which} are the model's {self.used_for} scans, which flatters it. {honest}"
+        return f"{part_played(self.used_for, self.seen, self.scans)} {honest}"
+
+
+def part_played(used_for: str, seen: int, scans: int) -> str:
+    which = "These" if seen == scans else f"{seen:,} of these"
+    return f"{which} are the model's {used_for} scans, which flatters it."
 
 
 def evaluate(engine: Engine, survey: Survey) -> Evaluation:
+    if not (engine.manifest.has_coordinates and survey.is_placed.all()):
+        raise InputError("An error in metres needs a model and labels that have coordinates.")
     return evaluation_of(engine, *Predictions.single_and_tracked(engine, survey))
 
 
-def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> Evaluation:
+def overlap_of(
+    engine: Engine, single: Predictions
+) -> tuple[Literal["training", "validation"] | None, Mask]:
+    """The part that the scans played in making the model, and those that played it."""
     if not single.scored.any():
         raise InputError("No scan hears two of the model's access points: is it of another site?")
-    survey = single.survey
-    digest, is_seen = survey.digest(), is_among(survey, engine.survey_arrays)
+    digest, is_seen = single.survey.digest(), is_among(single.survey, engine.survey_arrays)
     role = next((one.role for one in engine.manifest.data if one.sha256 == digest), "training")
+    return role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None, is_seen
+
+
+def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> Evaluation:
+    used_for, is_seen = overlap_of(engine, single)
     return Evaluation(
         **dict(_scores(single)),
         model=engine.version,
-        used_for=role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None,
+        used_for=used_for,
         seen=int(is_seen.sum()),
         unseen_mean_error_m=mean_of(single.error_m[single.scored & ~is_seen]),
         tuning_mean_error_m=engine.manifest.scores["mean_error_m"],
-        scans=len(survey),
+        scans=len(single.survey),
         scored=int(single.scored.sum()),
         located_share=float(single.located.mean()),
-        tracks=_scores(tracked) if len(_track_steps(single).after) else None,
+        tracks=_scores(tracked) if len(track_steps_of(single).after) else None,
     )
 
 
 def _scores(predictions: Predictions) -> Scores:
     scored, true = predictions.scored, predictions.true_cell
-    overall, track_steps = SubsetScores.of("All", predictions, scored), _track_steps(predictions)
+    overall, track_steps = SubsetScores.of("All", predictions, scored), track_steps_of(predictions)
     errors: dict[str, float] = {}
     for suffix, statistics in ("", overall.error), ("_m", overall.error_m):
         errors |= {
@@ -131,6 +145,6 @@ def _scores(predictions: Predictions) -> Scores:
     )
 
 
-def _track_steps(predictions: Predictions) -> TrackSteps:
+def track_steps_of(predictions: Predictions) -> TrackSteps:
     survey, order = predictions.survey, predictions.survey.in_track_order()
     return TrackSteps.among(order[predictions.located[order]], survey.device, survey.time_s)

@@ -1,5 +1,6 @@
 """A model's answer to each scan of a survey, beside the truth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
 from stream_app.engine.model.manifest import Manifest
 from stream_app.engine.tracking import Observations, Tracker
+from trainer.surveys.kinds import without_coordinates
 from trainer.surveys.survey import Survey, Texts
 
 SCANS_AT_ONCE = 8192
@@ -44,6 +46,8 @@ class Predictions:
     def _by_stage(
         cls, engine: Engine, survey: Survey, tracker: Tracker | None
     ) -> list["Predictions"]:
+        if not engine.manifest.has_coordinates:
+            survey = without_coordinates(survey)
         survey = survey.in_frame(engine.manifest.frame)
         order, readings = survey.in_track_order(), survey.readings_for(engine.access_points)
         parts, motion = [], survey.motion
@@ -100,18 +104,37 @@ class Predictions:
         buildings = np.array([cell.building for cell in self.manifest.cells])
         return np.asarray(buildings[self.cell] == self.survey.building)
 
+    @cached_property
+    def answered_zone(self) -> Texts:
+        """Empty for a scan with no fix."""
+        return np.where(self.located, self.zone, "")
+
+    @property
+    def right_zone(self) -> Mask:
+        return np.asarray((self.answered_zone == self.survey.zone) & (self.survey.zone != ""))
+
+    def right_if_renamed(self, renamed: Mapping[str, str]) -> Mask:
+        """By either name, since only some of a zone's labels may have been corrected."""
+        now = np.array([renamed.get(zone) or zone for zone in self.zone], object)
+        return self.right_zone | (self.located & (now == self.survey.zone))
+
     @property
     def within_radius(self) -> Mask:
         return self.error_m <= self.radius_m
 
 
-def _fields(engine: Engine, fixes: Fixes) -> Arrays:
-    names = ("located", "known", "cell", "xy", "radius_m", "cell_confidence")
+def zones_of(engine: Engine, fixes: Fixes) -> tuple[Texts, Doubles]:
+    """Each answer's zone by name, which is empty for none, and its confidence."""
     zone, confidence = np.full(len(fixes.cell), -1), np.zeros(len(fixes.cell))
     if engine.zones:
         zone, confidence = engine.zones.likeliest(fixes)
-    zone_names = np.array([*engine.manifest.zones, ""], object)
+    return np.array([*engine.manifest.zones, ""], object)[zone], confidence
+
+
+def _fields(engine: Engine, fixes: Fixes) -> Arrays:
+    names = ("located", "known", "cell", "xy", "radius_m", "cell_confidence")
+    zone, confidence = zones_of(engine, fixes)
     return {name: getattr(fixes, name) for name in names} | {
-        "zone": zone_names[zone],
+        "zone": zone,
         "zone_confidence": confidence,
     }

@@ -3,26 +3,20 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
-from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.arrays import Doubles
 
 INK = "#26323f"
 FAINT = "#c5ccd4"
 ACCENT = "#1f6f8b"
 COLOURS = (ACCENT, "#d9822b", "#5b8c3e", "#a2436b", "#6c63b5", "#7a6652", INK, "#3aa6a0", "#c9a227")
-NO_FIX = "#4b2e9e"
-ERROR_COLOURS = "YlOrRd"
-MOST_POINTS = 6000
-"""On one floor's map, the worst first. More would only hide one another."""
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wayfix",
@@ -45,7 +39,7 @@ STYLE = {
 
 
 @contextmanager
-def _chart(svg: io.BytesIO, width: float, height: float, **labels: str) -> Iterator[Axes]:
+def chart(svg: io.BytesIO, width: float, height: float, **labels: str) -> Iterator[Axes]:
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure((width, height), layout="constrained")
         yield figure.add_subplot(**labels)
@@ -54,7 +48,7 @@ def _chart(svg: io.BytesIO, width: float, height: float, **labels: str) -> Itera
 
 def cdf(percentiles: Mapping[str, Sequence[float]], unit: str, width: float = 5.2) -> bytes:
     labels = {"xlabel": f"Error ({unit})", "ylabel": "Scans with at most this error"}
-    with _chart(svg := io.BytesIO(), width, width * 0.6, **labels) as axes:
+    with chart(svg := io.BytesIO(), width, width * 0.6, **labels) as axes:
         for number, (name, errors) in enumerate(percentiles.items()):
             dashes = ("-", "--", ":")[number // len(COLOURS) % 3]
             axes.plot(errors, np.linspace(0, 1, len(errors)), dashes, label=name)
@@ -72,7 +66,7 @@ def lines(
     labels: tuple[str, str],
     chosen: float | None = None,
 ) -> bytes:
-    with _chart(svg := io.BytesIO(), 3.5, 2.5, xlabel=labels[0], ylabel=labels[1]) as axes:
+    with chart(svg := io.BytesIO(), 3.5, 2.5, xlabel=labels[0], ylabel=labels[1]) as axes:
         for name, values in series.items():
             axes.plot(across, values, label=name, marker="." if chosen is not None else "")
         if chosen is not None:
@@ -84,78 +78,11 @@ def lines(
 
 def cells_scatter(heard: Doubles, error_m: Doubles, scans: Doubles, names: Sequence[int]) -> bytes:
     labels = {"xlabel": "Access points that a training scan hears", "ylabel": "Mean error (m)"}
-    with _chart(svg := io.BytesIO(), 5.2, 3.3, **labels) as axes:
+    with chart(svg := io.BytesIO(), 5.2, 3.3, **labels) as axes:
         axes.scatter(
             heard, error_m, 150 + 500 * scans / scans.max(), ACCENT, alpha=0.25, linewidths=0
         )
         for name, point in zip(names, zip(heard, error_m, strict=True), strict=True):
             axes.annotate(str(name), point, ha="center", va="center", fontsize=8)
         axes.margins(0.12)
-    return svg.getvalue()
-
-
-class FloorScans(NamedTuple):
-    """Where one floor's scans were taken, in the survey's coordinates, and how each fared."""
-
-    xy: Doubles
-    error_m: Doubles
-    located: Mask
-    right_cell: Mask
-
-
-def floor_map(
-    places: Doubles,
-    scans: FloorScans,
-    worst_m: float,
-    spots: Mapping[int, tuple[Doubles, float]],
-    metres_per_unit: tuple[float, float],
-) -> bytes:
-    """In the survey's coordinates. `spots` are numbered rings, each with its centre and metres."""
-    with _chart(svg := io.BytesIO(), 3.5, 3.0, xlabel="x", ylabel="y") as axes:
-        axes.set_aspect(metres_per_unit[1] / metres_per_unit[0], "datalim")
-        size = float(np.clip(4000 / max(len(places), 1), 2, 14))
-        axes.scatter(
-            places[:, 0], places[:, 1], size, FAINT, marker="s", linewidths=0, rasterized=True
-        )
-        order = np.where(scans.located, scans.error_m, np.inf).argsort()[-MOST_POINTS:]
-        size = float(np.clip(2500 / max(len(order), 1), 6, 26))
-        located, right_cell = scans.located[order], scans.right_cell[order]
-        for marker, some in ("o", order[located & right_cell]), ("X", order[located & ~right_cell]):
-            dots = axes.scatter(
-                scans.xy[some, 0],
-                scans.xy[some, 1],
-                size * (1.6 if marker == "X" else 1),
-                scans.error_m[some],
-                marker=marker,
-                cmap=ERROR_COLOURS,
-                vmin=0,
-                vmax=worst_m,
-                edgecolors=INK,
-                linewidths=0.25,
-                rasterized=True,
-            )
-        x, y = scans.xy[order[~located]].T
-        axes.scatter(x, y, size * 1.3, NO_FIX, marker="^", linewidths=0, rasterized=True)
-        for number, (centre, width_m) in spots.items():
-            half_width = width_m / 2 / np.array(metres_per_unit)
-            # The ring passes through the corners of its square patch.
-            diameters = 2 * np.sqrt(2) * half_width
-            axes.add_patch(
-                Ellipse(tuple(centre), *diameters, fill=False, color=ACCENT, linewidth=1.6)
-            )
-            axes.annotate(
-                str(number),
-                tuple(centre + half_width),
-                color="white",
-                ha="center",
-                va="center",
-                fontsize=8,
-                bbox={"boxstyle": "circle,pad=0.2", "color": ACCENT},
-            )
-        axes.autoscale_view()
-        axes.ticklabel_format(style="plain", useOffset=False)
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(3))
-        bar = axes.figure.colorbar(dots, extend="max", aspect=30, pad=0.02)
-        bar.outline.set_visible(False)
     return svg.getvalue()

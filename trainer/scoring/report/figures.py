@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.stats import spearmanr
 
+from stream_app.engine.arrays import Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
@@ -16,7 +17,9 @@ from trainer.scoring.evaluation import Evaluation, evaluation_of
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report.blend import BlendReport, blend_report
 from trainer.scoring.report.findings import findings
-from trainer.scoring.report.weak_spots import WeakSpot, weak_spots
+from trainer.scoring.scan_results import ScanResults
+from trainer.scoring.weak_spots import WeakSpot, weak_spots
+from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 from trainer.training.record import CellStatistics, Curves, TrainingRecord
 from trainer.training.samples import Samples
@@ -93,14 +96,14 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
         )
         for number, cell in enumerate(survey.cells)
     ]
-    device_types = _by_device_type(single)
+    device_types = [SubsetScores.of(name, single, own) for name, own in device_types_of(survey)]
     return Report(
         model=model.version,
         recipe=manifest.recipe,
         crs=manifest.frame.crs,
         metres_per_unit=manifest.frame.metres_per_unit,
         findings=[*findings(evaluation, cells, device_types, manifest.cells)],
-        weak_spots=weak_spots(single, engine.places),
+        weak_spots=weak_spots(ScanResults.of(single), engine.places),
         evaluation=evaluation,
         overall=SubsetScores.of("All", single, np.ones_like(scored)),
         intervals_m=intervals(single.error_m[scored], groups_of(survey, manifest.frame)[scored]),
@@ -116,7 +119,7 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
         spearman=_spearman(cells, record.cells),
         losses=record.losses,
         blend=blend_report(model, samples),
-        cost=_cost(model, engine, samples.readings),
+        cost=cost_of(model, engine, samples.readings),
     )
 
 
@@ -134,20 +137,15 @@ def _confusion(predictions: Predictions) -> Confusion:
     )
 
 
-def _by_device_type(predictions: Predictions) -> list[SubsetScores]:
+def device_types_of(survey: Survey) -> list[tuple[str, Mask]]:
     """Where no scan gives its type, a few devices are each taken for one, and not named."""
-    survey = predictions.survey
     has_types = (survey.device_type != "").any()
     kinds = survey.device_type if has_types else survey.device
     names, kind, counts = np.unique(kinds, return_inverse=True, return_counts=True)
     if not has_types and len(names) > MOST_DEVICE_TYPES:
         return []
     return [
-        SubsetScores.of(
-            (names[number] or "not given") if has_types else f"unnamed device {rank}",
-            predictions,
-            kind == number,
-        )
+        ((names[number] or "not given") if has_types else f"unnamed device {rank}", kind == number)
         for rank, number in enumerate(np.argsort(-counts, kind="stable")[:MOST_DEVICE_TYPES], 1)
     ]
 
@@ -163,7 +161,7 @@ def _spearman(cells: list[CellScores], training: list[CellStatistics]) -> dict[s
     return found
 
 
-def _cost(model: Model, engine: Engine, readings: Readings) -> Cost:
+def cost_of(model: Model, engine: Engine, readings: Readings) -> Cost:
     def median_ms(scans: int) -> float:
         batch, seconds = readings.take(np.arange(scans) % len(readings)), []
         for _ in range(TIMINGS):

@@ -4,10 +4,12 @@ import math
 import re
 from base64 import b64encode
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
+from pydantic import BaseModel
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
@@ -16,22 +18,73 @@ from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.registry.store import REPORT_FILES
 from trainer.scoring.errors import CellScores
 from trainer.scoring.predictions import Predictions
-from trainer.scoring.report import charts
+from trainer.scoring.report import charts, maps
 from trainer.scoring.report.blend import BlendReport
 from trainer.scoring.report.figures import TRAITS, Report, report_of
-from trainer.scoring.report.weak_spots import MOST_SPOTS
+from trainer.scoring.report.plans import DrawnPlans, FloorPicture
+from trainer.scoring.report.zone_figures import ZoneReport, zone_report_of
+from trainer.scoring.weak_spots import MOST_SPOTS
+from trainer.scoring.zone_evaluation import is_scored_by_zone, zoned_part
 from trainer.surveys.survey import Survey
 from trainer.training.record import with_zones_of
 
 MOST_MAPS = 48
 """The worst floors are drawn.
 Each is a picture inside the page, which must stay small enough to open."""
+MOST_ZONE_ROWS = 300
+"""The least accurate. No one reads further."""
 _LENGTH = re.compile(r"\d[\d,.]* m\b")
 
 
-def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, bytes]:
-    single, tracked = Predictions.single_and_tracked(engine, with_zones_of(model, survey))
+def report_files(
+    model: Model, engine: Engine, survey: Survey, drawn: DrawnPlans | None = None
+) -> dict[str, bytes]:
+    survey, drawn = with_zones_of(model, survey), replace(drawn) if drawn else DrawnPlans()
+    write = _on_zones if is_scored_by_zone(engine, survey) else _on_coordinates
+    page, report = write(model, engine, survey, drawn)
+    contents = page.encode(), report.model_dump_json(indent=2).encode()
+    return dict(zip(REPORT_FILES, contents, strict=True))
+
+
+def _on_coordinates(
+    model: Model, engine: Engine, survey: Survey, drawn: DrawnPlans
+) -> tuple[str, BaseModel]:
+    if not survey.is_placed.all():
+        survey = survey.take(np.flatnonzero(survey.is_placed))
+    single, tracked = Predictions.single_and_tracked(engine, survey)
     report = report_of(model, engine, single, tracked)
+    is_wide = any(drawn.floor(cell) or drawn.zones(cell) for cell in survey.cells)
+    page = _template("page.html").render(
+        report=report,
+        traits=TRAITS,
+        # Enough for a patch's coordinates to be right within a metre.
+        decimals=max(0, math.ceil(math.log10(max(report.metres_per_unit)))),
+        system=model.manifest.frame.system,
+        cdf=charts.cdf({"": report.percentiles_m}, "m"),
+        maps=[*_maps(report, engine, single, drawn, maps.LARGE if is_wide else maps.SMALL)],
+        is_wide=is_wide,
+        scatter=_scatter(report),
+        sensitivity=[*_sensitivity(report.blend)],
+        losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
+    )
+    return page, report
+
+
+def _on_zones(
+    model: Model, engine: Engine, survey: Survey, drawn: DrawnPlans
+) -> tuple[str, BaseModel]:
+    stages = Predictions.single_and_tracked(engine, zoned_part(engine, survey))
+    report = zone_report_of(model, engine, *stages, given=len(survey))
+    page = _template("zones.html").render(
+        report=report,
+        most_rows=MOST_ZONE_ROWS,
+        maps=[*_zone_maps(report, drawn, model.manifest.frame.metres_per_unit)],
+        losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
+    )
+    return page, report
+
+
+def _template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("trainer.scoring.report", "."),
         autoescape=True,
@@ -39,28 +92,15 @@ def report_files(model: Model, engine: Engine, survey: Survey) -> dict[str, byte
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["picture"] = lambda svg: (
-        f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+    templates.filters["picture"] = lambda content, media_type="image/svg+xml": (
+        f"data:{media_type};base64,{b64encode(content).decode()}"
     )
     templates.filters["share"] = lambda share: "\N{EN DASH}" if share is None else f"{share:.1%}"
     templates.filters["number"] = lambda value, digits=2: (
         "\N{EN DASH}" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
     )
     templates.filters["unbroken"] = _unbroken
-    page = templates.get_template("page.html").render(
-        report=report,
-        traits=TRAITS,
-        # Enough for a patch's coordinates to be right within a metre.
-        decimals=max(0, math.ceil(math.log10(max(report.metres_per_unit)))),
-        system=model.manifest.frame.system,
-        cdf=charts.cdf({"": report.percentiles_m}, "m"),
-        maps=[*_maps(report, engine, single)],
-        scatter=_scatter(report),
-        sensitivity=[*_sensitivity(report.blend)],
-        losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
-    )
-    contents = page.encode(), report.model_dump_json(indent=2).encode()
-    return dict(zip(REPORT_FILES, contents, strict=True))
+    return templates.get_template(name)
 
 
 def _unbroken(text: str) -> Markup:
@@ -70,8 +110,12 @@ def _unbroken(text: str) -> Markup:
 
 
 def _maps(
-    report: Report, engine: Engine, predictions: Predictions
-) -> Iterator[tuple[CellScores, bytes]]:
+    report: Report,
+    engine: Engine,
+    predictions: Predictions,
+    drawn: DrawnPlans,
+    size: tuple[float, float],
+) -> Iterator[tuple[CellScores, FloorPicture]]:
     survey, frame = predictions.survey, engine.manifest.frame
     worst_m = max(report.overall.error_m.p95, 0.1)
     place_cell = cell_numbers(engine.manifest.cells, survey.cells)[engine.places.cell.numpy()]
@@ -91,12 +135,30 @@ def _maps(
         )
 
     for cell in sorted(report.cells, key=badness)[:MOST_MAPS]:
-        number = survey.cells.index(Cell(cell.building, cell.floor))
-        scans = charts.FloorScans._make(field[survey.cell == number] for field in fields)
+        number = survey.cells.index(floor := Cell(cell.building, cell.floor))
+        scans = maps.FloorScans._make(field[survey.cell == number] for field in fields)
         places = frame.from_metres(
             np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
         )
-        yield cell, charts.floor_map(places, scans, worst_m, own_spots(cell), frame.metres_per_unit)
+        outlines = [zone.outline or [] for zone in drawn.zones(floor)]
+        chart = maps.floor_map(
+            places, scans, worst_m, own_spots(cell), frame.metres_per_unit, outlines, size
+        )
+        yield cell, drawn.picture(floor, chart)
+
+
+def _zone_maps(
+    report: ZoneReport, drawn: DrawnPlans, metres_per_unit: tuple[float, float]
+) -> Iterator[tuple[str, FloorPicture]]:
+    wrong = {one.zone: 1 - one.right / one.scans for one in report.zones if one.scans}
+    outlined = [zone for zone in drawn.plan.zones if zone.outline]
+    worst_first = sorted(outlined, key=lambda zone: -wrong.get(zone.name, -1))
+    cells = dict.fromkeys(Cell(zone.building, zone.floor or 0) for zone in worst_first)
+    for cell in [*cells][:MOST_MAPS]:
+        zones = drawn.zones(cell)
+        shares = [wrong.get(zone.name, math.nan) for zone in zones]
+        chart = maps.zone_map([zone.outline or [] for zone in zones], shares, metres_per_unit)
+        yield str(cell), drawn.picture(cell, chart)
 
 
 def _scatter(report: Report) -> bytes | None:

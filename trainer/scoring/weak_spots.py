@@ -8,7 +8,7 @@ from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.estimator import Places
 from trainer.scoring.errors import mean_of
-from trainer.scoring.predictions import Predictions
+from trainer.scoring.scan_results import ScanResults
 from trainer.training.places import apart_by_cell
 
 MOST_SPOTS = 5
@@ -48,50 +48,45 @@ class WeakSpot(BaseModel):
     advice: str
 
 
-def weak_spots(predictions: Predictions, places: Places) -> list[WeakSpot]:
-    survey, frame, located = predictions.survey, predictions.manifest.frame, predictions.located
-    metres, usual_error_m = (
-        frame.to_metres(survey.xy),
-        predictions.error_m[predictions.scored].mean(),
-    )
+def weak_spots(results: ScanResults, places: Places) -> list[WeakSpot]:
+    frame, cell, located = results.manifest.frame, results.cell, results.located
+    metres, usual_error_m = results.metres, results.error_m[results.scored].mean()
     surveyed = KDTree(apart_by_cell(places.xy.numpy(), places.cell.numpy()))
-    to_survey = surveyed.query(apart_by_cell(metres, predictions.true_cell))[0]
+    to_survey = surveyed.query(apart_by_cell(metres, results.true_cell))[0]
     width_m = round(max(LEAST_WIDTH_M, WIDTH_IN_ERRORS * usual_error_m))
-    is_failing_floor = np.bincount(survey.cell, ~located) >= FAILING_FLOOR_SHARE * np.bincount(
-        survey.cell
-    )
-    squares = np.where(is_failing_floor[survey.cell, None], 0, metres // width_m)
-    patch = np.unique(np.column_stack([survey.cell, squares]), axis=0, return_inverse=True)[1]
+    is_failing_floor = np.bincount(cell, ~located) >= FAILING_FLOOR_SHARE * np.bincount(cell)
+    squares = np.where(is_failing_floor[cell, None], 0, metres // width_m)
+    patch = np.unique(np.column_stack([cell, squares]), axis=0, return_inverse=True)[1]
     spots = []
-    for number in _worst_first(predictions, patch, usual_error_m)[:MOST_SPOTS]:
+    for number in _worst_first(results, patch, usual_error_m)[:MOST_SPOTS]:
         own = patch == number
         gap_m = float(np.median(to_survey[own]))
         least, most = metres[own].min(axis=0), metres[own].max(axis=0)
-        is_whole_floor = is_failing_floor[survey.cell[own][0]]
+        is_whole_floor = is_failing_floor[cell[own][0]]
         centre = (least + most) / 2 if is_whole_floor else metres[own].mean(axis=0)
         x, y = frame.from_metres(centre).tolist()
         spots.append(
             WeakSpot(
-                **survey.cells[survey.cell[own][0]]._asdict(),
+                **results.cells[cell[own][0]]._asdict(),
                 x=x,
                 y=y,
                 width_m=max(width_m, np.ceil(most - least).max()),
                 scans=own.sum(),
                 no_fix=(own & ~located).sum(),
-                mean_error_m=mean_of(predictions.error_m[own & located]),
+                mean_error_m=mean_of(results.error_m[own & located]),
                 to_survey_m=gap_m if gap_m < SAME_CELL_M else None,
-                advice=_advice(predictions, own, gap_m, np.median(to_survey)),
+                advice=_advice(results, own, gap_m, np.median(to_survey)),
             )
         )
     return spots
 
 
-def _worst_first(predictions: Predictions, patch: Ints, usual_error_m: float) -> Ints:
+def _worst_first(results: ScanResults, patch: Ints, usual_error_m: float) -> Ints:
     """The patches that fail, by their scans with no fix, and then the weak ones."""
-    located, scans = predictions.located, np.bincount(patch)
+    located, scans = results.located, np.bincount(patch)
     no_fix = np.bincount(patch, ~located)
     no_fix *= (no_fix >= FEWEST_SCANS_IN_A_PATCH) & (no_fix >= FAILING_SHARE * scans)
-    counts, totals = (np.bincount(patch, one * located) for one in (1, predictions.error_m))
+    counts, totals = (np.bincount(patch, one * located) for one in (1, results.error_m))
     is_weak = (counts >= FEWEST_SCANS_IN_A_PATCH) & (
         totals >= WEAK_PATCH_IN_MEAN_ERRORS * usual_error_m * counts
     )
@@ -99,8 +94,8 @@ def _worst_first(predictions: Predictions, patch: Ints, usual_error_m: float) ->
     return np.lexsort([-excess, -no_fix])[: ((no_fix > 0) | (excess > 0)).sum()]
 
 
-def _advice(predictions: Predictions, scans: Mask, gap_m: float, usual_gap_m: float) -> str:
-    known = np.median(predictions.known[scans])
+def _advice(results: ScanResults, scans: Mask, gap_m: float, usual_gap_m: float) -> str:
+    known = np.median(results.known[scans])
     if gap_m > SAME_CELL_M:
         return "This floor is not in the survey: survey it."
     if gap_m > max(LEAST_WIDTH_M / 2, UNSURVEYED_IN_USUAL_GAPS * usual_gap_m):
@@ -110,11 +105,15 @@ def _advice(predictions: Predictions, scans: Mask, gap_m: float, usual_gap_m: fl
             "Scans here hear under two known access points: survey it again if they have been"
             " replaced, and add some if there are none."
         )
-    if known < QUIET_SHARE_OF_READINGS * np.median(predictions.known[predictions.scored]):
+    if known < QUIET_SHARE_OF_READINGS * np.median(results.known[results.scored]):
         return (
             f"Scans here hear only {known:.0f} known access points: survey it again, and add an"
             " access point or beacon if that does not help."
         )
-    if (~predictions.located[scans]).mean() >= FAILING_SHARE:
-        return "It no longer sounds as it did in the survey: survey it again."
-    return "It is surveyed, but sounds like elsewhere: add scans from other devices and days."
+    if results.is_held_out:  # It was answered from the other passes alone.
+        return "Survey here again, by another path or with another device."
+    return (
+        "It no longer sounds as it did in the survey: survey it again."
+        if (~results.located[scans]).mean() >= FAILING_SHARE
+        else "It is surveyed, but sounds like elsewhere: add scans from other devices and days."
+    )

@@ -1,0 +1,61 @@
+"""Whether new scans sound as surveyed ones do, going by the cosines between their strengths."""
+
+import math
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.frame import Frame
+from stream_app.engine.recipes.default.signal import strength
+from trainer.scoring.predictions import Predictions
+from trainer.surveys.matrices import unit_rows
+from trainer.surveys.survey import Survey
+from trainer.training.holdout import groups_of
+
+SAME_NOVELTY = 1.5
+"""Scans with no more are from surveyed places. A corridor 4 m from them has 2 or more."""
+LIKE_NOVELTY = 2.5
+"""Scans with no more are from those places, on another day perhaps, or from close by."""
+CLOSE_BY_IN_RADII = 3.0
+"""Close by is within this many of the live version's radii, or the next constant if more."""
+LEAST_CLOSE_BY_M = 10.0
+"""For sites whose radii are only a metre or two."""
+OUT_OF_RANGE_M = 200.0
+"""No scan is taken this far from where its access points are heard."""
+MOST_COMPARED = 500
+"""Scans whose nearest match is looked for, which is enough for a median."""
+
+
+def is_from_elsewhere(answers: Predictions, scans: Mask, older: Survey | None) -> bool:
+    """Whether located scans that are labelled beyond the surveyed area were taken within it."""
+    error_m = np.median(answers.error_m[scans])
+    if error_m > OUT_OF_RANGE_M:
+        return True
+    close_by_m = max(LEAST_CLOSE_BY_M, CLOSE_BY_IN_RADII * np.median(answers.radius_m[scans]))
+    if older is None:
+        return bool(error_m > close_by_m)
+    found = novelty(answers.survey.take(np.flatnonzero(scans)), older, answers.manifest.frame)
+    return found <= (LIKE_NOVELTY if error_m > close_by_m else SAME_NOVELTY)
+
+
+def novelty(new: Survey, old: Survey, frame: Frame) -> float:
+    """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
+    heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
+    # Only by access points that both have, so that an aged site is like itself.
+    known = _unit_strengths(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
+    group, some = groups_of(old, frame), _spread_out(len(old))
+    among_old = (known[some] @ known.T).toarray() * (group[some, None] != group)
+    to_old = (_unit_strengths(heard, count)[_spread_out(len(new))] @ known.T).toarray()
+    unlike_new, unlike_old = (1 - np.median(one.max(axis=1)) for one in (to_old, among_old))
+    return float(unlike_new / max(unlike_old, 1e-3)) if group.any() else math.inf
+
+
+def _spread_out(count: int) -> Ints:
+    return np.arange(0, count, -(-count // MOST_COMPARED))
+
+
+def _unit_strengths(readings: Readings, access_points: int) -> sparse.csr_array:
+    return unit_rows(readings, access_points, strength(torch.from_numpy(readings.dbm)).numpy())
