@@ -7,6 +7,9 @@ import { mayAnimate } from "./view.js";
 
 /** In one tile. A button lists the rest in the panel. */
 const MOST_NAMED = 12;
+/** On the whole board, and the most zones for which empty ones have tiles: more would be slow. */
+const MOST_NAMED_IN_ALL = 2000;
+const MOST_WITH_EMPTY = 500;
 
 let scrolledFor = null;
 
@@ -18,12 +21,15 @@ export function showBoard(state) {
     return;
   }
   const sections = sectionsOf(state);
+  const occupied = sections.flatMap(({ tiles }) => tiles).filter((one) => one.devices.length);
+  const most = Math.min(MOST_NAMED, Math.ceil(MOST_NAMED_IN_ALL / occupied.length));
   const make = () => element("section", "", element("h2", "caption"), element("ul"));
   fill(byId("board-floors"), sections, make, ({ children: [heading, list] }, { title, tiles }) => {
     setText(heading, title);
-    fill(list, tiles, makeTile, (tile, entry) => updateTile(tile, entry, state));
+    fill(list, tiles, makeTile, (tile, entry) => updateTile(tile, entry, state, most));
   });
-  byId("board-blank").hidden = sections.length > 0;
+  const blank = state.matchSet ? "No zone has a match." : "No device is in any zone.";
+  setText(byId("board-blank"), sections.length ? "" : blank);
   scrollToSubject(state);
 }
 
@@ -33,8 +39,8 @@ function sectionsOf(state) {
   const isMatch = (device) => !matchSet || zone !== null || matchSet.has(device);
   const tileOf = (key) => ({ key, devices: (devices.inZone.get(key) ?? []).filter(isMatch) });
   // A search leaves only the tiles that answer it.
-  const isWanted = (tile) =>
-    !matchSet || zone !== null || tile.devices.length || markedZones.has(tile.key);
+  const showsEmpty = (!matchSet || zone !== null) && state.zoneNames.length <= MOST_WITH_EMPTY;
+  const isWanted = (tile) => showsEmpty || tile.devices.length || markedZones.has(tile.key);
   // An old stay may be in a zone that the site no longer has.
   const sections = site.zonesByFloor(new Set(state.zoneNames.concat(stay?.zone ?? [])))
     .map(([title, names]) => ({ key: title, title, tiles: names.map(tileOf).filter(isWanted) }));
@@ -50,7 +56,7 @@ function makeTile() {
   return element("li", "tile", heading, element("ul"));
 }
 
-function updateTile(tile, { key: zone, devices }, state) {
+function updateTile(tile, { key: zone, devices }, state, mostNamed) {
   const { children: [heading, list] } = tile;
   const { device: chosen, stay } = state;
   const name = zone ?? "No fix";
@@ -66,7 +72,7 @@ function updateTile(tile, { key: zone, devices }, state) {
   heading.onclick = listAll;
 
   const now = serverNow();
-  const named = firstWith(chosen, devices, MOST_NAMED);
+  const named = firstWith(chosen, devices, mostNamed);
   const pills = named.map((device) => ({
     key: device.id,
     kind: device === chosen ? "chosen" : device.state(now),

@@ -8,6 +8,8 @@ import { addTo, compareFloors, floorKey, floorName } from "./names.js";
 const RETRY_MS = 3000;
 /** For a plan of 20 MiB at about 1 Mbit/s. */
 const IMAGE_TIMEOUT_MS = 180_000;
+/** After a failure, as when a phone has lost its network. */
+const IMAGE_RETRY_MS = 15_000;
 
 /** Left, bottom, right and top, or null with no points. */
 export function boundsOf(points) {
@@ -104,14 +106,16 @@ export class Site {
 
   /** A floor's images are fetched once it is shown, since a campus may have hundreds. */
   loadPlans(floor, onChange) {
-    for (const plan of floor?.plans.filter((one) => !one.isAskedFor) ?? []) {
-      plan.isAskedFor = true;
+    for (const plan of floor?.plans ?? []) {
+      if (performance.now() < plan.notBefore) continue;
+      plan.notBefore = Infinity;
       if (!this.#images.has(plan.path)) this.#images.set(plan.path, loadImage(plan.path));
       this.#images.get(plan.path).then((image) => {
         plan.image = image;
-        if (image) return onChange();
-        this.#images.delete(plan.path);
-        plan.problem ??= `${plan.name} cannot be shown: it is missing, or is not a whole image.`;
+        if (!image) {
+          this.#images.delete(plan.path);
+          plan.notBefore = performance.now() + IMAGE_RETRY_MS;
+        }
         onChange();
       });
     }
@@ -128,7 +132,10 @@ export class Site {
     const floors = [...this.floors.values()];
     const isUnused = (plan) => floors.length && !floors.some((one) => one.plans.includes(plan));
     const unused = (plan) => `${plan.name} is for a floor on which no device has been.`;
-    const problemOf = (plan) => plan.problem ?? (isUnused(plan) && unused(plan));
+    const failed = (plan) =>
+      `${plan.name} cannot be shown: it could not be fetched, or is not a whole image.`;
+    const problemOf = (plan) =>
+      plan.problem ?? (plan.image === null ? failed(plan) : isUnused(plan) && unused(plan));
     return this.plans.map(problemOf).filter(Boolean);
   }
 
