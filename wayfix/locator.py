@@ -61,6 +61,11 @@ class Locator:
         return self._engine.version
 
     @property
+    def has_coordinates(self) -> bool:
+        """False for a model that answers with zones alone."""
+        return self._engine.manifest.has_coordinates
+
+    @property
     def crs(self) -> str | None:
         """The system of `x` and `y`, or None for local coordinates."""
         return self._engine.manifest.frame.crs

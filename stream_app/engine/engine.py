@@ -12,7 +12,7 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
 from stream_app.engine.probes import check_probes
 from stream_app.engine.recipes.estimator import Estimator, Learned, Places
-from stream_app.engine.recipes.estimators import ESTIMATORS
+from stream_app.engine.recipes.estimators import estimator_for
 from stream_app.engine.runtime.devices import DeviceChoice, in_brief
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.engine.zones import Zones
@@ -71,8 +71,10 @@ class Engine:
             with self._loading():
                 arrays = {name: torch.from_numpy(one) for name, one in self._arrays.items()}
                 tensors = {name: array.to(device) for name, array in arrays.items()}
-                learned = Learned(self.manifest.cells, self.manifest.parameters, tensors)
-                estimator = ESTIMATORS[self.manifest.recipe](learned, self._search)
+                manifest = self.manifest
+                learned = Learned(manifest.cells, manifest.parameters, tensors)
+                kind = estimator_for(manifest.recipe, has_coordinates=manifest.has_coordinates)
+                estimator = kind(learned, self._search)
                 check_probes(estimator, self.probes, self.manifest.frame)
             self._estimators[device] = estimator
             if device == self._devices.best:

@@ -34,6 +34,12 @@ class Posterior(NamedTuple):
     y: Floats
 
 
+class ZoneAlone(NamedTuple):
+    place: Ints
+    """A zone in one cell."""
+    confidence: Floats
+
+
 @dataclass(frozen=True)
 class Fixes:
     """A fix, or estimated position, for each scan. It means nothing unless `located` says so."""
@@ -54,6 +60,8 @@ class Fixes:
     posterior: Posterior | None
     held_zones: tuple[Ints, Doubles] | None = None
     """The zone that each scan's track has settled on, and that zone's share of the weight."""
+    zone_alone: ZoneAlone | None = None
+    """Given by a model with no coordinates, whose points and radii are all 0."""
 
     @cached_property
     def xy(self) -> Doubles:
@@ -80,10 +88,16 @@ def fixes_of(
     for heard in batches(readings, estimator.places.cell.device):
         known = heard.keep(heard.columns != UNKNOWN)
         found = estimator.estimate(known, heard)
-        confidence, cell = found.cell_chances.max(dim=1)
+        if found.is_zone_alone:
+            likeliest = [found.place_chances.place[:, 0], found.place_chances.chance[:, 0]]
+            cell = estimator.places.cell[likeliest[0]]
+            confidence = found.cell_chances.gather(1, cell[:, None])[:, 0]
+        else:
+            likeliest = []
+            confidence, cell = found.cell_chances.max(dim=1)
         # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
         fields = [*found.xy.T, found.radius, found.inside_radius, found.may_be_beyond]
-        fields += [cell, confidence, found.outside, known.counts]
+        fields += [cell, confidence, found.outside, known.counts, *likeliest]
         parts.append(torch.stack(fields).cpu().numpy())
         if with_posterior:
             posterior_parts.append(
@@ -92,7 +106,7 @@ def fixes_of(
     table = np.concatenate(parts, axis=1)
     if not np.isfinite(table.sum()):
         raise FloatingPointError("an estimate is not finite")
-    radius, inside_radius, may_be_beyond, cell, confidence, outside, counts = table[2:]
+    radius, inside_radius, may_be_beyond, cell, confidence, outside, counts, *alone = table[2:]
     posterior = None
     if with_posterior:
         joined = [np.concatenate(field) for field in zip(*posterior_parts, strict=True)]
@@ -109,4 +123,5 @@ def fixes_of(
         may_be_beyond=may_be_beyond == 1,
         cell_confidence=confidence,
         posterior=posterior,
+        zone_alone=ZoneAlone(alone[0].astype(np.int64), alone[1]) if alone else None,
     )

@@ -1,6 +1,6 @@
 """From the engine's arrays to position events."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,7 +13,7 @@ from schemas.forms.output import OutputFormat
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
 from stream_app.engine.inputs.queries import QueryBatch
-from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.manifest import NO_FLOOR, Cell
 from stream_app.engine.zones import NO_ZONE
 
 T = TypeVar("T")
@@ -24,6 +24,20 @@ ENCODER = msgspec.json.Encoder(enc_hook=BaseModel.model_dump)
 
 
 def positions_of(
+    engine: Engine, batch: QueryBatch, single: Fixes, tracked: Fixes | None
+) -> list[PositionFields]:
+    fixes = tracked or single
+    located = _with_zones_alone if fixes.zone_alone else _with_coordinates
+    positions = located(engine, batch, single, tracked)
+    for row in np.flatnonzero(~fixes.located).tolist():
+        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row, batch.scans[row]))
+    for position, scan in zip(positions, batch.scans, strict=True):
+        if scan.meta is not None:
+            position["meta"] = scan.meta
+    return positions
+
+
+def _with_coordinates(
     engine: Engine, batch: QueryBatch, single: Fixes, tracked: Fixes | None
 ) -> list[PositionFields]:
     fixes, cells, version = tracked or single, engine.manifest.cells, engine.version
@@ -51,12 +65,48 @@ def positions_of(
     _add_site_fields(positions, engine, fixes)
     if tracked:
         _add_singles(positions, single, cells)
-    for row in np.flatnonzero(~fixes.located).tolist():
-        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row, batch.scans[row]))
-    for position, scan in zip(positions, batch.scans, strict=True):
-        if scan.meta is not None:
-            position["meta"] = scan.meta
     return positions
+
+
+def _with_zones_alone(
+    engine: Engine, batch: QueryBatch, single: Fixes, tracked: Fixes | None
+) -> list[PositionFields]:
+    rows = zip(
+        batch.queries, _rfc3339(batch.time_ms), _zone_fields(engine, tracked or single), strict=True
+    )
+    positions = [
+        {
+            "schema_version": 1,
+            "device_id": query.scan.device_id,
+            "site": query.site,
+            "scan_id": query.scan_id,
+            "time": time,
+            "status": "located",
+            **fields,
+            "model": engine.version,
+        }
+        for query, time, fields in rows
+    ]
+    if tracked:
+        for position, fields in zip(positions, _zone_fields(engine, single), strict=True):
+            position["single"] = fields
+    return positions
+
+
+def _zone_fields(engine: Engine, fixes: Fixes) -> Iterator[PositionFields]:
+    """With the building and the floor only where the zone's labels named them."""
+    assert engine.zones  # noqa: S101
+    zones, chances = engine.zones.likeliest(fixes)
+    sure = np.column_stack([chances, fixes.cell_confidence]).round(3).tolist()
+    rows = zip(fixes.cell.tolist(), zones.tolist(), sure, strict=True)
+    for cell, zone, (chance, cell_chance) in rows:
+        building, floor = engine.manifest.cells[cell]
+        fields: PositionFields = {}
+        if floor != NO_FLOOR:
+            fields = {"building": building, "floor": floor, "floor_confidence": cell_chance}
+        elif building:
+            fields = {"building": building, "floor_confidence": cell_chance}
+        yield fields | {"zone": engine.manifest.zones[zone], "zone_confidence": chance}
 
 
 def in_format(

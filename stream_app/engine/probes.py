@@ -23,6 +23,8 @@ def probe_arrays(estimator: Estimator, readings: Readings, frame: Frame) -> Arra
     picked = readings.take(np.linspace(0, len(readings) - 1, PROBES).astype(np.int64))
     fixes = fixes_of(estimator, replace(picked, age_s=None), frame)  # Ages are not stored.
     arrays = {f"probes.{field}": getattr(picked, field) for field in _FIELDS}
+    if fixes.zone_alone:
+        arrays["probes.place"] = fixes.zone_alone.place
     return arrays | {"probes.metres": fixes.metres, "probes.cell": fixes.cell}
 
 
@@ -38,5 +40,7 @@ def check_probes(estimator: Estimator, arrays: Arrays, frame: Frame) -> None:
     fixes = fixes_of(estimator, probe_readings(arrays), frame)
     near = np.linalg.norm(fixes.metres - arrays["probes.metres"], axis=1) <= TOLERANCE_M
     agreeing = near & (fixes.cell == arrays["probes.cell"])
+    if fixes.zone_alone:
+        agreeing &= fixes.zone_alone.place == arrays["probes.place"]
     if agreeing.mean() < LEAST_AGREEING_SHARE:
         raise ValueError(f"{(~agreeing).sum()} of its {len(agreeing)} probes get another answer")

@@ -44,6 +44,8 @@ class Zones:
 
     def likeliest(self, fixes: Fixes) -> tuple[Ints, Doubles]:
         """Each answer's zone, or NO_ZONE, and the chance that it is right."""
+        if alone := fixes.zone_alone:
+            return self.of_place[alone.place, 0], alone.confidence.astype(np.float64)
         zone, features = self.with_features(fixes)
         return zone, 1 / (1 + np.exp(-features @ self.calibration))
 

@@ -132,7 +132,7 @@ class LiveVersions:
             settings = self._settings
             engine = self._load(site.name, wanted.version, lambda one: ready_engine(one, settings))
             if engine:
-                site.shadow = ShadowRunner(site.name, site.engine.manifest, engine, wanted.share)
+                site.shadow = ShadowRunner(site.name, site.engine, engine, wanted.share)
                 log.info("Site %r is shadowed by version %s.", site.name, wanted.version)
 
     def _load(self, site: str, version: str, build: Callable[[Model], T]) -> T | None:

@@ -96,7 +96,8 @@ CHANGED_ACCESS_POINTS = Gauge(
 )
 SHADOW_SCANS = Counter(
     "wayfix_shadow_scans",
-    "Scans that the shadow located too: same_cell, other_cell, other_status or failed.",
+    "Scans that the shadow located too: same_cell, other_cell, other_status or failed. With zones"
+    " alone, same_zone and other_zone stand for the first two.",
     ["site", "outcome"],
 )
 SHADOW_DISTANCE = BulkHistogram(

@@ -9,7 +9,8 @@ import numpy as np
 from schemas import Scan
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
-from stream_app.engine.model.manifest import Cell, Manifest
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.zones import NO_ZONE
 from stream_app.registry import ShadowResults
 from stream_app.service import metrics
 
@@ -22,19 +23,21 @@ LONGEST_WAIT_S = 1
 
 
 class ShadowRunner:
-    def __init__(self, site: str, live: Manifest, engine: Engine, share: float) -> None:
+    def __init__(self, site: str, live: Engine, engine: Engine, share: float) -> None:
         self.engine, self.share = engine, share
         self.results = ShadowResults()
         self._site, self._live = site, live
+        self._is_by_zone = not live.manifest.has_coordinates
         self._rng = np.random.default_rng()
-        self._waiting: list[tuple[Scan, bool, Cell, np.ndarray]] = []
+        self._waiting: list[tuple[Scan, bool, Cell | str, np.ndarray]] = []
         self._due = math.inf
 
     def sample(self, scans: list[Scan], live: Fixes) -> None:
         rows = np.flatnonzero(self._rng.random(len(scans)) < self.share).tolist()
-        cells = self._live.cells
+        answers = self._answers(self._live, live, rows)
         self._waiting += [
-            (scans[row], live.located[row], cells[live.cell[row]], live.xy[row]) for row in rows
+            (scans[row], live.located[row], answer, live.xy[row])
+            for row, answer in zip(rows, answers, strict=True)
         ]
         if rows:
             self._due = min(self._due, time.monotonic() + LONGEST_WAIT_S)
@@ -56,20 +59,32 @@ class ShadowRunner:
         self,
         scans: tuple[Scan, ...],
         located: tuple[bool, ...],
-        cells: tuple[Cell, ...],
+        answers: tuple[Cell | str, ...],
         xy: tuple[np.ndarray, ...],
     ) -> ShadowResults:
         engine = self.engine
-        fixes = engine.locate(engine.access_points.readings_of(scans))
+        readings = engine.access_points.readings_of(scans)
+        fixes = engine.locate(readings, with_posterior=self._is_by_zone)
         both, differ = fixes.located & located, fixes.located != located
-        own_cells = map(engine.manifest.cells.__getitem__, fixes.cell.tolist())
-        other_cell = both & [own != cell for own, cell in zip(own_cells, cells, strict=True)]
-        offsets = (fixes.xy - xy) * self._live.frame.metres_per_unit
-        apart_m = np.linalg.norm(offsets[both], axis=1)
-        metrics.SHADOW_DISTANCE.observe(apart_m, self._site)
+        own = self._answers(engine, fixes, [*range(len(scans))])
+        other = both & [one != live for one, live in zip(own, answers, strict=True)]
+        compared = "zone" if self._is_by_zone else "cell"
         outcomes = {
-            "same_cell": int((~differ & ~other_cell).sum()),
-            "other_cell": int(other_cell.sum()),
+            f"same_{compared}": int((~differ & ~other).sum()),
+            f"other_{compared}": int(other.sum()),
             "other_status": int(differ.sum()),
         }
+        if self._is_by_zone or fixes.zone_alone:
+            return ShadowResults(outcomes=outcomes)
+        offsets = (fixes.xy - xy) * self._live.manifest.frame.metres_per_unit
+        apart_m = np.linalg.norm(offsets[both], axis=1)
+        metrics.SHADOW_DISTANCE.observe(apart_m, self._site)
         return ShadowResults(outcomes=outcomes, both_located=len(apart_m), distance_m=apart_m.sum())
+
+    def _answers(self, engine: Engine, fixes: Fixes, rows: list[int]) -> list[Cell | str]:
+        """Cells, or zones' names if the live version has nothing else."""
+        manifest = engine.manifest
+        if not self._is_by_zone:
+            return [manifest.cells[cell] for cell in fixes.cell[rows].tolist()]
+        zones = engine.zones.likeliest(fixes)[0][rows] if engine.zones else [NO_ZONE] * len(rows)
+        return ["" if zone == NO_ZONE else manifest.zones[zone] for zone in zones]

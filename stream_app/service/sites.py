@@ -17,8 +17,10 @@ from stream_app.settings import Settings
 
 
 def ready_engine(model: Model, settings: Settings) -> Engine:
-    frame = model.manifest.frame
-    if objection := settings.output_format.objection(frame.crs, frame.metres_per_unit[0]):
+    frame, has_coordinates = model.manifest.frame, model.manifest.has_coordinates
+    if objection := settings.output_format.objection(
+        frame.crs, frame.metres_per_unit[0], has_coordinates=has_coordinates
+    ):
         raise ModelError(f"Version {model.version} cannot be served. {objection}.")
     engine = Engine(model, settings.device, settings.search)
     engine.warm_up()
@@ -59,7 +61,8 @@ class ServedSite:
         metrics.SCANS.labels(site, "located").inc(located)
         metrics.SCANS.labels(site, "no_fix").inc(len(scans) - located)
         metrics.DROPPED_READINGS.labels(site).inc(batch.dropped_readings)
-        metrics.ACCURACY_RADIUS.observe(fixes.radius_m[fixes.located], site)
+        if not fixes.zone_alone:
+            metrics.ACCURACY_RADIUS.observe(fixes.radius_m[fixes.located], site)
         heard = fixes.heard > 0
         metrics.KNOWN_ACCESS_POINTS.observe(fixes.known[heard] / fixes.heard[heard], site)
         self.drift.observe(scans, batch.readings, fixes)

@@ -52,13 +52,15 @@ def check(
 ) -> None:
     """Say what a survey holds, and what is odd about it."""
     from trainer.surveys import checking
+    from trainer.surveys.kinds import of_one_kind
     from trainer.surveys.loading import in_one_system, read_surveys
     from trainer.surveys.survey import Survey
 
     for name in "trainer.surveys", "trainer.training":  # Their warnings are part of the result.
         logging.getLogger(name).setLevel("ERROR")
+    logging.getLogger("trainer.surveys.kinds").setLevel("WARNING")
     files = dict(zip(map(str, surveys), read_surveys(surveys, reading, site), strict=True))
-    survey = Survey.joined(in_one_system([*files.values()], crs, metres_per_unit))
+    survey = Survey.joined(of_one_kind(in_one_system([*files.values()], crs, metres_per_unit)))
     found = checking.check(files, survey)
     typer.echo(found.model_dump_json(indent=2) if as_json else describe_survey(found))
 

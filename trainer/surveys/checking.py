@@ -15,9 +15,10 @@ from trainer.surveys.survey import Survey
 
 class CellCount(BaseModel):
     building: str
-    floor: int
+    floor: int | None
     scans: int
     spots: int
+    """Or zones, where there are no coordinates."""
 
 
 class SurveyFindings(BaseModel):
@@ -28,12 +29,13 @@ class SurveyFindings(BaseModel):
     beacons: int
     devices: int
     zones: dict[str, int]
+    has_coordinates: bool
     crs: str | None
     unit: str | None
     """Of local coordinates."""
     centre: tuple[float, float] | None
     """Its longitude and latitude, if it has a coordinate reference system."""
-    extent_m: tuple[float, float]
+    extent_m: tuple[float, float] | None
     cells: list[CellCount]
     duplicates: int
     """Scans with the readings and label of an earlier one."""
@@ -46,7 +48,9 @@ class SurveyFindings(BaseModel):
 
 def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
     metres: Floats = survey.frame().to_metres(survey.xy)
-    spots = np.unique(np.column_stack([survey.cell, metres // 1]), axis=0)[:, 0].astype(np.int64)
+    is_placed = survey.has_coordinates
+    where = metres // 1 if is_placed else np.unique(survey.zone, return_inverse=True)[1]
+    spots = np.unique(np.column_stack([survey.cell, where]), axis=0)[:, 0].astype(np.int64)
     counts, odd = survey.readings.counts, mobile_access_points(survey)
     beacons = sum(name.startswith(BEACON_PREFIX) for name in survey.access_points.names)
     return SurveyFindings(
@@ -56,12 +60,13 @@ def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
         beacons=beacons,
         devices=sum(not names_no_device(device) for device in set(survey.device)),
         zones=Counter(filter(None, survey.zone)),
+        has_coordinates=is_placed,
         crs=survey.crs,
-        unit=survey.unit.name if survey.unit else None,
+        unit=survey.unit.name if survey.unit and is_placed else None,
         centre=survey.frame().centre(),
-        extent_m=np.ptp(metres, axis=0).tolist(),
+        extent_m=np.ptp(metres, axis=0).tolist() if is_placed else None,
         cells=[
-            CellCount(**cell._asdict(), scans=scans, spots=at)
+            CellCount(building=cell.building, floor=cell.named_floor, scans=scans, spots=at)
             for cell, scans, at in zip(
                 survey.cells, np.bincount(survey.cell), np.bincount(spots), strict=True
             )

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from stream_app.errors import InputError
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import Source
 from trainer.surveys.loading import in_one_system, read_surveys
@@ -48,6 +51,8 @@ class TrainingInputs(NamedTuple):
         outlines = []
         if zones:
             whole = Survey.joined(in_one_system(surveys, crs, metres_per_unit))
-            outlines = read_outlines(zones, whole)
+            if not whole.has_coordinates:
+                raise InputError("--zones needs scans with x and y, and these have zones alone.")
+            outlines = read_outlines(zones, whole.take(np.flatnonzero(whole.is_placed)))
         warn_of_unheard(denied := denied_names(deny), surveys)
         return cls(surveys, for_validation, SiteFacts(crs, denied, outlines, metres_per_unit))

@@ -1,12 +1,14 @@
 """A model has coordinates or zones alone. Which it is to be, where the labels are of both kinds."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from stream_app.engine.arrays import Mask
+from stream_app.engine.model.manifest import NO_FLOOR, Cell, cell_numbers
 from stream_app.errors import InputError
 from stream_app.text import some_of
 from trainer.surveys.outlines import Outline, outlined
@@ -60,6 +62,22 @@ def of_one_kind(
 
 def without_coordinates(survey: Survey) -> Survey:
     return replace(survey, xy=np.full_like(survey.xy, np.nan))
+
+
+def on_floors_of(survey: Survey, scans: Survey) -> Survey:
+    """A scan that names only its zone is on the floor where the survey has it, if there is one."""
+    unnamed, cells_of_zone = Cell("", NO_FLOOR), defaultdict(set)
+    if unnamed not in scans.cells:
+        return scans
+    for cell, zone in set(zip(survey.cell.tolist(), survey.zone, strict=True)):
+        cells_of_zone[zone] |= {survey.cells[cell]} - {unnamed}
+    only = {zone: found.pop() for zone, found in cells_of_zone.items() if len(found) == 1}
+    labelled = [
+        only.get(zone, unnamed) if scans.cells[cell] == unnamed else scans.cells[cell]
+        for cell, zone in zip(scans.cell.tolist(), scans.zone, strict=True)
+    ]
+    cells = sorted(set(labelled))
+    return replace(scans, cells=cells, cell=cell_numbers(labelled, cells))
 
 
 def _only(surveys: Sequence[Survey], masks: Sequence[Mask]) -> list[Survey]:

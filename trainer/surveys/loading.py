@@ -85,6 +85,10 @@ def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Iterator[Labe
             raise file.no_labelled_scan(row, scan)
         if isinstance(scan, LabelledScan) and scan.find3_family:
             scan.site = site_among(scan, sites)
+        if isinstance(scan, LabelledScan) and file.ignores_coordinates:
+            if not scan.label.zone:
+                raise InputError(f"{file.origin.at(row.line)}, names no zone to use alone.")
+            scan.label.x = scan.label.y = None
         yield scan
 
 

@@ -72,6 +72,8 @@ def warn_of_unheard(denied: Iterable[str], surveys: Iterable[Survey]) -> None:
 
 
 def mobile_access_points(survey: Survey) -> list[MobileAccessPoint]:
+    if not survey.is_placed.all():  # Zones alone do not say how far apart they are.
+        return []
     metres = survey.frame().to_metres(survey.xy)
     points = np.round(np.column_stack([metres, survey.floor * FLOOR_M]) / GRID_M) * GRID_M
     spots, spot_of_scan = np.unique(points, axis=0, return_inverse=True)

@@ -14,6 +14,8 @@ MIN_SCANS = 5
 """One for each fold."""
 MAX_CELLS = 10_000
 """Far above any campus. The network has an output for each."""
+MAX_ZONES = 10_000
+"""With no coordinates, and counted on each floor. The largest hospitals have about half as many."""
 MOST_ZONES_AT_A_SPOT = 2
 """At (0, 0), which is otherwise a placeholder. A doorway may be given to either of its rooms."""
 SMALLEST_SITE_M = 0.5
@@ -22,6 +24,7 @@ LARGEST_SITE_M = 100_000
 """Within this, single precision holds a position to a few millimetres."""
 CROWDED_IN_USUAL_SPOTS = 10
 """A spot with this many times the usual number of scans, and most of its floor's, is suspect."""
+_OR_ZONES = " Or pass --column ignore=coordinates to use the zones alone."
 
 
 def usable(survey: Survey, *, quietly: bool = False) -> Survey:
@@ -38,6 +41,19 @@ def usable(survey: Survey, *, quietly: bool = False) -> Survey:
 
 def require_trainable(survey: Survey) -> None:
     survey = usable(survey, quietly=True)
+    if len(survey.cells) > MAX_CELLS:
+        raise InputError(f"The survey is over the limit of {MAX_CELLS:,} floors.")
+    if survey.has_coordinates:
+        _require_size_of_a_site(survey)
+        _require_coordinates(survey)
+    elif (zones := len({*zip(survey.cell.tolist(), survey.zone, strict=True)})) > MAX_ZONES:
+        raise InputError(
+            f"The survey has {zones:,} zones, over the limit of {MAX_ZONES:,}: split it into"
+            " several sites."
+        )
+
+
+def _require_size_of_a_site(survey: Survey) -> None:
     metres = survey.frame().to_metres(survey.xy)
     extent = np.ptp(metres, axis=0).max()
     if 0 < extent < SMALLEST_SITE_M:
@@ -55,9 +71,6 @@ def require_trainable(survey: Survey) -> None:
             f" {survey.file[farthest]} {survey.line[farthest]}: correct that, or pass --crs or"
             " --metres-per-unit."
         )
-    if len(survey.cells) > MAX_CELLS:
-        raise InputError(f"The survey is over the limit of {MAX_CELLS:,} floors.")
-    _require_coordinates(survey)
 
 
 def _require_coordinates(survey: Survey) -> None:
@@ -66,7 +79,7 @@ def _require_coordinates(survey: Survey) -> None:
     if len(spots) == len(survey.cells):
         raise InputError(
             "The survey has too few places: on each floor, every scan has the same x and y. Give"
-            " each scan the coordinates at which it was taken."
+            " each scan the coordinates at which it was taken." + _OR_ZONES * all(survey.zone)
         )
     at_zero, usual = ~survey.xy.any(axis=1), np.median(counts[spots[:, 1:].any(axis=1)])
     for number in np.unique(survey.cell[at_zero]):
@@ -78,4 +91,5 @@ def _require_coordinates(survey: Survey) -> None:
                 f"On {survey.cells[number]}, {scans:,} scans"
                 + f" from {len(zones)} zones" * (len(zones) > 1)
                 + " have x and y of 0. Give each the coordinates at which it was taken."
+                + _OR_ZONES * all(survey.zone)
             )

@@ -1,6 +1,5 @@
 """A model's answers to scans that it has not seen, from which the last parts are fitted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from stream_app.engine.fixes import Fixes, fixes_of
 from stream_app.engine.recipes.estimator import Estimator, Places
-from trainer.training.calibration import Allowance
 from trainer.training.job import Job
 from trainer.training.samples import Samples
 
@@ -37,13 +35,3 @@ class HeldOutFixes:
         )
         fixes = fixes_of(estimator, samples.readings, job.frame, with_posterior=True)
         return cls(samples, fixes, estimator.places)
-
-
-def tuning_scores(folds: Sequence[HeldOutFixes], allowance: Allowance) -> dict[str, float]:
-    errors = np.concatenate([one.samples.errors(one.fixes.metres) for one in folds])
-    right = np.concatenate([one.samples.cell == one.fixes.cell for one in folds])
-    return {
-        "scans": len(errors),
-        "mean_error_m": round(float(allowance.later(errors).mean()), 3),
-        "cell_accuracy": round(float(right.mean()), 4),
-    }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,7 +13,8 @@ from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
 from trainer.training.calibration import Allowance
 from trainer.training.places import PlaceClusters, apart_by_cell, grid_places
-from trainer.training.samples import Samples
+from trainer.training.samples import Fold, Samples
+from trainer.training.zone_holdout import visits_or_stretches
 
 FOLDS = 5
 """Each holds out a fifth, so that a fold's model is much like the final one."""
@@ -40,11 +41,6 @@ ANOTHER_DAY_M = 1.1
 """The least error that a survey cannot show, from another way of holding the device, other people
 and doors, and the labels' own slack."""
 DAY_S = 86_400
-
-
-class Fold(NamedTuple):
-    training: Samples
-    held_out: Samples
 
 
 @dataclass(frozen=True)
@@ -134,8 +130,14 @@ class Holdout:
 
 
 def groups_of(survey: Survey, frame: Frame) -> Ints:
-    """A number for each scan: its walk if the survey was taken on the move, or else its spot."""
-    samples = Samples.of(survey, survey.access_points, survey.cells, frame)
+    """A number for each scan: its walk if the survey was taken on the move, or else its spot.
+
+    With zones alone, it is its visit.
+    """
+    zones = sorted(set(survey.zone))
+    samples = Samples.of(survey, survey.access_points, survey.cells, frame, zones)
+    if not survey.is_placed.all():
+        return visits_or_stretches(samples)
     holdout = Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
     return np.unique(holdout.group, return_inverse=True)[1]
 

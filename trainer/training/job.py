@@ -34,6 +34,7 @@ class Job:
     rng: np.random.Generator
     device: torch.device
     progress: Progress
+    has_coordinates: bool = True
 
     @property
     def access_points(self) -> int:
@@ -48,3 +49,5 @@ class FittedRecipe:
     losses: Curves
     allowance: Allowance = field(default_factory=Allowance)
     """From the errors of those scans to the errors of later ones."""
+    tuned_on: str = "held-out scans"
+    """What those scans are, unless they are a validation file's."""

@@ -5,30 +5,30 @@ from collections.abc import Callable, Sequence
 import torch
 
 from stream_app.engine.arrays import Arrays
-from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
+from stream_app.engine.drift.coverage import CoveragePeaks, squares_of, squares_of_zones
 from stream_app.engine.model.files import SURVEY_ARRAYS, TRAINING_RECORD, Model, array_file
 from stream_app.engine.model.manifest import DataFile, Manifest
 from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.probes import probe_arrays
-from stream_app.engine.recipes.estimators import ESTIMATORS
+from stream_app.engine.recipes.estimators import estimator_for
 from stream_app.engine.runtime.devices import DeviceChoice
+from stream_app.errors import InputError
 from trainer.surveys.facts import NO_FACTS, SiteFacts
+from trainer.surveys.kinds import of_one_kind
 from trainer.surveys.loading import in_one_system
 from trainer.surveys.outlines import outlined, warn_of_empty
 from trainer.surveys.overlap import seen_arrays
 from trainer.surveys.survey import Survey
-from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
+from trainer.training.held_out_fixes import HeldOutFixes
+from trainer.training.held_out_results import HeldOutResults
 from trainer.training.job import FittedRecipe, Job, Progress, no_progress
-from trainer.training.preparation import cleaned, prepare, without_repeats
+from trainer.training.places import zone_places
+from trainer.training.preparation import cleaned, for_validation, prepare
 from trainer.training.recipes import default, paper
+from trainer.training.recipes.default import zones_alone
 from trainer.training.record import TrainingRecord, cell_statistics
 from trainer.training.tracking import fit_tracker
-from trainer.training.zones import zone_arrays
-
-RECIPES: dict[Recipe, Callable[[Job], FittedRecipe]] = {
-    Recipe.DEFAULT: default.fit,
-    Recipe.PAPER: paper.fit,
-}
+from trainer.training.zones import fit_zones
 
 
 def train(
@@ -45,36 +45,38 @@ def train(
     parts = in_one_system([*surveys, *filter(None, [validation])], facts.crs, facts.metres_per_unit)
     seen = seen_arrays(parts)
     parts = [outlined(part, facts.outlines) for part in parts]
+    parts, validation = of_one_kind(parts[: len(surveys)]), parts[-1] if validation else None
     files = [DataFile(role="training", scans=len(part), sha256=part.digest()) for part in parts]
     if validation:
-        files[-1].role = "validation"
-        validation = without_repeats(parts.pop(), parts)
+        files.append(DataFile(role="validation", scans=len(validation), sha256=validation.digest()))
+        validation = for_validation(validation, parts)
     survey = Survey.joined(parts)
+    fit = _fitter(recipe, has_coordinates=survey.has_coordinates)
+    estimator_of = estimator_for(recipe, has_coordinates=survey.has_coordinates)
     record = TrainingRecord(
         cells=cell_statistics(survey), denied=sorted(facts.denied), outlines=[*facts.outlines]
     )
 
     # 2. Clean: leave out the access points and scans that would mislead a model.
     survey, record.travelling = cleaned(survey, facts.denied)
-    if facts.outlines:
+    if facts.outlines and survey.has_coordinates:
         warn_of_empty(survey, facts.outlines)
 
     def train_on(chosen: torch.device) -> Model:
         # 3. Fit the recipe. It also gives a model for each fold that it held out.
         job = prepare(survey, seed, validation, chosen, progress)
-        fitted = RECIPES[recipe](job)
+        fitted = fit(job)
         record.losses = fitted.losses
-        estimator = ESTIMATORS[recipe](fitted.learned, "exact")
+        estimator = estimator_of(fitted.learned, "exact")
 
         # 4. Calibrate zones and tracking on those models' answers to their held-out scans.
         folds = [
-            HeldOutFixes.of(
-                job, ESTIMATORS[recipe](learned, "exact"), held_out, len(fitted.fold_models)
-            )
+            HeldOutFixes.of(job, estimator_of(learned, "exact"), held_out, len(fitted.fold_models))
             for learned, held_out in fitted.fold_models
         ]
-        zones = zone_arrays(job, estimator.places, folds) if job.zones else {}
-        tracker_parameters = fit_tracker(job, folds)
+        zones, answered_zone = fit_zones(job, estimator.places, folds)
+        tracking = fit_tracker(job, folds)._asdict() if job.has_coordinates else {}
+        results = HeldOutResults.among(job, folds, answered_zone, fitted.allowance)
 
         # 5. Pack it, with probes by which it is checked wherever it is loaded.
         arrays = {name: array.numpy(force=True) for name, array in fitted.learned.arrays.items()}
@@ -83,25 +85,40 @@ def train(
             recipe=recipe,
             seed=seed,
             data=files,
-            tuned_on="held-out scans" if validation is None else "the validation file",
-            scores=tuning_scores(folds, fitted.allowance),
+            tuned_on=fitted.tuned_on if validation is None else "the validation file",
+            scores=results.scores(has_coordinates=job.has_coordinates),
+            has_coordinates=job.has_coordinates,
             frame=job.frame,
             cells=job.cells,
             zones=job.zones,
-            parameters={**fitted.learned.parameters, **tracker_parameters._asdict()},
+            parameters={**fitted.learned.parameters, **tracking},
         )
-        return Model.pack(manifest, job.access_point_names, arrays, _about(job, record, seen))
+        about = _about(job, record, seen | results.arrays())
+        return Model.pack(manifest, job.access_point_names, arrays, about)
 
     # If a GPU fails, steps 3 to 5 run again on the CPU.
     return DeviceChoice(device).run(train_on)
 
 
-def _about(job: Job, record: TrainingRecord, seen: Arrays) -> dict[str, bytes]:
+def _fitter(recipe: Recipe, *, has_coordinates: bool) -> Callable[[Job], FittedRecipe]:
+    if recipe is Recipe.DEFAULT:
+        return default.fit if has_coordinates else zones_alone.fit
+    if not has_coordinates:
+        raise InputError(
+            f"The {recipe} recipe needs x and y, and this survey has zones alone: use the default."
+        )
+    return paper.fit
+
+
+def _about(job: Job, record: TrainingRecord, arrays: Arrays) -> dict[str, bytes]:
     """The files that say what a model was made from, for drift, reports and retraining."""
     samples = job.samples
-    squares = squares_of(samples.cell, samples.xy)
+    if job.has_coordinates:
+        squares = squares_of(samples.cell, samples.xy)
+    else:
+        squares = squares_of_zones(samples.cell, zone_places(samples))
     peaks = CoveragePeaks.of(samples.readings, squares, job.access_points)
     return {
         TRAINING_RECORD: record.model_dump_json().encode(),
-        SURVEY_ARRAYS: array_file(seen | peaks._asdict()),
+        SURVEY_ARRAYS: array_file(arrays | peaks._asdict()),
     }

@@ -36,6 +36,11 @@ def grid_places(samples: Samples, spacing_m: float) -> Ints:
     ]
 
 
+def zone_places(samples: Samples) -> Ints:
+    """The same where there are no coordinates. A zone's name may repeat in another cell."""
+    return np.unique(samples.cell << 32 | samples.zone, return_inverse=True)[1]
+
+
 def spacing_for(samples: Samples, group: Ints, rng: np.random.Generator) -> float:
     """A fraction of what signals can tell apart: the usual distance to a scan's best match.
 
@@ -85,6 +90,19 @@ class PlaceClusters:
         return cls(
             of_scan, scans, starts, xy.astype(np.float32), cell, neighbours, distances, gap_m
         )
+
+    @classmethod
+    def of_zones(cls, samples: Samples) -> Self:
+        """With no coordinates, a place is a zone in one cell, and it has no neighbours."""
+        of_scan = zone_places(samples)
+        starts = starts_of(np.bincount(of_scan))
+        scans = np.lexsort([samples.time_s, samples.device, of_scan])
+        cell = samples.cell[scans[starts[:-1]]]
+        neighbours = np.repeat(np.arange(len(cell))[:, None], NEIGHBOURS, axis=1)
+        distances = np.full(neighbours.shape, np.inf)
+        distances[:, 0] = 0
+        xy = np.zeros((len(cell), 2), np.float32)
+        return cls(of_scan, scans, starts, xy, cell, neighbours, distances, FINEST_SPACING_M)
 
     def __len__(self) -> int:
         return len(self.cell)

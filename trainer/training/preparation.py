@@ -9,6 +9,7 @@ import torch
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
+from trainer.surveys.kinds import on_floors_of, without_coordinates
 from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.overlap import is_among, seen_arrays
 from trainer.surveys.requirements import require_trainable, usable
@@ -16,8 +17,26 @@ from trainer.surveys.survey import Survey
 from trainer.training.holdout import Holdout
 from trainer.training.job import Job, Progress, no_progress
 from trainer.training.samples import Samples
+from trainer.training.zone_holdout import ZoneHoldout
 
 log = logging.getLogger(__name__)
+
+
+def for_validation(validation: Survey, training: Sequence[Survey]) -> Survey:
+    """With labels of the training scans' kind."""
+    validation = without_repeats(validation, training)
+    if training[0].has_coordinates:
+        if not validation.has_coordinates:
+            raise InputError("The validation scans need x and y, since the survey has them.")
+        return validation
+    zones = {zone for part in training for zone in part.zone}
+    if not (scans := [at for at, zone in enumerate(validation.zone) if zone in zones]):
+        raise InputError("No validation scan is in a zone of the survey.")
+    if left_out := len(validation) - len(scans):
+        log.warning("Leaving out %d validation scans from no zone of the survey.", left_out)
+    return on_floors_of(
+        Survey.joined(training), without_coordinates(validation.take(np.array(scans)))
+    )
 
 
 def without_repeats(validation: Survey, training: Sequence[Survey]) -> Survey:
@@ -35,6 +54,8 @@ def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[st
     """The survey without denied and travelling access points, and the travelling ones' names."""
     survey = usable(survey.without(denied))
     require_trainable(survey)
+    if not survey.has_coordinates:
+        return on_floors_of(survey, survey), []
     if travelling := [
         one.name for one in mobile_access_points(survey) if one.kind is Mobility.TRAVELS
     ]:
@@ -48,7 +69,10 @@ def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[st
 def require_fit_for_training(survey: Survey) -> None:
     """Training's own first steps, so that what passes here passes there."""
     job = prepare(cleaned(survey)[0], seed=0)
-    Holdout.for_survey(job.samples).folds(1, job.rng)
+    if job.has_coordinates:
+        Holdout.for_survey(job.samples).folds(1, job.rng)
+    else:
+        ZoneHoldout.for_survey(job.samples).folds(job.rng)
 
 
 def prepare(
@@ -79,4 +103,5 @@ def prepare(
         np.random.default_rng(seed),
         device,
         progress,
+        survey.has_coordinates,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class Samples:
     readings: Readings
     cell: Ints
     xy: Floats
-    """Metres from the site's origin."""
+    """Metres from the site's origin, and zeros for zones alone."""
     device: Ints
     time_s: Doubles
     zone: Ints
@@ -45,7 +45,9 @@ class Samples:
         return cls(
             survey.readings_for(access_points).known(),
             survey.cell_among(cells),
-            frame.to_metres(survey.xy),
+            frame.to_metres(survey.xy)
+            if survey.has_coordinates
+            else np.zeros_like(survey.xy, "f4"),
             survey.device_numbers(),
             survey.time_s,
             np.array([numbers.get(zone, NO_ZONE) for zone in survey.zone], np.int64),
@@ -76,3 +78,8 @@ class Samples:
 
     def errors(self, xy: Floats) -> Floats:
         return np.asarray(np.linalg.norm(xy - self.xy, axis=1))
+
+
+class Fold(NamedTuple):
+    training: Samples
+    held_out: Samples

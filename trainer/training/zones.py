@@ -7,12 +7,12 @@ import numpy as np
 from scipy import optimize, sparse, special
 from scipy.spatial import KDTree
 
-from stream_app.engine.arrays import Arrays, Floats
+from stream_app.engine.arrays import Arrays, Floats, Ints
 from stream_app.engine.recipes.estimator import Places
-from stream_app.engine.zones import Zones
+from stream_app.engine.zones import NO_ZONE, Zones
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.job import Job
-from trainer.training.places import apart_by_cell
+from trainer.training.places import apart_by_cell, zone_places
 from trainer.training.samples import Samples
 
 PRIOR_CALIBRATION = (0.0, 0.8, 0.0, 0.0)
@@ -24,16 +24,29 @@ VOTING_REACH_IN_MEDIANS = 4
 """A scan votes if it is within this many times the usual distance to a place, and a metre."""
 
 
-def zone_arrays(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> Arrays:
-    features, right = [], []
-    for one in folds:
-        zone, found = _zones(job.samples, one.places).with_features(one.fixes)
-        features.append(found)
-        right.append(zone == one.samples.zone)
-    zones = replace(
-        _zones(job.samples, places), calibration=_logistic(np.vstack(features), np.hstack(right))
-    )
-    return {f"zones.{name}": getattr(zones, name) for name in ("of_place", "shares", "calibration")}
+def fit_zones(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> tuple[Arrays, Ints]:
+    """The model's arrays for zones, and the zone that each held-out scan was given."""
+    true_zone = np.concatenate([one.samples.zone for one in folds])
+    if not job.zones:
+        return {}, np.full_like(true_zone, NO_ZONE)
+    if job.has_coordinates:
+        found = [_zones(job.samples, one.places).with_features(one.fixes) for one in folds]
+        answered, features = (np.concatenate(field) for field in zip(*found, strict=True))
+        calibration = _logistic(features, answered == true_zone)
+        zones = replace(_zones(job.samples, places), calibration=calibration)
+    else:
+        zones = _zones_alone(job.samples)
+        answered = np.concatenate([zones.likeliest(one.fixes)[0] for one in folds])
+    names = "of_place", "shares", "calibration"
+    return {f"zones.{name}": getattr(zones, name) for name in names}, answered
+
+
+def _zones_alone(samples: Samples) -> Zones:
+    """Each place is wholly one zone, and every fold has them all."""
+    first = np.unique(zone_places(samples), return_index=True)[1]
+    of_place = np.column_stack([samples.zone[first], np.full(len(first), NO_ZONE)])
+    shares = (of_place != NO_ZONE).astype(np.float32)
+    return Zones(samples.cell[first], of_place, shares, np.array(PRIOR_CALIBRATION, np.float32))
 
 
 def _zones(samples: Samples, places: Places) -> Zones:

@@ -20,6 +20,11 @@ def squares_of(cell: Ints, metres: Floats) -> Ints:
     return np.asarray((cell << _BITS | across) << _BITS | along)
 
 
+def squares_of_zones(cell: Ints, place: Ints) -> Ints:
+    """Where there are no coordinates, each zone stands for a square."""
+    return cell << 2 * _BITS | place
+
+
 def cell_of_square(square: Ints) -> Ints:
     return square >> 2 * _BITS
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from schemas import Scan
 from schemas.addresses import canonical_name
-from stream_app.engine.drift.coverage import CoveragePeaks, squares_of
+from stream_app.engine.drift.coverage import CoveragePeaks, squares_of, squares_of_zones
 from stream_app.engine.drift.summary import Drift, Totals
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
@@ -55,7 +55,10 @@ class DriftMonitor:
         totals.known_readings += int(fixes.known.sum())
         totals.radius_m += float(fixes.radius_m[located].sum())
 
-        squares = squares_of(fixes.cell[located], fixes.metres[located])
+        if fixes.zone_alone:
+            squares = squares_of_zones(fixes.cell, fixes.zone_alone.place)[located]
+        else:
+            squares = squares_of(fixes.cell[located], fixes.metres[located])
         at = self._squares.searchsorted(squares).clip(max=len(self._squares) - 1)
         np.add.at(self._visits, at[self._squares[at] == squares], 1)
         heard = readings.columns[readings.columns != UNKNOWN]

@@ -38,6 +38,8 @@ class Estimates(NamedTuple):
     outside: Tensor
     """The scan is from outside the surveyed area."""
     place_chances: PlaceChances
+    is_zone_alone: bool = False
+    """The answer is then its first place, which is the likeliest, and it has no point or radius."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from stream_app.engine.arrays import Ints
-from stream_app.engine.tracking import averaging, floors, odometry
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.tracking import averaging, floors, odometry, zone_alone
 from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import NO_TRACK, Step
@@ -28,6 +28,7 @@ class Track(Fields):
     average: averaging.AveragingFilter
     odometer: odometry.OdometryFilter
     zone: ZoneFilter
+    alone: zone_alone.ZoneAloneFilter
 
     # The last scan, and the last fix, which is from the last scan with fresh readings.
     last_ms: float
@@ -51,34 +52,63 @@ def follow_all(
 ) -> None:
     """Each step comes with the row of its device's own track."""
     for step in steps:
-        own, late = tracks[step.track], tracks[step.track + 1]
-        track = own
-        if own.is_started and step.time_ms < own.last_ms - SILENCE_MS:
-            track, step.track = late, step.track + 1
-            late.is_started &= step.time_ms >= late.last_ms - SILENCE_MS
-        elif step.time_ms >= own.last_ms:
-            late.is_started = False
+        _join(tracks, step)
+        if step.track != NO_TRACK:
+            _follow(tracks[step.track], step, building_of_cell, parameters)
 
-        if not step.time_ms > 0 or (track.is_started and step.time_ms < track.last_ms):
-            step.track = NO_TRACK  # A late scan does not drag the track back.
-        else:
-            _follow(track, step, building_of_cell, parameters)
+
+@compiled_and_cached
+def follow_zones_alone(
+    tracks: Sequence[Track], steps: Sequence[Step], places: Ints, chances: Floats
+) -> None:
+    """The same with no coordinates. Each step has a row of places and of their chances."""
+    for row, step in enumerate(steps):
+        _join(tracks, step)
+        if step.track == NO_TRACK:
+            continue
+        track = tracks[step.track]
+        if not track.is_started:
+            track.is_started = True
+            zone_alone.start(track.alone, places[row], chances[row])
+            _fix(track, step)
+        elif step.readings_hash != track.fix_hash:
+            rate = zone_alone.rate_after((step.time_ms - track.fix_ms) / 1000, track.moved_m)
+            zone_alone.update(track.alone, places[row], chances[row], rate)
+            _fix(track, step)
+        step.zone, step.zone_share = track.alone.place, track.alone.chance
 
 
 @compiled
-def _follow(
-    track: Track, step: Step, building_of_cell: Ints, parameters: TrackerParameters
-) -> None:
+def _join(tracks: Sequence[Track], step: Step) -> None:
+    """Finds the track that a step goes on, or NO_TRACK, and ends it if it has been silent."""
+    own, late = tracks[step.track], tracks[step.track + 1]
+    track = own
+    if own.is_started and step.time_ms < own.last_ms - SILENCE_MS:
+        track, step.track = late, step.track + 1
+        late.is_started &= step.time_ms >= late.last_ms - SILENCE_MS
+    elif step.time_ms >= own.last_ms:
+        late.is_started = False
+    if not step.time_ms > 0 or (track.is_started and step.time_ms < track.last_ms):
+        step.track = NO_TRACK  # A late scan does not drag the track back.
+        return
+
     gap_ms = step.time_ms - track.last_ms
     if gap_ms or step.readings_hash != track.last_hash:  # A record sent twice moves it once.
         track.moved_m += step.moved_m
         if step.moved_m != 0:
             track.displacement += step.displacement
     track.last_ms, track.last_hash = step.time_ms, step.readings_hash
-
     if not step.is_located:
         step.track = NO_TRACK
-    elif not track.is_started or (gap_ms > SILENCE_MS and math.isnan(track.moved_m)):
+    elif gap_ms > SILENCE_MS and math.isnan(track.moved_m):
+        track.is_started = False
+
+
+@compiled
+def _follow(
+    track: Track, step: Step, building_of_cell: Ints, parameters: TrackerParameters
+) -> None:
+    if not track.is_started:
         _start(track, step)
     else:
         elapsed_s, was_in = (step.time_ms - track.fix_ms) / 1000, track.floor.cell

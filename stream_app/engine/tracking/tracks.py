@@ -10,6 +10,7 @@ from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.engine.tracking.track import TRACKS_PER_DEVICE, Track
+from stream_app.engine.tracking.zone_alone import NO_RIVAL
 from stream_app.engine.tracking.zones import UNSET
 from stream_app.engine.zones import NO_ZONE
 
@@ -26,7 +27,8 @@ _DEVICE = np.dtype([("heard_s", float), ("partition", np.int32), ("sends_motion"
 
 
 class Tracks:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, *, has_coordinates: bool = True) -> None:
+        self.has_coordinates = has_coordinates
         self.frame = frame
         """They are in metres from its origin, whichever version made them."""
         self.slots: dict[Hashable, int] = {}
@@ -35,6 +37,7 @@ class Tracks:
         self._devices = np.zeros(0, _DEVICE)
         self._cells: Sequence[Cell] = ()
         self._zones: Sequence[str] = ()
+        self._places: Sequence[tuple[Cell, str]] = ()
         self._sweep_at = 0.0
 
     def heard(
@@ -83,6 +86,17 @@ class Tracks:
             )
             zone["zone"] = renumbered[zone["zone"]] if self._zones else UNSET
         self._cells, self._zones = cells, zones
+
+    def renumber_places(self, places: Sequence[tuple[Cell, str]]) -> None:
+        """The same for zones alone. A track in a zone that the version lacks ends."""
+        if self._places and places is not self._places:
+            numbers = {place: number for number, place in enumerate(places)}
+            renumbered = np.array([*(numbers.get(one, NO_RIVAL) for one in self._places), NO_RIVAL])
+            alone = self.table["alone"]
+            alone["place"], alone["rival"] = renumbered[alone["place"]], renumbered[alone["rival"]]
+            alone["rival_chance"] *= alone["rival"] != NO_RIVAL
+            self.table["is_started"] &= alone["place"] != NO_RIVAL
+        self._places = places
 
     def _keep(self, is_kept: Mask) -> None:
         if not (is_kept := is_kept[: len(self.slots)]).all():

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, Self
 
 from schemas import vocabulary
@@ -12,7 +13,7 @@ from schemas.vocabulary import LATITUDES, LONGITUDES, READINGS, Radio, numbered_
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.surveys.files.options import IGNORE
+from trainer.surveys.files.options import IGNORE, ignores_coordinates
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.units import UNIT_SUFFIX, unit_in
 
@@ -24,6 +25,11 @@ NAMES: Mapping[str, Sequence[str]] = {
     **vocabulary.NAMES,
     "scan_id": (*vocabulary.NAMES["scan_id"], "scan"),
 }
+OTHER_NAMES_OF_ZONES = (
+    *("zonename", "roomname", "locationname", "zoneid", "roomid", "roomnumber", "roomno"),
+    *("location", "place", "area", "space", "spaceid", "locationid", "label", "class"),
+)
+"""These may mean something else, so they count only in a survey that has no other labels."""
 LONG_ROLES = ("address", "signal", "radio", "ssid", "age_ms")
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
 HEADERS_SHOWN = 10
@@ -74,11 +80,19 @@ class ColumnRoles:
         named: Sequence[tuple[str, str]],
         origin: Origin,
         holds_dbm: Callable[[int], bool],
+        *,
+        is_survey: bool,
     ) -> Self:
         names = [plain(name) for name in header]
         given = [(role, at) for role, wanted in named for at in _called(wanted, header)]
         roles = _roles(header, names, given, origin, holds_dbm)
         _require_named(roles, named, header, origin)
+        if is_survey and ignores_coordinates(named):
+            given += [(IGNORE, roles.pop(axis)) for axis in "xy" if axis in roles]
+        if is_survey and roles.keys().isdisjoint({"x", "y", "zone"}):
+            taken = {*roles.values(), *(at for _, at in given)}
+            zones = (at for name in OTHER_NAMES_OF_ZONES for at in _all(name, names))
+            roles |= {"zone": at for at in islice((at for at in zones if at not in taken), 1)}
         transmitters = {at: Radio(role) for role, at in given if role in READINGS}
         ignored = {at for role, at in given if role == IGNORE}
         taken = {*roles.values(), *transmitters}

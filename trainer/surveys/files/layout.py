@@ -10,18 +10,13 @@ from schemas.vocabulary import Radio
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
 from trainer.surveys.files.columns import DEGREES, HEADERS_SHOWN, NAMES, ColumnRoles, plain
-from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.options import ReadOptions, ignores_coordinates
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
 
 MAX_DEGREES = {"x": 360, "y": 90}
 MOST_SIGNALS_OF_A_READING = 2
 """Columns of dBm in a row for one reading, such as its latest signal and its best."""
-NO_COORDINATES = (
-    "has no x and y. A model cannot be trained on zones alone: give each scan the coordinates at"
-    " which it was taken"
-)
-_ZONE_NAMES = *NAMES["zone"], "location", "place", "label"
 
 
 class Layout:
@@ -38,7 +33,11 @@ class Layout:
         cells = zip(*sample, strict=False) if sample else [()] * len(header)
         self._columns = [*map(Column.of, header, cells)]
         columns = ColumnRoles.of(
-            header, options.columns, origin, lambda at: self._columns[at].holds_dbm
+            header,
+            options.columns,
+            origin,
+            lambda at: self._columns[at].holds_dbm,
+            is_survey=is_survey,
         )
         self.roles, self.pairs, self.is_long = columns.roles, columns.pairs, columns.is_long
         self.crs, self.unit = columns.crs, columns.unit
@@ -66,8 +65,11 @@ class Layout:
             self._require_signals(found, [*candidates.values()], ignored)
         if not columns.transmitters:
             self._require_not_long(ignored)
-        if is_survey:
-            self._require_coordinates([*ignored, *self.transmitters])
+        self.has_zones_alone = is_survey and self.roles.keys() & {"x", "y", "zone"} == {"zone"}
+        if self.has_zones_alone:
+            self._note_zones_alone([at for at in columns.others if at in ignored])
+        elif is_survey:
+            self._require_labels([*ignored, *self.transmitters], options)
         self._warn_of_guesses(ignored)
 
     @property
@@ -115,21 +117,35 @@ class Layout:
                 f" --column {_quoted('wifi', signals[0])}."
             )
 
-    def _require_coordinates(self, others: Sequence[int]) -> None:
-        if not (missing := [axis for axis in "xy" if axis not in self.roles]):
-            return
-        cure = " ".join(f"--column {axis}=HEADER" for axis in missing)
-        numeric = [
+    def _numeric(self, columns: Sequence[int]) -> list[str]:
+        return [
             self._header[at]
-            for at in others
+            for at in columns
             if self._columns[at].numbers
             and not self._columns[at].words
             and at not in self.transmitters
         ]
-        zones = [at for at, name in enumerate(self._header) if plain(name) in _ZONE_NAMES]
-        if zones and len(missing) > 1 and len(set(numeric) - {self._header[zones[0]]}) <= 1:
-            names = some_of(sorted(self._columns[zones[0]].texts))
-            raise InputError(f"{self._origin} names zones ({names}), but {NO_COORDINATES}.")
+
+    def _note_zones_alone(self, unknown: Sequence[int]) -> None:
+        note = "Its labels are zones alone, so positions will have no x and y."
+        if len(numeric := self._numeric(unknown)) < len("xy"):
+            self._origin.notes.append(note)
+        else:
+            self._origin.warn(
+                f"{note} If they are among {some_of(numeric, HEADERS_SHOWN)}, pass"
+                " --column x=HEADER --column y=HEADER."
+            )
+
+    def _require_labels(self, others: Sequence[int], options: ReadOptions) -> None:
+        if not (missing := [axis for axis in "xy" if axis not in self.roles]):
+            return
+        if ignores_coordinates(options.columns):
+            raise InputError(
+                f"{self._origin} has no column that Wayfix knows as the zone: pass --column"
+                " zone=HEADER."
+            )
+        cure = " ".join(f"--column {axis}=HEADER" for axis in missing)
+        numeric = self._numeric(others)
         if len(numeric) < len(missing):
             numeric = [
                 self._header[at] for at in sorted(others) if not is_address(self._header[at])
@@ -138,6 +154,8 @@ class Layout:
         raise InputError(
             f"{self._origin} has no column that Wayfix knows as {' or '.join(missing)}: pass"
             f" {cure}.{candidates}"
+            + " For room names alone, pass --column zone=HEADER."
+            * (len(missing) > 1)
         )
 
     def _warn_of_guesses(self, ignored: Sequence[int]) -> None:

@@ -10,6 +10,8 @@ from schemas.vocabulary import NAMES, READINGS
 from stream_app.errors import InputError
 
 IGNORE = "ignore"
+COORDINATES = "coordinates"
+"""After `ignore=`, it stands for x and y, whatever a file calls them and whatever its form."""
 ROLES = (*NAMES, *READINGS, IGNORE)
 
 
@@ -53,6 +55,10 @@ class ReadOptions:
 
 
 NO_OPTIONS = ReadOptions()
+
+
+def ignores_coordinates(columns: Iterable[tuple[str, str]]) -> bool:
+    return any((role, name.strip().lower()) == (IGNORE, COORDINATES) for role, name in columns)
 
 
 def column_pairs(options: Iterable[str]) -> tuple[tuple[str, str], ...]:

@@ -26,8 +26,7 @@ from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import ColumnRoles
 from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
-from trainer.surveys.files.layout import NO_COORDINATES
-from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
+from trainer.surveys.files.options import NO_OPTIONS, ReadOptions, ignores_coordinates
 from trainer.surveys.files.rows import Origin, Row
 from trainer.surveys.files.sheets import Sheet, arrow_sheet, csv_sheet, flat_record, json_sheet
 from trainer.surveys.files.table import Table
@@ -42,7 +41,7 @@ else:
 
 STANDARD_INPUT = Path("-")
 CSV_SUFFIXES = {".csv", ".tsv"}
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson", ".jsons"}
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
@@ -82,6 +81,10 @@ class ScanFile:
         """The same for the unit that its header names."""
 
     @property
+    def ignores_coordinates(self) -> bool:
+        return ignores_coordinates(self._options.columns)
+
+    @property
     def can_be_read_again(self) -> bool:
         """A pipe cannot."""
         source = self._source
@@ -110,8 +113,6 @@ class ScanFile:
 
     def no_labelled_scan(self, row: Row, why: Invalid) -> InputError:
         place = self.origin.at(row.line) + f", record {row.item}" * bool(row.item)
-        if why.detail == "label.x: Field required" and _names_zone_alone(row.value):
-            return InputError(f"{place}, names a zone, but {NO_COORDINATES}.")
         return InputError(f"{place}, is no labelled scan: {why.detail}.")
 
     def _content(self, cleanup: ExitStack) -> Sheet | Iterator[list[Row]]:
@@ -170,17 +171,27 @@ class ScanFile:
         return not _JSON_LINE.search(head) and bool(_TABLE_LINE.search(head))
 
     def _is_flat(self, rows: list[Row]) -> bool:
-        """None of the first records is a scan, and the first has keys like a table's headers."""
-        if any(isinstance(one, Scan) for row in rows for one in row.decode(self.kind)):
+        """None of the first records is a scan, and the first has keys like a table's headers.
+
+        A label that seems to be a zone alone may have its coordinates under other names.
+        """
+        scans = [one for row in rows for one in row.decode(self.kind) if isinstance(one, Scan)]
+        if not all(isinstance(one, LabelledScan) and one.label.x is None for one in scans):
             return False
         record = flat_record(rows[0].value) or {}
-        if self.kind is not LabelledScan and b'"wifi"' in rows[0].value:
+        is_survey = self.kind is LabelledScan
+        if not is_survey and b'"wifi"' in rows[0].value:
             return False
         values, named = [*record.values()], self._options.columns if record else ()
-        columns = ColumnRoles.of([*record], named, self.origin, lambda at: is_dbm(values[at]))
+        columns = ColumnRoles.of(
+            [*record], named, self.origin, lambda at: is_dbm(values[at]), is_survey=is_survey
+        )
         is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
+        if scans:
+            return {"x", "y"} <= columns.roles.keys()
         has_readings = columns.is_long or columns.pairs or any(map(is_address, record))
-        return not is_own_label and ("x" in columns.roles or bool(has_readings))
+        has_label = "x" in columns.roles or ("zone" in columns.roles and any(map(is_dbm, values)))
+        return not is_own_label and (has_label or bool(has_readings))
 
     def _open(self, cleanup: ExitStack) -> Any:  # noqa: ANN401
         if (path := self._source) == STANDARD_INPUT:
@@ -199,12 +210,6 @@ class ScanFile:
         except errors as error:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             raise InputError(f"Cannot read {self.origin}: {cause}.") from None
-
-
-def _names_zone_alone(value: bytes) -> bool:
-    """In Wayfix's form or in find3's."""
-    record = flat_record(value) or {}
-    return bool(record.get("zone") or record.get("l")) and "y" not in record
 
 
 def _as_sent(value: object) -> object:

@@ -125,7 +125,8 @@ class Table:
         return Radio.OTHER if is_cell_id(self._cell(cells, "address")) else None
 
     def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
-        where = (_as_key(self._cell(cells, role)) for role in ("x", "y", "floor", "building"))
+        spot = ["zone"] if self.layout.has_zones_alone else ["x", "y"]
+        where = (_as_key(self._cell(cells, role)) for role in (*spot, "floor", "building"))
         return self._cell(cells, "site"), self._cell(cells, "device_id"), *where
 
     def _row(self, draft: Draft | Row) -> Row:
@@ -144,7 +145,11 @@ class Table:
             numbers = {
                 axis: self._coordinate(line, axis, label[axis]) for axis in "xy" if axis in label
             }
-            scan["label"] = label | numbers | self._floor(line, label.get("floor"))
+            floor = self._floor(line, label.get("floor"), has_coordinates=bool(numbers))
+            scan["label"] = label | numbers | floor
+        if self.layout.has_zones_alone and "zone" not in label:
+            problem = f"it has nothing under {self._header[self._roles['zone']]!r}"
+            return Row(line, to_json(scan), problem)
         if text := given.get("time"):
             scan["time"] = time = self._dates.read(text)
             if time is None:
@@ -165,9 +170,9 @@ class Table:
             )
         return value
 
-    def _floor(self, line: int, text: str | None) -> dict[str, object]:
+    def _floor(self, line: int, text: str | None, *, has_coordinates: bool) -> dict[str, object]:
         if text is None:
-            return {} if "floor" in self._roles else {"floor": 0}
+            return {"floor": 0} if has_coordinates and "floor" not in self._roles else {}
         if isinstance(floor := self._number(text), float) or not self._is_survey:
             return {"floor": floor}
         if (named := floor_number(text)) is None:

@@ -15,11 +15,11 @@ from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator, PaperNetwork
 from trainer.training.calibration import conformal_factor
-from trainer.training.holdout import Fold, Holdout
+from trainer.training.holdout import Holdout
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.recipes.optimiser import AdamW
 from trainer.training.record import Curves
-from trainer.training.samples import Samples
+from trainer.training.samples import Fold, Samples
 
 # The paper's own settings.
 EPOCHS = 25

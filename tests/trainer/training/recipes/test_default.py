@@ -14,7 +14,7 @@ from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
 from tests.support import same_place, survey_of
 from trainer.scoring.evaluation import evaluate
-from trainer.training.held_out_fixes import HeldOutFixes, tuning_scores
+from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.pipeline import train
 from trainer.training.places import PlaceClusters
 from trainer.training.preparation import prepare
@@ -132,7 +132,8 @@ def test_the_ideas_that_are_off_by_default_work(survey):
         HeldOutFixes.of(job, DefaultEstimator(one, "exact"), scans, len(result.fold_models))
         for one, scans in result.fold_models
     ]
-    assert tuning_scores(folds, result.allowance)["mean_error_m"] < 5
+    errors = np.concatenate([fold.samples.errors(fold.fixes.metres) for fold in folds])
+    assert result.allowance.later(errors).mean() < 5
 
 
 def test_old_readings_count_for_little_and_change_no_other_scan(engine, walk_scans):

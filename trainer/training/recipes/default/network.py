@@ -36,6 +36,7 @@ INITIAL_WEIGHT = 0.05
 shrink with the number of access points, since a scan's input has unit length."""
 HEAD_WEIGHTS = {"place": 1.0, "cell": 0.5, "coordinates": 2.0, "expected error": 0.1}
 """Of each head's loss. That of coordinates is divided by the expected error, to suit any site."""
+HEADS_OF_ZONES_ALONE = ("place", "cell")
 LABEL_WIDTH_GAPS = 0.6
 """The standard deviation of the Gaussian that spreads a label over places, in gaps between them."""
 FAINTEST_LABEL = 1e-4
@@ -50,6 +51,8 @@ LARGE_SURVEY = 25_000
 """Scans. The steps grow with their square root up to this, and in proportion beyond it."""
 SCANS_PER_STEP_WHEN_LARGE = 150
 """Beside the batch's size, this makes 1.7 passes over each further scan."""
+STEPS_FOR_ZONES_ALONE = 0.4
+"""As a share of those. More gained nothing on public surveys that were cut into squares."""
 CURVE_POINTS = 50
 """Of each loss curve that is kept for reports."""
 
@@ -66,6 +69,8 @@ def train_network(
     """`emphasis` says, for each cell, how much more often than usual its scans are drawn."""
     # A fold's network trains as long as the final one, or the two would not be equally sure.
     steps = steps_for(len(job.samples))
+    if not job.has_coordinates:
+        steps = max(CURVE_POINTS, round(STEPS_FOR_ZONES_ALONE * steps))
     network = Network(job.access_points, len(job.cells))
     network.extent.fill_(extent_m(places.xy))
     for layer in network.first, network.first_strong:
@@ -85,7 +90,10 @@ def train_network(
         np.sqrt(places.counts) * (1 if emphasis is None else emphasis[places.cell])
     )
     history = torch.zeros(steps, len(HEAD_WEIGHTS), device=job.device)
-    head_weights = history.new_tensor([*HEAD_WEIGHTS.values()])
+    trained = HEAD_WEIGHTS if job.has_coordinates else HEADS_OF_ZONES_ALONE
+    head_weights = history.new_tensor(
+        [HEAD_WEIGHTS[head] * (head in trained) for head in HEAD_WEIGHTS]
+    )
     for step in job.progress(range(steps), title):
         drawn = np.searchsorted(cumulative, job.rng.random(BATCH_SIZE) * cumulative[-1])
         scans = places.some_scan(drawn, job.rng)
@@ -106,6 +114,7 @@ def train_network(
         for head, curve in zip(
             HEAD_WEIGHTS, means.double().round(decimals=4).T.tolist(), strict=True
         )
+        if head in trained
     }
     return network, nn.functional.normalize(embeddings.detach()), curves
 

@@ -14,7 +14,7 @@ from stream_app.engine.model.manifest import building_numbers
 from stream_app.engine.recipes.default.blend import Blend
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.calibration import Allowance
-from trainer.training.holdout import FOLDS, Fold, Holdout
+from trainer.training.holdout import FOLDS, Holdout
 from trainer.training.job import FittedRecipe, FoldModel, Job
 from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.recipes.default import tuning
@@ -25,7 +25,7 @@ from trainer.training.recipes.default.tiles import Tiles
 from trainer.training.recipes.default.trials import Trial, trials_of, whole_scans
 from trainer.training.recipes.default.uncertainty import fit_uncertainty
 from trainer.training.record import Curves
-from trainer.training.samples import Samples
+from trainer.training.samples import Fold, Samples
 
 
 class FoldsNeeded(NamedTuple):

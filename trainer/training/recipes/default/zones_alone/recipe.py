@@ -1,0 +1,62 @@
+"""The order of the steps for zones alone. The network and its training are the default recipe's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stream_app.engine.recipes.estimator import Learned
+from trainer.training.job import FittedRecipe, FoldModel, Job
+from trainer.training.places import PlaceClusters
+from trainer.training.recipes.default.network import train_network
+from trainer.training.recipes.default.zones_alone import tuning
+from trainer.training.recipes.default.zones_alone.zone_map import zone_map_arrays
+from trainer.training.record import Curves
+from trainer.training.samples import Samples
+from trainer.training.zone_holdout import Grouping, ZoneHoldout
+
+
+def fit(job: Job) -> FittedRecipe:
+    if job.validation is None:
+        holdout = ZoneHoldout.for_survey(job.samples)
+        folds, grouping = holdout.folds(job.rng), holdout.grouping
+        titles = [f"Training {done + 1}/{len(folds) + 1}" for done in range(len(folds) + 1)]
+        fold_models = [
+            (learn(job, fold.training, title)[0], fold.held_out)
+            for fold, title in zip(folds, titles, strict=False)
+        ]
+        learned, losses = learn(job, job.samples, titles[-1])
+    else:
+        learned, losses = learn(job, job.samples, "Training")
+        fold_models, grouping = [(learned, job.validation)], None
+
+    is_flattering = grouping is Grouping.STRETCHES
+    weights, least_similarity = tuning.fit_blend(job, fold_models, is_flattering=is_flattering)
+    parameters = {"least_similarity": least_similarity, "most_unfamiliarity": 0.0}
+
+    def tuned(models: Sequence[FoldModel]) -> list[FoldModel]:
+        added: dict[str, Tensor] = {"blend.weights": weights.to(job.device)}
+        return [
+            (replace(part, parameters=parameters, arrays={**part.arrays, **added}), scans)
+            for part, scans in models
+        ]
+
+    parameters["most_unfamiliarity"] = tuning.most_unfamiliarity(job, tuned(fold_models))
+    ((learned, _),) = tuned([(learned, job.samples)])
+    return FittedRecipe(learned, tuned(fold_models), losses, tuned_on=grouping or "")
+
+
+def learn(job: Job, samples: Samples, title: str) -> tuple[Learned, Curves]:
+    """All but the blend and the bars for no fix."""
+    places = PlaceClusters.of_zones(samples)
+    tables = zone_map_arrays(samples.readings, places, job.access_points) | {
+        "places.cell": places.cell,
+        "places.zone": samples.zone[places.scans[places.starts[:-1]]],
+        "places.scans": places.counts.astype(np.float32),
+    }
+    arrays = {name: torch.from_numpy(table).to(job.device) for name, table in tables.items()}
+    network, arrays["places.embedding"], losses = train_network(job, samples, places, None, title)
+    arrays |= {f"network.{name}": array for name, array in network.state_dict().items()}
+    return Learned(job.cells, {}, arrays), losses
