@@ -8,7 +8,8 @@ import { Labels } from "../../map/static/labels.js";
 const COVERED_M = 2.5;
 /** So that a covered spot can be seen from any distance. */
 const LEAST_COVERED_PX = 3;
-const DOT_PX = 4;
+const DOT_PX = 2;
+const SMALL_PIN_PX = 7;
 const PIN_PX = 11;
 const ZONE_OPACITY = 0.14;
 
@@ -29,8 +30,9 @@ export function draw(pen, view, floor, picture, marks, controls) {
   const shapes = isPlaced ? floor.shapes : [];
   for (const { name, rings } of shapes) {
     trace(pen, view, rings);
-    // Over coverage, another colour would confuse.
-    paint(pen, zoneColour(name, "solid"), marks.covered ? 0 : ZONE_OPACITY);
+    // Over coverage, more colours would confuse.
+    if (marks.covered) paint(pen, colour("silent"), 0, 1);
+    else paint(pen, zoneColour(name, "solid"), ZONE_OPACITY);
   }
   const labels = new Labels(pen, view, controls);
   for (const shape of shapes) labels.zone(shape, marks.counts?.[shape.name]);
@@ -53,15 +55,14 @@ function drawCoverage(pen, view, floor, more) {
     discs.arc(x, y, radius, 0, 2 * Math.PI);
   }
   trace(pen, view, [[[left, bottom], [left, top], [right, top], [right, bottom]]]);
-  pen.fillStyle = colour("uncovered");
-  pen.fill();
+  paint(pen, colour("uncovered"), 1);
   pen.fillStyle = colour("covered");
   pen.fill(discs);
 }
 
 function drawMarks(pen, view, { legs = [], dots = [], outline, areas = [], pins = [] }) {
   trace(pen, view, legs);
-  paint(pen, colour("accent"), 0);
+  paint(pen, colour("accent"), 0, 1);
   for (const point of dots) drawPin(pen, view, { point, fill: "accent" }, DOT_PX);
   if (outline) {
     trace(pen, view, [outline]);
@@ -72,11 +73,11 @@ function drawMarks(pen, view, { legs = [], dots = [], outline, areas = [], pins 
     pen.arc(...pixelOf(view, point), radiusM * view.scale, 0, 2 * Math.PI);
     paint(pen, colour("suggested"), ZONE_OPACITY);
   }
-  for (const pin of pins) drawPin(pen, view, pin, pin.text ? PIN_PX : 2 * DOT_PX);
+  for (const pin of pins) drawPin(pen, view, pin, pin.text ? PIN_PX : SMALL_PIN_PX);
 }
 
-function paint(pen, style, opacity) {
-  Object.assign(pen, { fillStyle: style, strokeStyle: style, lineWidth: 2, globalAlpha: opacity });
+function paint(pen, style, opacity, lineWidth = 2) {
+  Object.assign(pen, { fillStyle: style, strokeStyle: style, lineWidth, globalAlpha: opacity });
   pen.fill();
   pen.globalAlpha = 1;
   pen.stroke();
@@ -86,7 +87,8 @@ function drawPin(pen, view, { point, text = "", fill = "chosen" }, radius) {
   const [x, y] = pixelOf(view, point);
   pen.beginPath();
   pen.arc(x, y, radius, 0, 2 * Math.PI);
-  Object.assign(pen, { fillStyle: colour(fill), strokeStyle: colour("surface"), lineWidth: 4 });
+  Object.assign(pen, { fillStyle: colour(fill), strokeStyle: colour("surface") });
+  pen.lineWidth = Math.min(radius, 4);
   pen.stroke();
   pen.fill();
   pen.save();

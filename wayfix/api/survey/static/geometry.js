@@ -23,13 +23,17 @@ function crossings(outline, across) {
   }).sort((one, other) => one - other);
 }
 
-export const isInside = (outline, [x, y]) =>
+const isInside = (outline, [x, y]) =>
   crossings(outline, x).filter((height) => height > y).length % 2 === 1;
 
+export const shapeAt = (shapes, point) =>
+  shapes.find(({ bounds, outline }) => isWithin(bounds, point) && isInside(outline, point));
+
 /** A zone in the form that the map's labels take. */
-export function shapeOf({ name, outline }) {
+export function shapeOf(zone) {
+  const { name, outline } = zone;
   const bounds = boundsOf(outline);
   const middle = (bounds[0] + bounds[2]) / 2;
   const label = [middle, ...crossings(outline, middle).slice(0, 2)];
-  return { name, outline, bounds, label, rings: [[...outline, outline[0]]] };
+  return { zone, name, outline, bounds, label, rings: [[...outline, outline[0]]] };
 }

@@ -25,12 +25,12 @@ const randomId = () =>
 const TAB = randomId();
 const keyOf = (walk) => `walk.${walk.id}`;
 
-export const endOf = (tap) => tap.until_ms ?? tap.time_ms;
-const lastTime = (walk) => (walk.taps.length ? endOf(walk.taps.at(-1)) : walk.startedMs);
+const endOf = (tap) => tap.until_ms ?? tap.time_ms;
+export const lastTime = (walk) => (walk.taps.length ? endOf(walk.taps.at(-1)) : walk.startedMs);
 const isWaiting = (walk) => walk.storedRevision !== walk.revision;
 
 export class Outbox {
-  /** This tab's, the oldest first. */
+  /** Those that this tab holds. */
   walks = [];
   /** The server's last reply about each, with the taps that it was sent. */
   replies = new WeakMap();
@@ -38,12 +38,18 @@ export class Outbox {
   isDurable = true;
   /** Why the last sending failed, if it may work later. */
   failure = null;
+  #holder = TAB;
   #sentAt = new WeakMap();
   #sending = new Map();
 
+  /** `onReply` gets a walk, and whether its number of labels has changed. */
   constructor(onReply) {
     this.onReply = onReply;
-    addEventListener("pagehide", () => this.walks.forEach((walk) => this.#save(walk, null)));
+    addEventListener("pageshow", () => (this.#holder = TAB));
+    addEventListener("pagehide", () => {
+      this.#holder = null;
+      for (const walk of this.walks) this.#save(walk);
+    });
     clock.onCorrection = (since, ms) => this.#shift(since, ms);
   }
 
@@ -107,10 +113,11 @@ export class Outbox {
   /** Stops sending a walk, and has `deleteStored` delete it on the server. */
   async remove(id, deleteStored) {
     const walk = this.walks.find((one) => one.id === id);
-    if (walk) this.#forget(walk);
+    this.walks = this.walks.filter((one) => one !== walk);
     await this.#sending.get(walk);
     try {
       await deleteStored();
+      store(keyOf({ id }), null); // Another tab that holds it sees this.
     } catch (error) {
       if (walk) this.#hold(walk);
       throw error;
@@ -121,9 +128,11 @@ export class Outbox {
   send(walk) {
     if (!this.#sending.has(walk)) {
       this.#sentAt.set(walk, performance.now());
+      const labelled = () => this.replies.get(walk)?.labelled;
+      const before = labelled();
       this.#sending.set(walk, this.#put(walk).finally(() => {
         this.#sending.delete(walk);
-        this.onReply(walk);
+        this.onReply(walk, labelled() !== before);
       }));
     }
     return this.#sending.get(walk);
@@ -152,15 +161,20 @@ export class Outbox {
   }
 
   #holds(walk) {
-    if ((stored(keyOf(walk))?.tab ?? TAB) !== TAB) {
+    const entry = stored(keyOf(walk));
+    const isDeleted = !entry && this.isDurable && walk.revision && !isWaiting(walk);
+    if (isDeleted || (entry?.tab ?? TAB) !== TAB) {
       this.walks = this.walks.filter((one) => one !== walk);
     }
     return this.walks.includes(walk);
   }
 
-  #save(walk, tab = TAB) {
-    if (!walk.revision || !this.#holds(walk)) return;
-    const [heldAt, { unsureSince }] = [clock.now(), clock];
+  #save(walk) {
+    if (walk.revision && this.#holds(walk)) this.#write(walk);
+  }
+
+  #write(walk) {
+    const [tab, heldAt, { unsureSince }] = [this.#holder, clock.now(), clock];
     const phoneAheadMs = Date.now() - heldAt;
     this.isDurable = store(keyOf(walk), { walk, tab, heldAt, unsureSince, phoneAheadMs });
   }
@@ -179,9 +193,8 @@ export class Outbox {
   }
 
   #hold(walk) {
-    store(keyOf(walk), null);
-    this.walks = [...this.walks, walk].sort((one, other) => one.startedMs - other.startedMs);
-    this.#save(walk);
+    this.walks = [...this.walks, walk];
+    this.#write(walk);
   }
 
   #forget(walk) {

@@ -1,6 +1,7 @@
 // What the surveyor is told: what to do now, and what is going wrong.
 
 import { counted } from "../../map/static/dom.js";
+import { floorName } from "../../map/static/names.js";
 import { clock } from "./clock.js";
 import { connection } from "./server.js";
 
@@ -16,12 +17,15 @@ export function promptOf(tapping, way) {
   if (tapping.isWalking) {
     const note = tapping.ending === "slow"
       ? "That stretch took long, so it is left out. Pause when you stop."
-      : "And before you stop: tap, then pause.";
+      : "To stop, tap and then pause.";
     return { title: "Tap at your next turn", note, end: "Pause" };
   }
   const [title, note] = INVITATIONS[way];
   const { ending, last } = tapping;
-  if (ending === "undone") return { title, note: "The last tap is undone." };
+  if (ending === "undone") {
+    const { zone, building, floor } = tapping.undone;
+    return { title, note: `Last tap undone (${zone ?? floorName(building, floor)}).` };
+  }
   if (ending === "away") return { title, note: "Stopped while this page was out of sight." };
   if (ending && way === "walk") return { title: "Paused", note: "Tap where you are to go on." };
   return ending && last ? ended(tapping) : { title, note };

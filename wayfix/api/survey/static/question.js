@@ -39,7 +39,9 @@ export function ask({ title, text = "", fields = [], answers }) {
     if (event.target === dialog && event.offsetY < 0) dialog.close();
   };
   if (!dialog.open) dialog.showModal();
-  (inputs[0] ?? buttons.find((button) => button.className !== "danger")).focus();
+  // A phone's keyboard would hide the answers, so it comes up only for a field that is empty.
+  const isNeeded = (input) => input.required && !input.value;
+  (inputs.find(isNeeded) ?? buttons.find((button) => button.className !== "danger")).focus();
 }
 
 export const confirm = (title, text, label, act) =>

@@ -4,6 +4,10 @@ import { duration } from "../../map/static/times.js";
 
 /** For a device that has not sent two scans yet: what a laptop or a phone takes. */
 const ASSUMED_PERIOD_MS = 5000;
+/** At one spot. More places teach a model more than more scans of one place. */
+const SPOT_SCANS = 3;
+/** A slow device gives fewer, so that nobody stands much longer than this. */
+const SPOT_WAIT_MS = 15_000;
 /** The gaps that give the period: few, so that it follows a device that changes its pace. */
 const LATEST_GAPS = 9;
 /** A device is silent after this many of its periods, and never sooner than a hitch in the WiFi. */
@@ -34,6 +38,11 @@ export class Reception {
     this.heardMs = arrivals.at(-1);
     const batches = arrivals.filter((time, at) => !(time - arrivals[at - 1] < SAME_BATCH_MS));
     this.sendingMs = periodOf(batches) ?? ASSUMED_PERIOD_MS;
+  }
+
+  /** How many scans to wait for at a spot. */
+  get spotScans() {
+    return Math.max(1, Math.min(SPOT_SCANS, Math.round(SPOT_WAIT_MS / this.periodMs)));
   }
 
   get isSilent() {

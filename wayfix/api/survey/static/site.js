@@ -19,6 +19,8 @@ export const floorKeyOf = ({ building, floor }) => floorKey(building, floor);
 export class Site {
   /** Those of the plan and those that only labels name, by building and from the lowest up. */
   floors = [];
+  /** The plan's, and those that only labels name, in the order of their names. */
+  zones = [];
   /** The walk whose labels are left out of the coverage, because the page adds them itself. */
   ownWalk = null;
   #images = new Map();
@@ -47,14 +49,6 @@ export class Site {
 
   get metresPerUnit() {
     return this.coverage?.metres_per_unit ?? [1, 1];
-  }
-
-  /** The plan's zones, and those that only labels name, in the order of their names. */
-  get zones() {
-    const planned = new Set(this.plan.zones.map((zone) => zone.name));
-    const others = this.coverage.zones.filter(({ name }) => !planned.has(name));
-    return [...this.plan.zones, ...others.map(({ name }) => ({ name, building: "", floor: null }))]
-      .sort((one, other) => compare(sortKey(one.name), sortKey(other.name)));
   }
 
   /** Those of a floor, and those of none. */
@@ -124,7 +118,11 @@ export class Site {
       shapes: plan.zones.filter((zone) => zone.outline && floorKeyOf(zone) === key).map(shapeOf),
     })).sort((one, other) =>
       compare(sortKey(one.building), sortKey(other.building)) || one.floor - other.floor);
-    numberZones(inOrder(new Set(plan.zones.map((zone) => zone.name))));
+    const planned = new Set(plan.zones.map((zone) => zone.name));
+    const others = coverage.zones.filter(({ name }) => !planned.has(name));
+    this.zones = [...plan.zones, ...others.map(({ name }) => ({ name, building: "", floor: null }))]
+      .sort((one, other) => compare(sortKey(one.name), sortKey(other.name)));
+    numberZones(inOrder(planned));
   }
 
   #unscaled({ width, height }) {

@@ -73,6 +73,9 @@ export class Stage {
       if (this.state.site.imageOf(this.state.floor).picture) this.step.tap?.(pointAt(pixel));
     });
 
+    // Or the click that follows a finger's tap would land in a dialog that the tap has opened.
+    canvas.addEventListener("touchend", (event) => event.cancelable && event.preventDefault());
+
     let held;
     canvas.addEventListener("pointerdown", ({ offsetX, offsetY, isPrimary }) => {
       const away = ([x, y]) => Math.hypot(view.screenX(x) - offsetX, view.screenY(y) - offsetY);

@@ -22,13 +22,15 @@ export class State {
   /** What the page is busy with, in a word, or null. */
   task = null;
   #problemTimer = null;
+  #tally = null;
 
   /** With no name, there is no site yet. */
   constructor(name, onChange) {
     this.onChange = onChange;
     this.overviewPoll = new Poll(() => getOverview(this.query), onChange);
-    this.outbox = new Outbox((walk) => {
+    this.outbox = new Outbox((walk, hasChanged) => {
       this.tapping?.takeReply(walk);
+      if (hasChanged && walk !== this.site?.ownWalk) this.site?.coveragePoll.refresh();
       onChange();
     });
     if (!name) return;
@@ -53,7 +55,8 @@ export class State {
   }
 
   get tally() {
-    return new Tally(this.site, this.outbox);
+    this.#tally = Tally.of(this.site, this.outbox, this.#tally);
+    return this.#tally;
   }
 
   get suggestions() {

@@ -2,7 +2,7 @@
 
 import { byId, counted, element, fill, setText } from "../../map/static/dom.js";
 import { ago } from "../../map/static/times.js";
-import { isInside, isWithin } from "./geometry.js";
+import { isWithin, shapeAt } from "./geometry.js";
 import { promptOf, warningOf } from "./prompts.js";
 import { ask } from "./question.js";
 import { floorKeyOf } from "./site.js";
@@ -10,11 +10,11 @@ import { ROOM_SCANS } from "./tapping.js";
 import { suggestionMarks } from "./train-step.js";
 
 /** The latest scans that get a bar. */
-const BARS = 16;
+const BARS = 12;
 const TAP_BUZZ_MS = 15;
 const MIXING = {
-  room: "This site has taps on the plan. Rooms that are only picked are left out of training"
-    + " where the plan's taps cover them. Where they do not, it can give rooms but no dots.",
+  room: "This site has taps on the plan, and a picked room has no coordinates. Training will"
+    + " either leave the picked rooms out, or give rooms but no dots.",
   plan: "This site was surveyed by picking rooms. Until taps on the plan cover every one of"
     + " those rooms, it gives rooms but no dots.",
 };
@@ -33,10 +33,8 @@ export class SurveyStep {
     byId("undo").onclick = changing(() => state.tapping.undo());
     byId("to-walks").onclick = () => state.go("walks");
     for (const button of byId("ways").children) {
-      button.onclick = () => this.#ifUnmixed(button.value, () => {
-        if (button.value !== this.way) state.tapping.rest();
-        state.choose({ way: button.value });
-      });
+      const { value: way } = button;
+      button.onclick = () => (this.#wouldMix(way) ? this.#askToMix(way) : this.#take(way));
     }
     document.addEventListener("keydown", (event) => {
       const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
@@ -84,8 +82,8 @@ export class SurveyStep {
     if (!edges) return state.report("Set this floor's scale first, under Plan.");
     if (!isWithin(edges, point)) return;
     if (way === "room") {
-      const shape = shapes.find(({ outline }) => isInside(outline, point));
-      return shape && this.#pickRoom({ name: shape.name, building, floor });
+      const shape = shapeAt(shapes, point);
+      return shape && this.#pickRoom(shape.zone);
     }
     const place = { x: point[0], y: point[1], building, floor };
     return this.#record(() => (way === "walk" ? tapping.pass(place) : tapping.stay(place)));
@@ -170,34 +168,38 @@ export class SurveyStep {
   }
 
   #record(add) {
-    const isUnmixed = this.#ifUnmixed(this.way, () => {});
-    if (!isUnmixed) return;
+    // The tap is not kept for after the question, since its time would be wrong by then.
+    if (this.#wouldMix(this.way)) return this.#askToMix(this.way);
     this.tick();
     add();
     navigator.vibrate?.(TAP_BUZZ_MS);
     this.state.report("");
   }
 
-  /** Asks first if this way would give the site both kinds of label. Returns whether it has acted. */
-  #ifUnmixed(way, act) {
+  #take(way) {
+    if (way !== this.way) this.state.tapping.rest();
+    this.state.choose({ way });
+  }
+
+  /** Whether the site would get both labels with coordinates and labels without. */
+  #wouldMix(way) {
     const { site, tapping } = this.state;
     const isRoom = way === "room";
-    const mixes = site.coverage.has_coordinates === isRoom
-      || tapping.walks.some((walk) => walk.taps.some((tap) => Boolean(tap.zone) !== isRoom));
-    if (!mixes || this.#hasAgreedToMix) {
-      act();
-      return true;
-    }
-    const agree = () => {
+    const isOtherKind = (tap) => Boolean(tap.zone) !== isRoom;
+    return !this.#hasAgreedToMix && (site.coverage.has_coordinates === isRoom
+      || tapping.walks.some((walk) => walk.taps.some(isOtherKind)));
+  }
+
+  #askToMix(way) {
+    const act = () => {
       this.#hasAgreedToMix = true;
-      act();
+      this.#take(way);
     };
     ask({
       title: "Mix two kinds of survey?",
-      text: MIXING[isRoom ? "room" : "plan"],
-      answers: [{ label: "Mix them", kind: "danger", act: agree }],
+      text: MIXING[way === "room" ? "room" : "plan"],
+      answers: [{ label: "Mix them", kind: "danger", act }],
     });
-    return false;
   }
 }
 

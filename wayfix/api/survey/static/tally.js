@@ -1,21 +1,27 @@
 // The site's labels as they are now: the server's coverage, and the walk that it left out.
 
-import { isInside } from "./geometry.js";
+import { shapeAt } from "./geometry.js";
 import { floorKeyOf } from "./site.js";
 
 export class Tally {
   /** The walk's labelled scans that have coordinates, each with its floor's key. */
   spots = [];
 
-  constructor(site, outbox) {
-    const { scans, zones, without } = site.coverage;
+  /** Gives the earlier one if nothing has changed, since the page asks several times a second. */
+  static of(site, outbox, earlier) {
+    const isOwn = (walk) => walk === site.coverage.without || walk === site.ownWalk;
+    const walks = outbox.walks.filter((walk) => isOwn(walk) && outbox.replies.has(walk));
+    const parts = [site.floors, ...walks.flatMap((one) => [outbox.replies.get(one), one.revision])];
+    const isSame = earlier?.parts.length === parts.length
+      && parts.every((part, at) => part === earlier.parts[at]);
+    return isSame ? earlier : Object.assign(new Tally(site, outbox, walks), { parts });
+  }
+
+  constructor(site, outbox, walks) {
+    const { scans, zones } = site.coverage;
     this.scans = scans;
     this.byZone = new Map(zones.map((zone) => [zone.name, zone.scans]));
-    const own = outbox.walks.filter((walk) => walk === without || walk === site.ownWalk);
-    for (const walk of own) {
-      const reply = outbox.replies.get(walk);
-      if (reply) this.#add(site, reply, new Set(walk.taps));
-    }
+    for (const walk of walks) this.#add(site, outbox.replies.get(walk), new Set(walk.taps));
   }
 
   inZone(name) {
@@ -34,7 +40,7 @@ export class Tally {
     for (const [at, ...point] of spots.filter(([one]) => kept.has(taps[one]))) {
       const key = floorKeyOf(taps[at]);
       this.spots.push({ key, point });
-      const shape = shapes.get(key)?.find(({ outline }) => isInside(outline, point));
+      const shape = shapeAt(shapes.get(key) ?? [], point);
       if (shape) count(shape.name, 1);
     }
   }

@@ -2,14 +2,10 @@
 
 import { MINUTE_MS } from "../../map/static/times.js";
 import { clock } from "./clock.js";
-import { endOf } from "./outbox.js";
+import { lastTime } from "./outbox.js";
 import { Reception } from "./reception.js";
 import { connection } from "./server.js";
 
-/** At one spot. More places teach a model more than more scans of one place. */
-const SPOT_SCANS = 3;
-/** A slow device gives fewer, so that nobody stands much longer than this. */
-const SPOT_WAIT_MS = 15_000;
 /** On one visit to a room: enough to have been to its corners. */
 export const ROOM_SCANS = 20;
 /** A tap whose scans have not come ends this many periods after they were due, within these limits. */
@@ -36,6 +32,8 @@ export class Tapping {
   isWalking = false;
   /** Why the last tap ended: enough, time, user, away, slow or undone. */
   ending = null;
+  /** The tap that was undone last. */
+  undone = null;
   reception = new Reception();
   #tickedAt = 0;
 
@@ -49,9 +47,10 @@ export class Tapping {
     return this.open !== null || this.isWalking;
   }
 
-  /** This site's walks that have taps, the oldest first. */
+  /** This site's walks that have taps, in the order of their last ones. */
   get walks() {
-    return this.outbox.walks.filter((walk) => walk.site === this.site.name && walk.taps.length);
+    return this.outbox.walks.filter((walk) => walk.site === this.site.name && walk.taps.length)
+      .sort((one, other) => lastTime(one) - lastTime(other));
   }
 
   get last() {
@@ -65,8 +64,7 @@ export class Tapping {
   }
 
   get wanted() {
-    if (this.open?.zone) return ROOM_SCANS;
-    return Math.max(1, Math.min(SPOT_SCANS, Math.round(SPOT_WAIT_MS / this.reception.periodMs)));
+    return this.open?.zone ? ROOM_SCANS : this.reception.spotScans;
   }
 
   /** With no server to count them: how long the open tap's scans should take. */
@@ -128,7 +126,7 @@ export class Tapping {
     if (!walk) return;
     const tap = walk.taps.pop();
     this.isWalking &&= Boolean(tap.walked);
-    [this.open, this.ending] = [null, "undone"];
+    [this.open, this.ending, this.undone] = [null, "undone", tap];
     this.outbox.changed(walk);
     this.outbox.send(walk);
   }
@@ -173,7 +171,7 @@ export class Tapping {
   #add(place, now, lasts) {
     const { walk, outbox } = this;
     // A better reading of the server's clock may have put it back a little.
-    const time = Math.max(now, walk.taps.length ? endOf(walk.taps.at(-1)) + 1 : walk.startedMs);
+    const time = Math.max(now, lastTime(walk) + 1);
     const tap = { ...place, time_ms: time, ...(lasts && { until_ms: time }) };
     walk.taps.push(tap);
     this.ending = null;

@@ -9,6 +9,8 @@ import { floorKeyOf } from "./site.js";
 
 const RUNNING_POLL_MS = 700;
 const IDLE_POLL_MS = 5000;
+/** In pixels per metre, on going to a place: near enough to tap where one stands. */
+const LEAST_SCALE = 10;
 const OUTCOMES = {
   promoted: "The new model is live",
   refused: "The new model was not put live",
@@ -131,6 +133,7 @@ export class TrainStep {
     if (place.floor !== null) state.choose({ floor: floorKeyOf(place) });
     state.go("survey");
     // Once the stage has fitted that floor.
-    if (place.x !== null) requestAnimationFrame(() => view.moveTo({ ...place, scale: view.scale }));
+    const approach = () => view.moveTo({ ...place, scale: Math.max(view.scale, LEAST_SCALE) });
+    if (place.x !== null) requestAnimationFrame(approach);
   }
 }

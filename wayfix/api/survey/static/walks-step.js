@@ -4,7 +4,7 @@ import { zoneColour } from "../../map/static/colours.js";
 import { byId, counted, setText } from "../../map/static/dom.js";
 import { showRows } from "../../map/static/rows.js";
 import { duration, moment } from "../../map/static/times.js";
-import { endOf } from "./outbox.js";
+import { lastTime } from "./outbox.js";
 import { confirm } from "./question.js";
 
 const POLL_MS = 3000;
@@ -61,7 +61,7 @@ export class WalksStep {
       device_id: walk.device,
       scans: outbox.replies.get(walk)?.labelled ?? 0,
       first_ms: walk.taps[0].time_ms,
-      last_ms: endOf(walk.taps.at(-1)),
+      last_ms: lastTime(walk),
     }));
     const walks = new Map([...own, ...site.coverage.walks].map((walk) => [walk.walk, walk]));
     return [...walks.values()].sort((one, other) => other.first_ms - one.first_ms);

@@ -5,13 +5,13 @@ import { byId, counted, setText } from "../../map/static/dom.js";
 import { floorName } from "../../map/static/names.js";
 import { showRows } from "../../map/static/rows.js";
 import { askForFloor } from "./floors.js";
-import { isInside } from "./geometry.js";
+import { shapeAt } from "./geometry.js";
 import { ask } from "./question.js";
 import { floorKeyOf } from "./site.js";
 import { readName } from "./typed.js";
 
 /** A zone may have several outlines, on one floor or on many. */
-export const zoneKey = (zone) => JSON.stringify([zone.name, floorKeyOf(zone), zone.outline]);
+const zoneKey = (zone) => JSON.stringify([zone.name, floorKeyOf(zone), zone.outline]);
 
 function addName(site, zone) {
   return site.edit((plan) => {
@@ -53,9 +53,8 @@ export class ZonesStep {
   }
 
   tap(point) {
-    const { site, floor } = this.state;
-    const zone = site.zonesOn(floor).find(({ outline }) => outline && isInside(outline, point));
-    if (zone) this.#askAbout(zone);
+    const shape = shapeAt(this.state.floor.shapes, point);
+    if (shape) this.#askAbout(shape.zone);
   }
 
   show() {

@@ -28,6 +28,10 @@ PICTURE_BOX = """async (canvas) => {
         ...span(width, height, (x, y) => y * width + x),
     ];
 }"""
+HAS_COVERAGE = """(canvas) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return data.some((green, at) => at % 4 === 1 && green - Math.max(data[at - 1], data[at + 1]) > 40);
+}"""
 
 
 class Surveyor(Screen):
@@ -124,6 +128,9 @@ class Surveyor(Screen):
 
     def open_map(self):
         self.press(self.page.get_by_role("link", name="Open the live map"))
+
+    def has_coverage(self):
+        return self.page.locator("#map").evaluate(HAS_COVERAGE)
 
     def pixel_of(self, point):
         """The whole plan must be in view."""

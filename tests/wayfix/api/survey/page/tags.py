@@ -6,6 +6,7 @@ from contextlib import suppress
 import requests
 
 from schemas.times import now_ms
+from tests.support import eventually
 
 
 class Tag:
@@ -25,6 +26,14 @@ class Tag:
     def __exit__(self, *_):
         self._stopped.set()
         self._thread.join()
+
+    def scans_again(self, times=1):
+        """Returns once it has taken that many scans that began after this call."""
+        wanted = len(self.sent) + times + 1
+        eventually(lambda: len(self.sent) >= wanted)
+
+    def was_at(self, time_s):
+        return min(self.sent, key=lambda one: abs(one[0]["time"] - time_s))[1]
 
     def _run(self):
         wifi, kept = {}, []
