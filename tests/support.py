@@ -19,6 +19,7 @@ from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.records import dead_letter
 from stream_app.ports import free_port
 from stream_app.records import Record
+from stream_app.registry.site_plan import SitePlan
 from tests import forks
 from tests.forks import WAYFIX
 from trainer.labels.screening import ScreenedLabels
@@ -26,6 +27,7 @@ from trainer.releases.gate import check_candidate
 from trainer.surveys.simulation import SiteLayout
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
+from wayfix.api.images import checked_image
 from wayfix.stack.servers import KafkaServer
 
 PLAN = SiteLayout(buildings=2, floors=2, width_m=32, depth_m=20)
@@ -132,6 +134,14 @@ def relabelled(scan, **label):
 def make_live(registry, site, model):
     registry.publish(site, model)
     registry.activate(site, model.version, registry.active(site))
+
+
+def svg_plan(plans, site, **fields):
+    """Stores a plan with one floor, of 32 by 16 m."""
+    content = b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 16"/>'
+    plans.add_image(site, content)
+    floor = {"building": "A", "floor": 0, "image": checked_image(content), "edges": (0, 0, 32, 16)}
+    return plans.put(site, SitePlan(floors=[floor], **fields))
 
 
 def letter_of(settings):

@@ -25,7 +25,9 @@ redis.call('HSET', KEYS[1], 'revision', revision, 'plan', plan)
 return 'stored'
 """
 _ADD_IMAGE = """
-if redis.call('TTL', KEYS[1]) ~= -1 then redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2]) end
+local is_named = redis.call('TTL', KEYS[1]) == -1
+redis.call('SET', KEYS[1], ARGV[1])
+if not is_named then redis.call('EXPIRE', KEYS[1], ARGV[2]) end
 """
 
 
@@ -58,9 +60,9 @@ class SitePlans(Connection):
     def put(self, site: str, plan: SitePlan) -> SitePlan:
         """In place of the revision that it names. Its images must have been added."""
         keys, before = self._keys(site), self.get(site)
-        if before.revision and before.has_content_of(plan):  # A repeat, whose reply was lost.
-            return before
         if before.revision != plan.revision:
+            if before.revision and before.has_content_of(plan):  # A repeat, whose reply was lost.
+                return before
             raise ConflictError(_CHANGED)
         stored = plan.model_copy(update={"revision": plan.revision + 1})
         images = [*plan.images, *before.images.keys() - plan.images.keys()]

@@ -199,7 +199,7 @@ class Registry(Pointers, Refusals):
             self.prune(site, keep=0)
             if self.active(site):
                 raise ServerError(f"Site {site!r} went live again meanwhile, so it was kept.")
-            redis.delete(keys.history, keys.refusals, keys.shadow, keys.versions)
+            redis.delete(keys.history, keys.refusals, keys.shadow, keys.versions, keys.retrained)
             redis.srem(sites_key(self._prefix), site)
 
     def clear_unfinished(self, site: str, older_than: timedelta) -> None:

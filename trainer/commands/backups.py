@@ -1,4 +1,4 @@
-"""Commands that back Redis's versions up, and restore them."""
+"""Commands that back Redis's versions and plans up, and restore them."""
 
 from pathlib import Path
 from typing import Annotated
@@ -18,19 +18,17 @@ OnlySite = Annotated[str | None, typer.Option("--site", help="Only this site.  [
 
 @app.command(rich_help_panel=Section.VERSIONS)
 def export(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
-    """Back the versions, their reports and the history up to a folder."""
-    from stream_app.registry import Registry
+    """Back the versions, their reports, the history and the sites' plans up to a folder."""
     from trainer.releases.backup import export_to
 
-    count = export_to(folder, Registry(site_settings(site, redis=redis)[0]), site)
-    typer.echo(f"Exported {count} versions to {folder}.")
+    counts = export_to(folder, site_settings(site, redis=redis)[0], site)
+    typer.echo(f"Exported {counts} to {folder}.")
 
 
 @app.command("import", rich_help_panel=Section.VERSIONS)
 def import_(folder: BackupFolder, site: OnlySite = None, redis: RedisOption = None) -> None:
-    """Restore a backup. A site that has a live version keeps it."""
-    from stream_app.registry import Registry
+    """Restore a backup. A site that has a live version or a plan keeps it."""
     from trainer.releases.backup import import_from
 
-    count = import_from(folder, Registry(site_settings(site, redis=redis)[0]), site)
-    typer.echo(f"Imported {count} versions from {folder}.")
+    counts = import_from(folder, site_settings(site, redis=redis)[0], site)
+    typer.echo(f"Imported {counts} from {folder}.")

@@ -169,6 +169,9 @@ def retrain(  # noqa: PLR0913
     site: SiteOption = None,
     all_sites: AllSitesOption = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
+    first: Annotated[
+        bool, typer.Option("--first", help="If the site has no live version, train its first.")
+    ] = False,
     accept: Annotated[
         list[str] | None,
         typer.Option(metavar="IMPORT", help="Trust this, though it was held back."),
@@ -184,7 +187,8 @@ def retrain(  # noqa: PLR0913
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """
     from stream_app.registry import Registry
-    from trainer.releases.retraining import Retraining, RetrainingResult
+    from trainer.releases.result import RetrainingResult
+    from trainer.releases.retraining import Retraining
     from trainer.surveys.mobility import denied_names
 
     if all_sites and accept:
@@ -192,7 +196,7 @@ def retrain(  # noqa: PLR0913
     try:
         settings, site = site_settings(site, all_sites=all_sites, kafka=kafka, redis=redis)
         denied = denied_names(deny or ())
-        job = Retraining(settings, site, console.progress_bar, accept or (), denied, dry_run)
+        job = Retraining(settings, site, console.progress_bar, accept or (), denied, dry_run, first)
         results = (
             job.run_each(Registry(settings).wanted(), gathers=not no_kafka)
             if all_sites

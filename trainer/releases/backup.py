@@ -1,11 +1,11 @@
 """The registry as a folder, and back."""
 
 import logging
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, Self
 
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
@@ -13,9 +13,13 @@ from pydantic import BaseModel, Field, ValidationError
 from stream_app.engine.model.files import Model, require_no_model
 from stream_app.errors import InputError, ModelError
 from stream_app.registry import Change, Refusal, Registry
+from stream_app.registry.plans import SitePlans
+from stream_app.registry.site_plan import SitePlan
 from stream_app.registry.store import REPORT_FILES
+from stream_app.settings import Settings
 from stream_app.text import known_sites
 from trainer.atomic import remove_drafts, replace_file
+from trainer.releases.plan_backup import restore_plan, save_plan
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ class _SavedSite(BaseModel):
     published_at: dict[VersionId, datetime]
     history: list[Change]
     refusals: dict[VersionId, Refusal] = Field(default_factory=dict)
+    plan: SitePlan | None = None
 
 
 class _BackupIndex(BaseModel):
@@ -39,12 +44,29 @@ class _BackupIndex(BaseModel):
 _NOTHING_SAVED = _SavedSite(live=None, earlier=[], published_at={}, history=[])
 
 
-def export_to(folder: Path, registry: Registry, only: str | None) -> int:
+class Counts(NamedTuple):
+    versions: int
+    plans: int
+
+    def __str__(self) -> str:
+        return f"{self.versions} versions" + f" and {self.plans} site plans" * bool(self.plans)
+
+    @classmethod
+    def of(cls, sites: Collection[_SavedSite]) -> Self:
+        versions = sum(len(site.published_at) for site in sites)
+        return cls(versions, sum(site.plan is not None for site in sites))
+
+
+def export_to(folder: Path, settings: Settings, only: str | None) -> Counts:
     """It only adds: what an earlier backup in the folder holds stays, whatever Redis has lost."""
     require_no_model(folder)
-    if only and only not in (known := registry.sites()):
+    registry, plans = Registry(settings), SitePlans(settings)
+    known = sorted({*registry.sites(), *(planned := plans.sites())})
+    if only and only not in known:
         raise InputError(f"Redis has no site {only!r} to export. {known_sites(known)}")
-    sites = [site for site in registry.sites() if only in {None, site} and registry.versions(site)]
+    sites = [
+        one for one in known if only in {None, one} and (one in planned or registry.versions(one))
+    ]
     if not sites:
         raise InputError("Redis holds no version to export, so the folder was left as it is.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,13 +77,14 @@ def export_to(folder: Path, registry: Registry, only: str | None) -> int:
         for name in sites:
             before = index.sites.get(name, _NOTHING_SAVED)
             try:
-                index.sites[name] = _exported(folder, registry, name, before)
+                index.sites[name] = saved = _exported(folder, registry, name, before)
+                saved.plan = save_plan(folder, plans, name, before.plan)
             except ModelError as error:  # One site's damage must not cost the others their backup.
                 failures.append(f"Site {name!r} was not exported. {error}")
         replace_file(folder / INDEX, index.model_dump_json(indent=2).encode())
     if failures:
         raise ModelError(" ".join(failures))
-    return sum(len(index.sites[name].published_at) for name in sites)
+    return Counts.of([index.sites[name] for name in sites])
 
 
 def _exported(folder: Path, registry: Registry, name: str, before: _SavedSite) -> _SavedSite:
@@ -88,6 +111,7 @@ def _exported(folder: Path, registry: Registry, name: str, before: _SavedSite) -
         published_at=saved,
         history=history,
         refusals=before.refusals | registry.refusals(name),
+        plan=before.plan,
     )
 
 
@@ -120,9 +144,9 @@ def _saved_model(folder: Path, version: str) -> Model:
     return model
 
 
-def import_from(folder: Path, registry: Registry, only: str | None) -> int:
-    """A site that has a live version keeps it, and only gains the versions."""
-    saved = _read_index(folder).sites
+def import_from(folder: Path, settings: Settings, only: str | None) -> Counts:
+    """A site that has a live version or a plan keeps it, and only gains the versions."""
+    saved, registry = _read_index(folder).sites, Registry(settings)
     sites = {name: site for name, site in saved.items() if only in {None, name}}
     if not sites:
         raise InputError(f"The backup in {folder} has no site {only!r}. {known_sites(saved)}")
@@ -134,12 +158,20 @@ def import_from(folder: Path, registry: Registry, only: str | None) -> int:
             _import_version(folder, registry, name, sites[name], version)
         except ModelError as error:
             failures.append(str(error))
+    restored, plans = len(versions) - len(failures), SitePlans(settings)
+    lost_plans = []
+    for name, site in sites.items():
+        try:
+            restore_plan(folder, plans, name, site.plan)
+        except ModelError as error:
+            lost_plans.append(str(error))
     if failures:
-        restored = len(versions) - len(failures)
         raise ModelError(
             f"Only {restored} of {len(versions)} versions were imported. {failures[0]}"
         )
-    return len(versions)
+    if lost_plans:
+        raise ModelError(f"Every version was imported. {' '.join(lost_plans)}")
+    return Counts.of(sites.values())
 
 
 def _import_version(

@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, Field
 
-from stream_app.engine.arrays import Mask
+from stream_app.engine.arrays import Hashes
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
-from stream_app.errors import InputError, WayfixError
+from stream_app.engine.model.recipe import Recipe
+from stream_app.errors import InputError
 from stream_app.registry import Registry
+from stream_app.registry.plans import SitePlans
+from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
 from trainer.labels import intake
 from trainer.labels.contradictions import HeldBack
@@ -22,49 +22,29 @@ from trainer.labels.imports import Import
 from trainer.labels.imputation import with_imputed_changes
 from trainer.labels.screening import ScreenedLabels, digest_of, ids_of, joined, without
 from trainer.labels.store import LabelStore
-from trainer.releases.gate import Verdict, pass_gate
+from trainer.labels.walks import as_surveys
+from trainer.releases.gate import Verdict, pass_gate, standing_refusal
+from trainer.releases.gate_scans import set_aside
 from trainer.releases.outcome import Outcome
+from trainer.releases.progress import ReportedProgress
+from trainer.releases.result import RetrainingResult
+from trainer.releases.site_facts import digest_of_plan, first_facts, next_facts, redrawn_zones
+from trainer.scoring.assessment import Assessment
 from trainer.scoring.report import report_files
+from trainer.scoring.report.plans import DrawnPlans
 from trainer.surveys.facts import SiteFacts
+from trainer.surveys.kinds import of_one_kind
 from trainer.surveys.mobility import warn_of_unheard
 from trainer.surveys.overlap import NO_IDS, seen_ids
 from trainer.surveys.survey import Survey
-from trainer.training.holdout import groups_of
 from trainer.training.job import Progress
 from trainer.training.pipeline import train
-from trainer.training.record import TrainingRecord
 
 log = logging.getLogger(__name__)
-
-GATE_SHARE = 0.25
-"""Of the new walks or spots,
-which the candidate may not learn from so that the gate can use them."""
-MOST_GATE_SCANS = 3000
-"""More would sharpen the gate little, and are better learned from."""
-FEWEST_GROUPS = 4
-"""New walks or spots. With fewer, a quarter of them is less than one."""
 
 
 class NoLabelsError(InputError):
     pass
-
-
-class RetrainingResult(BaseModel):
-    outcome: Outcome
-    site: str
-    detail: str
-    dry_run: bool = False
-    live: str | None = None
-    """Before this run."""
-    candidate: str | None = None
-    new_scans: int = 0
-    held_back: list[str] = Field(default_factory=list)
-    gate: Verdict | None = None
-
-    @classmethod
-    def of_failure(cls, site: str, error: Exception, *, dry_run: bool) -> Self:
-        detail = str(error) if isinstance(error, WayfixError | OSError) else repr(error)
-        return cls(outcome=Outcome.FAILED, site=site, detail=detail, dry_run=dry_run)
 
 
 @dataclass(frozen=True)
@@ -76,16 +56,32 @@ class Retraining:
     """Imports that a person has accepted."""
     denied: Sequence[str] = ()
     dry_run: bool = False
+    may_be_first: bool = False
+    """Whether a site with no live version gets one."""
 
     @cached_property
     def store(self) -> LabelStore:
         return LabelStore(self.settings.labels_dir, self.site)
 
+    @cached_property
+    def _plan(self) -> SitePlan:
+        return SitePlans(self.settings).get(self.site)
+
+    @cached_property
+    def _progress(self) -> ReportedProgress:
+        return ReportedProgress(self.settings, self.site, self.progress)
+
     def run(self, *, gathers: bool) -> RetrainingResult:
-        with nullcontext() if self.dry_run else self.store.locked():
+        def retrain() -> RetrainingResult:
             gather = intake.as_if_gathered if self.dry_run else intake.gathered
             labels = gather(self.store, self.settings) if gathers else intake.stored(self.store)
-            return self._run(*labels)
+            is_first = self.may_be_first and not Registry(self.settings).active(self.site)
+            return self._first(labels.imports) if is_first else self._run(*labels)
+
+        if self.dry_run:
+            return retrain()
+        with self.store.locked():
+            return self._progress.of(retrain)
 
     def run_each(self, sites: Iterable[str], *, gathers: bool) -> list[RetrainingResult]:
         """One site's failure stops no other, and a site with no labels yet is no failure."""
@@ -99,32 +95,72 @@ class Retraining:
                     results[-1].outcome = Outcome.NOTHING_NEW
         return results
 
+    def _first(self, stored: Sequence[Import]) -> RetrainingResult:
+        """It learns from every label, since there is no version to compare it with."""
+        site, registry = self.site, Registry(self.settings)
+        if not (imports := without(stored, self.store.held_back_ids())):
+            raise NoLabelsError(f"Site {site!r} has no labels: survey it first.")
+        model = self._trained([one.survey for one in imports], first_facts(self._plan, self.denied))
+        engine, version = Engine(model, self.settings.device), model.version
+        result = RetrainingResult(
+            outcome=Outcome.PROMOTED,
+            site=site,
+            detail=f"Version {version} {self._goes} live, as the site's first.",
+            dry_run=self.dry_run,
+            candidate=version,
+            new_scans=sum(len(one.survey) for one in imports),
+        )
+        if refusal := standing_refusal(registry, site, version):
+            result.outcome, result.detail = Outcome.REFUSED, refusal.refusal(version)
+            return result
+        result.assessment = Assessment.of(model, engine=engine, plan=self._plan)
+        if not self.dry_run:
+            registry.publish(site, model)
+            registry.activate(site, version, None, "trained from the site's labels")
+            digests = f"{self._digest(stored)} {self._digest(imports)}"
+            self.store.note_run(digests, self.store.held_back_ids(), promoted=True)
+        return result
+
+    @property
+    def _goes(self) -> str:
+        return "would go" if self.dry_run else "is"
+
+    def _digest(self, imports: Sequence[Import], leaving_out: Hashes = NO_IDS) -> str:
+        return digest_of(imports, leaving_out) + digest_of_plan(self._plan)
+
     def _run(self, imports: Sequence[Import], rezoned: dict[str, str] | None) -> RetrainingResult:
         site, live = self.site, Registry(self.settings).fetch_live(self.site)
         if unknown := set(self.accepted) - {import_.name for import_ in imports}:
             raise InputError(f"Site {site!r} has no import called {min(unknown)!r}.")
         has_lost_labels = self._require_labels(live, imports)
+        live_engine = Engine(live, self.settings.device)
         result = RetrainingResult(
             outcome=Outcome.NOTHING_NEW,
             site=site,
             detail="",
             live=live.version,
             dry_run=self.dry_run,
+            assessment=Assessment.of(live, engine=live_engine, plan=self._plan),
         )
         # Kept apart from the live version, or the next run would undo a rollback.
         last_all, _, last_trusted = self.store.last_run().partition(" ")
         is_asked = bool(self.accepted or self.denied) or rezoned != self.store.rezoned()
-        if digest_of(imports) == last_all and not is_asked:
+        if self._digest(imports) == last_all and not is_asked:
             result.detail = "No label has been added or removed since the last run."
             return result
-        live_engine = Engine(live, self.settings.device)
+        facts = next_facts(self._plan, live, self.denied)
+        if (redrawn := redrawn_zones(facts, live)) is not None:
+            rezoned = (rezoned or {}) | redrawn
         screened = ScreenedLabels.of(imports, live_engine, self.accepted, rezoned)
-        held_back, trusted = [*screened.held_back], digest_of(imports, ids_of(screened.held_back))
+        held_back, trusted = (
+            [*screened.held_back],
+            self._digest(imports, ids_of(screened.held_back)),
+        )
         if trusted != last_trusted or is_asked:
             zones = {zone for import_ in screened.older for zone in import_.survey.zone if zone}
             has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
             must_train = has_lost_labels or has_new_zones or bool(self.denied)
-            held_back += self._improve(live, live_engine, screened, result, must_train=must_train)
+            held_back += self._improve(facts, live_engine, screened, result, must_train=must_train)
         result.held_back = [*map(str, held_back)]
         is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
         if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
@@ -132,7 +168,7 @@ class Retraining:
         result.detail = result.detail or "There is no label that the last run did not have."
         if not self.dry_run:
             promoted = result.outcome is Outcome.PROMOTED
-            digests = f"{digest_of(imports)} {trusted}"
+            digests = f"{self._digest(imports)} {trusted}"
             self.store.note_run(digests, ids_of(held_back), promoted=promoted)
         return result
 
@@ -155,18 +191,18 @@ class Retraining:
 
     def _improve(
         self,
-        live: Model,
-        live_engine: Engine,
+        facts: SiteFacts,
+        live: Engine,
         screened: ScreenedLabels,
         result: RetrainingResult,
         *,
         must_train: bool,
     ) -> list[HeldBack]:
         """Returns the imports that the gate blames for a greater error at older places."""
-        newer = joined(screened.newer)
+        manifest, newer = live.manifest, joined(screened.newer)
         result.new_scans = len(newer) if newer else 0
-        for_gate = newer.ids[_for_the_gate(newer, live)] if newer else NO_IDS
-        if not (len(for_gate) or must_train):
+        for_gate = set_aside(newer, live) if newer else None
+        if for_gate is None and not must_train:
             result.detail = (
                 f"The {result.new_scans} new scans are from too few spots to learn and gate on."
                 if newer
@@ -174,70 +210,54 @@ class Retraining:
             )
             return []
         imports = sorted([*screened.older, *screened.newer], key=lambda import_: import_.added_at)
-        candidate = self._trained(live, [import_.survey for import_ in without(imports, for_gate)])
-        verdict = self._release(candidate, live_engine, screened, result)
+        if not (learned := without(imports, NO_IDS if for_gate is None else for_gate)):
+            raise InputError("No label is left to learn from.")
+        surveys = of_one_kind(
+            [*as_surveys(learned)], facts.outlines, needs_coordinates=manifest.has_coordinates
+        )
+        survey = with_imputed_changes(surveys, manifest.frame)
+        candidate = self._trained([survey], facts, manifest.recipe, manifest.seed)
+        verdict = self._release(candidate, live, screened, result)
         return [
             HeldBack(import_.name, import_.survey.ids, verdict.forgetting[0])
             for import_ in screened.newer
             if verdict.forgetting and import_.name not in self.accepted
         ]
 
-    def _trained(self, live: Model, surveys: list[Survey]) -> Model:
-        if not surveys:
-            raise InputError("No label is left to learn from.")
-        manifest, frame, record = live.manifest, live.manifest.frame, TrainingRecord.of(live)
-        denied = sorted({*record.denied, *self.denied})
+    def _trained(
+        self,
+        surveys: list[Survey],
+        facts: SiteFacts,
+        recipe: Recipe = Recipe.DEFAULT,
+        seed: int = 0,
+    ) -> Model:
         warn_of_unheard(self.denied, surveys)
         log.info("Training on %s scans.", f"{sum(map(len, surveys)):,}")
-        return train(
-            [with_imputed_changes(surveys, frame)],
-            manifest.recipe,
-            seed=manifest.seed,
-            facts=SiteFacts(frame.crs, denied, record.outlines, frame.unit and frame.unit.metres),
-            device=self.settings.device,
-            progress=self.progress,
-        )
+        device, progress = self.settings.device, self._progress
+        model = train(surveys, recipe, seed=seed, facts=facts, device=device, progress=progress)
+        progress.begin("Checking the new version")
+        return model
 
     def _release(
-        self, model: Model, live_engine: Engine, screened: ScreenedLabels, result: RetrainingResult
+        self, model: Model, live: Engine, screened: ScreenedLabels, result: RetrainingResult
     ) -> Verdict:
         site, version, registry = self.site, model.version, Registry(self.settings)
         candidate = Engine(model, self.settings.device)
         # Gated before it is published, so that no crash leaves a refused version unmarked.
-        verdict = pass_gate(registry, site, candidate, live_engine, screened, dry_run=self.dry_run)
+        verdict = pass_gate(registry, site, candidate, live, screened, dry_run=self.dry_run)
         result.candidate, result.gate = version, verdict
+        unseen = screened.unseen_by(candidate) if verdict.scans else None
         if not self.dry_run:
-            unseen = screened.unseen_by(candidate) if verdict.scans else None
-            registry.publish(
-                site, model, report_files(model, candidate, unseen) if unseen else None
-            )
+            drawn = DrawnPlans.of(self.settings, site)
+            report = report_files(model, candidate, unseen, drawn) if unseen else None
+            registry.publish(site, model, report)
         if verdict.objections:
             result.outcome = Outcome.REFUSED
             result.detail = verdict.refusal(version)
             return verdict
+        result.assessment = Assessment.of(model, unseen, engine=candidate, plan=self._plan)
         if not self.dry_run:
-            registry.activate(site, version, live_engine.version, f"retrained; {verdict.summary()}")
+            registry.activate(site, version, live.version, f"retrained; {verdict.summary()}")
         result.outcome = Outcome.PROMOTED
-        result.detail = (
-            f"Version {version} {'would go' if self.dry_run else 'is'} live: {verdict.summary()}."
-        )
+        result.detail = f"Version {version} {self._goes} live: {verdict.summary()}."
         return verdict
-
-
-def _for_the_gate(newer: Survey, live: Model) -> Mask:
-    """A quarter of each cell's groups, from its recent half: each cell is learned and tested."""
-    group = groups_of(newer, live.manifest.frame)
-    chosen = np.zeros(len(newer), bool)
-    if group.max() + 1 < FEWEST_GROUPS:
-        return chosen
-    latest = np.zeros(group.max() + 1)
-    np.maximum.at(latest, group, np.nan_to_num(newer.time_s))
-    share = min(GATE_SHARE, MOST_GATE_SCANS / len(newer))
-    rng = np.random.default_rng(live.manifest.seed)
-    for cell in range(len(newer.cells)):
-        groups = np.unique(group[newer.cell == cell])
-        # Every other one of the latest, since a survey's last hour is all in one corner.
-        recent = groups[np.lexsort([rng.random(len(groups)), latest[groups]])][::-1]
-        count = min(len(groups) // 2, max(1, round(share * len(groups))))
-        chosen |= np.isin(group, recent[: 2 * count : 2])
-    return chosen if chosen.any() else group == latest.argmax()

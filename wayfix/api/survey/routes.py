@@ -14,6 +14,7 @@ from schemas.scan import Name
 from schemas.times import MAX_CLOCK_LEAD_MS, now_ms
 from stream_app.errors import ConflictError, InputError
 from stream_app.registry import Registry
+from stream_app.registry.forgotten import ForgottenDevices, digest_of
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import PlanImage, SitePlan, ZoneName
 from stream_app.settings import Settings
@@ -24,7 +25,7 @@ from wayfix.api.http.parameters import OfSite, Parameters, body_of
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.images import checked_image
 from wayfix.api.survey.coverage import Coverage
-from wayfix.api.survey.heard import HeardDevice
+from wayfix.api.survey.heard import LOOK_BACK_MS, HeardDevice
 from wayfix.api.survey.joining import WalkState
 from wayfix.api.survey.listening import Listening
 from wayfix.api.survey.training import Training, TrainingState
@@ -116,20 +117,27 @@ def _add_plan_routes(routes: Routes, settings: Settings) -> None:
 
 def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -> None:
     registry, plans, labels = Registry(settings), SitePlans(settings), _lazy_labels(settings)
-    path = "/v1/sites/{site}/walks/{walk}"
+    forgotten, path = ForgottenDevices(settings), "/v1/sites/{site}/walks/{walk}"
 
     @routes.asked("/v1/survey", ADMIN, DeviceSearch, SurveyChoices)
     async def list_survey_choices(_: Request, asked: DeviceSearch) -> Response:
         """The sites, and the devices that could be carried."""
-        asked_ms, devices = now_ms(), await listening.devices(asked.q)
-        sites = await asyncio.to_thread(lambda: sorted({*registry.wanted(), *plans.sites()}))
-        choices = SurveyChoices(
-            now_ms=_midway_from(asked_ms),
-            default_site=settings.default_site,
-            sites=sites,
-            devices=devices,
-        )
-        return json_response(choices)
+        asked_ms, heard = now_ms(), await listening.devices(asked.q)
+
+        def choices() -> SurveyChoices:
+            until_ms = forgotten.since(asked_ms - LOOK_BACK_MS)
+            return SurveyChoices(
+                default_site=settings.default_site,
+                sites=sorted({*registry.wanted(), *plans.sites()}),
+                devices=[
+                    one
+                    for one in heard
+                    if one.last_heard_ms > until_ms.get(digest_of(one.device_id), 0)
+                ],
+                now_ms=_midway_from(asked_ms),
+            )
+
+        return await _replied(choices)
 
     @routes.uploading("PUT", path, OfWalk, Walk, WalkState, most_bytes=MAX_WALK_BYTES)
     async def put_walk(asked: OfWalk, body: bytes) -> Response:

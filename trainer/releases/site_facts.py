@@ -1,0 +1,44 @@
+"""What a retraining knows of its site besides the labels: from its plan and its live version."""
+
+import hashlib
+from collections.abc import Sequence
+
+from stream_app.engine.model.files import Model
+from stream_app.registry.site_plan import SitePlan
+from trainer.surveys.drawn import crs_of, drawn_outlines, unit_m_of
+from trainer.surveys.facts import SiteFacts
+from trainer.training.record import TrainingRecord
+
+
+def first_facts(plan: SitePlan, denied: Sequence[str]) -> SiteFacts:
+    return SiteFacts(crs_of(plan, None), denied, drawn_outlines(plan))
+
+
+def next_facts(plan: SitePlan, live: Model, denied: Sequence[str]) -> SiteFacts:
+    """With no plan, as when Redis has lost it, the live version's zones and system stay."""
+    frame, record = live.manifest.frame, TrainingRecord.of(live)
+    crs, outlines = frame.crs, record.outlines
+    if plan.revision:
+        crs, drawn = crs_of(plan, frame), drawn_outlines(plan)
+        names = {one.zone for one in drawn}
+        outlines = [one for one in outlines if not (one.is_drawn or one.zone in names)] + drawn
+    denied = sorted({*record.denied, *denied})
+    return SiteFacts(crs or "local", denied, outlines, None if crs else unit_m_of(frame))
+
+
+def redrawn_zones(facts: SiteFacts, live: Model) -> dict[str, str] | None:
+    """As `LabelStore.rezoned`. None if the live version has these very zones and this system."""
+    old = {one.model_dump_json(): one.zone for one in TrainingRecord.of(live).outlines}
+    new = {one.model_dump_json() for one in facts.outlines}
+    has_system = not live.manifest.has_coordinates or facts.crs == (
+        live.manifest.frame.crs or "local"
+    )
+    if new == old.keys() and has_system:
+        return None
+    return {zone: "" for outline, zone in old.items() if outline not in new}
+
+
+def digest_of_plan(plan: SitePlan) -> str:
+    """Of the parts that training uses. Empty if there are none."""
+    used = [zone for zone in plan.zones if zone.outline] + [*(plan.on_earth or ())]
+    return hashlib.sha256(repr(used).encode()).hexdigest() if used else ""
