@@ -77,11 +77,11 @@ class Basemap(BaseModel):
     @classmethod
     def of(cls, model: Model) -> Self:
         manifest, arrays = model.manifest, model.arrays()
+        if not manifest.has_coordinates:
+            return cls._of_zones_alone(manifest, arrays)
         outlines = _Outlines.model_validate_json(model.files.get(TRAINING_RECORD, b"{}")).outlines
         metres, cell_of_place = _places(manifest.recipe, arrays)
         zone_of_place = arrays["zones.of_place"][:, 0] if manifest.zones else -np.ones(len(metres))
-        if not manifest.has_coordinates:
-            return cls._of_zones_alone(manifest, zone_of_place, cell_of_place)
         floors = []
         for number, cell in enumerate(manifest.cells):
             is_here = cell_of_place == number
@@ -92,11 +92,12 @@ class Basemap(BaseModel):
         return cls(metres_per_unit=unit, has_coordinates=True, zones=manifest.zones, floors=floors)
 
     @classmethod
-    def _of_zones_alone(cls, manifest: Manifest, zone_of_place: Ints, cell_of_place: Ints) -> Self:
-        cells = [manifest.cells[number] for number in cell_of_place]
+    def _of_zones_alone(cls, manifest: Manifest, arrays: Arrays) -> Self:
+        """It has a place for each zone on each floor."""
+        cells = [manifest.cells[number] for number in arrays["places.cell"]]
         named = [
             NamedZone(name=manifest.zones[zone], building=cell.building, floor=cell.named_floor)
-            for zone, cell in zip(zone_of_place, cells, strict=True)
+            for zone, cell in zip(arrays["zones.of_place"][:, 0], cells, strict=True)
         ]
         floors = [
             DrawnFloor(**cell._asdict()) for cell in manifest.cells if cell.named_floor is not None
