@@ -62,7 +62,8 @@ class Survey:
     site: Texts
     """Empty where the scan names none."""
     ids: Hashes
-    """Equal for scans that were read with the same readings and label, from whatever file."""
+    """Equal for scans that were read with the same readings and label, from whatever file.
+    They leave out the zone, so that one can be renamed or corrected."""
     file: Texts
     """With `line`, where each scan was read, as in "survey.csv, line" and 8."""
     line: Ints
@@ -86,7 +87,7 @@ class Survey:
         readings, cell = access_points.readings_of(scans), cell_numbers(labelled, cells)
         xy = np.array([(label.x, label.y) for label in labels], np.float64) + 0.0  # No minus zero.
         zone = np.array([label.zone or "" for label in labels], dtype=object)
-        ids = _ids_of(_reading_hashes(readings, access_points), cells, cell, xy, zone)
+        ids = _ids_of(_reading_hashes(readings, access_points), cells, cell, xy)
         moved_m, east_m, north_m = motion_of(scans).T
         return cls(
             access_points,
@@ -159,7 +160,7 @@ class Survey:
         return Survey.joined([replace(self, readings=self.readings.take(scans), **fields)])
 
     def relabelled(self, xy: Doubles, zone: Texts) -> "Survey":
-        ids = _ids_of(self.reading_hashes(), self.cells, self.cell, xy + 0.0, zone)
+        ids = _ids_of(self.reading_hashes(), self.cells, self.cell, xy + 0.0)
         return replace(self, xy=xy, zone=zone, ids=ids)
 
     def of_site(self, site: str) -> "Survey | None":
@@ -230,12 +231,12 @@ class Survey:
         return digest.hexdigest()
 
 
-def _ids_of(ids: Hashes, cells: list[Cell], cell: Ints, xy: Doubles, zone: Texts) -> Hashes:
-    """From the hashes of the scans' readings."""
-    where = xy.view(np.uint64).copy()
-    is_zone_alone = np.isnan(xy[:, 0])
-    where[is_zone_alone] = hashes_of(zone[is_zone_alone])[:, None]
-    for part in hashes_of(map(json.dumps, cells))[cell], *where.T:
+def _ids_of(ids: Hashes, cells: list[Cell], cell: Ints, xy: Doubles) -> Hashes:
+    """From the hashes of the scans' readings. NaN has many patterns of bits, and infinity one."""
+    for part in (
+        hashes_of(map(json.dumps, cells))[cell],
+        *np.nan_to_num(xy, nan=np.inf).view(np.uint64).T,
+    ):
         ids = mix_bits(ids + part)
     return ids
 

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple, Self
 
 from schemas import vocabulary
@@ -92,7 +91,8 @@ class ColumnRoles:
         if is_survey and roles.keys().isdisjoint({"x", "y", "zone"}):
             taken = {*roles.values(), *(at for _, at in given)}
             zones = (at for name in OTHER_NAMES_OF_ZONES for at in _all(name, names))
-            roles |= {"zone": at for at in islice((at for at in zones if at not in taken), 1)}
+            if free_zones := [at for at in zones if at not in taken]:
+                roles["zone"] = free_zones[0]
         transmitters = {at: Radio(role) for role, at in given if role in READINGS}
         ignored = {at for role, at in given if role == IGNORE}
         taken = {*roles.values(), *transmitters}

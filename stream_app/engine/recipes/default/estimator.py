@@ -14,7 +14,7 @@ from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances
 from stream_app.settings import Search
 
 
-class Assessment(NamedTuple):
+class AssessedScans(NamedTuple):
     scored: ScoredPlaces
     blended: BlendOutputs
     evidence: Evidence
@@ -30,7 +30,7 @@ class Assessor:
         self._gauge = FamiliarityGauge(learned, self._scorer.radio_map.strengths_at)
         self._edge = learned.arrays["tiles.edge"]
 
-    def assess(self, known: ReadingTensors, heard: ReadingTensors) -> Assessment:
+    def assess(self, known: ReadingTensors, heard: ReadingTensors) -> AssessedScans:
         scans = PreparedScans.of(known)
         scored = self._scorer.score(scans)
         blended: BlendOutputs = self._blend(scored)
@@ -38,7 +38,7 @@ class Assessor:
         slots = (scored.tiles.gather(1, likeliest // TILE) * TILE + likeliest % TILE).view(-1)
         familiarity = self._gauge.of(heard, scans.matched, slots, scored.similarity)
         evidence = Evidence.of(scored, blended, familiarity, self._edge.take(slots))
-        return Assessment(scored, blended, evidence, familiarity.outside)
+        return AssessedScans(scored, blended, evidence, familiarity.outside)
 
 
 class DefaultEstimator:

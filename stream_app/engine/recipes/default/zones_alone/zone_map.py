@@ -69,7 +69,9 @@ class ZoneMap:
         self._powers = arrays["powers"]
         is_filled = self._powers > 0
         # Between a sum over exemplars, which favours a large zone, and their mean.
-        self._log_weights = torch.where(is_filled, -is_filled.sum(1, True).log() / 2, RULED_OUT)
+        self._log_weights = torch.where(
+            is_filled, -is_filled.sum(1, keepdim=True).log() / 2, RULED_OUT
+        )
         keys, self._zones = arrays["keys"], len(self._powers)
         self._rows = keys.new_zeros(len(arrays["ceilings"]) * self._zones, dtype=torch.int32)
         self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
