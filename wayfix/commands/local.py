@@ -110,7 +110,8 @@ def locate(
     collect_garbage_rarely()
     form = Settings.load(output_format=form).output_format
     locator = Locator.load(model, track=track)
-    if objection := form.objection(locator.crs, locator.metres_per_unit[0]):
+    unit_m = locator.metres_per_unit[0]
+    if objection := form.objection(locator.crs, unit_m, has_coordinates=locator.has_coordinates):
         raise InputError(f"{objection}.")
     file, has_scans, why_not = ScanFile(scans, reading), False, None
     for answers in locator.locate_file(file):

@@ -16,6 +16,8 @@ from wayfix.api.images import checked_image
 
 BUILDING = "A"
 """What the simulation's labels call its first."""
+SHORTEST_STOP_SHARE = 0.2
+"""Of the longest stop. Stops of many lengths keep devices from all setting off together."""
 
 
 class Location(NamedTuple):
@@ -64,11 +66,11 @@ class DemoBuilding:
         """Where a device is at each step, as it goes for ever between stops on its floor."""
         here = start.x, start.y
         while True:
+            steps = round(self.rng.uniform(SHORTEST_STOP_SHARE, 1) * longest_stop_s / step_s)
+            yield from repeat(Location(*here, start.floor), steps)
             there = stops[self.rng.integers(len(stops))]
             way = shapely.LineString(self.rooms.route(here, there))
             points = way.interpolate(np.arange(0, way.length, WALKING_SPEED_M_S * step_s))
             for x, y in shapely.get_coordinates(points).tolist():
                 yield Location(x, y, start.floor)
-            steps = round(self.rng.uniform(0.5, 1) * longest_stop_s / step_s)
-            yield from repeat(Location(*there, start.floor), steps)
             here = there

@@ -44,11 +44,12 @@ It shows {trolleys} simulated trolleys that go from room to room.
 Try a survey at {address}/survey?site={site}
 That site is the same building, with no model yet. Choose the device {tag}, which is
 simulated, and is wherever you say that you are:
-  - Tap a spot, and it jumps there. Pick a room, and it moves about in that room.
-  - With waypoints it cannot know where you are heading. It is silent until your next tap, for
+  - Stand: it jumps to each spot that you tap.
+  - Room: it moves about in the room that you pick.
+  - Walk: it cannot know where you are heading. So it is silent until your next tap, for
     up to {leg_s} s, and then sends what it would have heard on the straight line there.
-Survey a dozen spots or three rooms, and press Train. The tag then goes between the places that
-you surveyed. On its way it may cross rooms that you did not, where it will be badly placed.
+Survey a few rooms, at several spots in each, and press Train. The tag then goes between the
+places that you surveyed. If its way crosses rooms that you did not, it is badly placed there.
 
 Events, as they happen:"""
 
@@ -118,12 +119,14 @@ async def _follow_visitor(settings: Settings, sender: Sender, building: DemoBuil
 
 
 async def _tell_events(settings: Settings, address: str, say: Callable[[str], None]) -> None:
-    consumer, told = new_consumer(settings, group=None), count(1)
+    consumer, told, heard = new_consumer(settings, group=None), count(1), {TAG}
     consumer.subscribe([settings.events])
     async with reading_with(consumer):
         async for record in consumer:
             event = Event.model_validate_json(record.value)
-            if happening := HAPPENINGS.get(event.kind):
+            # Each trolley's first would come at once, and push the instructions off the screen.
+            is_first, heard = event.device_id not in heard, heard | {event.device_id}
+            if not is_first and (happening := HAPPENINGS.get(event.kind)):
                 words = f"{event.device_id} {happening} {event.zone or 'no zone'}"
                 say(f"{event.time.astimezone():%H:%M:%S}  {printable(words)}")
                 if next(told) % EVENTS_ON_SCREEN == 0:

@@ -13,14 +13,14 @@ from wayfix.demo.building import DemoBuilding, Location
 TAG, PRACTICE_SITE = "my-tag", "practice"
 PERIOD_MS = 500
 """Between scans. No real tag is as quick, but a visitor should not have to wait."""
-DELAY_MS = 1500
+DELAY_MS = 1000
 """Each scan is made this late, and sent with its age, so that any tap before it has arrived."""
 LONGEST_LEG_MS = 30_000
 """For so long after a waypoint no scan is made, since the next one will say where the tag was."""
 IDLE_AFTER_MS = 10_000
 """With a model and no tap for this long, the tag sets off by itself."""
-LONGEST_STOP_S = 6
-"""Then, at each place. It is long enough for a change of zone to be believed."""
+LONGEST_STOP_S = 10
+"""Then, at each place: long enough to see its dot settle."""
 
 
 class PracticeTag:

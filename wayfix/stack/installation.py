@@ -86,7 +86,10 @@ class Installation:
         file = self._folder / "recorder.sqlite" if folder else settings.default_database_file
         own_database = URL.create("sqlite", database=str(file)).render_as_string()
         self._database = settings.database or SecretStr(own_database)
-        self._settings = settings.model_copy(update={"api_port": port, "api_tokens_file": tokens})
+        own: dict[str, object] = {"api_port": port, "api_tokens_file": tokens}
+        if folder and "labels_dir" not in settings.model_fields_set:
+            own["labels_dir"] = self._folder / "labels"
+        self._settings = settings.model_copy(update=own)
         Tokens.of(self._settings)
         Recorder(settings)
         if settings.mqtt:
@@ -110,9 +113,8 @@ class Installation:
         with ExitStack() as cleanup:
             stack = cleanup.enter_context(Stack.running(self._folder, kafka_port, redis_port))
             self.servers = stack
-            own = self._settings.model_dump(
-                mode="json", include={"api_host", "api_port", "api_tokens_file"}, exclude_none=True
-            )
+            decided = {"api_host", "api_port", "api_tokens_file", "labels_dir"}
+            own = self._settings.model_dump(mode="json", include=decided, exclude_none=True)
             environment = os.environ | stack.environment() | {variable_of("log_format"): "text"}
             environment |= {variable_of(name): str(value) for name, value in own.items()}
             environment.pop(variable_of("database_file"), None)

@@ -120,6 +120,7 @@ def test_up_restarts_what_dies_keeps_its_data_and_needs_no_settings(
         start()
         assert status()["sites"][0]["live"] == model.version
         assert Settings.load().topic_prefix == "ward"
+        assert Settings.load().labels_dir == tmp_path / "my data/labels"
         assert Settings.load(kafka="other:9092").topic_prefix == "wayfix"
 
 
