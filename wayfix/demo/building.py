@@ -68,7 +68,7 @@ class DemoBuilding:
         while True:
             steps = round(self.rng.uniform(SHORTEST_STOP_SHARE, 1) * longest_stop_s / step_s)
             yield from repeat(Location(*here, start.floor), steps)
-            there = stops[self.rng.integers(len(stops))]
+            there = stops[int(self.rng.integers(len(stops)))]
             way = shapely.LineString(self.rooms.route(here, there))
             points = way.interpolate(np.arange(0, way.length, WALKING_SPEED_M_S * step_s))
             for x, y in shapely.get_coordinates(points).tolist():

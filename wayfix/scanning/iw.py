@@ -23,10 +23,11 @@ TIMEOUT_S = 30
 NO_RADIO = "This machine has no WiFi radio that Linux can use"
 
 # `iw` escapes each character of a network's name that is not printable, so a name is one line.
+# It prints WPS's texts as they came, but a radio that sends false ones could send any address.
 _ACCESS_POINT = re.compile(r"^BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.MULTILINE)
-_DBM = re.compile(r"^\tsignal: (-[1-9]\d*)\S* dBm$", re.MULTILINE)
+_DBM = re.compile(r"^\tsignal: (-[1-9]\d{0,2})(?:\.\S+)? dBm$", re.MULTILINE)
 _QUALITY = re.compile(r"^\tsignal: \d+/100$", re.MULTILINE)
-_AGE = re.compile(r"^\tlast seen: (\d+) ms ago$", re.MULTILINE)
+_AGE = re.compile(r"^\tlast seen: (\d{1,10}) ms ago$", re.MULTILINE)
 _NAME = re.compile(r"^\tSSID: (.*)$", re.MULTILINE)
 _INTERFACE = re.compile(r"^\tInterface (\S+)\n((?:\t\t.*\n)*)", re.MULTILINE)
 _ERROR_NUMBER = re.compile(r"command failed: .* \(-(\d+)\)")
