@@ -40,7 +40,7 @@ def tuned_wknn(survey: Survey, test: Survey) -> Result:
         references, queries = signals(survey, power), signals(test, power)
         for first in range(0, len(test), QUERIES_AT_ONCE):
             part = slice(first, first + QUERIES_AT_ONCE)
-            for metric, distances in _distances(queries[part], references):
+            for metric, distances in distances_between(queries[part], references):
                 for k, xy in _estimates(distances, survey):
                     error = np.linalg.norm(xy - test.xy[part], axis=1).sum() / len(test)
                     setting = f"{scale}, {metric}, {k}"
@@ -48,12 +48,16 @@ def tuned_wknn(survey: Survey, test: Survey) -> Result:
     return min(Result(error, setting) for setting, error in totals.items())
 
 
-def _distances(
+def distances_between(
     queries: sparse.csr_matrix, references: sparse.csr_matrix
 ) -> Iterator[tuple[str, np.ndarray]]:
     manhattan = manhattan_distances(queries, references)
     yield "Manhattan", manhattan
-    yield "Sørensen", manhattan / np.asarray(queries.sum(axis=1) + references.sum(axis=1).T)
+    yield (
+        "Sørensen",
+        manhattan
+        / np.asarray(queries.sum(axis=1).reshape(-1, 1) + references.sum(axis=1).reshape(1, -1)),
+    )
     yield "Euclidean", euclidean_distances(queries, references)
     yield "cosine", cosine_distances(queries, references)
 

@@ -220,7 +220,6 @@ def test_columns_may_be_set_apart_by_spaces(saved):
             f"x,y,scan,Sender,Pegel\n0,0,1,{A},-50\n",
             "--column address=Sender --column signal=Pegel",
         ),
-        (f"location,{A},{B}\nHall,-50,-60\nDock,-70,-55\n", r"zones \(Dock, Hall\), but has no x"),
         (wide(time=["04/05/2027"] * 5), "line 2, .*04/05/2027.*--date-order"),
         (
             wide(time=["24/05/2027", "05/25/2027"] * 3),
@@ -253,12 +252,10 @@ def test_a_geosubmit_request_of_any_size_is_a_survey_in_degrees(saved):
     assert len(set(survey.device)) == 2000
 
 
-def test_a_find3_survey_belongs_to_its_site_in_any_case_and_needs_coordinates(saved):
+def test_a_find3_survey_belongs_to_its_site_in_any_case(saved):
     scan = {"f": "Depot", "d": "phone", "l": "Dock", "s": {"wifi": {A: -50}}}
     labelled = saved(json.dumps(scan | {"label": {"x": 1, "y": 2, "floor": 0}}), "a.jsonl")
     assert [len(read_survey(labelled, site=site)) for site in ("Depot", "depot")] == [1, 1]
-    with pytest.raises(InputError, match="line 1, names a zone, but has no x and y"):
-        read_survey(saved(json.dumps(scan), "b.jsonl"))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class Assessor:
     def __init__(self, learned: Learned, search: Search) -> None:
         self._scorer = PlaceScorer(learned, search)
         self._blend = Blend.of(learned)
-        self._gauge = FamiliarityGauge(learned, self._scorer.radio_map.strengths_at)
+        self._gauge = FamiliarityGauge(learned, self._scorer.radio_map)
         self._edge = learned.arrays["tiles.edge"]
 
     def assess(self, known: ReadingTensors, heard: ReadingTensors) -> AssessedScans:

@@ -14,13 +14,13 @@ where the survey did not go. The shortfall also counts what the scan did not hea
 radio, less what replaced access points explain.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.default.radio_map import RadioMap
 from stream_app.engine.recipes.default.scorer import SIMILARITY_CEILING
 from stream_app.engine.recipes.default.signal import strength, sum_by_scan
 from stream_app.engine.recipes.estimator import Learned
@@ -59,10 +59,8 @@ class Familiarity(NamedTuple):
 
 
 class FamiliarityGauge:
-    def __init__(
-        self, learned: Learned, strengths_at: Callable[[ReadingTensors, Tensor], Tensor]
-    ) -> None:
-        self._strengths_at = strengths_at
+    def __init__(self, learned: Learned, radio_map: RadioMap) -> None:
+        self._radio_map = radio_map
         self._least_similarity = learned.parameters["least_similarity"]
         self._usual_readings = learned.arrays["radio_map.usual_readings"]
         # An unknown access point's column is -1, so a zero in front stands for them all.
@@ -71,8 +69,8 @@ class FamiliarityGauge:
     def of(
         self, heard: ReadingTensors, matched: ReadingTensors, slots: Tensor, similarity: Tensor
     ) -> Familiarity:
-        """`slots` has each scan's likeliest place, as its map numbers them."""
-        own, expected = strength(matched.dbm), self._strengths_at(matched, slots)
+        """`slots` has each scan's likeliest place, counting along the tiles."""
+        own, expected = strength(matched.dbm), self._radio_map.strengths_at(matched, slots)
         above = (own - self._ceilings_of(matched)).clamp_(min=0)
         power, product, expected_power, excess_power = _sums(
             matched, own.square(), own * expected, expected.square(), above.square_()

@@ -30,6 +30,8 @@ def radio_map_arrays(
     readings: Readings, places: PlaceClusters, tiles: Tiles, access_points: int
 ) -> Arrays:
     require_within_limit(len(places), access_points)
+    raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
+    ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
     capped, _ = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))
     weights = weighted(torch.ones_like(capped.dbm), freshness(capped)).numpy()
 
@@ -79,8 +81,9 @@ def radio_map_arrays(
         "radio_map.weakness": weaknesses,
         "radio_map.exemplars": table,
         "radio_map.scales": 1 / totals.clip(min=1e-3),
+        "radio_map.ceilings": ceilings,
         "radio_map.loudest": loudest,
-        **whole_site_arrays(readings, access_points),
+        "radio_map.usual_readings": np.array(np.median(readings.counts), np.float32),
     }
 
 
@@ -90,15 +93,6 @@ def require_within_limit(places: int, access_points: int) -> None:
             f"{places:,} places by {access_points:,} access points is over the limit of"
             f" {MAX_PAIRS:,} pairs: split the survey into several sites."
         )
-
-
-def whole_site_arrays(readings: Readings, access_points: int) -> Arrays:
-    """What a scan's familiarity is measured against."""
-    strengths = strength(torch.from_numpy(readings.dbm)).numpy()
-    return {
-        "radio_map.ceilings": matrix_of(readings, access_points, strengths).max(axis=0).toarray(),
-        "radio_map.usual_readings": np.array(np.median(readings.counts), np.float32),
-    }
 
 
 def _averaging(group: Ints, groups: int) -> sparse.csr_array:

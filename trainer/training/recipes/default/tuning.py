@@ -69,11 +69,8 @@ def fit_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> None:
 
 
 def least_similarity(trials: Sequence[Trial]) -> float:
-    return similarity_bar(torch.cat([trial.scored.similarity for trial in whole_scans(trials)]))
-
-
-def similarity_bar(similarity: Tensor) -> float:
     """How like a surveyed scan nearly every scan from inside the site is."""
+    similarity = torch.cat([trial.scored.similarity for trial in whole_scans(trials)])
     return min(MOST_SIMILARITY_ASKED, round(float(similarity.quantile(UNLIKE_SHARE)), 3))
 
 

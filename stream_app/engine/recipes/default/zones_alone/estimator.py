@@ -3,7 +3,14 @@
 network      log(softmax(LOGIT_SCALE · cosine) + CHANCE_FLOOR), as for places with coordinates
 likelihood   and nearness are the zone map's measures
 size         the logarithm of the zone's number of scans
-chance       softmax(w · those scores), times the chance that the scan is from within the survey
+chance       softmax(w · those scores) · sigmoid((the site's bar - unfamiliarity) / BAR_WIDTH)
+
+A scan's unfamiliarity is high if no zone explains its readings and no exemplar is near it:
+
+    -LIKELIHOOD_WEIGHT · the best log likelihood of a reading - NEARNESS_WEIGHT · the best nearness
+
+Above the bar, the scan is from outside the survey. Access points that the model does not know play
+no part in that, so a site that replaces some stays familiar.
 """
 
 from typing import NamedTuple
@@ -12,7 +19,6 @@ import torch
 from torch import Tensor
 
 from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.familiarity import Familiarity, FamiliarityGauge
 from stream_app.engine.recipes.default.network import LOGIT_SCALE, Network
 from stream_app.engine.recipes.default.scorer import CHANCE_FLOOR, MAX_MATCHED_READINGS
 from stream_app.engine.recipes.default.signal import cap_strongest, strongest
@@ -23,6 +29,11 @@ from stream_app.settings import Search
 SCORES = ("network", "likelihood", "nearness", "size")
 SHORTLIST = 16
 """Zones. On the public surveys, the true one is nearly always among so many."""
+# These two were set on public surveys from which a wing and a floor were left out.
+LIKELIHOOD_WEIGHT = 3.0
+NEARNESS_WEIGHT = 4.0
+BAR_WIDTH = 1.5
+"""The confidence is halved at the bar, and falls by a quarter this far below it."""
 
 
 class ScoredZones(NamedTuple):
@@ -31,8 +42,8 @@ class ScoredZones(NamedTuple):
     places: Tensor
     scores: Tensor
     """It has one more axis behind, in the order of SCORES."""
-    similarity: Tensor
-    """To the most alike of all their exemplars."""
+    unfamiliarity: Tensor
+    """One for each scan."""
 
 
 class ZoneScorer:
@@ -40,17 +51,21 @@ class ZoneScorer:
 
     def __init__(self, learned: Learned) -> None:
         self._network = Network.of(learned)
-        self.zone_map = ZoneMap(learned.section("radio_map."))
+        self._map = ZoneMap(learned.section("radio_map."), len(self._network.first.weight))
         self._embeddings = LOGIT_SCALE * learned.arrays["places.embedding"].T
         self._sizes = learned.arrays["places.scans"].log()
 
     def score(self, known: ReadingTensors) -> ScoredZones:
         logits = self._network(cap_strongest(known)[0]).embedding @ self._embeddings
         logits, places = logits.topk(min(SHORTLIST, len(self._sizes)), dim=1)
-        match = self.zone_map.match(strongest(known, MAX_MATCHED_READINGS), places)
+        match = self._map.match(strongest(known, MAX_MATCHED_READINGS), places)
         network = logits.softmax(dim=1).add_(CHANCE_FLOOR).log_()
         scores = [network, match.likelihood, match.nearness, self._sizes[places]]
-        return ScoredZones(places, torch.stack(scores, dim=2), match.similarity.amax(dim=1))
+        of_a_reading = (match.likelihood * match.readings.rsqrt()).amax(dim=1)
+        familiarity = LIKELIHOOD_WEIGHT * of_a_reading + NEARNESS_WEIGHT * match.nearness.amax(
+            dim=1
+        )
+        return ScoredZones(places, torch.stack(scores, dim=2), -familiarity)
 
 
 def blended(scores: Tensor, weights: Tensor) -> Tensor:
@@ -61,26 +76,16 @@ def blended(scores: Tensor, weights: Tensor) -> Tensor:
 class ZoneEstimator:
     def __init__(self, learned: Learned, _search: Search = "exact") -> None:
         self._scorer = ZoneScorer(learned)
-        self._gauge = FamiliarityGauge(learned, self._scorer.zone_map.strengths_at)
         self._weights, self._cells = learned.arrays["blend.weights"], len(learned.cells)
         self._bar = learned.parameters["most_unfamiliarity"]
         cell = learned.arrays["places.cell"]
         self.places = Places(torch.zeros(len(cell), 2, device=cell.device), cell)
 
-    def assess(
-        self, known: ReadingTensors, heard: ReadingTensors
-    ) -> tuple[Tensor, Tensor, Familiarity]:
-        """Each scan's zones and their chances, the likeliest first, and how it sounds there."""
+    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:  # noqa: ARG002
         scored = self._scorer.score(known)
         chances, order = blended(scored.scores, self._weights).sort(descending=True, stable=True)
-        places = scored.places.gather(1, order)
-        matched = strongest(known, MAX_MATCHED_READINGS)
-        return places, chances, self._gauge.of(heard, matched, places[:, 0], scored.similarity)
-
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
-        places, chances, familiarity = self.assess(known, heard)
-        margin = self._bar - familiarity.unfamiliarity
-        chances = chances * margin.sigmoid()[:, None]
+        places, margin = scored.places.gather(1, order), self._bar - scored.unfamiliarity
+        chances = chances * (margin / BAR_WIDTH).sigmoid()[:, None]
         cell_chances = chances.new_zeros(len(places), self._cells)
         nowhere, no_radius = torch.zeros_like(chances), torch.zeros_like(margin)
         return Estimates(
@@ -89,7 +94,7 @@ class ZoneEstimator:
             no_radius,
             no_radius,
             no_radius > 0,
-            familiarity.outside | (margin < 0),
+            margin < 0,
             PlaceChances(places, chances, nowhere, nowhere),
             is_zone_alone=True,
         )

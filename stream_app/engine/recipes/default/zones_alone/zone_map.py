@@ -46,12 +46,12 @@ class ZoneMatch(NamedTuple):
 
     likelihood: Tensor
     nearness: Tensor
-    similarity: Tensor
-    """The cosine to the most alike exemplar."""
+    readings: Tensor
+    """One column, with n."""
 
 
 class ZoneMap:
-    def __init__(self, arrays: Mapping[str, Tensor]) -> None:
+    def __init__(self, arrays: Mapping[str, Tensor], access_points: int) -> None:
         # Row 0 of each table is silence, for every zone that does not hear an access point.
         presence, mean_dbm, spread_db, hearings = arrays["levels"].T
         trust = MOST_TRUST * hearings / (hearings + 1)
@@ -64,7 +64,6 @@ class ZoneMap:
             ],
             dim=1,
         )
-        self._strengths = presence.sqrt() * strength(mean_dbm)
         self._exemplars = arrays["exemplars"] / 255
         self._powers = arrays["powers"]
         is_filled = self._powers > 0
@@ -73,39 +72,38 @@ class ZoneMap:
             is_filled, -is_filled.sum(1, keepdim=True).log() / 2, RULED_OUT
         )
         keys, self._zones = arrays["keys"], len(self._powers)
-        self._rows = keys.new_zeros(len(arrays["ceilings"]) * self._zones, dtype=torch.int32)
+        self._rows = keys.new_zeros(access_points * self._zones, dtype=torch.int32)
         self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
 
-    def strengths_at(self, batch: ReadingTensors, places: Tensor) -> Tensor:
-        """For each reading, the strength that its scan's one zone expects."""
-        return self._strengths[self._rows_of(batch, places[:, None])[:, 0]]
-
     def match(self, batch: ReadingTensors, places: Tensor) -> ZoneMatch:
-        rows, weights = self._rows_of(batch, places), freshness(batch)
-        return ZoneMatch(self._likelihood(batch, rows, weights), *self._near(batch, places, rows))
+        # A table row for each reading and each of its scan's zones.
+        keys = places.index_select(0, batch.rows) + batch.columns[:, None].long() * self._zones
+        rows, weights = (
+            self._rows.take(keys),
+            weighted(torch.ones_like(batch.dbm), freshness(batch)),
+        )
+        n = sum_by_scan(batch, weights[:, None]).clamp_(min=1)
+        likelihood = self._log_likelihood(batch, rows, weights) * n.rsqrt()
+        return ZoneMatch(likelihood, self._nearness(batch, places, rows, weights), n)
 
-    def _rows_of(self, batch: ReadingTensors, places: Tensor) -> Tensor:
-        """A table row for each reading and each of its scan's zones."""
-        keys = places.index_select(0, batch.rows) + batch.columns[:, None] * self._zones
-        return self._rows.take(keys)
-
-    def _likelihood(self, batch: ReadingTensors, rows: Tensor, weights: Tensor | None) -> Tensor:
+    def _log_likelihood(self, batch: ReadingTensors, rows: Tensor, weights: Tensor) -> Tensor:
         def summed(terms: Tensor) -> Tensor:
-            return sum_by_scan(batch, terms if weights is None else terms * weights[:, None])
+            return sum_by_scan(batch, terms * weights[:, None])
 
         presence, mean_dbm = torch.nn.functional.embedding(rows, self._levels).unbind(dim=2)
         precision, peak, stray = torch.nn.functional.embedding(rows, self._densities).unbind(dim=2)
         residuals = batch.dbm[:, None] - mean_dbm
         offsets = summed(presence * residuals.clamp(-MOST_OFFSET_DB, MOST_OFFSET_DB))
-        offsets /= summed(presence.contiguous()) + OFFSET_PRIOR_READINGS
+        offsets /= summed(presence) + OFFSET_PRIOR_READINGS
         residuals -= offsets.index_select(0, batch.rows)
         student = residuals.square_().mul_(precision).add_(1).pow_(-(DEGREES_OF_FREEDOM + 1) / 2)
-        n = summed(torch.ones_like(batch.dbm)[:, None]).clamp_(min=1)
-        return summed(student.mul_(peak).add_(stray).log_()) * n.rsqrt()
+        return summed(student.mul_(peak).add_(stray).log_())
 
-    def _near(self, batch: ReadingTensors, places: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _nearness(
+        self, batch: ReadingTensors, places: Tensor, rows: Tensor, weights: Tensor
+    ) -> Tensor:
         scans, width = places.shape
-        strengths = weighted(strength(batch.dbm), freshness(batch))
+        strengths = strength(batch.dbm) * weights
         # A bag of table rows for each zone and scan, so that no array is readings by exemplars.
         first = torch.arange(width, device=rows.device)[:, None] * len(strengths)
         products = torch.nn.functional.embedding_bag(
@@ -116,8 +114,7 @@ class ZoneMap:
             per_sample_weights=strengths.repeat(width),
         )
         products = products.view(width, scans, -1).transpose(0, 1)
-        own = sum_by_scan(batch, strengths.square()[:, None])[:, :, None].clamp_(min=1e-12)
-        powers = self._powers[places].clamp_(min=1e-12)
-        distances = (1 - 2 * products / (own + powers)).clamp_(min=0)
+        powers = sum_by_scan(batch, strengths.square()[:, None])[:, :, None] + self._powers[places]
+        distances = (1 - 2 * products / powers.clamp_(min=1e-12)).clamp_(min=0)
         kernel = distances.add_(LEAST_DISTANCE).log_().mul_(-SHARPNESS) + self._log_weights[places]
-        return kernel.logsumexp(dim=2) / SHARPNESS, (products * (own * powers).rsqrt_()).amax(dim=2)
+        return kernel.logsumexp(dim=2) / SHARPNESS

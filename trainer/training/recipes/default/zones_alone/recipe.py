@@ -1,21 +1,17 @@
 """The order of the steps for zones alone. The network and its training are the default recipe's."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import numpy as np
 import torch
-from torch import Tensor
 
 from stream_app.engine.recipes.estimator import Learned
-from trainer.training.job import FittedRecipe, FoldModel, Job
+from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.default.network import train_network
 from trainer.training.recipes.default.zones_alone import tuning
 from trainer.training.recipes.default.zones_alone.zone_map import zone_map_arrays
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
-from trainer.training.zone_holdout import Grouping, ZoneHoldout
+from trainer.training.zone_holdout import ZoneHoldout
 
 
 def fit(job: Job) -> FittedRecipe:
@@ -32,24 +28,18 @@ def fit(job: Job) -> FittedRecipe:
         learned, losses = learn(job, job.samples, "Training")
         fold_models, grouping = [(learned, job.validation)], None
 
-    is_flattering = grouping is Grouping.STRETCHES
-    weights, least_similarity = tuning.fit_blend(job, fold_models, is_flattering=is_flattering)
-    parameters = {"least_similarity": least_similarity, "most_unfamiliarity": 0.0}
+    weights, bar = tuning.fit_weights_and_bar(job, fold_models, grouping)
 
-    def tuned(models: Sequence[FoldModel]) -> list[FoldModel]:
-        added: dict[str, Tensor] = {"blend.weights": weights.to(job.device)}
-        return [
-            (replace(part, parameters=parameters, arrays={**part.arrays, **added}), scans)
-            for part, scans in models
-        ]
+    def tuned(part: Learned) -> Learned:
+        arrays = {**part.arrays, "blend.weights": weights.to(job.device)}
+        return Learned(job.cells, {"most_unfamiliarity": bar}, arrays)
 
-    parameters["most_unfamiliarity"] = tuning.most_unfamiliarity(job, tuned(fold_models))
-    ((learned, _),) = tuned([(learned, job.samples)])
-    return FittedRecipe(learned, tuned(fold_models), losses, tuned_on=grouping or "")
+    fold_models = [(tuned(part), scans) for part, scans in fold_models]
+    return FittedRecipe(tuned(learned), fold_models, losses, tuned_on=grouping or "")
 
 
 def learn(job: Job, samples: Samples, title: str) -> tuple[Learned, Curves]:
-    """All but the blend and the bars for no fix."""
+    """All but the blend and the bar for no fix."""
     places = PlaceClusters.of_zones(samples)
     tables = zone_map_arrays(samples.readings, places, job.access_points) | {
         "places.cell": places.cell,

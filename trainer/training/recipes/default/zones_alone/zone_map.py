@@ -14,7 +14,7 @@ from stream_app.engine.recipes.default.signal import FAINTEST_DBM, freshness, st
 from stream_app.engine.runtime.devices import CPU
 from trainer.surveys.matrices import matrix_of
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.default.radio_map import require_within_limit, whole_site_arrays
+from trainer.training.recipes.default.radio_map import require_within_limit
 
 # These were set on public surveys that were cut into squares, and on one building's rooms.
 MOST_EXEMPLARS = 32
@@ -65,7 +65,6 @@ def zone_map_arrays(readings: Readings, places: PlaceClusters, access_points: in
         "radio_map.keys": keys,
         "radio_map.levels": np.vstack([silence, np.column_stack(levels)]).astype(np.float32),
         **_exemplar_arrays(strengths, places, keys),
-        **whole_site_arrays(readings, access_points),
     }
 
 
