@@ -77,7 +77,7 @@ services:
       <<: *servers
       WAYFIX_API_TOKENS_FILE: /tokens/tokens
     ports: ["127.0.0.1:8080:8000"] # Without the address, devices can reach it.
-    volumes: ["tokens:/tokens:ro", "history:/history"]
+    volumes: ["tokens:/tokens:ro", "history:/history", "labels:/labels"]
     restart: unless-stopped
     stop_grace_period: 30s
     depends_on:
@@ -104,4 +104,5 @@ volumes:
   kafka:
   redis:
   history:
+  labels:
   tokens:

@@ -33,7 +33,7 @@ def write_table(path, scans, names):
             )
 
 
-def test_the_guide_leads_from_a_survey_to_a_position(
+def test_the_manual_leads_from_a_survey_file_to_a_position(
     env, start_recorder, start_api, start_worker, survey_scans, tmp_path
 ):
     names = sorted(survey_scans[0]["wifi"])
@@ -42,7 +42,7 @@ def test_the_guide_leads_from_a_survey_to_a_position(
     env = os.environ | env | {"PATH": f"{WAYFIX.parent}{os.pathsep}{os.environ['PATH']}"}
     start_worker()
     start_recorder()
-    commands = "".join(blocks("guide.md", "sh")).replace(API, start_api().url)
+    commands = "".join(blocks("from-files.md", "sh")).replace(API, start_api().url)
     commands = commands.replace("sleep 1", "until wayfix where cart-07; do sleep 1; done")
     said = subprocess.check_output(["/bin/sh", "-ec", commands], cwd=tmp_path, env=env, text=True)
     assert '"status":"located"' in said
@@ -50,7 +50,7 @@ def test_the_guide_leads_from_a_survey_to_a_position(
     assert (tmp_path / "report/index.html").exists()
     producer, consumer = (
         blocks(page, "python")[0].replace("wayfix.", f"{env['WAYFIX_TOPIC_PREFIX']}.")
-        for page in ("devices.md", "guide.md")
+        for page in ("devices.md", "from-files.md")
     )
     subprocess.run([sys.executable, "-c", producer], env=env, check=True)
     with subprocess.Popen(

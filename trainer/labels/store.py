@@ -122,7 +122,7 @@ class LabelStore:
         if restores := np.isin(removed, fresh.ids).any():
             self._erase_removed()
             if fresh.zone.any():  # They may have had other zones, or none.
-                self.note_rezoned({})
+                self._note_rezoned({})
         self._write(import_)
         if restores:  # Last, so that a crash cannot make scans look lost.
             self._write_ids(REMOVED, np.setdiff1d(removed, fresh.ids))
@@ -144,6 +144,8 @@ class LabelStore:
         lost = np.setdiff1d(before.survey.ids if before else NO_IDS, ids)
         if len(lost):  # Noted first, so that a crash cannot make scans look lost.
             self._write_ids(REMOVED, removed := np.union1d(removed, lost))
+        if survey and before and (zoned := Correction.of([before], survey, ["zone"])).changes_zones:
+            self._note_rezoned(zoned.renamed_zones)
         if survey:
             added_at = before.added_at if before else datetime.now(UTC)
             self._write(Import(name, source, added_at, survey.take(np.sort(first))))
@@ -153,18 +155,17 @@ class LabelStore:
             self._write_ids(REMOVED, np.setdiff1d(removed, ids))
 
     def rename_zone(self, old: str, new: str) -> None:
-        self.note_rezoned({old: new})
+        self._note_rezoned({old: new})
         for import_ in self.imports():
-            if (is_named := (survey := import_.survey).zone == old).any():
-                renamed = survey.relabelled(survey.xy, np.where(is_named, new, survey.zone))
-                ids = np.where(survey.is_placed, survey.ids, renamed.ids)
-                self.put(import_.name, import_.source, replace(renamed, ids=ids))
+            if (is_named := import_.survey.zone == old).any():
+                zone = np.where(is_named, new, import_.survey.zone)
+                self._write(replace(import_, survey=replace(import_.survey, zone=zone)))
 
     def correct(self, survey: Survey, fields: Sequence[str] = PLAIN_COLUMNS) -> int:
         """Gives stored scans what the survey now says of them, and counts those that changed."""
         correction = Correction.of(self.imports(holding=survey.ids), survey, fields)
         if correction.changes_zones:
-            self.note_rezoned(correction.renamed_zones)
+            self._note_rezoned(correction.renamed_zones)
         for import_ in correction.imports:
             self._write(import_)
         return correction.scans
@@ -211,7 +212,7 @@ class LabelStore:
         if promoted:
             (self.folder / REZONED).unlink(missing_ok=True)
 
-    def note_rezoned(self, renamed: dict[str, str]) -> None:
+    def _note_rezoned(self, renamed: dict[str, str]) -> None:
         replace_file(self.folder / REZONED, json.dumps(chained(self.rezoned(), renamed)).encode())
         (self.folder / LAST_RUN).unlink(missing_ok=True)
 

@@ -38,7 +38,7 @@ def move_walks(store: LabelStore, cell: Cell, old: Edges, new: Edges) -> None:
         survey = import_.survey
         moved = (new_low + (survey.xy - old_low) * scale).round(3)
         xy = np.where(is_here[:, None], moved, survey.xy)
-        store.put(import_.name, SOURCE, survey.relabelled(xy, survey.zone))
+        store.put(import_.name, SOURCE, survey.moved_to(xy))
 
 
 def as_surveys(imports: Sequence[Import]) -> Iterator[Survey]:

@@ -25,10 +25,11 @@ def drawn_outlines(plan: SitePlan) -> list[Outline]:
 
 
 def crs_of(plan: SitePlan, live: Frame | None) -> str | None:
-    """The system for the site's next version, given the frame of its live one."""
-    if live and live.crs and not is_placed_grid(live.crs):
-        return live.crs
-    return placed_grid(*plan.on_earth, unit_m_of(live)) if plan.on_earth else None
+    """The system for the site's next version. It never loses one that the live version has."""
+    crs = live.crs if live else None
+    if plan.on_earth and (crs is None or is_placed_grid(crs)):
+        return placed_grid(*plan.on_earth, unit_m_of(live))
+    return crs
 
 
 def unit_m_of(frame: Frame | None) -> float:

@@ -159,9 +159,9 @@ class Survey:
         fields = {name: getattr(self, name)[scans] for name in ("cell", *EACH_SCAN)}
         return Survey.joined([replace(self, readings=self.readings.take(scans), **fields)])
 
-    def relabelled(self, xy: Doubles, zone: Texts) -> "Survey":
+    def moved_to(self, xy: Doubles) -> "Survey":
         ids = _ids_of(self.reading_hashes(), self.cells, self.cell, xy + 0.0)
-        return replace(self, xy=xy, zone=zone, ids=ids)
+        return replace(self, xy=xy, ids=ids)
 
     def of_site(self, site: str) -> "Survey | None":
         """The scans that name it, and those that name none."""

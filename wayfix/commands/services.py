@@ -115,7 +115,7 @@ def api(
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
-    """Take scans in over HTTP and MQTT, answer queries, and serve the map."""
+    """Take scans in over HTTP and MQTT, answer queries, and serve the map and survey page."""
     import uvloop
 
     from stream_app.settings import Settings

@@ -43,7 +43,10 @@ def _process_problems(status: Status) -> Iterator[str]:
         return
     has_model, waited_s = any(site.live for site in status.sites), status.kafka.waited_s or 0
     if not has_model:
-        yield "No site has a model: run `wayfix train`, then `wayfix publish MODEL --activate`."
+        yield (
+            "No site has a model: survey one at the API's /survey, or run `wayfix train`, then"
+            " `wayfix publish MODEL --activate`."
+        )
     if not status.workers:
         yield "No worker is running: start one with `wayfix serve`, or everything with `wayfix up`."
     elif has_model and waited_s > LONGEST_WAIT_S:

@@ -9,6 +9,8 @@ from wayfix.status.facts import ServedSiteFacts, ShadowFacts, Status
 SHADOW_OUTCOMES = {
     "same_cell": "on the same floor",
     "other_cell": "on another floor",
+    "same_zone": "in the same zone",
+    "other_zone": "in another zone",
     "other_status": "located by only one",
     "failed": "failed",
 }
