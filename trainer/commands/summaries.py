@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from trainer.surveys.checking import SurveyFindings
 
 FEW_SCANS = 20
-"""A floor with fewer is marked, since a fifth of them is too few to tune on."""
+"""A floor or zone with fewer is marked, since a fifth of them is too few to tune on."""
 NAMES_SHOWN = 8
 """Of the access points that have changed. `--json` has them all."""
 
@@ -24,25 +24,29 @@ def describe_survey(found: "SurveyFindings") -> str:
     lines = [
         line for name, notes in found.files.items() for line in (name, *map("  {}".format, notes))
     ]
-    width_m, depth_m = found.extent_m
+    extent = "None: the labels are zones alone"
+    if found.extent_m:
+        width_m, depth_m = found.extent_m
+        extent = f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or f'local {found.unit}'}"
+    few = [zone for zone, scans in sorted(found.zones.items()) if scans < FEW_SCANS]
     facts = {
         "Scans": f"{found.scans:,}" + (f", from {found.devices:,} devices" * bool(found.devices)),
         "Access points": f"{found.access_points:,}"
         + f", and {found.beacons:,} beacons" * bool(found.beacons),
-        "Extent": f"{width_m:,.4g} by {depth_m:,.4g} m, in {found.crs or f'local {found.unit}'}",
+        "Extent": extent,
         **({"Centre": describe_point(found.centre)} if found.centre else {}),
-        "Zones": f"{len(found.zones):,}",
+        "Zones": f"{len(found.zones):,}" + f", with few scans in {some_of(few)}" * bool(few),
         "Duplicates": f"{found.duplicates:,}",
         "Empty scans": f"{found.empty:,}, and {found.with_one_reading:,} with one reading"
         + ": training leaves them out" * bool(found.empty + found.with_one_reading),
     }
     lines += ["", *(f"{name:<15}{fact}" for name, fact in facts.items()), ""]
     lines += columns(
-        ["building", "floor", "scans", "spots", ""],
+        ["building", "floor", "scans", "spots" if found.has_coordinates else "zones", ""],
         [
             [
                 cell.building or "-",
-                cell.floor,
+                "-" if cell.floor is None else cell.floor,
                 cell.scans,
                 cell.spots,
                 "few" * (cell.scans < FEW_SCANS),
@@ -50,6 +54,8 @@ def describe_survey(found: "SurveyFindings") -> str:
             for cell in found.cells
         ],
     )
+    if not found.has_coordinates:  # It takes them to see that an access point has moved.
+        return "\n".join(lines)
     odd = [(name, "travels, so training leaves it out", m) for name, m in found.travelling.items()]
     odd += [(name, "seems to have moved: consider --deny", m) for name, m in found.moved.items()]
     lines += ["", *(f"{name} {what} (loud over {m:.0f} m)." for name, what, m in odd)]

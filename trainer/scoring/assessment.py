@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from pydantic import BaseModel
 
+from stream_app.engine.arrays import Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import NO_FLOOR, Cell, Manifest
@@ -28,11 +29,12 @@ from trainer.scoring.weak_zones import (
 from trainer.surveys.overlap import is_among
 from trainer.surveys.survey import Survey
 from trainer.training.held_out_results import HeldOutResults
+from trainer.training.holdout import SPOT_M
 from trainer.training.record import TrainingRecord, with_zones_of
 
 MOST_SUGGESTIONS = 8
 """As many as fit on a phone's screen."""
-MOST_GAPS_FIRST = 5
+MOST_GAPS_FIRST = 3
 """Unsurveyed floors and zones, which must leave room for what is surveyed and weak."""
 FEWEST_UNSEEN_SCANS = 30
 """The mean error of fewer is less sure than that of the held-out scans."""
@@ -56,7 +58,7 @@ class Assessment(BaseModel):
     floor_accuracy: float | None = None
     """Null for a site with one floor."""
     zone_accuracy: float | None = None
-    """Of the scans that lie in a zone. One with no fix counts as wrong."""
+    """Of the scans in zones that it can be measured in. One with no fix counts as wrong."""
     survey_next: list[Suggestion]
     """The worst first."""
 
@@ -77,7 +79,10 @@ class Assessment(BaseModel):
             *filter(None, [scans and _unseen_results(model, engine, scans)]),
             *([ScanResults.of_held_out(manifest, held_out)] if held_out else []),
         ]
-        gaps = [*_floor_gaps(model, plan), *_zone_gaps(model, engine, plan)]
+        floors = [*_floor_gaps(model, plan)]
+        named = {(one.building, one.floor) for one in floors}
+        zones = _zone_gaps(model, engine, plan)
+        gaps = [*floors, *(one for one in zones if (one.building, one.floor) not in named)]
         weak = [one for results in sources for one in _weak(model, engine, results, plan)]
         survey_next = _distinct([*gaps[:MOST_GAPS_FIRST], *weak, *gaps[MOST_GAPS_FIRST:]], manifest)
         if not sources:
@@ -89,7 +94,6 @@ class Assessment(BaseModel):
             )
         results = sources[0]
         errors_m = results.error_m[results.scored & manifest.has_coordinates]
-        in_zone = (results.zone != "") & bool(manifest.zones)
         return cls(
             measured_on=_held_out_sentence(manifest)
             if results.is_held_out
@@ -98,7 +102,9 @@ class Assessment(BaseModel):
             mean_error_m=mean_of(errors_m),
             p90_error_m=np.quantile(errors_m, 0.9) if len(errors_m) else None,
             floor_accuracy=mean_of(results.right_cell[results.scored & (len(manifest.cells) > 1)]),
-            zone_accuracy=mean_of((results.zone == results.answered_zone)[in_zone]),
+            zone_accuracy=mean_of(
+                (results.zone == results.answered_zone)[_in_testable_zone(results)]
+            ),
             survey_next=survey_next,
         )
 
@@ -111,6 +117,16 @@ def _unseen_results(model: Model, engine: Engine, scans: Survey) -> ScanResults 
         return None
     results = ScanResults.of(Predictions.of(engine, scans.take(chosen)))
     return results if results.scored.sum() >= FEWEST_UNSEEN_SCANS else None
+
+
+def _in_testable_zone(results: ScanResults) -> Mask:
+    """A zone that was surveyed on one spot is held out whole, and so could never be right."""
+    in_zone = (results.zone != "") & bool(results.manifest.zones)
+    if results.is_held_out and results.manifest.has_coordinates:
+        zone = np.unique(results.zone, return_inverse=True)[1]
+        spots = np.unique(np.column_stack([zone, results.metres // SPOT_M]), axis=0)
+        in_zone &= np.bincount(spots[:, 0].astype(np.int64))[zone] > 1
+    return np.asarray(in_zone)
 
 
 def _held_out_sentence(manifest: Manifest) -> str:
