@@ -6,6 +6,8 @@
 
 /** The two clocks have parted once they differ by more than this. */
 const LEAST_JUMP_MS = 1000;
+/** A walker goes a quarter of a metre in this time, so taps are not corrected by less. */
+const LEAST_CORRECTION_MS = 200;
 /** A phone's crystal is within 100 parts per million, so an old round trip is trusted less. */
 const DRIFT = 1e-4;
 
@@ -15,10 +17,11 @@ export class Clock {
   /** Called with a time, and with what must be added to every stamp from then on. */
   onCorrection = () => {};
   #offset = 0;
+  /** The reply that the offset is from: its error at most, and the first stamp that rests on it. */
   #best = null;
   #last = { steady: performance.now(), phone: Date.now() };
   #wasHidden = document.hidden;
-  /** Since the last reply: when each began, and the correction if it was taken for the wrong kind. */
+  /** Since the last reply: the time of each, and the correction if it has been misjudged. */
   #jumps = [];
   #jumpedAt = -Infinity;
 
@@ -56,17 +59,21 @@ export class Clock {
   take(serverMs, sent, received) {
     this.now();
     if (sent < this.#jumpedAt) return;
-    const [best, doubt] = [this.#best, (received - sent) / 2];
+    const [best, jumps, doubt] = [this.#best, this.#jumps.splice(0), (received - sent) / 2];
     const correction = serverMs - (sent + received) / 2 - this.#offset;
-    const oldDoubt = best ? best.doubt + DRIFT * (received - best.received) : Infinity;
-    const isWrong = Math.abs(correction) > doubt + oldDoubt;
-    const jumps = this.#jumps.splice(0);
-    if (!isWrong && doubt > oldDoubt) return;
+    const oldDoubt = best && !jumps.length
+      ? best.doubt + DRIFT * (received - best.received)
+      : Infinity;
+    const wasServerSet = Math.abs(correction) > doubt + oldDoubt;
+    if (doubt > oldDoubt && !wasServerSet) return;
+    const isMistaken = ({ ifWrong }) => Math.abs(ifWrong - correction) < LEAST_JUMP_MS + doubt;
+    // The stamps at fault are those since a jump, or those that went by a slower reply.
+    const since = (jumps.findLast(isMistaken) ?? jumps.at(-1))?.at ?? best?.since;
+    const corrects = best && !wasServerSet && Math.abs(correction) > LEAST_CORRECTION_MS;
     this.#offset += correction;
-    this.#best = { doubt, received };
-    if (!isWrong || !jumps.length) return;
-    const mistaken = jumps.find(({ ifWrong }) => Math.abs(ifWrong - correction) < LEAST_JUMP_MS);
-    this.onCorrection((mistaken ?? jumps.at(-1)).at, Math.round(correction));
+    const first = Math.floor(corrects ? since + correction : received + this.#offset);
+    this.#best = { doubt, received, since: first };
+    if (corrects) this.onCorrection(since, Math.round(correction));
   }
 }
 

@@ -25,7 +25,7 @@ export class DeviceStep {
     const server = new URL(".", location).href.slice(0, -1);
     const base = authorization().Authorization ? `${server}/t/TOKEN` : server;
     const query = site.name === overviewPoll.answer.default_site ? "" : siteQuery(site.name);
-    setText(byId("scan-command"), `wayfix scan --send '${base}/v1/scans${query}'`);
+    setText(byId("scan-command"), `wayfix scan --send '${base}/v1/scans${query}' --every 3`);
     setText(byId("scan-address"), `${base}/v1/scans${query}`);
     setText(byId("find3-address"), base);
     byId("scan-token").hidden = base === server;
@@ -59,6 +59,7 @@ export class DeviceStep {
       act: () => this.#choose(device),
     })));
     const hasDevices = devices.length > 0;
+    byId("device-search").hidden = !hasDevices && !query;
     const waiting = query ? "None has such a name. Listening…" : "None heard yet. Listening…";
     setText(byId("no-devices"), hasDevices ? "" : waiting);
     if (hasDevices !== this.#hadDevices && !query) byId("connecting").open = !hasDevices;
@@ -83,8 +84,8 @@ export class DeviceStep {
     };
     return ask({
       title: `${device} sends to another site`,
-      text: `It can survey “${state.site.name}”. But it sends to “${other}”, so it will not appear`
-        + " on this site's map until you change that.",
+      text: `It can survey “${state.site.name}”. But it sends to “${other}”, so it will not`
+        + " appear on this site's map until you change that.",
       answers: [
         { label: "Carry it anyway", kind: "primary", act: carry },
         { label: `Survey “${other}” instead`, act: change },

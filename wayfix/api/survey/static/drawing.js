@@ -5,7 +5,7 @@ import { drawPlan, trace } from "../../map/static/floor-layer.js";
 import { Labels } from "../../map/static/labels.js";
 
 /** A scan covers the floor this far around it: about the error of a good survey. */
-const COVERED_M = 2.5;
+const COVERED_M = 3;
 /** So that a covered spot can be seen from any distance. */
 const LEAST_COVERED_PX = 3;
 const DOT_PX = 2;

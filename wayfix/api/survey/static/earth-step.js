@@ -22,7 +22,8 @@ export class EarthStep extends TwoPoints {
     byId("forget-earth").onclick = () => save(() => null);
     byId("earth-form").onsubmit = (event) => {
       event.preventDefault();
-      save(() => this.points.map(([x, y], at) => ({ x, y, ...readLatLon(byId(FIELDS[at]).value) })));
+      const placed = ([x, y], at) => ({ x, y, ...readLatLon(byId(FIELDS[at]).value) });
+      save(() => this.points.map(placed));
     };
   }
 

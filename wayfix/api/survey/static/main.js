@@ -28,7 +28,7 @@ const REFRESH_MS = 15_000;
 takeTokenFromAddress();
 const state = new State(new URLSearchParams(location.search).get("site"), showSoon);
 const stage = new Stage(state);
-// A step has `show()`. It may have `enter()`, `leave()`, `tick()`, `usesStage`, and what the stage uses.
+// A step has `show()`. It may have `enter()`, `leave()`, `tick()` and `usesStage`.
 const steps = {
   site: new SiteStep(state),
   kind: new KindStep(state),

@@ -12,7 +12,7 @@ import { store, stored, storedUnder } from "./storage.js";
 const RESEND_MS = 5000;
 /** After its last tap, a walk is sent for this long, so that scans that were delayed are joined. */
 const LATE_SCANS_MS = MINUTE_MS;
-/** And for this long if its device has sent nothing since: a tag out of reach may keep its scans. */
+/** And this long if its device has sent nothing since: a tag out of reach may keep its scans. */
 const KEPT_SCANS_MS = 15 * MINUTE_MS;
 /** How long a walk that is complete can still be undone tap by tap. */
 const UNDO_MS = HOUR_MS;
@@ -21,7 +21,7 @@ const HOLD_MS = 5000;
 const GONE = 410;
 
 const randomId = () =>
-  crypto.getRandomValues(new Uint8Array(10)).reduce((id, byte) => id + (byte % 36).toString(36), "");
+  crypto.getRandomValues(new BigUint64Array(1))[0].toString(36).padStart(13, "0");
 const TAB = randomId();
 const keyOf = (walk) => `walk.${walk.id}`;
 
@@ -39,6 +39,8 @@ export class Outbox {
   /** Why the last sending failed, if it may work later. */
   failure = null;
   #holder = TAB;
+  /** Those whose taps this page has stamped, by its own reading of the clock. */
+  #begun = new WeakSet();
   #sentAt = new WeakMap();
   #sending = new Map();
 
@@ -65,6 +67,7 @@ export class Outbox {
       revision: 0, storedRevision: 0, storedTaps: 0, isComplete: false, refusal: null,
     };
     this.walks.push(walk);
+    this.#begun.add(walk);
     return walk;
   }
 
@@ -98,7 +101,7 @@ export class Outbox {
     await Promise.all(open.map((walk) => this.#sending.get(walk)));
     await Promise.all(open.map((walk) => this.send(walk)));
     if (open.some((walk) => isWaiting(walk) && !walk.refusal)) {
-      throw new Error("Some taps have not been stored yet. Try again in a moment.");
+      throw new Error("Some taps have not reached the server yet. Try again in a moment.");
     }
   }
 
@@ -203,7 +206,7 @@ export class Outbox {
   }
 
   #shift(since, ms) {
-    for (const walk of this.walks.filter((one) => lastTime(one) >= since)) {
+    for (const walk of this.walks.filter((one) => this.#begun.has(one) && lastTime(one) >= since)) {
       shift(walk, since, ms);
       if (walk.taps.length) this.changed(walk);
     }

@@ -62,9 +62,10 @@ export class OutlineStep extends TwoPoints {
   /** It takes the place of a zone that had only the name. */
   async #save() {
     const { site, floor: { building, floor } } = this.state;
-    const zone = { name: readName(byId("zone-name").value), building, floor, outline: this.#outline };
+    const name = readName(byId("zone-name").value);
+    const zone = { name, building, floor, outline: this.#outline };
     await site.edit((plan) => {
-      plan.zones = [...plan.zones.filter((one) => one.outline || one.name !== zone.name), zone];
+      plan.zones = [...plan.zones.filter((one) => one.outline || one.name !== name), zone];
     });
     this.state.go("zones");
   }

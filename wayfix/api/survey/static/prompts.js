@@ -8,7 +8,7 @@ import { connection } from "./server.js";
 const INVITATIONS = {
   stand: ["Tap where you stand", "Then hold still for a few scans."],
   walk: ["Tap where you start", "Walk straight and steadily, and tap at each turn."],
-  room: ["Pick the room you are in", "Then walk around it, with the screen on."],
+  room: ["Pick your room", "Then walk around it, with the screen on."],
 };
 
 /** A `title`, a `note`, and perhaps a `tone`, the `share` that is done, and a button's `end`. */
@@ -38,15 +38,15 @@ function collecting({ open, wanted, scansOfLast: scans, expectedMs }) {
   if (connection.isLost) {
     return { ...always, note: "Going by the time, while offline.", share: elapsedMs / expectedMs };
   }
-  const note = `${scans} of ${counted(wanted, "scan")}${open.zone ? ". Walk around the room." : ""}`;
-  return { ...always, note, share: scans / wanted };
+  const count = `${scans} of ${counted(wanted, "scan")}`;
+  return { ...always, note: open.zone ? `${count}. Walk around.` : count, share: scans / wanted };
 }
 
 /** Scans may still come, and then this changes. */
 function ended({ last, scansOfLast: scans, outbox }) {
-  const next = last.zone ? "Pick the next room once you are in it." : "Tap again a few steps away.";
-  if (scans) return { title: "Move on", note: `${counted(scans, "scan")} here. ${next}`, tone: "good" };
-  if (outbox.waiting) return { title: "Move on", note: next, tone: "good" };
+  const next = last.zone ? "Pick the next room when there." : "Tap again a few steps away.";
+  const count = scans ? `${counted(scans, "scan")} here. ` : "";
+  if (scans || outbox.waiting) return { title: "Move on", note: count + next, tone: "good" };
   const note = "Late ones will still count. If none come, tap here again.";
   return { title: "No fresh scan yet", note, tone: "poor" };
 }

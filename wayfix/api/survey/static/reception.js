@@ -59,7 +59,7 @@ export class Reception {
       return `No scan ${since}. Check that the device is on and connected.`;
     }
     if (keeps("repeat")) return "The device is repeating an old scan. Only fresh scans count.";
-    if (keeps("weak")) return "The device hears too few access points here. These scans do not count.";
+    if (keeps("weak")) return "The device hears too few access points here for a scan to count.";
     return null;
   }
 }

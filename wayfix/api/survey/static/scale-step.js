@@ -37,7 +37,7 @@ export class ScaleStep extends TwoPoints {
   }
 
   #note() {
-    if (!this.points.length) return "Tap one end of something long that you can measure, such as a wall.";
+    if (!this.points.length) return "Tap one end of a long wall, or of anything you can measure.";
     if (!this.areSet) return "Now tap its other end.";
     try {
       return `That makes the whole picture ${sizeInWords(this.state, this.#edges())}.`;

@@ -82,13 +82,14 @@ export class Site {
   imageOf(floor) {
     if (!floor?.image) return {};
     const { id } = floor.image;
-    if (!this.#images.has(id)) this.#images.set(id, {}) && this.#fetchImage(id);
+    if (!this.#images.has(id)) this.#fetchImage(id);
     return this.#images.get(id);
   }
 
   /** An image cannot send a token itself. As an image, an SVG file runs no script. */
   async #fetchImage(id) {
     const picture = new Image();
+    this.#images.set(id, {});
     try {
       const reply = await get(sitePath(this.name, `plan/images/${id}`));
       picture.src = URL.createObjectURL(await reply.blob());

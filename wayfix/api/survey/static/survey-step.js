@@ -133,8 +133,9 @@ export class SurveyStep {
       const scans = tally.inZone(room.name);
       const isSuggested = suggestions.some(({ zone }) => zone === room.name);
       setText(button.firstChild, room.name);
-      setText(button.lastChild, counted(scans, "scan") + (isSuggested ? " · needs more" : ""));
+      setText(button.lastChild, counted(scans, "scan") + (isSuggested ? " · add more" : ""));
       button.style.setProperty("--share", `${(100 * scans) / ROOM_SCANS}%`);
+      button.className = isSuggested ? "suggested" : "";
       button.ariaPressed = room.name === tapping.open?.zone;
       button.onclick = () => this.#pickRoom(room);
     });
@@ -148,7 +149,7 @@ export class SurveyStep {
     const sites = overviewPoll.answer.devices.filter(({ device_id: id }) => id === device)
       .map((one) => one.site);
     byId("other-site").hidden = !sites.length || sites.includes(site.name);
-    setText(byId("other-site"), `It sends to “${sites[0]}”, so it will not be on this site's map.`);
+    setText(byId("other-site"), `It sends to “${sites[0]}”, so it will not be on this map.`);
     const most = Math.max(1, ...scans.map((scan) => scan.access_points));
     const bars = scans.map((scan, at) => {
       // Scans that came together need a key each.

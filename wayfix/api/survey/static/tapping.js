@@ -8,12 +8,15 @@ import { connection } from "./server.js";
 
 /** On one visit to a room: enough to have been to its corners. */
 export const ROOM_SCANS = 20;
-/** A tap whose scans have not come ends this many periods after they were due, within these limits. */
+/** A tap whose scans have not come ends this many periods after they were due. */
 const SPARE_PERIODS = 3;
+/** And no sooner than this, which allows for a slow network. */
 const LEAST_PATIENCE_MS = 15_000;
+/** A phone that is left lying must not label a tag that someone else carries off. */
 const LONGEST_TAP_MS = 10 * MINUTE_MS;
-/** Someone who taps elsewhere before a tap has ended has been on the way: at a stroll, or so long. */
+/** Someone who taps elsewhere before a tap has ended has been on the way, at this pace at least. */
 const STROLL_M_S = 0.8;
+/** And for this long, if they pick another room. */
 const BETWEEN_ROOMS_MS = 10_000;
 /** A leg that took this much longer than a stroll had a stop in it, at a place that is unknown. */
 const LONGEST_STOP_MS = 20_000;

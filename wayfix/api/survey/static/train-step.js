@@ -116,7 +116,9 @@ export class TrainStep {
       setText(figure.lastChild, value);
     });
     setText(byId("measured-on"), sentence(assessment.measured_on));
-    byId("next-title").hidden = !state.suggestions.length;
+    setText(byId("next-title"), state.suggestions.length
+      ? "Where to survey next"
+      : "No place stands out as the one to survey next.");
     showRows(byId("survey-next"), state.suggestions.map((place, key) => ({
       key,
       name: [place.zone, floorName(place.building, place.floor)].filter(Boolean).join(" · "),

@@ -13,11 +13,13 @@ import { readName } from "./typed.js";
 /** A zone may have several outlines, on one floor or on many. */
 const zoneKey = (zone) => JSON.stringify([zone.name, floorKeyOf(zone), zone.outline]);
 
+function requireUnused(zones, name) {
+  if (zones.some((zone) => zone.name === name)) throw new Error(`“${name}” is taken already.`);
+}
+
 function addName(site, zone) {
   return site.edit((plan) => {
-    if (plan.zones.some(({ name }) => name === zone.name)) {
-      throw new Error(`There is a “${zone.name}” already. Give each its own name.`);
-    }
+    requireUnused(plan.zones, zone.name);
     plan.zones.push(zone);
   });
 }
@@ -85,7 +87,7 @@ export class ZonesStep {
     const rename = async (text) => {
       const [renamed, to] = [zone.name, readName(text)];
       if (to === renamed) return;
-      if (site.zones.some(({ name }) => name === to)) throw new Error(`There is a “${to}” already.`);
+      requireUnused(site.zones, to);
       await site.edit((plan) => {
         for (const one of plan.zones) if (one.name === renamed) one.name = to;
       }, { renamed, to });

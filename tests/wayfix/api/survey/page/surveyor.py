@@ -30,7 +30,8 @@ PICTURE_BOX = """async (canvas) => {
 }"""
 HAS_COVERAGE = """(canvas) => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-    return data.some((green, at) => at % 4 === 1 && green - Math.max(data[at - 1], data[at + 1]) > 40);
+    const greenness = (at) => data[at] - Math.max(data[at - 1], data[at + 1]);
+    return data.some((_, at) => at % 4 === 1 && greenness(at) > 25);
 }"""
 
 

@@ -132,6 +132,33 @@ def test_a_wrong_clock_that_jumps_and_sleeps_offline_shifts_no_tap(phone, site, 
         assert not tap["walked"]
 
 
+def test_taps_that_went_by_a_slow_reply_are_corrected_by_a_quick_one(phone, site):
+    phone.page.goto(site.page_url)
+    stamp, *corrections = phone.page.evaluate("""async () => {
+        const clock = new (await import("/survey/static/clock.js")).Clock();
+        const [now, seen] = [performance.now(), []];
+        clock.onCorrection = (...given) => seen.push(given);
+        clock.take(1e12, now - 20000, now);
+        seen.push(clock.now());
+        clock.take(1e12, now - 10, now + 10);
+        clock.take(1e12 + 900, now - 1000, now + 1000);
+        return seen;
+    }""")
+    [(since, correction)] = corrections
+    assert since <= stamp
+    assert correction == -10_000
+
+
+def test_tapping_on_before_a_stand_has_ended_leaves_out_the_way_there(phone, site, tag):
+    taps = sent_taps(phone.page)
+    site.start_surveying(phone, tag)
+    tag.state = "silent"
+    phone.tap_at((1, 1))
+    phone.tap_at((29, 19))
+    until(phone, lambda: taps() and round(taps()[-1]["x"]) == 29)
+    assert len(taps()) == 1
+
+
 def test_a_hidden_page_ends_its_tap_and_scans_that_come_late_still_count(phone, site, tag):
     phone.page.add_init_script(A_PHONE)
     site.give_plan(floors=[], zones=[{"name": "Kitchen"}, {"name": "Hall"}])
