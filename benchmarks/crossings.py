@@ -133,22 +133,23 @@ def located(engine: Engine, scans: Sequence[Fields]) -> list[Fields]:
     return [one.model_dump(mode="json") for one in Locator(engine, "site").locate(scans)]
 
 
-def zoned_engine(survey: Survey, size_m: float, seed: int) -> Engine:
+def zoned_engine(survey: Survey, size_m: float, seed: int, *, is_alone: bool = False) -> Engine:
     labels = (
         {"floor": floor, "x": x, "y": y}
         for floor, (x, y) in zip(survey.floor, survey.xy, strict=True)
     )
     zones = np.array([zone_of(label, size_m) for label in labels], object)
-    return Engine(train([replace(survey, zone=zones)], seed=seed, device="cpu"), "cpu")
+    xy = np.full_like(survey.xy, np.nan) if is_alone else survey.xy
+    return Engine(train([replace(survey, zone=zones, xy=xy)], seed=seed, device="cpu"), "cpu")
 
 
 def simulated(
-    seed: int, layout: SiteLayout = LAYOUT
+    seed: int, layout: SiteLayout = LAYOUT, *, is_alone: bool = False
 ) -> dict[str, tuple[list[Crossing], list[Fields]]]:
     """The true crossings and the positions, for each kind of walk."""
     site = SimulatedSite(layout, seed)
     survey = Survey.joined([Survey.of([*map(LabelledScan.model_validate, site.survey(2, 2))])])
-    engine = zoned_engine(survey, ROOM_M, seed)
+    engine = zoned_engine(survey, ROOM_M, seed, is_alone=is_alone)
     walks = {
         "Errands between rooms": [*errands(site, np.random.default_rng(seed), 20)],
         "Wandering without a stop": [*site.walks(20, 200)],
@@ -157,6 +158,11 @@ def simulated(
         name: ([*true_crossings(scans, ROOM_M)], located(engine, scans))
         for name, scans in walks.items()
     }
+
+
+def zones_alone(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
+    """The same sites, surveyed by their rooms' names."""
+    return {f"{name}, zones alone": one for name, one in simulated(seed, is_alone=True).items()}
 
 
 def mall(seed: int) -> dict[str, tuple[list[Crossing], list[Fields]]]:
@@ -171,7 +177,8 @@ def main(
     with_mall: Annotated[bool, typer.Option(help="It takes minutes to train.")] = True,  # noqa: FBT002
 ) -> None:
     runs = defaultdict(list)
-    calls = [*[(mall, 0)] * with_mall, *((simulated, seed) for seed in range(seeds))]
+    calls = [(mall, 0)] * with_mall
+    calls += [(kind, seed) for kind in (simulated, zones_alone) for seed in range(seeds)]
     for walks in one_core_each(calls):
         for name, (truth, positions) in walks.items():
             runs[name].append(matched(truth, recorded_crossings(positions)))

@@ -7,6 +7,7 @@ from benchmarks.mosquitto import MqttDevice
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
 from tests.support import eventually, json_lines, resealed, same_place, wayfix
+from tests.wayfix.api.map.sites import with_zones_alone
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
 from trainer.training.pipeline import train
@@ -48,7 +49,9 @@ def test_each_scan_gets_its_own_answer_from_the_live_version(
     api.stop()
 
 
-def test_geolocate_answers_and_fails_in_googles_forms(start_api, go_live, model, walk_scans):
+def test_geolocate_answers_and_fails_in_googles_forms(
+    start_api, go_live, model, survey_scans, walk_scans
+):
     def reason(path, body):
         reply = api.post(path, body)
         assert reply.json()["error"]["code"] == reply.status_code
@@ -57,6 +60,7 @@ def test_geolocate_answers_and_fails_in_googles_forms(start_api, go_live, model,
     frame = model.manifest.frame.model_copy(update={"crs": "EPSG:32631"})
     go_live(resealed(model, frame=frame))
     go_live(model, "local")
+    go_live(with_zones_alone(survey_scans), "rooms")
     api, wifi = start_api(), walk_scans[0]["wifi"]
     readings = [{"macAddress": name, "signalStrength": dbm} for name, dbm in wifi.items()]
     request = {"considerIp": False, "wifiAccessPoints": readings}
@@ -68,6 +72,11 @@ def test_geolocate_answers_and_fails_in_googles_forms(start_api, go_live, model,
     for body in b"", {}, {"cellTowers": [{"cellId": 1}]}, {"wifiAccessPoints": readings[:1]}:
         assert reason("/v1/geolocate", body) == (404, "notFound")
     assert reason("/v1/geolocate?site=local", request) == (404, "notFound")
+    surveyed = {"wifi": survey_scans[0]["wifi"]}
+    in_room = api.post("/v1/locate?site=rooms", surveyed).json()
+    assert (in_room["status"], in_room.keys() & {"zone", "x", "floor"}) == ("located", {"zone"})
+    assert reason("/v1/geolocate?site=rooms", surveyed) == (404, "notFound")
+    assert "zones alone" in api.post("/v1/geolocate?site=rooms", surveyed).text
     assert reason("/v1/geolocate", b"{oops") == (400, "parseError")
 
 

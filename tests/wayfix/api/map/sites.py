@@ -5,6 +5,7 @@ import uuid
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 
 from schemas.times import now_ms, rfc3339
 from stream_app.kafka.topics import create_topics
@@ -12,9 +13,11 @@ from stream_app.registry import Fleet, SiteStatus, WorkerStatus
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import PlanFloor, PlanZone, SitePlan
 from stream_app.settings import Settings
+from tests.forks import train_briefly
 from tests.intake import run_apart
 from tests.recording import position
-from tests.support import resealed
+from tests.support import resealed, survey_of, zoned
+from trainer.training.pipeline import train
 from wayfix.api.images import checked_image
 
 WALL_X = 16
@@ -34,12 +37,13 @@ def heard(device, minutes_ago=0, x=5.0, **fields):
     return position(0, device=device, time=time, x=x, **fields)
 
 
-def with_zones_alone(paper_model, *cells):
-    """The same rooms, in a version that has no coordinates. The east one is in the last cell."""
-    rooms = with_rooms(paper_model)
-    zone = rooms.arrays()["zones.of_place"].clip(0)
-    arrays = {"zones.of_place": zone, "references.cell": zone[:, 0] * (len(cells) - 1)}
-    return resealed(rooms, arrays=arrays, has_coordinates=False, cells=list(cells))
+def with_zones_alone(survey_scans, **east):
+    """The same rooms, surveyed by their names. `east` is added to that room's labels."""
+    labels = {"West": {"zone": "West"}, "East": {"zone": "East"} | east}
+    scans = [one | {"label": labels[one["label"]["zone"]]} for one in zoned(survey_scans[::5])]
+    with pytest.MonkeyPatch.context() as patch:
+        train_briefly(patch.setattr)
+        return train([survey_of(scans)], device="cpu")
 
 
 def draw_plan(settings, site, image=None, **outlines):

@@ -9,7 +9,6 @@ from PIL import Image
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import TRAINING_RECORD, Model
-from stream_app.engine.model.manifest import NO_FLOOR, Cell
 from stream_app.errors import InputError, ServerError
 from stream_app.registry import Registry
 from stream_app.registry.plans import SitePlans
@@ -69,8 +68,8 @@ def test_the_sites_plan_replaces_a_zones_shape_and_a_given_plan_its_image(
     assert paths(0) == paths("A:0") == ["map/plans"]
 
 
-def test_zones_alone_have_no_shapes_and_a_floor_only_if_one_was_named(paper_model):
-    basemap = Basemap.of(with_zones_alone(paper_model, Cell("", NO_FLOOR), Cell("", 2)))
+def test_zones_alone_have_no_shapes_and_a_floor_only_if_one_was_named(survey_scans):
+    basemap = Basemap.of(with_zones_alone(survey_scans, floor=2))
     assert {(one.name, one.floor) for one in basemap.named} == {("West", None), ("East", 2)}
     assert [(one.floor, one.places, one.area, one.zones) for one in basemap.floors] == [
         (2, [], [], [])

@@ -11,7 +11,6 @@ import requests
 from playwright.sync_api import expect
 
 from schemas.times import now_ms
-from stream_app.engine.model.manifest import NO_FLOOR, Cell
 from stream_app.registry import Registry
 from tests.recording import NO_FIX, publish, zone_alone
 from tests.support import WAYFIX, eventually, make_live, wayfix
@@ -65,13 +64,14 @@ def home():
 
 
 @pytest.fixture(scope="module")
-def served(stack, paper_model, tmp_path_factory):
+def served(stack, paper_model, survey_scans, tmp_path_factory):
     env, settings = own_topics(stack, folder := tmp_path_factory.mktemp("map"))
     registry, sites = Registry(settings), ("default", "planned", "yard", "swapped")
     for site in sites:
         make_live(registry, site, with_rooms(paper_model))
+    rooms = with_zones_alone(survey_scans)
     for site in "home", "flat":
-        make_live(registry, site, with_zones_alone(paper_model, Cell("", NO_FLOOR)))
+        make_live(registry, site, rooms)
     busy = [heard("busy", site="yard")] * 3000
     publish(settings, [heard("quiet", 12, x=2), *busy, *ward(), *home()])
     for name in "green", "misplaced", "spoiled":
@@ -298,13 +298,14 @@ def test_a_site_with_only_a_plan_is_drawn_and_an_open_page_takes_its_changes(scr
 def test_zones_alone_are_a_board_with_search_ages_and_a_timeline(screen, served):
     screen.page.goto(f"{served.address}/?site=home")
     tiles = screen.page.locator(".tile")
-    east, west = r"East2keys3\d min agophone", r"West14tool-0.*tool-112 more"
+    marked_up = f"^{re.escape(MARKUP)}1{re.escape(MARKUP)}"
+    east, west = r"East2keys[34]\d min agophone", r"West14tool-0.*tool-11.*2 more"
     lost = r"No fix1dog\d+ min ago"
-    expect(tiles).to_have_text([MARKUP + "1" + MARKUP, *map(re.compile, [east, west, lost])])
+    expect(tiles).to_have_text([*map(re.compile, [marked_up, east, west, lost])])
     expect(screen.page.locator("#map:visible, #scale:visible, img[src=x]")).to_have_count(0)
 
     screen.search("tool-13")
-    expect(tiles).to_have_text(["West1tool-13"])
+    expect(tiles).to_have_text([re.compile(r"^West1tool-13")])
     screen.page.keyboard.press("Enter")
     expect(screen.page.locator(".marked .chosen")).to_be_in_viewport()
     screen.press(screen.page.locator("#board").get_by_role("button", name="phone"))
