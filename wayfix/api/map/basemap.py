@@ -97,7 +97,7 @@ class Basemap(BaseModel):
         cells = [manifest.cells[number] for number in arrays["places.cell"]]
         named = [
             NamedZone(name=manifest.zones[zone], building=cell.building, floor=cell.named_floor)
-            for zone, cell in zip(arrays["zones.of_place"][:, 0], cells, strict=True)
+            for zone, cell in zip(arrays["places.zone"], cells, strict=True)
         ]
         floors = [
             DrawnFloor(**cell._asdict()) for cell in manifest.cells if cell.named_floor is not None

@@ -28,7 +28,7 @@ PageSize = Annotated[int, Field(ge=1, le=1000)]
 READ = [TokenScope.READ]
 
 
-class DeviceSearch(OfSite):
+class DeviceFilter(OfSite):
     zone: Name | None = None
     building: Text | None = None
     floor: Annotated[int, Field(ge=-MAX_FLOOR, le=MAX_FLOOR)] | None = None
@@ -119,8 +119,8 @@ def _add_site_routes(
                 detail = f"there is no such site. {known_sites({*sites})}"
                 raise RequestError(HTTPStatus.NOT_FOUND, detail)
 
-    @routes.asked("/v1/sites/{site}/devices", READ, DeviceSearch, DevicePage)
-    async def list_devices(_: Request, asked: DeviceSearch) -> Response:
+    @routes.asked("/v1/sites/{site}/devices", READ, DeviceFilter, DevicePage)
+    async def list_devices(_: Request, asked: DeviceFilter) -> Response:
         """A site's devices, in the order of their ids."""
         wanted = asked.model_dump(exclude={"limit", "after"})
         after, limit = _id_in(asked.after), asked.limit

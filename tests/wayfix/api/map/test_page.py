@@ -152,6 +152,15 @@ def test_enter_picks_the_very_name_and_a_room_lists_and_counts_all_its_devices(s
     screen.says("#count", "No device matches")
 
 
+def test_what_is_typed_before_the_script_has_come_is_kept(screens, served):
+    page, held = screens[0].page, []
+    page.route("**/main.js", lambda route: held.append(route))  # noqa: PLW0108 - No built-ins.
+    page.goto(f"{served.address}/?site=default", wait_until="commit")
+    screens[0].search("pump")
+    eventually(lambda: page.title() and held, 30)[0].continue_()
+    screens[0].says("#count", "13 devices")
+
+
 def test_zones_have_counts_and_no_name_overprints_another(screen, visit):
     visit(screen)
     screen.says("#zones-here", re.compile(r"East\s+33\s+West\s+3"))

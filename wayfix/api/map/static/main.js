@@ -63,6 +63,8 @@ onThemeChange(show);
 addEventListener("hashchange", onAddress);
 setInterval(() => document.hidden || performance.now() - shownAt < TICK_MS || show(), TICK_MS / 2);
 onAddress();
+// On a slow network, the user may have begun to type before this script came.
+if (byId("search").value) state.list({ query: byId("search").value });
 feed.run(() => {
   if (feed.latest) state.site.load(feed.latest, show);
   show();

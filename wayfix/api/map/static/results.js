@@ -35,7 +35,7 @@ export class Results {
   pickBest() {
     const { state } = this;
     const wanted = state.query.trim().toLowerCase();
-    if (!wanted) return;
+    if (!wanted || !state.matches) return;
     const [device] = state.matches;
     const [zone] = searchZones(state.zoneNames, wanted);
     const isNamed = device?.lowerId.includes(wanted) && zone?.toLowerCase() !== wanted;
