@@ -207,8 +207,8 @@ def compare(  # noqa: PLR0913
 
     require_no_model(out)
     files = read_surveys([training, test], reading, site)
-    for path, file in zip((training, test), files, strict=True):
-        if not file.has_coordinates:
+    for path, part in zip((training, test), files, strict=True):
+        if not part.has_coordinates:
             raise InputError(
                 f"The paper's methods estimate coordinates, and {path} has zones alone: score a"
                 " model of those with `wayfix train` and `wayfix evaluate`."

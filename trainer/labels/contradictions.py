@@ -84,7 +84,7 @@ def _checkable(answers: Predictions, part: Mask, surveyed: Mask, older: Survey |
         return part
     within = part & surveyed
     # The first few steps of a walk into a new corridor do not speak for all of it.
-    return within & (within.sum() >= min(FEWEST_SCANS_TO_CHECK, part.sum() / 2))
+    return within & bool(within.sum() >= min(FEWEST_SCANS_TO_CHECK, part.sum() / 2))
 
 
 def _copied(single: Predictions, tracked: Predictions, part: Mask) -> str | None:

@@ -31,12 +31,14 @@ MOST_COMPARED = 500
 
 def is_from_elsewhere(answers: Predictions, scans: Mask, older: Survey | None) -> bool:
     """Whether located scans that are labelled beyond the surveyed area were taken within it."""
-    error_m = np.median(answers.error_m[scans])
+    error_m, radius_m = (
+        float(np.median(one[scans])) for one in (answers.error_m, answers.radius_m)
+    )
     if error_m > OUT_OF_RANGE_M:
         return True
-    close_by_m = max(LEAST_CLOSE_BY_M, CLOSE_BY_IN_RADII * np.median(answers.radius_m[scans]))
+    close_by_m = max(LEAST_CLOSE_BY_M, CLOSE_BY_IN_RADII * radius_m)
     if older is None:
-        return bool(error_m > close_by_m)
+        return error_m > close_by_m
     found = novelty(answers.survey.take(np.flatnonzero(scans)), older, answers.manifest.frame)
     return found <= (LIKE_NOVELTY if error_m > close_by_m else SAME_NOVELTY)
 

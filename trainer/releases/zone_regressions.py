@@ -57,7 +57,8 @@ class PairedZones:
     @cached_property
     def right(self) -> tuple[Doubles, Doubles]:
         """The candidate's, and the live version's."""
-        return self.new.right_zone * 1.0, self.old.right_if_renamed(self.renamed) * 1.0
+        after, before = self.new.right_zone, self.old.right_if_renamed(self.renamed)
+        return after.astype(np.float64), before.astype(np.float64)
 
     def regressions(self) -> list[str]:
         return [*self._worse(), *self._overconfident()]

@@ -75,10 +75,9 @@ class Assessment(BaseModel):
         manifest, engine, plan = model.manifest, engine or Engine(model, "cpu"), plan or SitePlan()
         held_out = HeldOutResults.of(model)
         # The unseen scans may all be from one corner, so the others have their say in the advice.
-        sources = [
-            *filter(None, [scans and _unseen_results(model, engine, scans)]),
-            *([ScanResults.of_held_out(manifest, held_out)] if held_out else []),
-        ]
+        unseen = _unseen_results(model, engine, scans) if scans else None
+        sources = [unseen] if unseen else []
+        sources += [ScanResults.of_held_out(manifest, held_out)] if held_out else []
         floors = [*_floor_gaps(model, plan)]
         named = {(one.building, one.floor) for one in floors}
         zones = _zone_gaps(model, engine, plan)
@@ -209,7 +208,7 @@ def _distinct(suggestions: list[Suggestion], manifest: Manifest) -> list[Suggest
             return False
         if one.x is None or other.x is None:
             return one.x == other.x
-        offset = np.subtract([one.x, one.y], [other.x, other.y], dtype=np.float64)
+        offset = np.array([one.x, one.y]) - np.array([other.x, other.y])
         return math.hypot(*offset * manifest.frame.metres_per_unit) <= (other.radius_m or 0)
 
     kept: list[Suggestion] = []

@@ -94,7 +94,8 @@ def overlap_of(
     if not single.scored.any():
         raise InputError("No scan hears two of the model's access points: is it of another site?")
     digest, is_seen = single.survey.digest(), is_among(single.survey, engine.survey_arrays)
-    role = next((one.role for one in engine.manifest.data if one.sha256 == digest), "training")
+    roles = (one.role for one in engine.manifest.data if one.sha256 == digest)
+    role: Literal["training", "validation"] = next(roles, "training")
     return role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None, is_seen
 
 

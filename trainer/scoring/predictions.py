@@ -116,7 +116,7 @@ class Predictions:
     def right_if_renamed(self, renamed: Mapping[str, str]) -> Mask:
         """By either name, since only some of a zone's labels may have been corrected."""
         now = np.array([renamed.get(zone) or zone for zone in self.zone], object)
-        return self.right_zone | (self.located & (now == self.survey.zone))
+        return np.asarray(self.right_zone | (self.located & (now == self.survey.zone)))
 
     @property
     def within_radius(self) -> Mask:

@@ -11,14 +11,19 @@ from stream_app.errors import InputError
 from stream_app.registry.site_plan import SitePlan
 from tests.forks import train_briefly
 from tests.support import make_live, quick_model, refusal, relabelled, survey_of, verdict_on, wayfix
+from trainer.commands.summaries import describe_drift, describe_survey, describe_tuning
 from trainer.labels.imputation import with_imputed_changes
 from trainer.releases.gate_scans import set_aside
 from trainer.releases.retraining import Retraining
 from trainer.releases.zone_regressions import PairedZones
 from trainer.scoring.assessment import Assessment
+from trainer.scoring.drift import of_files
 from trainer.scoring.report import report_files
 from trainer.scoring.report.plans import DrawnPlans
 from trainer.scoring.zone_evaluation import evaluate_zones
+from trainer.surveys.checking import check
+from trainer.surveys.files.options import NO_OPTIONS
+from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.simulation import SimulatedSite, SiteLayout, write_json_lines
 from trainer.training.job import no_progress
 from trainer.training.pipeline import train
@@ -78,19 +83,18 @@ def test_no_fix_and_unsurveyed_zones_count_as_wrong(rooms):
     assert "flatters" in evaluate_zones(Engine(rooms), survey_of(FIRST)).caution()
 
 
-def test_the_commands_say_nothing_of_metres(rooms, env, tmp_path):
+def test_the_commands_say_nothing_of_metres(rooms, tmp_path):
     rooms.write(model := tmp_path / "model")
     file = write_json_lines(tmp_path / "later.jsonl", LATER)
-    wayfix("publish", model, "--activate", env=env)
     said = {
-        "Right zone": wayfix("evaluate", model, file),
-        "of zones right": wayfix("versions", env=env),
-        "no_fix": wayfix("drift", file, env=env),
-        "zones alone": wayfix("check", file),
+        "Right zone": wayfix("evaluate", model, file).stdout,
+        "of zones right": describe_tuning(rooms.manifest),
+        "no_fix": describe_drift(of_files(rooms, [ScanFile(file, NO_OPTIONS)], None)),
+        "zones alone": describe_survey(check({}, survey_of(LATER))),
     }
-    for words, done in said.items():
-        assert words in done.stdout
-        assert not re.search(r"\d m\b|nan|9999", done.stdout)
+    for words, text in said.items():
+        assert words in text
+        assert not re.search(r"\d m\b|nan|9999", text)
     assert "has zones alone" in refusal("compare", file, file, "--out", tmp_path / "compared")
 
 

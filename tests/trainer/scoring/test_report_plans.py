@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stream_app.engine.engine import Engine
 from stream_app.engine.model.manifest import Cell
 from stream_app.ports import free_port
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import SitePlan
 from tests.support import wayfix
-from trainer.scoring.report import report_files
 from trainer.scoring.report.maps import MapChart
 from trainer.scoring.report.plans import DrawnPlans
 from trainer.surveys.simulation import write_json_lines

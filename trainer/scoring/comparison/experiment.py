@@ -14,10 +14,10 @@ from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.paper import paper_scale
 from trainer.surveys.matrices import matrix_of
 from trainer.surveys.survey import Survey
-from trainer.training.holdout import Fold
 from trainer.training.job import Job, Progress
 from trainer.training.preparation import prepare
 from trainer.training.recipes import paper
+from trainer.training.samples import Fold
 
 
 class MethodAnswers(NamedTuple):

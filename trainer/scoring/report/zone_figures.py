@@ -84,7 +84,8 @@ def zone_report_of(
         )
         for name, own in device_types_of(survey)
     ]
-    draws = resampled_means(single.right_zone * 1.0, groups_of(survey, model.manifest.frame))
+    right = single.right_zone.astype(np.float64)
+    draws = resampled_means(right, groups_of(survey, model.manifest.frame))
     return ZoneReport(
         model=model.version,
         recipe=model.manifest.recipe,
