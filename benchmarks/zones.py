@@ -62,7 +62,7 @@ def ujiindoorloc() -> tuple[Survey, Mask]:
 
 
 def compared(survey: Survey, test: Survey) -> dict[str, Doubles]:
-    """For each test scan that hears two known access points: was each method right?"""
+    """Whether each method was right, for each test scan that hears two known access points."""
     known = test.readings_for(survey.access_points).known()
     test = test.take(np.flatnonzero(known.counts >= MIN_KNOWN_ACCESS_POINTS))
     started = time.process_time()

@@ -9,6 +9,7 @@ import torch
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
+from stream_app.text import some_of
 from trainer.surveys.kinds import on_floors_of, without_coordinates
 from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.overlap import is_among, seen_arrays
@@ -52,9 +53,12 @@ def without_repeats(validation: Survey, training: Sequence[Survey]) -> Survey:
 
 def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[str]]:
     """The survey without denied and travelling access points, and the travelling ones' names."""
+    zones = set(survey.zone)
     survey = usable(survey.without(denied))
     require_trainable(survey)
     if not survey.has_coordinates:
+        if lost := zones - set(survey.zone):
+            log.warning("No scan is left in these zones: %s.", some_of(sorted(lost)))
         return on_floors_of(survey, survey), []
     if travelling := [
         one.name for one in mobile_access_points(survey) if one.kind is Mobility.TRAVELS

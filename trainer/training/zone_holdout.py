@@ -1,6 +1,6 @@
 """Holding out scans that have a zone alone. Those of one visit to a zone are near copies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -48,16 +48,25 @@ class ZoneHoldout:
         return cls(samples, Grouping.STRETCHES, _within(place, _stretches(samples)))
 
     def folds(self, rng: np.random.Generator) -> list[Fold]:
-        """Each zone's groups take turns, and a zone with only one is never held out."""
-        place = zone_places(self.samples)
-        groups = _groups_of_each(place, self.group)
-        turn = (self.group + rng.integers(FOLDS, size=len(groups))[place]) % FOLDS
+        """Each holds out the same devices, or the same round of visits, from every zone.
+
+        Otherwise a held-out scan would be drawn to the next room, where its own device's scans of
+        a minute later were learned. No zone is ever held out whole.
+        """
+        place, device = zone_places(self.samples), _named_devices(self.samples)
+        if self.grouping is Grouping.DEVICES:
+            device = np.unique(device, return_inverse=True)[1]
+            turn = rng.permutation(device.max() + 1)[device] % FOLDS
+        else:
+            turn = (self.group - starts_of(_groups_of_each(place, self.group))[place]) % FOLDS
         folds: list[Fold] = []
-        for number in range(FOLDS):
-            held_out = (turn == number) & (groups[place] > 1)
+        for number in rng.permutation(FOLDS):
+            held_out = (turn == number) & np.isin(place, place[turn != number])
             if held_out.any() and sum(len(fold.held_out) for fold in folds) < ENOUGH_SCANS:
                 masks = ~held_out, held_out
                 folds.append(Fold(*(self.samples.take(np.flatnonzero(mask)) for mask in masks)))
+        if not folds and self.grouping is Grouping.DEVICES:  # Its devices all had one turn.
+            return replace(self, grouping=Grouping.VISITS).folds(rng)
         if not folds:
             raise InputError("Each zone has only one scan: take about ten in each.")
         return folds

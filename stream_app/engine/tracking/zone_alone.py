@@ -4,7 +4,7 @@ A track keeps exponentially weighted means of the chances that its scans give to
 to the best rival. The rival takes over once it leads by a margin. A device's scans err together,
 so a product of their chances, as in a hidden Markov model, would soon be sure and often wrong.
 
-The constants were set on public surveys that were cut into squares.
+The constants were set on public surveys that were cut into squares, and on UJIIndoorLoc.
 """
 
 import math
@@ -12,16 +12,16 @@ import math
 from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.tracking.compiling import Fields, compiled
 
-RATE = 0.35
-"""A scan's least weight in the means. One scan never changes a sure zone, and two sure ones do."""
-MEMORY_S = 30.0
+RATE = 0.3
+"""A scan's least weight in the means. A sure zone then outlasts one quick scan, and not two."""
+MEMORY_S = 20.0
 """After this long, earlier scans have lost a further factor of e."""
 PARKED_RATE = 0.15
 """For a device that says that it has not moved, however long ago it last scanned."""
 MEMORY_M = 4.0
 """As MEMORY_S, for a device that says how far it has gone. It is about a room's width."""
-MARGIN = 0.1
-"""The lead that a rival needs, so that a device in a doorway does not flap."""
+MARGIN = 0.15
+"""The share by which a rival must lead, so that a device in a doorway does not flap."""
 NO_RIVAL = -1
 
 

@@ -27,6 +27,8 @@ SHARPNESS_L2 = 5.0
 """On its logarithm."""
 MOST_SHARPNESS = {Grouping.STRETCHES: PRIOR_SHARPNESS, Grouping.VISITS: 1.0}
 """Scans of the survey's own visits or device are easier than later ones, and call for too much."""
+LEAST_SHARPNESS = 0.5
+"""A fold may lack the very part of a zone that it is tried on, and then calls for too little."""
 TRUE_ZONE_FLOOR = 0.02
 """Added to the chance of the true zone, so that one scan in a doorway has a bounded loss."""
 LEAST_DOUBT = 1e-3
@@ -53,9 +55,11 @@ def fit_weights_and_bar(
     fields = zip(*_trials(job, fold_models), strict=True)
     trials = ZoneTrials(*(torch.cat(field) for field in fields))
     weights = _weights(trials)
-    most = MOST_SHARPNESS.get(grouping, math.inf) if grouping else math.inf
+    sharpness = _sharpness(trials, weights)
+    if grouping:
+        sharpness = min(max(sharpness, LEAST_SHARPNESS), MOST_SHARPNESS.get(grouping, math.inf))
     bar = float(trials.unfamiliarity.quantile(1 - UNFAMILIAR_SHARE))
-    return weights * min(_sharpness(trials, weights), most), round(max(bar, LOWEST_BAR), 3)
+    return weights * sharpness, round(max(bar, LOWEST_BAR), 3)
 
 
 def _weights(trials: ZoneTrials) -> Tensor:
