@@ -149,10 +149,9 @@ class ScanPoster:
         return fields
 
     def _check_clock(self, date: str | None) -> None:
+        """It warns of nothing, since a server that has stalled gives an old date for a moment."""
         with suppress(ValueError):
             apart_s = abs(parsedate_to_datetime(date or "").timestamp() - time.time())
-            if self._is_clock_right and apart_s > CLOCK_TOLERANCE_S:
-                log.warning("This machine's clock is %.0f s from the server's.", apart_s)
             self._is_clock_right = apart_s <= CLOCK_TOLERANCE_S
 
 

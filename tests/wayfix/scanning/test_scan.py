@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import time
-from datetime import datetime
 from email.utils import formatdate
 from itertools import pairwise
 from pathlib import Path
@@ -17,6 +16,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from schemas import Scan
+from schemas.times import now_ms, scan_time_ms
 from stream_app.errors import InputError
 from stream_app.ports import free_port
 from tests.support import WAYFIX, decode_one, eventually, refusal, wayfix
@@ -168,16 +168,19 @@ def test_scans_wait_for_an_api_that_starts_late_and_no_token_is_shown(start_api,
     command = [WAYFIX, "scan", "--every=0.1", f"--send={api.url}/t/{TOKEN}", "--device-id=often"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         eventually(lambda: (tmp_path / "calls").read_text().count("\n") > 7)
-        resumed = time.time()
+        resumed_ms = now_ms()
         api.process.send_signal(signal.SIGCONT)
         eventually(lambda: len(api.scans()) > 6)
         process.terminate()
         assert TOKEN not in wrong + away + process.stderr.read()
     assert process.returncode == 0
-    scans = sorted(api.scans(), key=lambda scan: scan["device_id"], reverse=True)
-    assert scans[0]["device_id"] == "once"
-    times = [datetime.fromisoformat(scan["time"]).timestamp() for scan in scans[:5]]
-    assert all(one < later < resumed for one, later in pairwise(times))
+    times_ms = {"once": [], "often": []}
+    for record in api.records():
+        scan = decode_one(record.value, Scan)
+        times_ms[scan.device_id].append(scan_time_ms(scan, record.timestamp))
+    assert len(times_ms["once"]) == 1
+    assert times_ms["often"][0] < resumed_ms
+    assert all(one < later for one, later in pairwise(times_ms["often"][1:4]))
 
 
 async def test_an_outage_loses_only_what_does_not_fit_and_a_wrong_clock_dates_nothing(
@@ -190,7 +193,7 @@ async def test_an_outage_loses_only_what_does_not_fit_and_a_wrong_clock_dates_no
 
     async def scans():
         for number in range(6):
-            yield OwnScan({}, [], scan_id=str(number))
+            yield OwnScan({}, [], time.clock_gettime_ns(time.CLOCK_BOOTTIME) - 10**11, str(number))
             while len(bodies) < {0: 1, 4: 2, 5: 5}.get(number, 0):  # noqa: ASYNC110
                 await asyncio.sleep(0)
 
@@ -203,5 +206,6 @@ async def test_an_outage_loses_only_what_does_not_fit_and_a_wrong_clock_dates_no
             await ScanPoster(str(server.make_url("")), None).send_all(scans())
     assert ["".join(scan["scan_id"] for scan in body) for body in bodies] == ["0", "234", "5", "5"]
     assert {"time", "age_ms"} & bodies[1][0].keys() == {"age_ms"}
-    for words in "(503). Scans are kept", "the oldest are lost", "from the server's":
+    assert all(scan["age_ms"] >= 100_000 for body in bodies for scan in body)
+    for words in "(503). Scans are kept", "the oldest are lost":
         assert caplog.text.count(words) == 1
