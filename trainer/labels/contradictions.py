@@ -122,11 +122,15 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     # A shift must also explain at least half of the error, or it is only scatter.
     if shift > max(radii * radius_m, error_m / 2):
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
-    has_aged = answers.known[part].sum() < AGED_BELOW * answers.survey.readings.counts[part].sum()
-    most_m = (OF_CHANCE_WHEN_AGED if has_aged else OF_CHANCE) * _by_chance_m(answers, part)
+    of_chance = OF_CHANCE_WHEN_AGED if has_aged(answers, part) else OF_CHANCE
+    most_m = of_chance * _by_chance_m(answers, part)
     if len(counts) >= FEWEST_PATCHES and error_m > max(radius_m, most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
+
+
+def has_aged(answers: Predictions, part: Mask) -> bool:
+    return bool(answers.known[part].sum() < AGED_BELOW * answers.survey.readings.counts[part].sum())
 
 
 def _by_chance_m(answers: Predictions, part: Mask) -> float:

@@ -96,7 +96,7 @@ class Assessment(BaseModel):
         return cls(
             measured_on=_held_out_sentence(manifest)
             if results.is_held_out
-            else "Measured on new scans that took no part in training or tuning this version.",
+            else _unseen_sentence(manifest),
             scans=len(results.cell),
             mean_error_m=mean_of(errors_m),
             p90_error_m=np.quantile(errors_m, 0.9) if len(errors_m) else None,
@@ -126,6 +126,19 @@ def _in_testable_zone(results: ScanResults) -> Mask:
         spots = np.unique(np.column_stack([zone, results.metres // SPOT_M]), axis=0)
         in_zone &= np.bincount(spots[:, 0].astype(np.int64))[zone] > 1
     return np.asarray(in_zone)
+
+
+def _unseen_sentence(manifest: Manifest) -> str:
+    """The gate's scans lie between learned ones of the same hour, so later days are harder."""
+    expected = (
+        f"a mean error of {manifest.scores['mean_error_m']:.1f} m"
+        if manifest.has_coordinates
+        else f"{manifest.scores['zone_accuracy']:.0%} of zones right"
+    )
+    return (
+        "Measured on new scans that took no part in training or tuning, though others from the"
+        f" same walks may have: over the whole site, training's own estimate is {expected}."
+    )
 
 
 def _held_out_sentence(manifest: Manifest) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -11,7 +12,14 @@ from stream_app.errors import InputError
 from stream_app.registry.site_plan import SitePlan
 from tests.forks import train_briefly
 from tests.support import make_live, quick_model, refusal, relabelled, survey_of, verdict_on, wayfix
-from trainer.commands.summaries import describe_drift, describe_survey, describe_tuning
+from trainer.commands.summaries import (
+    describe_drift,
+    describe_scores,
+    describe_survey,
+    describe_tuning,
+)
+from trainer.labels import zone_contradictions
+from trainer.labels.imports import Import
 from trainer.labels.imputation import with_imputed_changes
 from trainer.releases.gate_scans import set_aside
 from trainer.releases.retraining import Retraining
@@ -139,9 +147,24 @@ def test_retraining_holds_back_swapped_names_and_learns_a_new_room(job, registry
     result = job.run(gathers=False)
     assert (result.outcome, len(result.held_back)) == ("promoted", 2)
     assert result.gate.candidate_zone_accuracy > 0.8
+    assert "of zones right" in describe_scores(registry.versions("default")[-1].scores)
     assert "Yard" in registry.fetch_live("default").manifest.zones
     report = json.loads(registry.report("default", result.candidate)["report.json"])
     assert report["evaluation"]["scans"] == result.gate.scans
+
+
+def test_shuffled_names_are_held_back_where_no_one_answer_is_sure(rooms, monkeypatch):
+    monkeypatch.setattr(zone_contradictions, "SURE", 2)
+    monkeypatch.setattr(zone_contradictions, "FEWEST_ZONES", len(CORNERS))
+    turned = dict(zip(CORNERS, np.roll([*CORNERS], 1).tolist(), strict=True))
+    honest, wrong = (
+        zone_contradictions.contradicting_zones(
+            Import("new", "", datetime.now(UTC), survey_of(scans)), Engine(rooms), None, {}
+        )
+        for scans in (LATER, alone(LATER, turned))
+    )
+    assert (honest, len(wrong[0].ids)) == ([], len(LATER))
+    assert "agree with the live version" in wrong[0].why
 
 
 @pytest.mark.usefixtures("brief_training")

@@ -55,7 +55,7 @@ class ZoneReport(BaseModel):
     weak_zones: list[WeakZone]
     evaluation: ZoneEvaluation
     accuracy_interval: tuple[float, float]
-    """Of 95%, with whole visits resampled."""
+    """Of 95%, with whole visits, or thirds of a zone's only visit, resampled."""
     zones: list[ZoneScores]
     """The least accurate first."""
     confusions: list[ConfusedPair]
