@@ -55,7 +55,7 @@ function drawCoverage(pen, view, floor, more) {
     discs.arc(x, y, radius, 0, 2 * Math.PI);
   }
   trace(pen, view, [[[left, bottom], [left, top], [right, top], [right, bottom]]]);
-  paint(pen, colour("uncovered"), 1);
+  if (floor.edges) paint(pen, colour("uncovered"), 1);
   pen.fillStyle = colour("covered");
   pen.fill(discs);
 }

@@ -13,6 +13,8 @@ const MOST_IMAGE_MIB = 20;
 const UPLOAD_TIMEOUT_MS = 300_000;
 /** Images whose proportions differ by less than this share are taken to show the same area. */
 const SAME_SHAPE = 0.01;
+const KEPT_ON_REPLACING = "Scans and zones keep their coordinates, so it should show the same area."
+  + " A picture of the same shape keeps the scale.";
 
 export const haveSameShape = (one, other) =>
   Math.abs((one.width / one.height) * (other.height / other.width) - 1) < SAME_SHAPE;
@@ -79,7 +81,7 @@ export function askForImage(state) {
   const { floor } = state;
   ask({
     title: `${floor.image ? "Replace the" : "Add a"} plan`,
-    text: floor.edges ? "Scans and zones stay. A picture of the same shape keeps the scale." : "",
+    text: floor.edges ? KEPT_ON_REPLACING : "",
     answers: imageAnswers(state, () => floor),
   });
 }

@@ -45,6 +45,11 @@ export class PlanStep {
     for (const id of ["to-scale", "floor-menu"]) byId(id).disabled = !state.floor.image;
   }
 
+  /** So that one sees whether the picture fits the scans that the floor has. */
+  marks() {
+    return this.state.floor.spots.length ? { covered: [] } : {};
+  }
+
   #advice() {
     const { state } = this;
     const { site, floor, choices } = state;

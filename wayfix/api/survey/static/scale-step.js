@@ -90,7 +90,7 @@ export class ScaleStep extends TwoPoints {
     };
     ask({
       title: "The picture's edges",
-      text: "To match a survey that came from files, give them in that survey's coordinates.",
+      text: "To fit it to scans that the floor has already, give its edges in their coordinates.",
       fields: EDGES.map((label, at) => ({ label, value: valueOf(at), required: true })),
       answers: [{ label: "Save", kind: "primary", act }],
     });

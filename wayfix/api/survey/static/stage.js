@@ -73,8 +73,9 @@ export class Stage {
       if (this.state.site.imageOf(this.state.floor).picture) this.step.tap?.(pointAt(pixel));
     });
 
-    // Or the click that follows a finger's tap would land in a dialog that the tap has opened.
-    canvas.addEventListener("touchend", (event) => event.cancelable && event.preventDefault());
+    // Or the click that follows a tap would land in a dialog that the tap has opened, and Chromium
+    // would take a press just after a quick drag for the end of a fling, and drop it.
+    canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
 
     let held;
     canvas.addEventListener("pointerdown", ({ offsetX, offsetY, isPrimary }) => {

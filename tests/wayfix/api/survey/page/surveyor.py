@@ -41,6 +41,10 @@ class Surveyor(Screen):
     edges = (0, 0, 1, 1)
     """The plan's left, bottom, right and top. The page calls its bottom left 0, 0."""
 
+    def __init__(self, page, size):
+        super().__init__(page, size)
+        page.emulate_media(reduced_motion="reduce")  # With no GPU, animations are slow to draw.
+
     def press_button(self, name):
         self.press(self.page.get_by_role("button", name=name, exact=True))
 

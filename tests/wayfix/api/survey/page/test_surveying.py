@@ -132,8 +132,8 @@ def test_a_wrong_clock_that_jumps_and_sleeps_offline_shifts_no_tap(phone, site, 
         assert not tap["walked"]
 
 
-def test_taps_that_went_by_a_slow_reply_are_corrected_by_a_quick_one(phone, site):
-    phone.page.goto(site.page_url)
+def test_taps_that_went_by_a_slow_reply_are_corrected_by_a_quick_one(phone, api):
+    phone.page.goto(f"{api.url}/readyz")
     stamp, *corrections = phone.page.evaluate("""async () => {
         const clock = new (await import("/survey/static/clock.js")).Clock();
         const [now, seen] = [performance.now(), []];
@@ -197,12 +197,14 @@ def test_repeats_weak_scans_and_silence_are_warned_of_and_label_nothing(phone, s
     tag.state = "silent"
     phone.says("#prompt", "0 of 3 scans")
     phone.says("#warning", "No scan for")
+    controls, plan = phone.page.locator("#zoom").bounding_box(), phone.pixel_of((0, 20))
+    assert controls["y"] + controls["height"] < plan[1]
     assert site.labels() is None
     tag.state = "scanning"
     expect(phone.page.locator("#warning-text")).to_be_empty()
 
 
-def test_silence_and_patience_go_by_the_devices_own_rhythm(phone, site):
+def test_silence_and_patience_go_by_the_devices_own_rhythm(phone, api):
     def judged(gaps_s, quiet_s):
         times = (1000 * np.cumsum([1000, *gaps_s])).tolist()
         scans = [{"time_ms": time, "arrived_ms": time, "state": "unplaced"} for time in times]
@@ -213,7 +215,7 @@ def test_silence_and_patience_go_by_the_devices_own_rhythm(phone, site):
         }"""
         return phone.page.evaluate(judge, [scans, times[-1] + 1000 * quiet_s])
 
-    phone.page.goto(site.page_url)
+    phone.page.goto(f"{api.url}/readyz")
     assert judged([2] * 3, quiet_s=40) == [True, 3]
     assert judged([60] * 3, quiet_s=100) == [False, 1]
     assert judged([60] * 3, quiet_s=200) == [True, 1]
