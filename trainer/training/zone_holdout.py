@@ -17,6 +17,8 @@ ENOUGH_SCANS = 1500
 """No further fold is made once so many have been held out."""
 PAUSE_BETWEEN_VISITS_S = 600
 """A device that was silent for longer may have been elsewhere."""
+LEAST_ABSENCE_S = 60
+"""A sooner return is the same visit. It may be two surveyors, in a file that names no devices."""
 FEWEST_SCANS_IN_VISIT = 3
 """Where scans have no times and a zone's rows are seldom together, their order shows no visits."""
 LEAST_SHARE_OF_ZONES = 0.2
@@ -97,14 +99,17 @@ def _named_devices(samples: Samples) -> Ints:
 def _visits(samples: Samples) -> Ints:
     """Runs of one device's scans in one zone, by their times or else by their order."""
     device = _named_devices(samples)
-    order = np.lexsort([samples.time_s, device])
-    begins = np.diff(_within(device, zone_places(samples))[order], prepend=-1) != 0
-    begins |= np.diff(samples.time_s[order], prepend=0) > PAUSE_BETWEEN_VISITS_S
-    if np.isnan(samples.time_s).all() and begins.sum() * FEWEST_SCANS_IN_VISIT > len(order):
+    pair = _within(device, zone_places(samples))
+    by_time = np.lexsort([samples.time_s, device])
+    run = np.cumsum(np.diff(pair[by_time], prepend=-1) != 0)[by_time.argsort()]
+    if np.isnan(samples.time_s).all() and run.max() * FEWEST_SCANS_IN_VISIT > len(run):
         return device
-    visit = np.empty_like(order)
-    visit[order] = np.cumsum(begins)
-    return visit
+    order = np.lexsort([samples.time_s, pair])
+    gap_s = np.diff(samples.time_s[order], prepend=np.nan)
+    has_been_away = (np.diff(run[order], prepend=0) != 0) & ~(gap_s < LEAST_ABSENCE_S)
+    begins = has_been_away | (gap_s > PAUSE_BETWEEN_VISITS_S)
+    begins |= np.diff(pair[order], prepend=-1) != 0
+    return np.asarray(np.cumsum(begins)[order.argsort()])
 
 
 def _stretches(samples: Samples) -> Ints:

@@ -13,7 +13,7 @@ def visits(*rounds, scans=6, timed=True):
     stops = [(device, room) for device, rooms in rounds for room in rooms for _ in range(scans)]
     return survey_of(
         {"device_id": device, "wifi": {"a": -50, "b": -60}, "label": {"zone": room}}
-        | ({"time": 1.8e9 + 5 * at} if timed else {})
+        | ({"time": 1.8e9 + 15 * at} if timed else {})
         for at, (device, room) in enumerate(stops)
     )
 
@@ -44,6 +44,10 @@ def test_rows_with_no_times_show_visits_by_their_order_unless_they_are_shuffled(
     assert holdout_of(survey).grouping is Grouping.VISITS
     shuffled = survey.take(np.random.default_rng(0).permutation(len(survey)))
     assert holdout_of(shuffled).grouping is Grouping.STRETCHES
+
+
+def test_rooms_that_were_surveyed_at_the_same_time_had_one_visit_each():
+    assert holdout_of(visits(("phones", "ab" * 6), scans=1)).grouping is Grouping.STRETCHES
 
 
 def test_a_zone_with_one_visit_has_several_groups_for_the_gate():
