@@ -66,7 +66,7 @@ def without_coordinates(survey: Survey) -> Survey:
 
 def on_floors_of(survey: Survey, scans: Survey) -> Survey:
     """A scan that names only its zone is on the floor where the survey has it, if there is one."""
-    unnamed, cells_of_zone = Cell("", NO_FLOOR), defaultdict(set)
+    unnamed, cells_of_zone = Cell("", NO_FLOOR), defaultdict[str, set[Cell]](set)
     if unnamed not in scans.cells:
         return scans
     for cell, zone in set(zip(survey.cell.tolist(), survey.zone, strict=True)):

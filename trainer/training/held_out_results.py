@@ -52,7 +52,7 @@ class HeldOutResults(NamedTuple):
         )
         error_m = allowance.later(truth.errors(metres)) * np.float32(job.has_coordinates)
         order = np.lexsort([error_m, known, answered_zone, *truth.xy.T, truth.zone, truth.cell])
-        rows = [truth.cell, truth.xy, error_m, cell == truth.cell, located, known]
+        rows: list[np.ndarray] = [truth.cell, truth.xy, error_m, cell == truth.cell, located, known]
         rows += [truth.zone, answered_zone]
         zoned = job.samples.zone[job.samples.zone != NO_ZONE]
         zone_scans = np.bincount(zoned, minlength=len(job.zones))

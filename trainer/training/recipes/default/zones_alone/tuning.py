@@ -25,7 +25,7 @@ PRIOR_SHARPNESS = 0.7
 """The factor on those weights that suits another day and device: an inverse temperature."""
 SHARPNESS_L2 = 5.0
 """On its logarithm."""
-MOST_SHARPNESS = {Grouping.STRETCHES: PRIOR_SHARPNESS, Grouping.VISITS: 1.0}
+MOST_SHARPNESS = {Grouping.STRETCHES: PRIOR_SHARPNESS, Grouping.VISITS: 0.85}
 """Scans of the survey's own visits or device are easier than later ones, and call for too much."""
 LEAST_SHARPNESS = 0.5
 """A fold may lack the very part of a zone that it is tried on, and then calls for too little."""
