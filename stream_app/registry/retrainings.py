@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from stream_app.registry.connection import Connection
 
 GONE_AFTER = timedelta(seconds=30)
-"""A retraining that has said nothing for this long has died. It takes seconds to start."""
+"""A retraining that has said nothing for this long has died."""
 
 
 class RetrainingProgress(BaseModel):
@@ -29,6 +29,11 @@ class Retrainings(Connection):
     def report(self, site: str, progress: RetrainingProgress) -> None:
         with self._redis() as redis:
             redis.set(self._keys(site).retraining, progress.model_dump_json(), ex=GONE_AFTER)
+
+    def renew(self, site: str) -> None:
+        """Keeps its latest report from expiring."""
+        with self._redis() as redis:
+            redis.expire(self._keys(site).retraining, GONE_AFTER)
 
     def note_result(self, site: str, result: bytes) -> None:
         """As JSON."""

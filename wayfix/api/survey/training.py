@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from schemas.times import now_ms
 from stream_app.errors import ServerError
-from stream_app.registry.retrainings import RetrainingProgress, Retrainings
+from stream_app.registry.retrainings import GONE_AFTER, RetrainingProgress, Retrainings
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from trainer.releases.outcome import Outcome
@@ -59,10 +59,20 @@ class Training:
     async def run(self) -> NoReturn:
         while True:
             site = await self._asked.get()
-            result = await self._retrained(site)
+            async with asyncio.TaskGroup() as tasks:
+                renewing = tasks.create_task(self._keep_claim(site))
+                result = await self._retrained(site)
+                renewing.cancel()
             with suppress(ServerError):
                 await asyncio.to_thread(self._retrainings.finish, site, result)
             self._site = None
+
+    async def _keep_claim(self, site: str) -> NoReturn:
+        """On a busy machine, the trainer may take a minute to make its first report."""
+        while True:
+            await asyncio.sleep(GONE_AFTER.total_seconds() / 6)
+            with suppress(ServerError):
+                await asyncio.to_thread(self._retrainings.renew, site)
 
     async def _retrained(self, site: str) -> bytes:
         """Its result. It gives that to Redis itself, unless it fails early or is killed."""

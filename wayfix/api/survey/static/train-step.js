@@ -11,6 +11,7 @@ const RUNNING_POLL_MS = 700;
 const IDLE_POLL_MS = 5000;
 /** In pixels per metre, on going to a place: near enough to tap where one stands. */
 const LEAST_SCALE = 10;
+const FIRST_STEP = "Survey a few places first. Labels from find3's app are found when you train.";
 const OUTCOMES = {
   promoted: "The new model is live",
   refused: "The new model was not put live",
@@ -70,7 +71,7 @@ export class TrainStep {
   }
 
   show() {
-    const { trainingPoll: { answer: training }, site, task, tally, outbox } = this.state;
+    const { trainingPoll: { answer: training }, site, task, tally } = this.state;
     const result = this.#isRunning ? null : training?.result;
     const [title, note] = this.#words(training, result, tally.scans);
     setText(byId("outcome"), title);
@@ -92,7 +93,7 @@ export class TrainStep {
     const isPromoted = result?.outcome === "promoted";
     setText(byId("train"), result ? "Train again" : "Train");
     byId("train").className = isPromoted ? "" : "primary";
-    byId("train").disabled = this.#isRunning || Boolean(task) || !(tally.scans || outbox.waiting);
+    byId("train").disabled = this.#isRunning || Boolean(task);
     byId("live-map").className = isPromoted ? "primary" : "";
     byId("live-map").hidden = !(isPromoted || site.coverage.live);
   }
@@ -100,7 +101,7 @@ export class TrainStep {
   #words(training, result, scans) {
     if (this.#isRunning) return ["Training", `${training.step || "Starting"}…`];
     if (result) return [OUTCOMES[result.outcome], sentence(result.detail ?? "")];
-    if (!scans) return ["Nothing to train on yet", "Survey a few places first."];
+    if (!scans) return ["Nothing surveyed here yet", FIRST_STEP];
     const gate = this.state.site.coverage.live ? " It goes live only if it is no worse." : "";
     return ["Ready to train", `The model will learn from ${counted(scans, "scan")}.${gate}`];
   }
