@@ -75,7 +75,7 @@ def train(
             for learned, held_out in fitted.fold_models
         ]
         zones, answered_zone = fit_zones(job, estimator.places, folds)
-        tracking = fit_tracker(job, folds)._asdict() if job.has_coordinates else {}
+        tracking = fit_tracker(job, folds)._asdict()
         results = HeldOutResults.among(job, folds, answered_zone, fitted.allowance)
 
         # 5. Pack it, with probes by which it is checked wherever it is loaded.

@@ -8,12 +8,15 @@ import numpy as np
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.engine.tracking.parameters import TrackerParameters
+from stream_app.engine.zones import Zones
 from trainer.surveys.tracks import TrackSteps
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.holdout import is_on_the_move
 from trainer.training.job import Job
 from trainer.training.north import oriented
+from trainer.training.places import zone_places
 from trainer.training.samples import Samples
+from trainer.training.zones import zones_alone_of
 
 PACES = (1.0, 2.0, 4.0, 8.0, 16.0)
 """From the steadiest, to one at which earlier answers hardly count."""
@@ -30,10 +33,16 @@ RARE_FALSE_CHANGES = 0.001
 """Of steps. Where single scans change to a wrong floor less often, floors need no filter."""
 BRIEF_FLOOR_S = 15.0
 """`floor_s` for such a site. It lets one scan change the floor."""
+WALKED_SHARE = 0.15
+"""A survey of zones alone was taken on the move if the zone changes at more of its steps."""
+WORTHWHILE_ZONE_LOSS = 0.02
+"""The share of scans in the wrong zone that steadier zones are worth."""
 
 
 def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
     """The defaults, unless the survey's own walks call for others."""
+    if not job.has_coordinates:
+        return _for_zones_alone(job, folds)
     steps, false_changes = 0, 0
     for fold in folds:
         samples = fold.samples
@@ -65,11 +74,33 @@ def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
     return parameters._replace(floor_s=BRIEF_FLOOR_S) if is_sure else parameters
 
 
+def _for_zones_alone(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
+    samples, place = job.samples, zone_places(job.samples)
+    order = np.lexsort([samples.time_s, samples.device])
+    before, after = TrackSteps.among(order, samples.device, samples.time_s)
+    if len(after) < FEWEST_TRACK_STEPS or (place[before] != place[after]).mean() < WALKED_SHARE:
+        return TrackerParameters()
+    zones, right = zones_alone_of(job), {}
+    truth = np.concatenate([fold.samples.zone for fold in folds])
+    for pace in PACES:
+        parameters = TrackerParameters(pace=pace)
+        tracked = (_tracked(job, fold, parameters, zones, with_motion=False) for fold in folds)
+        right[pace] = (np.concatenate([zones.likeliest(one)[0] for one in tracked]) == truth).mean()
+    least = max(right.values()) - WORTHWHILE_ZONE_LOSS
+    return TrackerParameters(pace=next(pace for pace in PACES if right[pace] >= least))
+
+
 def _tracked(
-    job: Job, fold: HeldOutFixes, parameters: TrackerParameters, *, with_motion: bool
+    job: Job,
+    fold: HeldOutFixes,
+    parameters: TrackerParameters,
+    zones: Zones | None = None,
+    *,
+    with_motion: bool,
 ) -> Fixes:
     samples = fold.samples
     motion = samples.motion if with_motion else np.full_like(samples.motion, np.nan)
     time_ms = np.round(samples.time_s * 1000)
     observations = Observations(samples.readings, samples.device.tolist(), time_ms, motion)
-    return Tracker(job.frame, job.cells, parameters).track(fold.fixes, observations)
+    tracker = Tracker(job.frame, job.cells, parameters, zones, has_coordinates=job.has_coordinates)
+    return tracker.track(fold.fixes, observations)

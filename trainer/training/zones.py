@@ -35,18 +35,20 @@ def fit_zones(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> tuple[
         calibration = _logistic(features, answered == true_zone)
         zones = replace(_zones(job.samples, places), calibration=calibration)
     else:
-        zones = _zones_alone(job.samples)
+        zones = zones_alone_of(job)
         answered = np.concatenate([zones.likeliest(one.fixes)[0] for one in folds])
     names = "of_place", "shares", "calibration"
     return {f"zones.{name}": getattr(zones, name) for name in names}, answered
 
 
-def _zones_alone(samples: Samples) -> Zones:
+def zones_alone_of(job: Job) -> Zones:
     """Each place is wholly one zone, and every fold has them all."""
+    samples = job.samples
     first = np.unique(zone_places(samples), return_index=True)[1]
     of_place = np.column_stack([samples.zone[first], np.full(len(first), NO_ZONE)])
     shares = (of_place != NO_ZONE).astype(np.float32)
-    return Zones(samples.cell[first], of_place, shares, np.array(PRIOR_CALIBRATION, np.float32))
+    calibration = np.array(PRIOR_CALIBRATION, np.float32)
+    return Zones(samples.cell[first], of_place, shares, calibration, job.zones)
 
 
 def _zones(samples: Samples, places: Places) -> Zones:

@@ -59,7 +59,7 @@ def follow_all(
 
 @compiled_and_cached
 def follow_zones_alone(
-    tracks: Sequence[Track], steps: Sequence[Step], places: Ints, chances: Floats
+    tracks: Sequence[Track], steps: Sequence[Step], places: Ints, chances: Floats, pace: float
 ) -> None:
     """The same with no coordinates. Each step has a row of places and of their chances."""
     for row, step in enumerate(steps):
@@ -72,7 +72,8 @@ def follow_zones_alone(
             zone_alone.start(track.alone, places[row], chances[row])
             _fix(track, step)
         elif step.readings_hash != track.fix_hash:
-            rate = zone_alone.rate_after((step.time_ms - track.fix_ms) / 1000, track.moved_m)
+            elapsed_s = (step.time_ms - track.fix_ms) / 1000
+            rate = zone_alone.rate_after(pace * elapsed_s, track.moved_m)
             zone_alone.update(track.alone, places[row], chances[row], rate)
             _fix(track, step)
         step.zone, step.zone_share = track.alone.place, track.alone.chance

@@ -73,7 +73,7 @@ class Tracker:
             places = zip(zones.cell_of_place, zones.of_place[:, 0], strict=True)
             self._places = [(cells[cell], zones.names[zone]) for cell, zone in places]
             none = np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
-            follow_zones_alone(Track.zeros(0), steps, *none)
+            follow_zones_alone(Track.zeros(0), steps, *none, self._parameters.pace)
             return
         follow_all(Track.zeros(0), steps, self._building_of_cell, self._parameters)
         if zones:
@@ -125,7 +125,7 @@ class Tracker:
         cell_chances, places, chances, *_ = single.posterior
         self.tracks.renumber_places(self._places)
         steps["zone"], steps["zone_share"] = single.zone_alone
-        follow_zones_alone(self.tracks.table.ravel(), steps, places, chances)
+        follow_zones_alone(self.tracks.table.ravel(), steps, places, chances, self._parameters.pace)
         held = ZoneAlone(steps["zone"], steps["zone_share"].astype(np.float32))
         cell = self._zones.cell_of_place[held.place]
         # The floor is right whenever the zone is.

@@ -180,3 +180,9 @@ def test_what_needs_coordinates_is_refused(later, survey):
         train([rooms], Recipe.PAPER)
     with pytest.raises(InputError, match="validation scans need x and y"):
         train([survey], validation=rooms)
+
+
+@pytest.mark.usefixtures("brief_training")
+def test_a_survey_that_walks_from_room_to_room_gets_quicker_tracks(alone):
+    walked = train([survey_of(Surveyor().visit(ROOMS[::2] * 16, scans=2))], device="cpu")
+    assert walked.manifest.parameters["pace"] > alone.manifest.parameters["pace"]
