@@ -5,7 +5,7 @@ import re
 import warnings
 from xml.etree import ElementTree as ET
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from stream_app.errors import InputError
 from stream_app.registry.plans import image_id
@@ -33,7 +33,7 @@ def checked_image(content: bytes) -> PlanImage:
     try:
         try:
             media_type, (width, height) = _raster(content)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             media_type, (width, height) = "image/svg+xml", _svg_size(content)
         fields = {"media_type": media_type, "width": width, "height": height}
         return PlanImage.model_validate(fields | {"id": image_id(content)})

@@ -85,7 +85,7 @@ class SurveyLabels:
             self._live(site),
         )
         if plan.on_earth != before.on_earth:
-            crs_of(plan, live and live.frame)  # It refuses points that do not fit.
+            crs_of(plan, live.frame if live else None)  # It refuses points that do not fit.
         moves = {cell: edges for cell, edges in _moves(before, plan) if any(walks_on(store, cell))}
         if live and live.has_coordinates and (learned := moves.keys() & live.cells):
             raise ConflictError(
