@@ -14,7 +14,7 @@ from stream_app.engine.model.recipe import Recipe
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from tests.browsers import chromium
-from tests.forks import train_briefly
+from tests.forks import train_briefly, train_for_less
 from tests.support import PLAN, ROOT, survey_of
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.pipeline import train
@@ -60,7 +60,7 @@ LONG_FILES = [
     "stream_app/recorder/test_app.py",
     "stream_app/recorder/history/test_changes.py",
 ]
-"""These run first, so that neither of pytest's processes ends long after the other."""
+"""These run first, so that none of pytest's processes ends long after the others."""
 
 
 def pytest_configure(config):
@@ -146,6 +146,13 @@ def paper_model(trained_once):
 def brief_training(monkeypatch):
     """For a test that trains a model and does not need it to be accurate."""
     train_briefly(monkeypatch.setattr)
+
+
+@pytest.fixture
+def shorter_training(monkeypatch):
+    """For one that needs a fair model. It reaches commands that are not forked, too."""
+    train_for_less(monkeypatch.setattr)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "tests/shortened"), str(ROOT)]))
 
 
 @pytest.fixture(scope="session")

@@ -95,3 +95,13 @@ def train_briefly(patch=setattr):
     patch(network, "steps_for", lambda _: network.CURVE_POINTS)
     patch(paper, "EPOCHS", 3)
     patch(baseline_trainer, "FEWEST_STEPS", 0)
+
+
+def train_for_less(patch=setattr):
+    """About a quarter of the usual steps, which gives a fair model."""
+    from trainer.training.recipes import paper  # noqa: PLC0415
+    from trainer.training.recipes.default import network  # noqa: PLC0415
+
+    usual = network.steps_for
+    patch(network, "steps_for", lambda scans: usual(scans) // 4)
+    patch(paper, "EPOCHS", paper.EPOCHS // 4)

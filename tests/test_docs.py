@@ -9,6 +9,8 @@ import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
 from schemas import Scan
 from schemas.decoding import decode
 from stream_app.ports import free_port
@@ -33,6 +35,7 @@ def write_table(path, scans, names):
             )
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_the_manual_leads_from_a_survey_file_to_a_position(
     env, start_recorder, start_api, start_worker, survey_scans, tmp_path
 ):
@@ -77,6 +80,7 @@ def test_every_link_between_pages_leads_somewhere():
                 ]
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
     _run_and_test, *steps = blocks("../README.md", "sh")
     (tmp_path / ".venv/bin").mkdir(parents=True)

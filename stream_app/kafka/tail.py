@@ -44,12 +44,13 @@ class Tail:
             most = LOOK_BACK_RECORDS // count
             yield cls(consumer, {one: max(before[one], since[one] - most) for one in partitions})
 
-    async def batches(self) -> AsyncIterator[list[Record]]:
+    async def batches(self, *, may_skip: bool) -> AsyncIterator[list[Record]]:
         """Up to where the topic ends now. A batch counts as read once the next is asked for."""
         consumer = self._consumer
         ends = await consumer.end_offsets([*self._next])
         for partition, offset in self._next.items():
-            consumer.seek(partition, offset)
+            recent = ends[partition] - LOOK_BACK_RECORDS // len(ends)
+            consumer.seek(partition, max(offset, recent) if may_skip else offset)
         consumer.resume(*ends)
         try:
             async for records in Backlog(consumer, ends).batches():

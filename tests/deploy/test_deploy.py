@@ -14,7 +14,7 @@ import yaml
 from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings import SECRETS, Settings
-from tests.support import ROOT, WAYFIX, eventually, make_live, wayfix
+from tests.support import ROOT, WAYFIX, eventually, make_live, quick_model, wayfix
 from trainer.surveys.simulation import write_json_lines
 from wayfix.stack.child import Child
 
@@ -131,8 +131,9 @@ def test_the_manifests_fit_kubernetes_schemas():
         kubernetes_validate.validate(document, "1.33", strict=True)
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_the_manifests_commands_take_a_fresh_install_to_each_sites_retraining(
-    env, registry, paper_model, survey_scans, walk_scans, tmp_path
+    env, registry, survey_scans, walk_scans, tmp_path
 ):
     def run(name):
         (spec,) = (one["spec"] for one in manifests() if one["metadata"]["name"] == name)
@@ -155,8 +156,9 @@ def test_the_manifests_commands_take_a_fresh_install_to_each_sites_retraining(
 
     assert run("wayfix-topics")[0] == 0
     assert retrain() == (0, {})
+    model = quick_model(survey_scans)
     for site in "annex", "default", "depot":
-        make_live(registry, site, paper_model)
+        make_live(registry, site, model)
     send("depot", survey_scans)
     assert retrain() == (0, dict.fromkeys(["annex", "default", "depot"], "nothing_new"))
     send("annex", walk_scans)

@@ -80,6 +80,8 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
     try:
         with parquet.ParquetFile(path, page_checksum_verification=True) as file:
             table = file.read(columns).replace_schema_metadata(file.schema_arrow.metadata)
+    except FileNotFoundError:
+        raise
     except (pa.ArrowException, OSError):
         raise InputError(f"The labels in {path} are damaged: restore the file.") from None
     if table.schema.metadata and (found := about_of(table)["format_version"]) != FORMAT_VERSION:

@@ -4,11 +4,12 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,7 @@ from trainer.surveys.survey import Survey
 
 REMOVED, HELD_BACK = "removed.parquet", "held-back.parquet"
 LAST_RUN, REZONED = "last-run.txt", "rezoned.json"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,10 @@ class LabelStore:
         """The oldest first. Removed scans are left out, even if a crash left them in a file."""
         removed, found = self.removed_ids(), []
         for path in self._paths():
-            if holding is None or np.isin(_ids_in(path), holding).any():
-                import_ = import_of(read_table(path), path.stem)
-                if (kept := ~np.isin(import_.survey.ids, removed)).any():
-                    found.append(import_.with_only(kept))
+            is_wanted = holding is None or np.isin(_ids_in(path), holding).any()
+            import_ = self.named(path.stem) if is_wanted else None
+            if import_ and (kept := ~np.isin(import_.survey.ids, removed)).any():
+                found.append(import_.with_only(kept))
         return found
 
     def fresh_part(self, survey: Survey, *, even_if_removed: bool) -> Survey | None:
@@ -129,13 +131,13 @@ class LabelStore:
         return import_
 
     def named(self, name: str) -> Import | None:
-        path = self._path_of(name)
-        return import_of(read_table(path), name) if path.exists() else None
+        with suppress(FileNotFoundError):
+            return import_of(read_table(self._path_of(name)), name)
+        return None
 
-    def changed_at(self, name: str) -> int:
-        """When that import was last written, or 0 if there is none."""
-        path = self._path_of(name)
-        return path.stat().st_mtime_ns if path.exists() else 0
+    def changed_at(self) -> dict[str, int]:
+        """When each import was last written."""
+        return {path.stem: at for path, at in self._of_each(lambda path: path.stat().st_mtime_ns)}
 
     def put(self, name: str, source: str, survey: Survey | None) -> None:
         """Makes one import hold exactly these scans. Those that it loses count as removed."""
@@ -226,8 +228,14 @@ class LabelStore:
                 write_table(path, read_table(path).filter(~gone))
 
     def _paths(self) -> list[Path]:
-        paths = self.folder.glob("imports/*.parquet")
-        return sorted(paths, key=lambda path: about_of(read_table(path, []))["added_at"])
+        added = self._of_each(lambda path: about_of(read_table(path, []))["added_at"])
+        return [path for path, _ in sorted(added, key=lambda pair: pair[1])]
+
+    def _of_each(self, read: Callable[[Path], T]) -> Iterator[tuple[Path, T]]:
+        """Readers take no lock, and a surveyor's undo may delete a file at any moment."""
+        for path in self.folder.glob("imports/*.parquet"):
+            with suppress(FileNotFoundError):
+                yield path, read(path)
 
     def _write(self, import_: Import) -> None:
         write_table(self._path_of(import_.name), table_of(import_))

@@ -36,8 +36,7 @@ def move_walks(store: LabelStore, cell: Cell, old: Edges, new: Edges) -> None:
     scale = (new_high - new_low) / (old_high - old_low)
     for import_, is_here in walks_on(store, cell):
         survey = import_.survey
-        moved = (new_low + (survey.xy - old_low) * scale).round(3)
-        xy = np.where(is_here[:, None], moved, survey.xy)
+        xy = np.where(is_here[:, None], new_low + (survey.xy - old_low) * scale, survey.xy)
         store.put(import_.name, SOURCE, survey.moved_to(xy))
 
 

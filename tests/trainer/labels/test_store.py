@@ -21,6 +21,13 @@ def store(tmp_path):
     return LabelStore(tmp_path, "../a site")
 
 
+def test_a_file_that_is_deleted_during_a_read_is_no_damage(store, survey):
+    store.put("walk-1", "survey page", survey.take(np.arange(5)))
+    # A link to nothing is listed and cannot be opened, as is a file that has just gone.
+    (store.folder / "imports/walk-2.parquet").symlink_to("gone")
+    assert [one.name for one in store.imports()] == [*store.changed_at()] == ["walk-1"]
+
+
 def test_labels_come_back_whole_and_only_once(store, survey, tmp_path):
     half = survey.take(np.arange(600))
     store.add(half, "first", even_if_removed=True)

@@ -192,6 +192,7 @@ def test_retraining_erases_no_room_and_learns_corrected_ones(
         assert job.run(gathers=False).outcome == "nothing_new"
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_the_public_surveys_of_two_sites_do_not_replace_each_other(data_dir):
     """Both call their access points ap001, ap002 and so on."""
     tampere, library, later = (

@@ -26,9 +26,24 @@ ALLOWED = {
             "zones",
             "events",
             "interruptions",
+            "plan",
+            "plan/images/{id}",
         )
     },
-    "DELETE /v1/devices/{id}": {"admin"},
+    **{
+        route: {"admin"}
+        for route in (
+            "DELETE /v1/devices/{id}",
+            "GET /v1/survey",
+            "PUT /v1/sites/{site}/plan",
+            "POST /v1/sites/{site}/plan/images",
+            "PUT /v1/sites/{site}/walks/{walk}",
+            "DELETE /v1/sites/{site}/walks/{walk}",
+            "GET /v1/sites/{site}/coverage",
+            "GET /v1/sites/{site}/training",
+            "POST /v1/sites/{site}/training",
+        )
+    },
     **dict.fromkeys(["GET /now", "GET /healthz", "GET /readyz", "GET /metrics"], ANYONE),
 }
 

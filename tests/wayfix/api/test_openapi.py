@@ -15,6 +15,7 @@ def test_a_fuzz_of_the_document_finds_no_fault_and_no_undocumented_reply(
     checks = "not_a_server_error", "content_type_conformance", "response_schema_conformance"
     options = f"--checks={','.join(checks)}", "--seed=1", "--max-examples=25", "--phases=fuzzing"
     options += ("--exclude-operation-id=follow_events",)  # Its reply never ends.
+    options += ("--exclude-operation-id=start_training",)  # Each call would start a process.
     done = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json", *options],
         cwd=tmp_path,

@@ -43,6 +43,9 @@ class Arrivals(NamedTuple):
 
 
 class Listener(ABC):
+    may_skip = False
+    """Whether the latest records are enough, where a busy topic has too many to decode."""
+
     def __init__(self, default_site: str) -> None:
         self._default_site = default_site
 
@@ -66,6 +69,8 @@ class HeardDevice(BaseModel):
 
 
 class HeardDevices(Listener):
+    may_skip = True
+
     def __init__(self, default_site: str) -> None:
         super().__init__(default_site)
         self._latest: dict[str, tuple[int, str, int]] = {}

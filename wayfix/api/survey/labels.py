@@ -1,7 +1,8 @@
 """What the survey page does to a site's labels. Every method may wait for the disk or Redis."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,8 @@ PATIENCE_S = 0.5
 """For the labels' lock: enough for another walk's write. A retraining holds it for minutes."""
 MOST_REMEMBERED = 10_000
 """Writes of walks, so that one which has not changed is not written again."""
+MOST_COVERAGES = 16
+"""That are remembered: one for each open page."""
 
 
 class SurveyLabels:
@@ -36,6 +39,7 @@ class SurveyLabels:
         self._registry, self._plans = Registry(settings), SitePlans(settings)
         self._walks, self._forgotten = Walks(settings), ForgottenDevices(settings)
         self._written: set[tuple[str, int, int]] = set()
+        self._remembered_coverage = lru_cache(MOST_COVERAGES)(self._coverage)
 
     def record(
         self, site: str, walk_id: str, walk: Walk, heard: Sequence[HeardScan]
@@ -46,7 +50,7 @@ class SurveyLabels:
         if walk.taps:
             self._walks.note_tap(site, walk.device_id, walk.taps[-1])
         store, name, digest = LabelStore(self._root, site), NAME_PREFIX + walk_id, joined.digest()
-        changed_at = store.changed_at(name)
+        changed_at = store.changed_at().get(name, 0)
         if (name, digest, changed_at) in self._written or not (changed_at or joined.labelled):
             return joined, True
         with suppress(ConflictError), store.locked(PATIENCE_S):
@@ -56,7 +60,7 @@ class SurveyLabels:
             if len(self._written) >= MOST_REMEMBERED:
                 self._written.clear()
             if parts:
-                self._written.add((name, digest, store.changed_at(name)))
+                self._written.add((name, digest, store.changed_at()[name]))
             return joined, True
         return joined, False
 
@@ -66,6 +70,17 @@ class SurveyLabels:
         return self.coverage(site, None)
 
     def coverage(self, site: str, without: str | None) -> Coverage:
+        """Open pages ask again and again, and reading a large survey takes seconds."""
+        files = LabelStore(self._root, site).changed_at()
+        files.pop(f"{NAME_PREFIX}{without}", None)
+        state = (
+            frozenset(files.items()),
+            self._plans.get(site).revision,
+            self._registry.active(site),
+        )
+        return self._remembered_coverage(site, without, state)
+
+    def _coverage(self, site: str, without: str | None, _state: Hashable) -> Coverage:
         stored = LabelStore(self._root, site).imports()
         imports = [one for one in stored if not without or walk_of(one) != without]
         version, live = self._live(site)

@@ -65,7 +65,7 @@ class _Reader(Generic[ListenerT]):
             await self._disconnect()
             tail = Tail.of(settings, settings.scans, since_ms, LOOK_BACK_MS)
             self._tail, self._since_ms = await self._cleanup.enter_async_context(tail), since_ms
-        async for records in self._tail.batches():
+        async for records in self._tail.batches(may_skip=self._listener.may_skip):
             self._listener.take(Arrivals(records, self._read_at_ms, now_ms()))
         self._read_at_ms = started_ms
 

@@ -14,8 +14,6 @@ MAX_TAPS = 1000
 """A tap every few seconds for an hour."""
 LONGEST_WALK_MS = 2 * 3600_000
 """Each change labels the whole walk again, so this bounds the work."""
-DECIMALS = 3
-"""Of a label's coordinates."""
 
 
 class Placing(NamedTuple):
@@ -62,8 +60,7 @@ class Walk(BaseModel):
             return None
         share = (time_ms - last.left_ms) / (tap.time_ms - last.left_ms)
         x, y = (
-            round(start + share * (end - start), DECIMALS)
-            for start, end in zip(last.point, tap.point, strict=True)
+            start + share * (end - start) for start, end in zip(last.point, tap.point, strict=True)
         )
         return Placing(following, Label(x=x, y=y, floor=tap.floor, building=tap.building))
 

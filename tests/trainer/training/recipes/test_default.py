@@ -112,6 +112,7 @@ def test_the_level_score_forgives_an_offset_and_caps_an_outlier():
     assert fits.similarity[0, 0] == pytest.approx(1, abs=1e-3)
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_a_floor_with_three_scans_is_kept(survey):
     small = survey.take(
         np.r_[np.flatnonzero(survey.cell == 0)[:60], np.flatnonzero(survey.cell == 3)[:3]]
@@ -121,6 +122,7 @@ def test_a_floor_with_three_scans_is_kept(survey):
     assert evaluate(engine, small).cell_accuracy == 1
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_the_ideas_that_are_off_by_default_work(survey):
     job = prepare(survey.take(np.flatnonzero(survey.cell < 2)[::5]), 0)
     result = fit(

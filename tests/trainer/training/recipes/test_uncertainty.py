@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stream_app.engine.engine import Engine
+from tests.forks import train_for_less
 from tests.support import survey_of
 from trainer.commands.summaries import describe_tuning
 from trainer.scoring.predictions import Predictions
@@ -30,7 +31,9 @@ def partly_surveyed():
     site = SimulatedSite(SiteLayout(width_m=55, depth_m=20))
     survey, walks = survey_of(site.survey(scans_per_place=3)), survey_of(site.walks(90, 20))
     is_surveyed = (survey.xy[:, 0] < WING_FROM_M) & (survey.floor != MISSING_FLOOR)
-    engine = Engine(train([survey.take(np.flatnonzero(is_surveyed))]))
+    with pytest.MonkeyPatch.context() as patch:
+        train_for_less(patch.setattr)
+        engine = Engine(train([survey.take(np.flatnonzero(is_surveyed))]))
     return dict(zip(STAGES, Predictions.single_and_tracked(engine, walks), strict=True))
 
 
@@ -82,6 +85,7 @@ def test_a_tags_four_readings_are_not_refused(engine, walks):
     assert coverage(answers) > 0.85
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_one_pass_over_a_dense_grid_foretells_another_day(data_dir):
     survey, later = (read_survey(data_dir / f"cetc331/{name}.csv.gz") for name in ("train", "test"))
     engine = Engine(train([survey]))

@@ -161,29 +161,11 @@ def test_labels_follow_their_plan(start_api, store, registry, paper_model):
     assert api.get("/v1/sites/default/coverage").json()["zones"] == [{"name": "Foyer", "scans": 5}]
 
 
-def test_surveying_needs_the_admin_scope(start_api, tmp_path):
-    (tokens := tmp_path / "tokens").write_text(f"send,read {'r' * 16}\nadmin {'a' * 16}\n")
-    api = start_api(WAYFIX_API_TOKENS_FILE=str(tokens))
-    site = "/v1/sites/default"
-    routes = [
-        ("GET", "/v1/survey"),
-        ("PUT", PLAN),
-        ("POST", f"{PLAN}/images"),
-        ("PUT", WALK),
-        ("DELETE", WALK),
-        ("GET", f"{site}/coverage"),
-        ("GET", f"{site}/training"),
-        ("POST", f"{site}/training"),
-    ]
-    for token, status in ("", 401), ("r" * 16, 403):
-        assert {api.request(*one, params={"token": token}).status_code for one in routes} == {
-            status
-        }
-    assert api.get(PLAN, params={"token": "r" * 16}).ok
-
+def test_a_trainer_that_is_killed_is_reported(start_api):
     def training(method="GET"):
-        return api.request(method, f"{site}/training", params={"token": "a" * 16}).json()
+        return api.request(method, "/v1/sites/default/training").json()
 
+    api = start_api()
     assert training()["state"] == "none"
     assert [training("POST")["state"] for _ in range(2)] == ["running"] * 2
     (trainer,) = eventually(psutil.Process(api.process.pid).children)

@@ -56,3 +56,8 @@ def test_a_scan_is_placed_only_where_the_taps_say():
 def test_taps_that_cannot_be_are_refused(taps, cause):
     with pytest.raises(ValidationError, match=cause):
         walk_of(*taps)
+
+
+def test_a_site_in_degrees_keeps_its_precision():
+    walk = walk_of(point(0, 10.00001), point(4000, 10.00009, walked=True))
+    assert walk.placing_at(1000).label.x == pytest.approx(10.00003, abs=1e-9)

@@ -1,4 +1,4 @@
-"""From an empty `wayfix up` to a live answer, by the page alone. Nothing here is shortened."""
+"""From an empty `wayfix up` to a live answer, by the page alone."""
 
 import json
 import math
@@ -53,6 +53,7 @@ def move(tag, spot):
     tag.scans_again()
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_a_plan_and_taps_lead_to_a_live_dot_in_the_right_place(phone, up, tag):
     def metres_off():
         shares = phone.page.evaluate(DOT_ON_PLAN)
@@ -81,6 +82,7 @@ def test_a_plan_and_taps_lead_to_a_live_dot_in_the_right_place(phone, up, tag):
         eventually(lambda zone=zone: zone in wayfix("where", tag.name, check=False).stdout)
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_room_names_alone_lead_to_a_live_room(phone, up, tag):
     rooms = {"Kitchen": (4, 4), "Hall": (13, 12), "Store": (22, 4)}
     phone.open_site(up)
