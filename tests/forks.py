@@ -19,6 +19,7 @@ WAYFIX = Path(sys.executable).with_name("wayfix")
 LIBRARIES = [
     *("torch", "torch._dynamo", "numba", "scipy.spatial", "scipy.stats"),
     *("aiohttp.web", "aiokafka.admin", "pydantic_settings", "redis", "rich.progress", "typer"),
+    *("fastapi", "uvicorn", "sqlalchemy", "shapely", "PIL.Image", "paho.mqtt.client"),
 ]
 
 _context = multiprocessing.get_context("forkserver")

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,8 +13,9 @@ import trustme
 from benchmarks.mosquitto import Mosquitto
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
+from tests import forks
 from tests.streaming import PARTITIONS, metric_in
-from tests.support import WAYFIX, eventually, records_on
+from tests.support import eventually, records_on
 
 
 def run_apart(coroutine):
@@ -25,16 +25,16 @@ def run_apart(coroutine):
 
 
 class ApiProcess:
-    def __init__(self, env, settings, folder):
+    def __init__(self, env, settings, folder, *, fresh=False):
         self.settings, self.port = settings, free_port(0, "a test")
         self.url = f"http{'s' * ('WAYFIX_API_CERT_FILE' in env)}://127.0.0.1:{self.port}"
         self.log = folder / f"api-{self.port}.log"
         self.session = requests.Session()
         self.session.trust_env = False
         self.session.verify = env.get("SSL_CERT_FILE", True)
-        with self.log.open("w") as output:
-            command = [WAYFIX, "api", f"--port={self.port}"]
-            self.process = subprocess.Popen(command, env=os.environ | env, stderr=output)
+        self.log.touch()
+        arguments = ["api", f"--port={self.port}"]
+        self.process = forks.start(arguments, env, os.devnull, self.log, fresh=fresh)
 
     def request(self, method, path, **options):
         assert self.process.poll() is None, self.log.read_text()
@@ -80,8 +80,8 @@ def start_api(env, settings, tmp_path):
     run_apart(create_topics(settings, partitions=PARTITIONS))
     started = []
 
-    def start(until="/readyz", **more_env):
-        started.append(api := ApiProcess(env | more_env, settings, tmp_path))
+    def start(until="/readyz", *, fresh=False, **more_env):
+        started.append(api := ApiProcess(env | more_env, settings, tmp_path, fresh=fresh))
         api.wait_for(until)
         return api
 

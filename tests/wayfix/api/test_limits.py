@@ -70,7 +70,7 @@ async def test_a_request_that_never_arrives_loses_its_connection(sent, settings,
 
 
 def test_while_kafka_is_away_scans_are_refused_and_not_held(start_api, stack):
-    api = start_api()
+    api = start_api(fresh=True)
     big = [SCAN | {"meta": {"note": "n" * 1000}}] * 1000
     assert api.post("/v1/scans", big).status_code == 202
     signal_to(stack.kafka.child, signal.SIGSTOP)

@@ -15,7 +15,7 @@ SCAN = {"device_id": "cart", "wifi": HEARD}
 
 
 def test_scans_are_in_kafka_once_accepted_and_the_rest_are_named(start_api):
-    api = start_api()
+    api = start_api(fresh=True)
     body = [SCAN | {"site": "own"}, {"wifi": HEARD}, SCAN | {"wifi": {"ap": 90}}, 7]
     reply = api.post("/v1/scans?site=depot&device_id=tag%201", body)
     assert (reply.status_code, reply.json()["accepted"]) == (202, 2)
