@@ -84,7 +84,12 @@ def test_while_kafka_is_away_scans_are_refused_and_not_held(start_api, stack):
     finally:
         signal_to(stack.kafka.child, signal.SIGCONT)
     eventually(lambda: api.post("/v1/scans", SCAN).status_code == 202)
-    assert len(api.records()) in {1001, 1002}
+
+    def records():
+        with suppress(ServerError):  # A broker that was frozen may list no brokers for a moment.
+            return api.records()
+
+    assert len(eventually(records)) in {1001, 1002}
 
 
 def test_it_starts_without_its_servers_and_says_what_is_missing(start_api):

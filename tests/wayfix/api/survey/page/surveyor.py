@@ -133,6 +133,7 @@ class Surveyor(Screen):
 
     def open_map(self):
         self.press(self.page.get_by_role("link", name="Open the live map"))
+        expect(self.page.locator("#floor-layer")).to_be_attached()
 
     def has_coverage(self):
         return self.page.locator("#map").evaluate(HAS_COVERAGE)
