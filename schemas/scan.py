@@ -18,6 +18,8 @@ MAX_META_BYTES = 1024
 MAX_AGE_MS = 366 * 24 * 3600 * 1000
 MAX_COORDINATE = 1e9
 MAX_FLOOR = 1000
+LONGEST_RANGE_M = 1000
+"""Several times what WiFi RTT or UWB reaches. A scan with no shorter range is in another unit."""
 
 NOT_HEARD = 100
 """Written in place of dBm by UJIIndoorLoc, and by the surveys that copy its form."""
@@ -25,7 +27,9 @@ BLUETOOTH_NOT_HEARD = 127
 """Bluetooth's own value for a signal strength that is not available."""
 BEACON_PREFIX = "ble:"
 """Starts a beacon's name among access points, since one address may belong to both radios."""
-NO_RADIO = "wifi: Field required, unless the scan has ble"
+READING_FIELDS = "wifi", "ble", "receivers", "ranges"
+"""A scan has at least one of these."""
+NO_RADIO = "wifi: Field required, unless the scan has ble, receivers or ranges"
 NOTHING_SAID = math.nan, math.nan, math.nan
 """What `Motion.metres` gives for a device whose sensors say nothing."""
 
@@ -34,6 +38,7 @@ Text = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Age = Annotated[float, Field(ge=0, le=MAX_AGE_MS)]
 Signals = dict[Text, float | None]
+Ranges = dict[Text, Coordinate | None]
 Ages = dict[str, Age]
 
 
@@ -47,6 +52,13 @@ def _refuse_percentages(field: str, signals: Signals) -> None:
     if positive:
         raise ValueError(
             f"{field}: every signal is positive, like a percentage; send dBm, such as -61"
+        )
+
+
+def _refuse_millimetres(ranges: Ranges) -> None:
+    if min((abs(metres) for metres in ranges.values() if metres), default=0) > LONGEST_RANGE_M:
+        raise ValueError(
+            f"ranges: every range is over {LONGEST_RANGE_M}, like millimetres; send metres"
         )
 
 
@@ -104,7 +116,11 @@ class Scan(_Input):
     wifi: Signals = Field(default_factory=dict, max_length=MAX_READINGS)
     """Signal in dBm by access point. Null, 0 and 100 mean not heard."""
     ble: Signals | None = Field(default=None, max_length=MAX_READINGS)
-    """The same for Bluetooth beacons. A scan has this, `wifi`, or both."""
+    """The same for Bluetooth beacons."""
+    receivers: Signals | None = Field(default=None, max_length=MAX_READINGS)
+    """The same by the fixed receiver that heard this device."""
+    ranges: Ranges | None = Field(default=None, max_length=MAX_READINGS)
+    """Metres by anchor, from WiFi RTT or UWB. Null means none. Zero and less are real readings."""
     site: Name | None = None
     """Defaults to the record's `site` header, then to the worker's default site."""
     scan_id: Name | None = None
@@ -125,33 +141,39 @@ class Scan(_Input):
 
     model_config = ConfigDict(
         use_attribute_docstrings=True,
-        json_schema_extra={"anyOf": [{"required": ["wifi"]}, {"required": ["ble"]}]},
+        json_schema_extra={"anyOf": [{"required": [field]} for field in READING_FIELDS]},
     )
 
     @model_validator(mode="after")
-    def _has_signals_in_dbm(self) -> Self:
+    def _has_readings_in_their_units(self) -> Self:
         if wifi := self.wifi:
             _refuse_percentages("wifi", wifi)
-        elif self.ble is None and "wifi" not in self.model_fields_set:
-            raise ValueError(NO_RADIO)
-        if self.ble:
-            _refuse_percentages("ble", self.ble)
-            if len(self.wifi) + len(self.ble) > MAX_READINGS:
-                raise PydanticKnownError(
-                    "too_long",
-                    {
-                        "field_type": "Wifi and ble together",
-                        "max_length": MAX_READINGS,
-                        "actual_length": len(self.wifi) + len(self.ble),
-                    },
-                )
+        if self.ble is None and self.receivers is None and self.ranges is None:
+            if not wifi and "wifi" not in self.model_fields_set:
+                raise ValueError(NO_RADIO)
+            return self
+        ble, receivers, ranges = self.ble or {}, self.receivers or {}, self.ranges or {}
+        _refuse_percentages("ble", ble)
+        _refuse_percentages("receivers", receivers)
+        if ranges:
+            _refuse_millimetres(ranges)
+        if (signals := len(wifi) + len(ble) + len(receivers)) > MAX_READINGS:
+            raise PydanticKnownError(
+                "too_long",
+                {
+                    "field_type": "Wifi, ble and receivers together",
+                    "max_length": MAX_READINGS,
+                    "actual_length": signals,
+                },
+            )
         return self
 
     def signals(self) -> Signals:
-        """Access points and beacons together."""
+        """Access points, beacons and receivers together. Only a beacon's name has a prefix."""
+        signals = self.wifi | self.receivers if self.receivers else self.wifi
         if not self.ble:
-            return self.wifi
-        return self.wifi | {BEACON_PREFIX + name: dbm for name, dbm in self.ble.items()}
+            return signals
+        return signals | {BEACON_PREFIX + name: dbm for name, dbm in self.ble.items()}
 
 
 class Label(_Input):
