@@ -15,7 +15,8 @@ from schemas.times import scan_time_ms
 from stream_app.engine.arrays import Doubles, Hashes, Ints, Mask
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import motion_of
-from stream_app.engine.inputs.readings import Readings, mix_bits
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import mix_bits
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import NO_FLOOR, Cell, cell_numbers
 from stream_app.engine.model.units import Unit
@@ -77,7 +78,7 @@ class Survey:
     def of(
         cls, scans: Sequence[LabelledScan], file: str = "scan", lines: Sequence[int] = ()
     ) -> Self:
-        access_points = AccessPoints.among(chain.from_iterable(scan.signals() for scan in scans))
+        access_points = AccessPoints.named_in(scans)
         labels = [scan.label for scan in scans]
         labelled = [
             Cell(label.building or "", NO_FLOOR if label.floor is None else label.floor)
@@ -152,8 +153,7 @@ class Survey:
         return np.column_stack([self.moved_m, self.east_m, self.north_m])
 
     def heard(self) -> list[str]:
-        columns = np.flatnonzero(np.bincount(self.readings.columns))
-        return [self.access_points.names[column] for column in columns.tolist()]
+        return [self.access_points.names[one] for one in self.readings.heard_columns().tolist()]
 
     def take(self, scans: Ints) -> "Survey":
         fields = {name: getattr(self, name)[scans] for name in ("cell", *EACH_SCAN)}
@@ -180,8 +180,8 @@ class Survey:
 
     def without(self, names: Iterable[str]) -> "Survey":
         """As if these access points had never been heard."""
-        unwanted = np.isin(self.readings.columns, self.access_points.columns(names))
-        return Survey.joined([replace(self, readings=self.readings.keep(~unwanted))])
+        readings = self.readings.without(self.access_points.columns(names))
+        return Survey.joined([replace(self, readings=readings)])
 
     def frame(self) -> Frame:
         if not self.has_coordinates:
@@ -227,6 +227,8 @@ class Survey:
         readings = self.readings
         for array in readings.starts, readings.columns, readings.dbm, self.cell, self.xy:
             digest.update(array.tobytes())
+        if readings.ranges:
+            digest.update(readings.ranges.hashes().tobytes())
         digest.update(hashes_of(self.zone[~self.is_placed]).tobytes())
         return digest.hexdigest()
 
@@ -242,7 +244,7 @@ def _ids_of(ids: Hashes, cells: list[Cell], cell: Ints, xy: Doubles) -> Hashes:
 
 
 def _reading_hashes(readings: Readings, access_points: AccessPoints) -> Hashes:
-    return readings.hashes(hashes_of(access_points.names)[readings.columns])
+    return readings.hashes(hashes_of(access_points.names))
 
 
 def hashes_of(texts: Iterable[str]) -> Hashes:

@@ -67,7 +67,7 @@ class Samples:
         return type(self)(self.readings.take(scans), *arrays)
 
     def answerable(self) -> Self:
-        return self.take(np.flatnonzero(self.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+        return self.take(np.flatnonzero(self.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS))
 
     def batches(self, device: torch.device) -> Iterator[tuple[Self, ReadingTensors]]:
         """As many scans at a time as an estimator takes, with their readings on its device."""

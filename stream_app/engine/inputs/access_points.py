@@ -6,8 +6,9 @@ from itertools import chain, repeat
 import numpy as np
 
 from schemas.addresses import canonical_name
-from schemas.scan import Ages, Scan, Signals
-from stream_app.engine.arrays import Ints
+from schemas.scan import Ages, Ranges, Scan, Signals
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.inputs.ranges import RangeReadings
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 
 _DROPPED = UNKNOWN - 1
@@ -42,28 +43,48 @@ class AccessPoints:
     def among(cls, spellings: Iterable[str]) -> "AccessPoints":
         return cls(sorted({name for name in map(canonical_name, set(spellings)) if name}))
 
+    @classmethod
+    def named_in(cls, scans: Iterable[Scan]) -> "AccessPoints":
+        return cls.among(name for scan in scans for name in (*scan.signals(), *(scan.ranges or ())))
+
     def __len__(self) -> int:
         return len(self.names)
 
     def columns(self, spellings: Iterable[str]) -> Ints:
         return np.fromiter(map(self._columns.__getitem__, spellings), np.int64)
 
-    def encode(self, scans: Sequence[Signals], ages_ms: Sequence[Ages | None] = ()) -> Readings:
-        counts = np.fromiter(map(len, scans), np.int64, len(scans))
-        signals = chain.from_iterable(map(dict.values, scans))
-        with np.errstate(over="ignore"):  # What overflows is no signal, and is dropped.
-            dbm = np.fromiter(signals, np.float32, counts.sum())
-        rows = np.repeat(np.arange(len(scans)), counts)
-        columns, age_s = self.columns(chain.from_iterable(scans)), None
+    def encode(
+        self,
+        scans: Sequence[Signals],
+        ages_ms: Sequence[Ages | None] = (),
+        ranges: Sequence[Ranges | None] = (),
+    ) -> Readings:
+        rows, columns, dbm = self._flattened(scans)
+        age_s = None
         if any(ages_ms):
             each = chain.from_iterable(map(_ages_ms, scans, ages_ms))
             age_s = (np.fromiter(each, np.float64, len(dbm)) / 1000).astype(np.float32)
-        return Readings.normalised(len(scans), rows, columns, dbm, age_s)
+        readings = Readings.normalised(len(scans), rows, columns, dbm, age_s)
+        if not any(ranges):
+            return readings
+        measured = self._flattened([one or {} for one in ranges])
+        return readings.with_ranges(RangeReadings.normalised(len(scans), *measured))
 
     def readings_of(self, scans: Sequence[Scan]) -> Readings:
         return self.encode(
-            [scan.signals() for scan in scans], [scan.reading_ages_ms for scan in scans]
+            [scan.signals() for scan in scans],
+            [scan.reading_ages_ms for scan in scans],
+            [scan.ranges for scan in scans],
         )
+
+    def _flattened(self, scans: Sequence[Signals]) -> tuple[Ints, Ints, Floats]:
+        """Each reading's row, column and value."""
+        counts = np.fromiter(map(len, scans), np.int64, len(scans))
+        each = chain.from_iterable(map(dict.values, scans))
+        with np.errstate(over="ignore"):  # What overflows is no reading, and is dropped.
+            values = np.fromiter(each, np.float32, counts.sum())
+        rows = np.repeat(np.arange(len(scans)), counts)
+        return rows, self.columns(chain.from_iterable(scans)), values
 
 
 def _ages_ms(signals: Signals, ages_ms: Ages | None) -> Iterable[float]:

@@ -33,15 +33,19 @@ class QueryBatch:
     readings: Readings
     time_ms: Doubles
     dropped_readings: int
-    """Those with no address or no signal, and repeats."""
+    """Those with no address or no value, and repeats."""
 
     @classmethod
     def of(cls, queries: Sequence[Query], access_points: AccessPoints) -> Self:
         scans = [query.scan for query in queries]
         signals = [scan.signals() for scan in scans]
-        readings = access_points.encode(signals, [scan.reading_ages_ms for scan in scans])
+        ranges = [scan.ranges for scan in scans]
+        readings = access_points.encode(signals, [scan.reading_ages_ms for scan in scans], ranges)
         time_ms = np.array([query.time_ms for query in queries], np.float64)
-        return cls(queries, scans, readings, time_ms, sum(map(len, signals)) - len(readings.dbm))
+        dropped = sum(map(len, chain(signals, filter(None, ranges)))) - len(readings.dbm)
+        if readings.ranges:
+            dropped -= len(readings.ranges.metres)
+        return cls(queries, scans, readings, time_ms, dropped)
 
 
 def motion_of(scans: Sequence[Scan]) -> Doubles:

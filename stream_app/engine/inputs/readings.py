@@ -1,16 +1,17 @@
 """A batch of scans as sparse arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from stream_app.engine.arrays import Floats, Hashes, Ints, Mask, starts_of
+from stream_app.engine.inputs.ranges import RangeReadings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN, Selection, SparseRows
 
-UNKNOWN = -1
-"""The column of an access point that was heard but is not in the model."""
+__all__ = ["SILENT_DBM", "UNKNOWN", "Readings"]
+
 SILENT_DBM = -150
 """No radio hears this little: it and anything below it are stand-ins for 'not heard'."""
 
@@ -19,19 +20,17 @@ _COLUMN_BITS = 24
 _LEVEL_BITS = 16
 _KEY_STEPS_PER_DB = 256
 """16 bits then reach -256 dBm, and keep more digits than any radio reports."""
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-"""2⁶⁴ over the golden ratio, as in Fibonacci hashing."""
 
 
 @dataclass(frozen=True)
-class Readings:
-    """Compressed sparse rows (CSR): scan i has the readings from starts[i] up to starts[i + 1]."""
+class Readings(SparseRows):
+    """Its rows, counts and columns are those of the signals. Ranges have their own."""
 
-    starts: Ints
-    columns: Ints
     dbm: Floats
     age_s: Floats | None = None
     """How much older each is than its scan's freshest. None stands for all zeros."""
+    ranges: RangeReadings | None = None
+    """None if no scan has one, so that a site with none pays nothing for them."""
 
     @classmethod
     def normalised(
@@ -59,66 +58,70 @@ class Readings:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         has_ages = any(part.age_s is not None for part in parts)
+        has_ranges = any(part.ranges is not None for part in parts)
         return cls(
             starts_of(np.concatenate([part.counts for part in parts])),
             np.concatenate([part.columns for part in parts]),
             np.concatenate([part.dbm for part in parts]),
             np.concatenate([part.ages_or_zeros() for part in parts]) if has_ages else None,
+            RangeReadings.joined([one.ranges_or_empty() for one in parts]) if has_ranges else None,
         )
 
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    @cached_property
-    def counts(self) -> Ints:
-        return self.starts[1:] - self.starts[:-1]
-
-    @cached_property
-    def rows(self) -> Ints:
-        """The scan that each reading belongs to."""
-        return np.repeat(np.arange(len(self)), self.counts)
+    @property
+    def most_of_a_kind(self) -> Ints:
+        """For each scan, the number of its signals or of its ranges, whichever is greater."""
+        return self.counts if self.ranges is None else np.maximum(self.counts, self.ranges.counts)
 
     def ages_or_zeros(self) -> Floats:
         return np.zeros_like(self.dbm) if self.age_s is None else self.age_s
 
-    def take(self, scans: Ints) -> "Readings":
-        counts = self.counts[scans]
-        starts = starts_of(counts)
-        picked = np.repeat(self.starts[scans] - starts[:-1], counts) + np.arange(starts[-1])
-        return self._picked(starts, picked)
+    def ranges_or_empty(self) -> RangeReadings:
+        return RangeReadings.empty(len(self)) if self.ranges is None else self.ranges
 
-    def split(self, size: int) -> Iterator["Readings"]:
-        for first in range(0, len(self), size):
-            starts = self.starts[first : first + size + 1]
-            yield self._picked(starts - starts[0], slice(starts[0], starts[-1]))
+    def with_ranges(self, ranges: RangeReadings | None) -> Self:
+        if ranges is not None and not len(ranges.metres):
+            ranges = None
+        return self if ranges is self.ranges else replace(self, ranges=ranges)
 
-    def keep(self, readings: Mask) -> "Readings":
-        if readings.all():
-            return self
-        return self._picked(starts_of(readings)[self.starts], readings)
+    def take(self, scans: Ints) -> Self:
+        return super().take(scans).with_ranges(self.ranges and self.ranges.take(scans))
 
-    def known(self) -> "Readings":
-        return self.keep(self.columns != UNKNOWN)
+    def split(self, size: int) -> Iterator[Self]:
+        parts = super().split(size)
+        if self.ranges is None:
+            return parts
+        return map(type(self).with_ranges, parts, self.ranges.split(size))
 
-    def hashes(self, keys: Hashes) -> Hashes:
-        """One for each scan, from its levels and a key for each reading's access point."""
-        totals = np.zeros(len(keys) + 1, np.uint64)
-        np.cumsum(mix_bits(keys * _HASH_MULTIPLIER + self.dbm.view(np.uint32)), out=totals[1:])
-        return np.diff(totals[self.starts])
+    def keep(self, readings: Mask) -> Self:
+        """Those signals, and every range."""
+        return super().keep(readings).with_ranges(self.ranges)
 
-    def renumbered(self, new_columns: Ints) -> "Readings":
+    def known(self) -> Self:
+        return super().known().with_ranges(self.ranges and self.ranges.known())
+
+    def without(self, columns: Ints) -> Self:
+        """With neither the signals nor the ranges of these access points."""
+        ranges = self.ranges and self.ranges.keep(~np.isin(self.ranges.columns, columns))
+        return self.keep(~np.isin(self.columns, columns)).with_ranges(ranges)
+
+    def heard_columns(self) -> Ints:
+        """Those with a signal or a range. None may be unknown."""
+        columns = np.concatenate([self.columns, self.ranges_or_empty().columns])
+        return np.flatnonzero(np.bincount(columns))
+
+    def hashes(self, column_keys: Hashes | None = None) -> Hashes:
+        """One for each scan, from its readings and their columns, or a key for each column."""
+        hashes = self._hashes(self.dbm, column_keys)
+        return hashes if self.ranges is None else hashes + self.ranges.hashes(column_keys)
+
+    def renumbered(self, new_columns: Ints) -> Self:
         columns = new_columns[self.columns]
-        return Readings.normalised(len(self), self.rows, columns, self.dbm, self.age_s)
+        signals = self.normalised(len(self), self.rows, columns, self.dbm, self.age_s)
+        return signals.with_ranges(self.ranges and self.ranges.renumbered(new_columns))
 
-    def _picked(self, starts: Ints, which: Ints | Mask | slice) -> "Readings":
-        return Readings(starts, self.columns[which], self.dbm[which], _at(self.age_s, which))
+    def _picked(self, starts: Ints, which: Selection) -> Self:
+        return type(self)(starts, self.columns[which], self.dbm[which], _at(self.age_s, which))
 
 
-def _at(age_s: Floats | None, which: Ints | Mask | slice) -> Floats | None:
+def _at(age_s: Floats | None, which: Selection) -> Floats | None:
     return None if age_s is None else age_s[which]
-
-
-def mix_bits(values: Hashes) -> Hashes:
-    """Scrambles the bits, so that sums of different values do not coincide."""
-    values = (values ^ values >> np.uint64(32)) * _HASH_MULTIPLIER
-    return values ^ values >> np.uint64(29)

@@ -139,7 +139,7 @@ class Tracker:
         readings, (moved_m, east_m, north_m) = observations.readings, observations.motion.T
         steps = Step.zeros(len(others))
         steps["time_ms"] = observations.time_ms
-        steps["readings_hash"] = readings.hashes(readings.columns.view(np.uint64))
+        steps["readings_hash"] = readings.hashes()
         steps["moved_m"] = moved_m
         steps["displacement"] = east_m + 1j * self._parameters.handedness * north_m
         steps["is_located"] = single.located
