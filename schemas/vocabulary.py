@@ -9,6 +9,12 @@ T = TypeVar("T")
 
 LONGITUDES = ("lon", "lng", "long", "longitude", "currentlongitude")
 LATITUDES = ("lat", "latitude", "currentlatitude")
+RECEIVERS = (
+    *("receiver", "receiverid", "receivermac", "receivername", "receiveraddress"),
+    *("gateway", "gatewayid", "gatewaymac", "gatewayname", "gw", "gwid", "gwmac"),
+    *("reader", "readerid", "sniffer", "snifferid"),
+)
+"""A `sensor` or a `scanner` is as often the device that moves, so neither is among them."""
 # Where there are several names for one role, the first in this order has it.
 NAMES: Mapping[str, Sequence[str]] = {
     "x": ("x", "posx", "labelx", "easting", "east", *LONGITUDES),

@@ -49,6 +49,12 @@ MetresPerUnitOption = Annotated[
         help="The length of one unit of x and y, such as 0.3048 for feet.",
     ),
 ]
+AnchorsOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--anchors", metavar="FILE", help="Where access points, receivers or ranging anchors hang."
+    ),
+]
 DenyOption = Annotated[
     list[str] | None,
     typer.Option("--deny", metavar="NAME|FILE", help="Leave out an access point, or a list."),

@@ -9,6 +9,15 @@ from stream_app.errors import InputError
 from trainer.surveys.files.columns import DEGREES
 
 
+def converted(
+    xy: Doubles, own_crs: str | None, own_unit: Unit | None, crs: str | None, unit: Unit | None
+) -> Doubles:
+    """Degrees and named units are converted. Other coordinates are taken to be right."""
+    if own_crs == DEGREES and crs != DEGREES:
+        return np.where(np.isnan(xy), np.nan, from_degrees(xy, crs))
+    return xy * scale_between(own_unit, crs, unit)
+
+
 def from_degrees(xy: Doubles, crs: str | None) -> Doubles:
     if crs is None:
         raise InputError(

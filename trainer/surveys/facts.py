@@ -7,10 +7,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from schemas.anchor import Anchor
+from stream_app.engine.model.frame import Frame, crs_name
 from stream_app.errors import InputError
+from trainer.surveys.anchors import read_anchors, xy_of
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import Source
-from trainer.surveys.loading import in_one_system, read_surveys
+from trainer.surveys.loading import beside, in_one_system, read_surveys
 from trainer.surveys.mobility import denied_names, warn_of_unheard
 from trainer.surveys.outlines import Outline, read_outlines
 from trainer.surveys.survey import Survey
@@ -23,6 +26,13 @@ class SiteFacts:
     """Access points to leave out."""
     outlines: Sequence[Outline] = ()
     metres_per_unit: float | None = None
+    anchors: Sequence[Anchor] = ()
+    """In the site's coordinates."""
+
+    def frame_of_anchors(self) -> Frame:
+        """For a site that has no survey to put a frame around."""
+        crs = self.crs and crs_name(self.crs)
+        return Frame.around(xy_of(self.anchors), crs, self.metres_per_unit or 1)
 
 
 NO_FACTS = SiteFacts()
@@ -45,14 +55,24 @@ class TrainingInputs(NamedTuple):
         metres_per_unit: float | None,
         zones: Path | None,
         deny: Sequence[str],
+        anchors: "Source | None" = None,
     ) -> Self:
+        if not sources and anchors is None:
+            raise InputError("Training needs a survey, or an anchors file with --anchors, or both.")
         surveys = read_surveys([*sources, *[validation] * (validation is not None)], options, site)
+        listed = None
+        if anchors is not None:
+            surveys, listed = beside(surveys, read_anchors(anchors, options), crs, metres_per_unit)
+            crs, metres_per_unit = listed.crs, listed.unit and listed.unit.metres
         for_validation = None if validation is None else surveys.pop()
         outlines = []
-        if zones:
+        if zones and listed:
+            outlines = read_outlines(zones, listed)
+        elif zones:
             whole = Survey.joined(in_one_system(surveys, crs, metres_per_unit))
             if not whole.has_coordinates:
                 raise InputError("--zones needs scans with x and y, and these have zones alone.")
             outlines = read_outlines(zones, whole.take(np.flatnonzero(whole.is_placed)))
         warn_of_unheard(denied := denied_names(deny), surveys)
-        return cls(surveys, for_validation, SiteFacts(crs, denied, outlines, metres_per_unit))
+        facts = SiteFacts(crs, denied, outlines, metres_per_unit, listed.anchors if listed else ())
+        return cls(surveys, for_validation, facts)

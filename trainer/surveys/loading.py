@@ -12,6 +12,8 @@ from stream_app.engine.model.frame import crs_name
 from stream_app.engine.model.units import METRES, PIXELS, Unit, unit_of
 from stream_app.errors import InputError
 from stream_app.text import SITES_SHOWN, some_of
+from trainer.surveys.anchor_checks import require_fit, require_spread
+from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.columns import DEGREES
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 from trainer.surveys.files.rows import Row
@@ -95,16 +97,36 @@ def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Iterator[Labe
 def in_one_system(
     surveys: Sequence[Survey], crs: str | None, metres_per_unit: float | None = None
 ) -> list[Survey]:
-    """In the system and unit that the user names, or else in those that their files imply."""
-    if not (placed := [survey for survey in surveys if survey.has_coordinates]):
-        return [survey.in_system(None, METRES) for survey in surveys]
-    if crs is None and len({survey.crs for survey in placed}) > 1:
+    system = _one_system([one for one in surveys if one.has_coordinates], crs, metres_per_unit)
+    return [survey.in_system(*system) for survey in surveys]
+
+
+def beside(
+    surveys: Sequence[Survey], anchors: AnchorList, crs: str | None, metres_per_unit: float | None
+) -> tuple[list[Survey], AnchorList]:
+    """Both in one system. They must fit each other, or the anchors must do alone."""
+    placed = [one for one in surveys if one.has_coordinates]
+    system = _one_system([*placed, anchors], crs, metres_per_unit)
+    surveys, anchors = [one.in_system(*system) for one in surveys], anchors.in_system(*system)
+    if surveys:
+        require_fit(anchors.anchors, Survey.joined(surveys))
+    else:
+        require_spread(anchors.anchors, anchors.frame())
+    return surveys, anchors
+
+
+def _one_system(
+    placed: Sequence[Survey | AnchorList], crs: str | None, metres_per_unit: float | None
+) -> tuple[str | None, Unit | None]:
+    """The system or the unit that the user names, or else the one that the files imply."""
+    if not placed:
+        return None, METRES
+    if crs is None and len({one.crs for one in placed}) > 1:
         raise InputError("The files imply different coordinate systems: name theirs with --crs.")
     crs = placed[0].crs if crs is None else crs_name(crs)
     if crs and metres_per_unit is not None:
         raise InputError(f"--metres-per-unit is for local coordinates, and these are in {crs}.")
-    unit = None if crs else _one_unit([survey.unit for survey in placed], metres_per_unit)
-    return [survey.in_system(crs, unit) for survey in surveys]
+    return crs, None if crs else _one_unit([one.unit for one in placed], metres_per_unit)
 
 
 def _one_unit(units: Sequence[Unit | None], metres_per_unit: float | None) -> Unit:

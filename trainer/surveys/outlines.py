@@ -18,6 +18,7 @@ from schemas.scan import Name, Text, tidy_name
 from stream_app.engine.arrays import Ints
 from stream_app.errors import InputError
 from stream_app.text import some_of
+from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.columns import DEGREES
 from trainer.surveys.survey import Survey
 
@@ -56,8 +57,8 @@ class _Features(BaseModel):
     features: list[_Feature] = Field(min_length=1)
 
 
-def read_outlines(path: Path, survey: Survey) -> list[Outline]:
-    """The file is in the survey's coordinates or, for a site that has a system, in degrees."""
+def read_outlines(path: Path, site: Survey | AnchorList) -> list[Outline]:
+    """The file is in the site's coordinates or, if it has a system, in degrees."""
     try:
         features = _Features.model_validate_json(path.read_text("utf-8-sig")).features
         shapes = np.array([shape(feature.geometry) for feature in features])
@@ -67,15 +68,18 @@ def read_outlines(path: Path, survey: Survey) -> list[Outline]:
         raise InputError(f"{path} is no GeoJSON of zones: {error}.") from None
     if (flat := np.flatnonzero(~(shapely.area(shapes) > 0))).size:
         raise InputError(f"{path}: zone {features[flat[0]].properties.zone!r} is no polygon.")
-    site = shapely.box(*survey.xy.min(axis=0), *survey.xy.max(axis=0))
-    if survey.crs and not shapely.intersects(shapes, site).any():
-        to_site = Transformer.from_crs(DEGREES, survey.crs, always_xy=True)
+    bounds = shapely.envelope(shapely.multipoints(site.xy))
+    if site.crs and not shapely.intersects(shapes, bounds).any():
+        to_site = Transformer.from_crs(DEGREES, site.crs, always_xy=True)
         shapes = shapely.transform(shapes, to_site.transform, interleaved=False)
     outlines = [
         feature.properties.model_copy(update={"geometry": polygon.__geo_interface__})
         for feature, polygon in zip(features, shapes, strict=True)
     ]
-    if not outlined(replace(survey, zone=np.full(len(survey), "", object)), outlines).zone.any():
+    if isinstance(site, AnchorList):
+        if not shapely.intersects(shapes, bounds).any():
+            raise InputError(f"No zone of {path} lies among the anchors: do their axes agree?")
+    elif not outlined(replace(site, zone=np.full(len(site), "", object)), outlines).zone.any():
         raise InputError(f"No scan of the survey lies in a zone of {path}: do their axes agree?")
     return outlines
 

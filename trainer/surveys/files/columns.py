@@ -12,7 +12,7 @@ from schemas.vocabulary import LATITUDES, LONGITUDES, READINGS, Radio, numbered_
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.surveys.files.options import IGNORE, ignores_coordinates
+from trainer.surveys.files.options import ANCHOR_ROLES, IGNORE, ignores_coordinates
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.units import UNIT_SUFFIX, unit_in
 
@@ -83,7 +83,8 @@ class ColumnRoles:
         is_survey: bool,
     ) -> Self:
         names = [plain(name) for name in header]
-        given = [(role, at) for role, wanted in named for at in _called(wanted, header)]
+        named = [pair for pair in named if pair[0] not in ANCHOR_ROLES]
+        given = [(role, at) for role, wanted in named for at in called(wanted, header)]
         roles = _roles(header, names, given, origin, holds_dbm)
         _require_named(roles, named, header, origin)
         if is_survey and ignores_coordinates(named):
@@ -163,7 +164,7 @@ def _require_named(
     """One of several files may have the usual header for what another calls otherwise."""
     for role, wanted in named:
         if role in NAMES and role not in roles:
-            if _called(wanted, header):
+            if called(wanted, header):
                 raise InputError(
                     f"{origin} needs columns of addresses and of signals to have a row for each"
                     " reading: pass --column address=HEADER --column signal=HEADER."
@@ -197,7 +198,7 @@ def _is_measure(words_: Sequence[str]) -> bool:
     return bool(rest) and all(map(_MEASURE.fullmatch, rest))
 
 
-def _called(wanted: str, header: Sequence[str]) -> list[int]:
+def called(wanted: str, header: Sequence[str]) -> list[int]:
     return _all(wanted.strip().casefold(), [name.casefold() for name in header])
 
 

@@ -2,7 +2,7 @@
 
 import shlex
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from schemas.addresses import is_address
 from schemas.scan import BEACON_PREFIX, NOT_HEARD
@@ -15,6 +15,7 @@ from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
 
 MAX_DEGREES = {"x": 360, "y": 90}
+NOT_DEGREES = "Its coordinates are not degrees, so they are metres unless --crs says."
 MOST_SIGNALS_OF_A_READING = 2
 """Columns of dBm in a row for one reading, such as its latest signal and its best."""
 
@@ -30,8 +31,7 @@ class Layout:
         is_survey: bool,
     ) -> None:
         self._header, self._origin = header, origin
-        cells = zip(*sample, strict=False) if sample else [()] * len(header)
-        self._columns = [*map(Column.of, header, cells)]
+        self._columns = Column.each(header, sample)
         columns = ColumnRoles.of(
             header,
             options.columns,
@@ -160,9 +160,9 @@ class Layout:
 
     def _warn_of_guesses(self, ignored: Sequence[int]) -> None:
         warn = self._origin.warn
-        if self.crs == DEGREES and not self._could_be_degrees():
+        if self.crs == DEGREES and not could_be_degrees(self._columns, self.roles):
             self.crs = None
-            warn("Its coordinates are not degrees, so they are metres unless --crs says.")
+            warn(NOT_DEGREES)
         if "x" in self.roles and "floor" not in self.roles:
             warn(
                 "It has no column of floors, so every scan is on floor 0 unless --column names one."
@@ -175,14 +175,15 @@ class Layout:
             names = [self._header[at] or f"column {at + 1}" for at in ignored]
             warn(f"Ignoring what is no access point: {some_of(names, HEADERS_SHOWN)}.")
 
-    def _could_be_degrees(self) -> bool:
-        """By the middle value, which no stray one moves."""
-        return not any(
-            (values := [*self._columns[self.roles[axis]].numbers.elements()])
-            and statistics.median(map(abs, values)) > most
-            for axis, most in MAX_DEGREES.items()
-            if axis in self.roles
-        )
+
+def could_be_degrees(columns: Sequence[Column], roles: Mapping[str, int]) -> bool:
+    """By the middle value, which no stray one moves."""
+    return not any(
+        (values := [*columns[roles[axis]].numbers.elements()])
+        and statistics.median(map(abs, values)) > most
+        for axis, most in MAX_DEGREES.items()
+        if axis in roles
+    )
 
 
 def _quoted(role: str, header: str) -> str:

@@ -12,7 +12,9 @@ from stream_app.errors import InputError
 IGNORE = "ignore"
 COORDINATES = "coordinates"
 """After `ignore=`, it stands for x and y, whatever a file calls them and whatever its form."""
-ROLES = (*NAMES, *READINGS, IGNORE)
+ANCHOR_ROLES = ("name", "z", "bias")
+"""Those that only an anchors file has."""
+ROLES = (*NAMES, *READINGS, *ANCHOR_ROLES, IGNORE)
 
 
 class DateOrder(StrEnum):

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -21,6 +21,7 @@ from pydantic_core import to_json
 
 from schemas import Invalid, LabelledScan, Scan
 from schemas.addresses import is_address
+from schemas.anchor import MAX_ANCHORS
 from schemas.forms.readings import is_dbm
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
@@ -28,7 +29,14 @@ from trainer.surveys.files.columns import ColumnRoles
 from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions, ignores_coordinates
 from trainer.surveys.files.rows import Origin, Row
-from trainer.surveys.files.sheets import Sheet, arrow_sheet, csv_sheet, flat_record, json_sheet
+from trainer.surveys.files.sheets import (
+    Sheet,
+    arrow_sheet,
+    csv_sheet,
+    flat_record,
+    json_sheet,
+    listed_rows,
+)
 from trainer.surveys.files.table import Table
 
 if TYPE_CHECKING:
@@ -103,6 +111,16 @@ class ScanFile:
             else:
                 self.origin.notes[:] = ["It holds scans as devices send them."]
             yield from content
+
+    @contextmanager
+    def as_sheet(self) -> Iterator[Sheet]:
+        """For a file of anchors, of which more than the limit need not be read."""
+        with self._reading(), ExitStack() as cleanup:
+            if isinstance(content := self._content(cleanup), Sheet):
+                yield content
+            else:
+                rows = [*islice(chain.from_iterable(content), MAX_ANCHORS + 1)]
+                yield json_sheet(lambda: chain.from_iterable(map(listed_rows, rows)), self.origin)
 
     def numbered_batches(self) -> Iterator[tuple[int, list[Row]]]:
         """Each batch with its first row's number. A row's number is its scan's default id."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from schemas.forms.loose import with_signals
 from schemas.forms.readings import FormError
@@ -129,6 +129,15 @@ def flat_record(line: bytes) -> dict[str, Any] | None:
         if isinstance(record.get(name), dict):
             record |= {prefix + key: value for key, value in record.pop(name).items()}
     return record
+
+
+def listed_rows(row: Row) -> list[Row]:
+    """What a JSON object lists, as `{"anchors": [...]}` does, or has under each thing's name."""
+    record = flat_record(row.value) or {}
+    listed = record.get("anchors", record)
+    if isinstance(listed, dict) and listed and all(type(one) is dict for one in listed.values()):
+        listed = [{"name": name} | one for name, one in listed.items()]
+    return [Row(row.line, to_json(one)) for one in listed] if isinstance(listed, list) else [row]
 
 
 def _limit_columns(count: int, origin: Origin) -> None:

@@ -1,7 +1,7 @@
 """Telling signals from other numbers, and from the many ways of writing 'not heard'."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -64,6 +64,10 @@ class Column:
             else:
                 words += count
         return cls(name, texts, numbers, blanks, words)
+
+    @classmethod
+    def each(cls, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Self]:
+        return [*map(cls.of, header, zip(*rows, strict=False) if rows else [()] * len(header))]
 
     @property
     def holds_dbm(self) -> bool:

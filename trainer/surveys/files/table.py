@@ -1,7 +1,6 @@
 """From a table to scans. A wide table has a row for each scan, and a long one for each reading."""
 
 import math
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,11 +15,9 @@ from schemas.forms.readings import is_opted_out, strongest_wins
 from schemas.scan import BEACON_PREFIX, tidy_name
 from schemas.times import moment_ms
 from schemas.vocabulary import Radio, radio_named
-from stream_app.errors import InputError
 from stream_app.text import printable, some_of
-from trainer.surveys.files.columns import HEADERS_SHOWN
+from trainer.surveys.files.cells import CellReader
 from trainer.surveys.files.dates import Dates
-from trainer.surveys.files.floors import floor_number
 from trainer.surveys.files.grouping import Draft, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
@@ -36,8 +33,6 @@ NO_DATES = (
     "Some of its times are no dates, so those scans have no time. If they are a spreadsheet's day"
     " numbers, format them as dates."
 )
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-_ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 
 
 class Table:
@@ -45,14 +40,13 @@ class Table:
         self, sheet: Sheet, options: ReadOptions, origin: Origin, *, is_survey: bool
     ) -> None:
         self._header, self._origin, self._is_survey = sheet.header, origin, is_survey
-        self._has_decimal_commas = sheet.has_decimal_commas
+        self._cells = CellReader(sheet, origin)
         sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
         self._rows = chain(sample, sheet.rows)
-        fitting = [cells for _, cells in sample if self._fits(cells) and any(cells)]
+        fitting = [cells for _, cells in sample if not self._cells.misfit(cells) and any(cells)]
         self.layout = Layout(sheet.header, fitting, options, origin, is_survey=is_survey)
         self._roles, self._unheard = self.layout.roles, {None, *self.layout.fillers}
         self._dates = Dates(options.date_order, origin)
-        self._floors: dict[str, int] = {}
 
     def rows(self) -> Iterator[Row]:
         # Scans wait while it is in doubt whether their dates have the day or the month first.
@@ -63,14 +57,13 @@ class Table:
                 yield from map(self._row, waiting)
                 waiting.clear()
         self._dates.require_order()
-        if floors := [f"{name} as {self._floors[name]}" for name in self._floors]:
-            self._origin.warn(f"Taking floor {some_of(floors, HEADERS_SHOWN)}.")
+        self._cells.warn_of_named_floors()
 
     def _wide_scans(self) -> Iterator[Draft | Row]:
         transmitters, silent = self.layout.transmitters.items(), self.layout.silent
         for line, cells in self._rows:
-            if not self._fits(cells):
-                yield self._misfit(line, cells)
+            if problem := self._cells.misfit(cells):
+                yield Row(line, ",".join(cells).encode(), problem)
                 continue
             heard = [
                 (name, signal(cells[at]), "")
@@ -90,8 +83,8 @@ class Table:
         scans: list[Draft | Row] = []
         other_radios = Counter[str]()
         for line, cells in self._rows:
-            if not self._fits(cells):
-                scans.append(self._misfit(line, cells))
+            if problem := self._cells.misfit(cells):
+                scans.append(Row(line, ",".join(cells).encode(), problem))
             elif not any(cells):
                 continue
             elif (radio := self._radio(cells)) is Radio.OTHER:
@@ -102,7 +95,7 @@ class Table:
                 when = self._cell(cells, "scan_id") or self._cell(cells, "time")
                 draft = run.get(when) or run.setdefault(when, Draft(line, self._given(line, cells)))
                 if not is_opted_out(self._cell(cells, "ssid")):
-                    address = self._whole(line, "address", self._cell(cells, "address"))
+                    address = self._cells.whole(line, "address", self._cell(cells, "address"))
                     dbm, age = signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
                     draft.heard.append((_named(address, radio), dbm, age))
         if other_radios:
@@ -163,56 +156,25 @@ class Table:
         return Row(line, to_json(scan))
 
     def _coordinate(self, line: int, axis: str, text: str) -> float | str:
-        if isinstance(value := self._number(text), str) and self._is_survey:
-            raise InputError(
-                f"{self._origin.at(line)}, has {text[:40]!r} for its label.{axis}: write a plain"
-                " number, with no unit or thousands separator."
-            )
-        return value
+        if self._is_survey:
+            return self._cells.plain_number(line, f"label.{axis}", text)
+        return self._cells.number(text)
 
     def _floor(self, line: int, text: str | None, *, has_coordinates: bool) -> dict[str, object]:
         if text is None:
             return {"floor": 0} if has_coordinates and "floor" not in self._roles else {}
-        if isinstance(floor := self._number(text), float) or not self._is_survey:
-            return {"floor": floor}
-        if (named := floor_number(text)) is None:
-            raise InputError(
-                f"{self._origin.at(line)}, has the floor {text[:40]!r}: give it a number, or a name"
-                " such as B1, G or 2F."
-            )
-        self._floors[text] = named
-        return {"floor": named}
-
-    def _number(self, text: str) -> float | str:
-        is_ambiguous = not self._has_decimal_commas and _MAYBE_THOUSANDS.fullmatch(text)
-        return text if is_ambiguous else number(text)
-
-    def _misfit(self, line: int, cells: Sequence[str]) -> Row:
-        problem = f"the row has {len(cells)} cells, and the header {len(self._header)}"
-        return Row(line, ",".join(cells).encode(), problem)
+        cells = self._cells
+        return {"floor": cells.floor(line, text) if self._is_survey else cells.number(text)}
 
     def _given(self, line: int, cells: Sequence[str]) -> dict[str, str]:
         given = {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
         for role in given.keys() & {"time", "scan_id", "device_id"}:
-            self._whole(line, role, given[role])
+            self._cells.whole(line, role, given[role])
         self._dates.learn(given.get("time", ""), line)
         return given
 
-    def _whole(self, line: int, role: str, text: str) -> str:
-        """A spreadsheet shortens a long number, so that different ones become the same."""
-        if _ROUNDED_BY_SPREADSHEET.fullmatch(text):
-            raise InputError(
-                f"{self._origin.at(line)}, has the {role} {text}, whose last digits a"
-                " spreadsheet has dropped: use the file as it was before, or save that column as"
-                " text."
-            )
-        return text
-
     def _cell(self, cells: Sequence[str], role: str) -> str:
         return cells[self._roles[role]].strip() if role in self._roles else ""
-
-    def _fits(self, cells: Sequence[str]) -> bool:
-        return len(cells) >= len(self._header) and not any(cells[len(self._header) :])
 
 
 def _named(address: str, radio: Radio | None) -> str:

@@ -31,13 +31,13 @@ UNIT_SUFFIX = f"(?:in)?(?:{'|'.join(SPELLINGS.values())})"
 
 def unit_in(x_header: str, y_header: str, origin: Origin) -> Unit | None:
     """One header's unit holds for the other too, if that gives none."""
-    units = {_unit_in(x_header), _unit_in(y_header)} - {None}
+    units = {unit_named(x_header), unit_named(y_header)} - {None}
     if len(units) > 1:
         raise InputError(f"{origin} has {x_header!r} and {y_header!r}: give both in one unit.")
     return units.pop() if units else None
 
 
-def _unit_in(header: str) -> Unit | None:
+def unit_named(header: str) -> Unit | None:
     words = vocabulary.words(header)
     for word in words:
         for unit, spellings in SPELLINGS.items():
