@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from schemas.anchor import Anchor
 from stream_app.engine.arrays import Doubles, Ints
 from stream_app.errors import InputError
 
 log = logging.getLogger(__name__)
 
 FLOOR_HEIGHT_M = 3.5
+CEILING_M = 2.5
 ROOM_M = 8.0
 """Walls stand on a grid of this width."""
 STREET_M = 25.0
@@ -109,6 +111,16 @@ class SimulatedSite:
         """One scan's readings in the first building, with fresh noise each time."""
         return next(self._readings(np.array([[x, y, floor * FLOOR_HEIGHT_M]]), offset_db=0))
 
+    def anchors(self) -> list[Anchor]:
+        """Where its access points hang."""
+        anchors = []
+        for number, (x, y, _) in enumerate(self._access_points.round(2).tolist()):
+            cell = number // self.layout.access_points_per_floor
+            building, floor = divmod(cell, self.layout.floors)
+            name, letter = self._names[number], ascii_uppercase[building]
+            anchors.append(Anchor(name=name, x=x, y=y, floor=floor, z=CEILING_M, building=letter))
+        return anchors
+
     def _in_space(self, cell: Ints, xy: Doubles) -> Doubles:
         building, floor = np.divmod(cell, self.layout.floors)
         x = xy[:, 0] + building * (self.layout.width_m + STREET_M)
@@ -155,18 +167,24 @@ def write_json_lines(path: Path, scans: Iterable[ScanFields]) -> Path:
     return path
 
 
-def write_example(folder: Path) -> tuple[Path, Path]:
-    """A survey of one building, and labelled scans of carts that wander through it."""
-    survey, walks = folder / "survey.jsonl", folder / "walks.jsonl"
-    for path in survey, walks:
+def example_paths(folder: Path, layout: SiteLayout, *names: str) -> list[Path]:
+    """Where to write an example's files, of which none may exist yet."""
+    paths = [folder / name for name in names]
+    for path in paths:
         if path.exists():
             raise InputError(f"{path} already exists, so name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    site = SimulatedSite(layout := SiteLayout())
     log.info(
         "This is a simulated building: %d floors of %g by %g m.",
         *(layout.floors, layout.width_m, layout.depth_m),
     )
+    return paths
+
+
+def write_example(folder: Path) -> tuple[Path, Path]:
+    """A survey of one building, and labelled scans of carts that wander through it."""
+    site = SimulatedSite(SiteLayout())
+    survey, walks = example_paths(folder, site.layout, "survey.jsonl", "walks.jsonl")
     write_json_lines(survey, site.survey(scans_per_place=1))
     write_json_lines(walks, site.walks(devices=20, scans_each=100))
     return survey, walks

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,12 @@ log = logging.getLogger(__name__)
 app = typer.Typer()
 
 ServerPortOption = Annotated[int, typer.Option(min=0, max=65535, help="0 for any.")]
+
+
+class SimulatedReadings(StrEnum):
+    WIFI = "wifi"
+    RANGES = "ranges"
+    RECEIVERS = "receivers"
 
 
 @app.command(rich_help_panel=Section.START)
@@ -56,11 +63,21 @@ def demo(
 
 
 @app.command(rich_help_panel=Section.START)
-def simulate(out: OutFolder) -> None:
+def simulate(
+    out: OutFolder,
+    readings: Annotated[
+        SimulatedReadings, typer.Option(help="Ranges and receivers come with an anchors file.")
+    ] = SimulatedReadings.WIFI,
+) -> None:
     """Write a simulated building's survey and scans, to practise on."""
+    from trainer.surveys.simulated_anchors import write_anchored_example
     from trainer.surveys.simulation import write_example
 
-    for path in write_example(out):
+    for path in (
+        write_example(out)
+        if readings is SimulatedReadings.WIFI
+        else write_anchored_example(out, has_receivers=readings is SimulatedReadings.RECEIVERS)
+    ):
         typer.echo(path)
 
 
