@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, Field
 
+from schemas.anchor import Anchor
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import TRAINING_RECORD, Model
 from trainer.surveys.matrices import matrix_of
@@ -39,6 +40,8 @@ class TrainingRecord(BaseModel):
     denied: list[str] = Field(default_factory=list)
     travelling: list[str] = Field(default_factory=list)
     outlines: list[Outline] = Field(default_factory=list)
+    anchors: list[Anchor] = Field(default_factory=list)
+    """As they were given, in the site's coordinates."""
 
     @classmethod
     def of(cls, model: Model) -> Self:

@@ -59,6 +59,8 @@ class Manifest(BaseModel):
     """What to expect of later scans, going by those that `tuned_on` names."""
     has_coordinates: bool = True
     """Without them it answers with zones alone, and its frame means nothing."""
+    is_surveyed: bool = True
+    """False while some of its area has no labels nearby, and rests on where the anchors hang."""
     frame: Frame
     cells: list[Cell] = Field(min_length=1)
     zones: list[str] = Field(default_factory=list)
