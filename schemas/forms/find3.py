@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from schemas.forms.readings import Fields, unreadable
+from schemas.forms.readings import Fields, FormError, unreadable
+from schemas.forms.tags import Naming
 from schemas.scan import Scan
 from schemas.vocabulary import READINGS, Roles
 
@@ -15,11 +16,8 @@ def to_scans(fields: Fields, _key: str | None) -> list[Fields] | None:
     radios = {radio: sensors[key] for radio, key in _RADIOS.among(sensors).items()}
     if sensors and not radios:
         raise unreadable("s: there are no readings", sensors)
-    own = {
+    own = _site_and_time(fields) | {
         "device_id": folded(fields.get("d")),
-        "site": folded(fields.get("f")) or None,
-        "find3_family": fields.get("f") or None,
-        "time": fields.get("t"),
         "wifi": radios.get("wifi") or {},
         "ble": radios.get("ble"),
     }
@@ -27,6 +25,28 @@ def to_scans(fields: Fields, _key: str | None) -> list[Fields] | None:
         label = fields.get("label") or {}
         own["label"] = {"zone": zone} | label if isinstance(label, dict) else label
     return [own]
+
+
+def heard(fields: Fields, name_of: Naming) -> list[Fields]:
+    """A passive scan has the same shape, but `d` is the receiver and the keys are tags."""
+    if not (isinstance(sensors := fields.get("s"), dict) and (receiver := folded(fields.get("d")))):
+        raise FormError("a passive scan has its receiver in d, and its signals in s")
+    # No refusal quotes a key here, since it may be a passer-by's address.
+    radios = [sensors[key] or {} for key in _RADIOS.among(sensors).values()]
+    if (sensors and not radios) or not all(isinstance(signals, dict) for signals in radios):
+        raise FormError("s: give dBm by address, under wifi or bluetooth")
+    shared = _site_and_time(fields) | {"receiver": receiver}
+    return [
+        shared | {"device_id": tag, "rssi": signal}
+        for signals in radios
+        for address, signal in signals.items()
+        if (tag := name_of(address)) is not None
+    ]
+
+
+def _site_and_time(fields: Fields) -> Fields:
+    family = fields.get("f") or None
+    return {"site": folded(family) or None, "find3_family": family, "time": fields.get("t")}
 
 
 def site_among(scan: Scan, sites: Collection[str]) -> str | None:

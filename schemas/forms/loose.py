@@ -5,9 +5,19 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from schemas.forms.readings import Fields, FormError, as_fields, is_dbm, listed, tidy_signal
-from schemas.scan import Scan
-from schemas.vocabulary import NAMES, READINGS, Radio, Roles
+from schemas.forms.ranges import listed_ranges, tidy_range
+from schemas.forms.readings import (
+    Fields,
+    FormError,
+    as_fields,
+    is_dbm,
+    listed,
+    strongest_wins,
+    tidy_signal,
+    unreadable,
+)
+from schemas.scan import READING_FIELDS, Scan
+from schemas.vocabulary import NAMES, READINGS, RECEIVERS, Radio, Roles
 
 _FIELD_NAMES = {field: NAMES[field] for field in Scan.model_fields if field in NAMES} | {**READINGS}
 _FIELDS = Roles(_FIELD_NAMES)
@@ -20,6 +30,9 @@ _CHECKS: dict[str, TypeAdapter[Any]] = {
     if name in _FIELD_NAMES
 }
 _RADIOS = Radio.WIFI, Radio.BLE
+_RECEIVER_ROLES = Roles(
+    {"receiver": (*RECEIVERS, *NAMES["address"], "name", "id"), "signal": NAMES["signal"]}
+)
 
 
 def fields_meant_by(unknown: Fields) -> Fields:
@@ -48,6 +61,8 @@ def tidied(fields: Fields) -> Fields:
     for field, value in fields_meant_by(unknown).items():
         if fields.get(field) in (None, {}, []):
             fields[field] = value
+    if "rssi" in fields:
+        fields["rssi"] = tidy_signal(fields["rssi"])
     return with_signals(fields)
 
 
@@ -58,7 +73,7 @@ def _are_readings(radio: str, value: object) -> bool:
 
 
 def with_signals(fields: Fields) -> Fields:
-    """With each radio's readings as dBm by address."""
+    """With each kind of reading by its source's name: signals in dBm, and ranges in metres."""
     lists = {
         radio: entries for radio in _RADIOS if (entries := _entries(fields.get(radio))) is not None
     }
@@ -69,9 +84,33 @@ def with_signals(fields: Fields) -> Fields:
     for radio in _RADIOS:
         if isinstance(given := fields.get(radio), dict):
             fields[radio] = {name: tidy_signal(signal) for name, signal in given.items()}
-    if fields.get("wifi", {}) is None and fields.get("ble") is not None:
+    for field, from_list, tidy in (
+        ("receivers", _listed_receivers, tidy_signal),
+        ("ranges", listed_ranges, tidy_range),
+    ):
+        if (given := fields.get(field)) is None:
+            continue
+        if (entries := _entries(given)) is not None:
+            given = from_list(entries)
+        if isinstance(given, dict):
+            fields[field] = {name: tidy(reading) for name, reading in given.items()}
+        elif any(map(fields.get, _RADIOS)):  # The sender's own field, which is ignored.
+            del fields[field]
+    if fields.get("wifi", {}) is None and any(
+        fields.get(one) is not None for one in READING_FIELDS
+    ):
         del fields["wifi"]
     return fields
+
+
+def _listed_receivers(entries: list[Fields]) -> Fields:
+    signals = []
+    for entry in filter(None, entries):
+        keys = _RECEIVER_ROLES.among(entry)
+        if "receiver" not in keys or "signal" not in keys:
+            raise unreadable("receivers: a reading has no receiver or no signal", entry)
+        signals.append((str(entry[keys["receiver"]] or ""), entry[keys["signal"]]))
+    return strongest_wins(signals)
 
 
 def _entries(readings: object) -> list[Fields] | None:

@@ -1,21 +1,26 @@
 """Meraki's Scanning API 3, in which access points report how loud they hear their clients."""
 
-from schemas.dead_letter import Skipped
 from schemas.forms.nested import objects_at, value_at
-from schemas.forms.readings import Fields, FormError
-from schemas.vocabulary import Radio, radio_named
+from schemas.forms.readings import Fields, FormError, strongest_by
+from schemas.forms.tags import Naming
+from schemas.times import believable_ms
 
 
-def to_scans(fields: Fields, _key: str | None) -> list[Fields] | Skipped | None:
+def heard(fields: Fields, name_of: Naming) -> list[Fields] | None:
+    """A client with no `locations` has only its nearest access point, which gives no position."""
     if value_at(fields, "data", "observations") is None:
         return None
     if value_at(fields, "data", "apMac"):
         raise FormError("this is version 2 of Meraki's Scanning API: choose version 3")
-    radio = "ble" if radio_named(fields.get("type")) is Radio.BLE else "wifi"
-    scans = [
-        {"device_id": client.get("clientMac"), "time": location.get("time"), radio: readings}
+    return [
+        {"device_id": tag, "time": location.get("time"), "receivers": signals}
         for client in objects_at(fields, "data", "observations")
-        for location in objects_at(client, "locations")
-        if (readings := location.get("rssiRecords"))
+        if (tag := name_of(client.get("clientMac"))) is not None
+        # Meraki promises no order, and a track takes no scan that is older than its last.
+        for location in sorted(objects_at(client, "locations"), key=_time_of)
+        if (signals := strongest_by("apMac", objects_at(location, "rssiRecords")))
     ]
-    return scans or Skipped(detail="a Meraki post with no readings")
+
+
+def _time_of(location: Fields) -> int:
+    return believable_ms(location.get("time")) or 0

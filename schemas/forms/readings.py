@@ -57,6 +57,11 @@ def strongest_wins(pairs: Sequence[tuple[str, Any]]) -> Fields:
     return fields
 
 
+def strongest_by(key: str, entries: Iterable[Fields]) -> Fields:
+    """Each entry's `rssi`, by the name that it has under `key`."""
+    return strongest_wins([(str(one[key]), one.get("rssi")) for one in entries if one.get(key)])
+
+
 def tidy_signal(signal: object) -> object:
     """Without its unit, or None for what says "not heard". The scan's checks name anything else."""
     if isinstance(signal, str):

@@ -159,6 +159,13 @@ class Settings(BaseSettings):
     mqtt_publish: Annotated[frozenset[MqttOutput], NoDecode, _COMMAS] = frozenset()
     """What the recorder sends to that broker, with commas between: `events`, `positions` or
     `home_assistant`."""
+    tags: SecretStr | None = None
+    """The tags whose reports the API takes from other systems' receivers, with commas between. Each
+    is an id, `NAME=ID`, or a pattern with `*`. Without any, it takes none."""
+    tags_file: Path | None = None
+    """A file of more of those, one on each line. Changes take effect in seconds."""
+    meraki_validator: str | None = None
+    """The text that Meraki's dashboard expects from `GET /v1/meraki`."""
     database: SecretStr | None = None
     """The recorder's database, as `sqlite:///FILE` or `postgresql://user:password@host/name`. If
     unset, it is `~/.local/share/wayfix/recorder/<prefix>.sqlite` on Linux."""

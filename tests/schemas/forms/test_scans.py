@@ -139,33 +139,6 @@ def test_a_find3_family_is_the_site_as_written_or_else_in_any_case(family, sites
     assert site_among(Scan(device_id="c", wifi={}, site=family), sites) == family
 
 
-def test_meraki_gives_a_scan_for_each_location_of_each_client():
-    def location(second, rssi):
-        time = f"2027-01-15T08:00:0{second}Z"
-        return {"time": time, "x": 3, "rssiRecords": [{"apMac": A, "rssi": rssi}]}
-
-    def post(*clients):
-        event = {"version": "3.0", "secret": "s", "type": "WiFi", "data": {"observations": clients}}
-        return decode(json.dumps(event).encode(), Scan, record_id="r")
-
-    unplaced = {"clientMac": "c", "locations": [], "latestRecord": {"nearestApMac": A}}
-    scans = post(
-        {"clientMac": "a", "locations": [location(1, -50), location(2, -55)]},
-        unplaced,
-        {"clientMac": "b", "locations": [location(3, -60), location(4, 40)]},
-    )
-    assert [(one.device_id, one.scan_id, one.time.second, one.wifi) for one in scans[:3]] == [
-        ("a", "r:1", 1, {A: -50}),
-        ("a", "r:2", 2, {A: -55}),
-        ("b", "r:3", 3, {A: -60}),
-    ]
-    assert "percentage" in scans[3].detail
-    assert isinstance(*post(unplaced), Skipped)
-    assert (
-        "1,000 scans" in post({"clientMac": "a", "locations": [location(1, -50)] * 1001})[0].detail
-    )
-
-
 def test_geosubmits_reports_are_labelled_in_degrees():
     position = {"latitude": 52.5, "longitude": 13.4, "accuracy": 5}
     report = {"timestamp": 1.8e12, "position": position, "wifiAccessPoints": LISTED}
