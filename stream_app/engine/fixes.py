@@ -10,13 +10,11 @@ import numpy as np
 import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS as MIN_KNOWN_ACCESS_POINTS  # noqa: PLC0414
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator
-
-MIN_KNOWN_ACCESS_POINTS = 2
-"""One access point gives a distance at best, and may be a hotspot that has moved."""
 
 # Larger batches are cut up, which bounds memory. Much smaller parts would cost more a scan.
 _MAX_READINGS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 21}
@@ -97,7 +95,8 @@ def fixes_of(
             confidence, cell = found.cell_chances.max(dim=1)
         # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
         fields = [*found.xy.T, found.radius, found.inside_radius, found.may_be_beyond]
-        fields += [cell, confidence, found.outside, known.counts, *likeliest]
+        fields += [cell, confidence, found.outside]
+        fields += [known.counts if found.known is None else found.known, *likeliest]
         parts.append(torch.stack(fields).cpu().numpy())
         if with_posterior:
             posterior_parts.append(
@@ -114,7 +113,7 @@ def fixes_of(
     return Fixes(
         frame,
         located=(counts >= MIN_KNOWN_ACCESS_POINTS) & (outside == 0),
-        heard=readings.counts,
+        heard=readings.most_of_a_kind,
         known=counts.astype(np.int64),
         cell=cell.astype(np.int64),
         metres=table[:2].T,

@@ -6,7 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stream_app.engine.arrays import Floats
 from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import SparseRows
+
+
+class RangeTensors(NamedTuple):
+    """`RangeReadings`, on the device."""
+
+    starts: Tensor
+    counts: Tensor
+    rows: Tensor
+    columns: Tensor
+    metres: Tensor
 
 
 class ReadingTensors(NamedTuple):
@@ -18,21 +30,19 @@ class ReadingTensors(NamedTuple):
     columns: Tensor
     dbm: Tensor
     age_s: Tensor | None
+    ranges: RangeTensors | None = None
 
     @classmethod
     def of(cls, readings: Readings, device: torch.device) -> Self:
-        # One array, so that a GPU makes one copy, and from memory that it can read directly.
-        floats = [one.view(np.int32) for one in (readings.dbm, readings.age_s) if one is not None]
-        arrays: list[np.ndarray] = [readings.starts, readings.columns, *floats]
-        sizes = [len(array) for array in arrays]
-        packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
-        np.concatenate(arrays, out=packed.numpy())
-        starts, columns, dbm, *ages = packed.to(device, non_blocking=True).split(sizes)
-        counts, age_s = starts.diff(), ages[0].view(torch.float32) if ages else None
-        rows = torch.repeat_interleave(counts, output_size=len(dbm))
-        return cls(starts, counts, rows, columns, dbm.view(torch.float32), age_s)
+        ranges = readings.ranges and RangeTensors(
+            *_copied(readings.ranges, [readings.ranges.metres], device)
+        )
+        floats = [one for one in (readings.dbm, readings.age_s) if one is not None]
+        starts, counts, rows, columns, dbm, *ages = _copied(readings, floats, device)
+        return cls(starts, counts, rows, columns, dbm, ages[0] if ages else None, ranges or None)
 
     def keep(self, readings: Tensor) -> "ReadingTensors":
+        """Those signals, and every range."""
         if readings.all():
             return self
         kept = readings.nonzero()[:, 0]
@@ -41,4 +51,21 @@ class ReadingTensors(NamedTuple):
             array.index_select(0, kept) for array in (self.rows, self.columns, self.dbm)
         )
         age_s = None if self.age_s is None else self.age_s.index_select(0, kept)
-        return ReadingTensors(starts, starts.diff(), rows, columns, dbm, age_s)
+        return ReadingTensors(starts, starts.diff(), rows, columns, dbm, age_s, self.ranges)
+
+
+def _copied(batch: SparseRows, floats: list[Floats], device: torch.device) -> list[Tensor]:
+    """Its starts, counts, rows and columns, and then the floats."""
+    # One array, so that a GPU makes one copy, and from memory that it can read directly.
+    arrays: list[np.ndarray] = [
+        batch.starts,
+        batch.columns,
+        *(one.view(np.int32) for one in floats),
+    ]
+    sizes = [len(array) for array in arrays]
+    packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
+    np.concatenate(arrays, out=packed.numpy())
+    starts, columns, *values = packed.to(device, non_blocking=True).split(sizes)
+    counts = starts.diff()
+    rows = torch.repeat_interleave(counts, output_size=len(columns))
+    return [starts, counts, rows, columns, *(one.view(torch.float32) for one in values)]

@@ -40,6 +40,8 @@ class Estimates(NamedTuple):
     place_chances: PlaceChances
     is_zone_alone: bool = False
     """The answer is then its first place, which is the likeliest, and it has no point or radius."""
+    known: Tensor | None = None
+    """How many of each scan's readings it could use, if those are not just its known signals."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,160 @@
+"""The posterior of a scan's position in each of its likeliest cells, and the answer from it."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.anchored.area import Area
+from stream_app.engine.recipes.anchored.likelihood import Kind, Likelihood, NearestReadings
+from stream_app.engine.recipes.anchored.quadrature import Points, integrate
+from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
+
+PREFIX = "anchored."
+"""Of its arrays' names."""
+MOST_CELLS = 3
+"""Weighed for one scan: a floor, and those above and below it."""
+COVERAGE = 0.9
+"""The promise of `accuracy_m`."""
+WINDOW_ANCHORS = 2
+"""The window holds the circles about this many of the nearest, so that one reading may be wild."""
+WINDOW_FACTOR = {Kind.RANGE: 1.2, Kind.SIGNAL: 4.0}
+"""On the distance that a reading implies. For a signal, it is about 12 dB."""
+WINDOW_MARGIN_M = 4.0
+"""Beyond that, for a device's offset."""
+LEAST_WINDOW_M = 1.0
+"""For a cell whose map lies away from the scan's anchors."""
+PLACES_GIVEN = 32
+"""For each scan. Zones are chosen by them."""
+LEAST_CELL_CHANCE = 0.01
+"""That an earlier estimate leaves to any cell, so that readings can overrule it."""
+EARLIER_TAIL = 2.0
+"""An earlier estimate's error is taken to be Student's t with twice as many degrees of freedom."""
+_ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
+"""On a CPU, the arrays then stay in the cache."""
+
+ReadingsByKind = dict[Likelihood, NearestReadings]
+
+
+class EarlierEstimates(NamedTuple):
+    """From other evidence, such as the network's from signals. They serve as the prior."""
+
+    xy: Tensor
+    radius: Tensor
+    cell_chances: Tensor
+    weight: Tensor
+    """0 for a scan that has none."""
+
+    def log_prior(self, scan: Tensor, cell: Tensor, points: Points) -> Tensor:
+        x, y = self.xy[scan, :, None].unbind(dim=1)
+        scale = self.radius[scan, None].square() / ((1 - COVERAGE) ** (-1 / EARLIER_TAIL) - 1)
+        squares = ((points.x - x).square_() + (points.y - y).square_()) / (scale + points.blur)
+        log_chance = (self.cell_chances[scan, cell, None] + LEAST_CELL_CHANCE).log()
+        return (log_chance - (EARLIER_TAIL + 1) * squares.log1p_()) * self.weight[scan, None]
+
+
+class _CellAnswers(NamedTuple):
+    """A row for each pair of a scan and a cell."""
+
+    log_evidence: Tensor
+    xy: Tensor
+    radius: Tensor
+    place: Tensor
+    chance: Tensor
+    x: Tensor
+    y: Tensor
+
+
+class AnchoredEstimator:
+    def __init__(self, learned: Learned) -> None:
+        self._cells = len(learned.cells)
+        self._likelihoods = [
+            Likelihood(kind, arrays)
+            for kind in Kind
+            if (arrays := learned.section(f"{PREFIX}{kind}."))
+        ]
+        self._area = Area(learned.section(f"{PREFIX}area."))
+        self.places = Places(**learned.section(f"{PREFIX}places."))
+        self._calibration = learned.section(f"{PREFIX}calibration.")
+
+    def estimate(
+        self,
+        known: ReadingTensors,
+        heard: ReadingTensors,  # noqa: ARG002
+        earlier: EarlierEstimates | None = None,
+    ) -> Estimates:
+        """A scan with no reading that it can use gets the first cell's prior."""
+        readings = {
+            likelihood: nearest
+            for likelihood in self._likelihoods
+            if (nearest := likelihood.nearest(known))
+        }
+        counts = torch.zeros_like(known.counts)
+        votes = known.dbm.new_zeros(len(counts), self._cells)
+        for likelihood, nearest in readings.items():
+            counts = counts.maximum(nearest.counts)
+            votes += likelihood.votes(nearest, self._cells)
+        votes, cells = (one[:, :MOST_CELLS] for one in votes.sort(descending=True, stable=True))
+        is_weighed = votes > 0
+        is_weighed[:, 0] = True
+        scan, cell = is_weighed.nonzero()[:, 0], cells[is_weighed]
+        size = _ROWS_AT_ONCE[scan.device.type]
+        parts = [
+            self._in_cells(readings, earlier, *rows)
+            for rows in zip(scan.split(size), cell.split(size), strict=True)
+        ]
+        found = _CellAnswers(*map(torch.cat, zip(*parts, strict=True)))
+
+        log_evidence = torch.full_like(votes, -math.inf).masked_scatter(is_weighed, found[0])
+        chances = (log_evidence * self._calibration["cell_power"]).softmax(dim=1)
+        row = (is_weighed.flatten().cumsum(0) - 1).view_as(is_weighed)
+        best = row.gather(1, chances.argmax(dim=1, keepdim=True))[:, 0]
+        _, xy, radius, *place_chances = (field[best] for field in found)
+        radius = torch.hypot(
+            radius * self._calibration["radius_factor"], self._calibration["added_m"]
+        )
+        never = torch.zeros_like(counts, dtype=torch.bool)
+        return Estimates(
+            chances.new_zeros(len(counts), self._cells).scatter_(1, cells, chances),
+            xy,
+            radius,
+            radius,
+            never,
+            never,
+            PlaceChances(*place_chances),
+            known=counts,
+        )
+
+    def _in_cells(
+        self, readings: ReadingsByKind, earlier: EarlierEstimates | None, scan: Tensor, cell: Tensor
+    ) -> _CellAnswers:
+        readings = {likelihood: nearest.take(scan) for likelihood, nearest in readings.items()}
+        terms = [likelihood.in_cell(nearest, cell) for likelihood, nearest in readings.items()]
+
+        def log_density(points: Points) -> Tensor:
+            total = sum((term(points) for term in terms), self._area.log_prior(cell, points))
+            return total if earlier is None else total + earlier.log_prior(scan, cell, points)
+
+        points, log_evidence = integrate(log_density, *self._window(readings, cell))
+        xy = points.median()
+        x, y = points.sample(PLACES_GIVEN)
+        place, chance = self._area.nearest_places(cell, x, y), torch.full_like(x, 1 / PLACES_GIVEN)
+        return _CellAnswers(log_evidence, xy, points.radius(xy, COVERAGE), place, chance, x, y)
+
+    def _window(self, readings: ReadingsByKind, cell: Tensor) -> tuple[Tensor, Tensor]:
+        """The lowest and highest x and y to weigh. Ranges decide, in a scan that has them."""
+        low, high = least, most = self._area.bounds(cell)
+        for likelihood, (columns, _, distances) in reversed(readings.items()):
+            columns, distances = columns[:, :WINDOW_ANCHORS], distances[:, :WINDOW_ANCHORS, None]
+            # What only fills a row is infinitely far, so a lone reading leaves the window whole.
+            reach = distances * WINDOW_FACTOR[likelihood.kind] + WINDOW_MARGIN_M
+            xy, has_enough = (
+                likelihood.anchors_xy(columns),
+                reach.isfinite().sum(1) == WINDOW_ANCHORS,
+            )
+            low = (xy - reach).amin(dim=1).where(has_enough, low)
+            high = (xy + reach).amax(dim=1).where(has_enough, high)
+        low = low.clamp(least, most - LEAST_WINDOW_M)
+        return low, high.clamp(low + LEAST_WINDOW_M, most)

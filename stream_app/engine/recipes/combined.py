@@ -1,0 +1,64 @@
+"""For a site that was surveyed with both signals and ranges, whose scans may have either."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, UNKNOWN
+from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.anchored.estimator import PREFIX, AnchoredEstimator, EarlierEstimates
+from stream_app.engine.recipes.default.estimator import DefaultEstimator
+from stream_app.engine.recipes.estimator import (
+    Estimates,
+    Learned,
+    PlaceChances,
+    Places,
+)
+from stream_app.settings import Search
+
+
+class CombinedEstimator:
+    """Signals alone get the network's answer. With ranges, that answer is their prior."""
+
+    def __init__(self, learned: Learned, search: Search) -> None:
+        self._network = DefaultEstimator(learned, search)
+        self._anchored = AnchoredEstimator(learned)
+        both = zip(self._network.places, self._anchored.places, strict=True)
+        self.places = Places(*map(torch.cat, both))
+        # The last stands for the unknown column.
+        self._has_signal = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1))
+        self._has_ranges = torch.zeros_like(self._has_signal[:1]).repeat(len(learned.cells))
+        self._has_ranges[learned.arrays[f"{PREFIX}range.cell"][:-1]] = True
+        self._signals_weight = learned.arrays[f"{PREFIX}calibration.signals_weight"]
+
+    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
+        # The network knows nothing of an anchor that gave the survey only its range.
+        is_known = self._has_signal[heard.columns]
+        heard = heard._replace(columns=heard.columns.where(is_known, UNKNOWN))
+        signals = heard.keep(is_known)
+        by_signals = self._network.estimate(signals, heard)._replace(known=signals.counts)
+        is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
+        if known.ranges is None:
+            return by_signals
+        earlier = EarlierEstimates(
+            by_signals.xy,
+            by_signals.radius,
+            by_signals.cell_chances,
+            is_located * self._signals_weight,
+        )
+        by_ranges = self._anchored.estimate(known, heard, earlier)
+        assert by_ranges.known is not None  # noqa: S101
+        # On a floor that was surveyed without ranges, they would point to another floor.
+        is_unranged = is_located & ~self._has_ranges[by_signals.cell_chances.argmax(dim=1)]
+        by_ranges_is_used = (by_ranges.known >= MIN_KNOWN_ACCESS_POINTS) & ~is_unranged
+
+        def chosen(one: Tensor, other: Tensor) -> Tensor:
+            return one.where(by_ranges_is_used.view(-1, *[1] * (one.dim() - 1)), other)
+
+        places = by_ranges.place_chances
+        places = places._replace(place=places.place + len(self._network.places.cell))
+        return Estimates(
+            *map(chosen, by_ranges[:6], by_signals[:6]),
+            PlaceChances(*map(chosen, places, by_signals.place_chances)),
+            known=by_ranges.known.maximum(signals.counts),
+        )

@@ -1,0 +1,196 @@
+"""For each link, maps of what a survey shows beyond its law.
+
+Each is a kernel average of the spots about a point, drawn toward a prior where they are few:
+
+    (Σ k · value + strength · prior) / (Σ k + strength),  where k = exp(-distance² / 2 width²)
+
+    mean         of what the law leaves over, with the prior 0
+    variance     of a reading about that mean, as it comes out with the reading's own group left out
+    log chance   that the anchor is heard at all
+
+The mean's width and strength are those that best predict each spot from other groups.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Arrays, Doubles, Ints
+from stream_app.engine.recipes.anchored.estimator import PREFIX
+from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind, Regime
+from trainer.training.places import apart_by_cell
+from trainer.training.recipes.anchored.links import Link, expected
+from trainer.training.recipes.anchored.rasters import Raster, prefixed, raster_arrays
+from trainer.training.recipes.anchored.spots import SurveyedSpots
+
+WIDTHS_IN_GAPS = (1.0, 0.6, 1.6, 2.5)
+"""Of the mean's kernel. The first is taken where spots are too few to choose."""
+STRENGTHS = (1.0, 0.1, 0.3, 3.0, 10.0)
+"""Of its prior, in spots."""
+NEIGHBOURS = 40
+"""From which a spot is predicted. On a grid, they reach beyond three gaps."""
+FEWEST_TO_CHOOSE = 50
+"""Pairs of a spot and an anchor. With fewer, the choice would fit noise."""
+WIDE_IN_GAPS = 2.0
+"""The kernel of the variance and the chance, which need more spots than a mean does."""
+VARIANCE_STRENGTH = 8.0
+"""In spots. A variance from fewer is very unsure."""
+CHANCE_STRENGTH = 1.0
+"""In spots."""
+LEAST_CHANCE = 0.02
+"""That an anchor is heard where the survey never heard it, as through a door that was then shut."""
+MOST_SQUARES = 4096
+"""Of one link's map, so that a link takes 50 kB at most."""
+MOST_LINKS = 7
+"""Of one anchor: its own floor, and three each way in an atrium."""
+SCALE_STEPS = 8
+"""Of expectation maximisation."""
+LEAST_SCALE = {Kind.RANGE: 0.03, Kind.SIGNAL: 1.0}
+"""Of the noise, in metres and dB. No radio and no label is truer."""
+UNLINKED = {Kind.RANGE: (20.0, 15.0), Kind.SIGNAL: (-90.0, 10.0)}
+"""The usual value and scale of a reading from an anchor that has no link in the cell."""
+
+
+class LinkMaps(NamedTuple):
+    raster: Raster
+    values: Doubles
+    """A row each for the mean, the variance and the log chance."""
+
+    @classmethod
+    def flat(cls, variance: float, log_chance: float) -> "LinkMaps":
+        return cls(Raster(), np.array([[0], [variance], [log_chance]]))
+
+
+def likelihood_arrays(
+    kind: Kind,
+    links: Sequence[Link],
+    columns: int,
+    regimes: Sequence[Regime],
+    *,
+    spots: SurveyedSpots | None = None,
+    noise: float | None = None,
+    power: float = 1,
+) -> Arrays:
+    """`noise` is a reading's scale away from all spots. By default the spots show that too."""
+    if spots is not None:
+        maps = fitted_maps(kind, links, spots, regimes[0].tail, noise)
+    else:
+        assert noise is not None  # noqa: S101
+        maps = [LinkMaps.flat(noise**2, link.log_chance) for link in links]
+    links_of = _links_by_column(links, columns)
+    usual, scale = UNLINKED[kind]
+    # The last link hardly changes with distance.
+    table = np.array([*links, Link(-1, 0, 0, 0, 1, usual, 1e-6, math.log(LEAST_CHANCE))])
+    maps.append(LinkMaps.flat(scale**2, math.log(LEAST_CHANCE)))
+    arrays = raster_arrays([one.raster for one in maps]) | {
+        "links_of": links_of,
+        "cell": table[:, 1].astype(np.int64),
+        "laws": table[:, 2:].astype(np.float32),
+        "maps": np.concatenate([one.values for one in maps], axis=1, dtype=np.float32),
+        "regimes": np.array(regimes, np.float32),
+        "power": np.array(power, np.float32),
+    }
+    return prefixed(f"{PREFIX}{kind}.", arrays)
+
+
+def _links_by_column(links: Sequence[Link], columns: int) -> Ints:
+    table, counts = np.full((columns + 1, MOST_LINKS), NO_LINK), np.zeros(columns, np.int64)
+    for number, link in sorted(enumerate(links), key=lambda one: -one[1].log_chance):
+        if counts[link.column] < MOST_LINKS:
+            table[link.column, counts[link.column]] = number
+            counts[link.column] += 1
+    return table[:, : counts.max()]
+
+
+def fitted_maps(
+    kind: Kind, links: Sequence[Link], spots: SurveyedSpots, tail: float, noise: float | None
+) -> list[LinkMaps]:
+    numbers = {(link.column, link.cell): number for number, link in enumerate(links)}
+    keys = zip(spots.column.tolist(), spots.cell[spots.spot].tolist(), strict=True)
+    link = np.array([numbers.get(key, NO_LINK) for key in keys])
+    xy, gap_m = spots.xy[spots.spot], spots.gap_m()
+    by_law = expected(kind, np.array(links)[link], xy)
+    residuals, of_readings = spots.median - by_law, spots.values - by_law[spots.pair]
+
+    # Pairs with no link are carried along, and weigh nothing.
+    squares, variance = _robust_squares(kind, of_readings, spots, link, tail)
+    trust = (tail + 1) / (tail + residuals**2 / variance[link]) * (link != NO_LINK)
+    width_m, strength, predicted = _best_kernel(spots, link, residuals, trust, gap_m)
+    squares, _ = _robust_squares(kind, of_readings - predicted[spots.pair], spots, link, tail)
+
+    wide_m, maps = WIDE_IN_GAPS * gap_m, []
+    pairs_of = ndimage.value_indices(link)
+    for number, one in enumerate(links):
+        prior = variance[number] if noise is None else noise**2
+        if number not in pairs_of:
+            maps.append(LinkMaps.flat(prior, one.log_chance))
+            continue
+        (own,) = pairs_of[number]
+        raster = Raster.around(xy[own], 3 * max(wide_m, width_m), width_m / 2, MOST_SQUARES)
+        near = _Kernel(raster, xy[own], width_m)
+        wide = _Kernel(raster, xy[own], wide_m)
+        visited = _Kernel(raster, spots.xy[spots.cell == one.cell], wide_m).sums()
+        heard = wide.sums(spots.heard[own] / spots.scans[spots.spot[own]])
+        chance = (heard + CHANCE_STRENGTH * math.exp(one.log_chance)) / (visited + CHANCE_STRENGTH)
+        values = [
+            near.sums(trust[own] * residuals[own]) / (near.sums(trust[own]) + strength),
+            (wide.sums(squares[own]) + VARIANCE_STRENGTH * prior)
+            / (wide.sums() + VARIANCE_STRENGTH),
+            np.log(chance.clip(min=LEAST_CHANCE)),
+        ]
+        maps.append(LinkMaps(raster, np.array(values)))
+    return maps
+
+
+class _Kernel(NamedTuple):
+    raster: Raster
+    xy: Doubles
+    width_m: float
+
+    def sums(self, values: Doubles | None = None) -> Doubles:
+        """Σ k · value at each square, or Σ k."""
+        sums = self.raster.sums(self.xy, np.ones(len(self.xy)) if values is None else values)
+        width = self.width_m / self.raster.step
+        taps = np.exp(
+            -((np.arange(-math.ceil(3 * width), math.ceil(3 * width) + 1) / width) ** 2) / 2
+        )
+        for axis in 0, 1:
+            sums = ndimage.correlate1d(sums, taps, axis, mode="constant")
+        return sums.ravel()
+
+
+def _robust_squares(
+    kind: Kind, errors: Doubles, spots: SurveyedSpots, link: Ints, tail: float
+) -> tuple[Doubles, Doubles]:
+    """Each pair's mean square error, as Student's t weighs it, and each link's squared scale."""
+    least, slot = LEAST_SCALE[kind] ** 2, link % (link.max() + 2)
+    squares, is_linked = np.square(errors), link != NO_LINK
+    variance = np.full(slot.max() + 1, max(np.median(squares), least))
+    for _ in range(SCALE_STEPS):
+        weighed = squares * (tail + 1) / (tail + squares / variance[slot[spots.pair]])
+        of_pairs = (np.bincount(spots.pair, weighed) / spots.heard).clip(min=least)
+        pooled = VARIANCE_STRENGTH * np.median(variance[slot[is_linked]] if is_linked.any() else 0)
+        variance = (np.bincount(slot, of_pairs) + pooled) / (np.bincount(slot) + VARIANCE_STRENGTH)
+    return of_pairs, variance
+
+
+def _best_kernel(
+    spots: SurveyedSpots, link: Ints, residuals: Doubles, trust: Doubles, gap_m: float
+) -> tuple[float, float, Doubles]:
+    """Its width and strength, and what it predicts for each pair from other groups."""
+    points, group = apart_by_cell(spots.xy[spots.spot], link), spots.group[spots.spot]
+    distances, others = KDTree(points).query(points, range(1, min(NEIGHBOURS, len(link)) + 1))
+    usable = trust[others] * (group[others] != group[:, None])
+    tried = []
+    for width_m, strengths in product(np.multiply(WIDTHS_IN_GAPS, gap_m).tolist(), [STRENGTHS]):
+        weights = usable * np.exp(-((distances / width_m) ** 2) / 2)
+        total, weight = (weights * residuals[others]).sum(axis=1), weights.sum(axis=1)
+        tried += [(width_m, strength, total / (weight + strength)) for strength in strengths]
+    if len(link) < FEWEST_TO_CHOOSE:
+        return tried[0]
+    return min(tried, key=lambda one: np.abs(residuals - one[2])[link != NO_LINK].sum())
