@@ -4,6 +4,7 @@ from schemas.dead_letter import DeadLetter, Invalid, InvalidReason, Skipped
 from schemas.event import Event, EventKind
 from schemas.position import NoFixReason, Position, SingleScan
 from schemas.scan import Label, LabelledScan, Motion, Scan
+from schemas.sighting import LabelledSighting, Sighting
 
 __all__ = [
     "DeadLetter",
@@ -13,10 +14,12 @@ __all__ = [
     "InvalidReason",
     "Label",
     "LabelledScan",
+    "LabelledSighting",
     "Motion",
     "NoFixReason",
     "Position",
     "Scan",
+    "Sighting",
     "SingleScan",
     "Skipped",
 ]

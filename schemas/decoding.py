@@ -1,10 +1,10 @@
-"""From a record's bytes to its scans, or to the reasons why it has none."""
+"""From a record's bytes to its scans or sightings, or to the reasons why it has none."""
 
 import codecs
 import json
 import math
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -13,11 +13,12 @@ from schemas.dead_letter import Invalid, InvalidReason, Skipped
 from schemas.forms.loose import fields_meant_by, tidied
 from schemas.forms.readings import Fields, FormError, TooLargeError, strongest_wins
 from schemas.forms.scans import in_own_form
-from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, Scan
+from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, READING_FIELDS, LabelledScan, Scan
+from schemas.sighting import LabelledSighting, Sighting
 from schemas.vocabulary import READINGS
 
 ScanT = TypeVar("ScanT", bound=Scan)
-Decoded = list[ScanT | Invalid | Skipped]
+Decoded = list[ScanT | Sighting | Invalid | Skipped]
 """Never empty. Most records hold one scan, and some systems put several in one."""
 
 MAX_FIELD_LENGTH = 80
@@ -26,6 +27,9 @@ MAX_NESTING = 200
 """Levels: the limit of pydantic's JSON parser."""
 MAX_CONTAINERS = 10_000
 """Objects and arrays in a record. Each costs far more to read than its two bytes suggest."""
+USUAL_SIGHTING_BYTES = 320
+"""A longer record is not searched for `receiver` before it is parsed, which would slow scans."""
+_SIGHTING_OF: Mapping[type[Scan], type[Sighting]] = {Scan: Sighting, LabelledScan: LabelledSighting}
 
 
 def decode(
@@ -38,7 +42,7 @@ def decode(
     """Of several scans, those with no id get `record_id` and their number.
 
     `key` names the device only for a form that has no place for one, and `device_id` for any scan
-    that names none.
+    that names none. A sighting must have a label if `kind` must.
     """
     if value is None:
         return [Invalid(reason=InvalidReason.DECODE, detail="the record is null")]
@@ -47,6 +51,9 @@ def decode(
         return [Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)]
     value = value.removeprefix(codecs.BOM_UTF8)
     named = _with_device(value, device_id) if device_id else value
+    may_be_sighting = len(named) <= USUAL_SIGHTING_BYTES and named.find(b'"receiver"') > 0
+    if may_be_sighting and (sighting := _plain_sighting(named, kind)):
+        return [sighting]
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
         scan: ScanT = kind.__pydantic_validator__.validate_json(named, extra="allow")
@@ -60,7 +67,7 @@ def decode(
         is_plain = not scan.__pydantic_extra__ or (named is value and _take_up_synonyms(scan))
         if is_plain and _has_no_duplicate_readings(scan, named):
             return [scan]
-    fields = json.loads(value, object_pairs_hook=strongest_wins, parse_int=_integer)
+    fields = json.loads(value, object_pairs_hook=_without_repeats, parse_int=_integer)
     return _from_any_form(fields, kind, key, record_id, device_id)
 
 
@@ -98,6 +105,22 @@ def _from_any_form(
     return [_checked(scan, kind, device_id) for scan in scans]
 
 
+def _plain_sighting(value: bytes, kind: type[Scan]) -> Sighting | None:
+    """None unless it is a sighting whatever its unknown fields mean."""
+    try:
+        sighting: Sighting = _SIGHTING_OF[kind].__pydantic_validator__.validate_json(
+            value, extra="allow"
+        )
+    except ValidationError:
+        return None
+    if unknown := sighting.__pydantic_extra__:
+        # Readings, in any form, come in an object or an array.
+        nested = (name for name, field in unknown.items() if isinstance(field, dict | list))
+        if any(name != "label" for name in nested) or fields_meant_by(unknown):
+            return None
+    return sighting
+
+
 def _with_device(value: bytes, device_id: str) -> bytes:
     if not value.startswith(b'{"') or b'"device_id"' in value:
         return value
@@ -122,12 +145,16 @@ def _take_up_synonyms(scan: Scan) -> bool:
     return meant.keys().isdisjoint(READINGS)
 
 
-def _checked(fields: Fields, kind: type[ScanT], device_id: str | None) -> ScanT | Invalid:
+def _checked(given: Fields, kind: type[ScanT], device_id: str | None) -> ScanT | Sighting | Invalid:
     try:
-        fields = tidied(fields)
+        fields = tidied(given)
         if device_id and fields.get("device_id") in (None, ""):
             fields["device_id"] = device_id
-        return kind.model_validate(fields)
+        is_scan = any(fields.get(name) is not None for name in READING_FIELDS)
+        if is_scan or given.keys().isdisjoint(("receiver", "rssi")):
+            return kind.model_validate(fields)
+        blank = {"rssi": None} if "rssi" in given else {}
+        return _SIGHTING_OF[kind].model_validate(blank | fields)
     except FormError as error:
         return _invalid_form(error)
     except ValidationError as error:
@@ -149,12 +176,42 @@ def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:
     readings = len(scan.wifi)
     if readings and value.count(b",") == readings + len(scan.__pydantic_fields_set__) - 2:
         return True
-    # Any other record's commas are counted between the braces of each radio's readings.
-    for field, signals in (b'"wifi"', scan.wifi), (b'"ble"', scan.ble):
+    # Any other record's commas are counted between the braces of each kind of reading.
+    for field, signals in (
+        (b'"wifi"', scan.wifi),
+        (b'"ble"', scan.ble),
+        (b'"receivers"', scan.receivers),
+        (b'"ranges"', scan.ranges),
+    ):
         start = value.find(b"{", value.find(field)) if signals else 0
         if signals and value.count(b",", start, value.find(b"}", start)) + 1 != len(signals):
             return False
     return True
+
+
+class _Repeating(dict[str, Any]):
+    """A JSON object with a duplicate key, which remembers all of its members."""
+
+    members: Sequence[tuple[str, Any]]
+
+
+def _without_repeats(members: Sequence[tuple[str, Any]]) -> Fields:
+    """Of one name's signals the strongest, and of its ranges the shortest: a wall only adds."""
+    fields = strongest_wins(members)
+    if isinstance(ranges := fields.get("ranges"), _Repeating):
+        fields["ranges"] = dict(sorted(ranges.members, key=lambda one: -_metres(one[1])))
+    if len(fields) < len(members):
+        fields = _Repeating(fields)
+        fields.members = members
+    return fields
+
+
+def _metres(reading: object) -> float:
+    try:
+        metres = float(reading)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return math.inf
+    return metres if math.isfinite(metres) else math.inf
 
 
 def _integer(digits: str) -> float:

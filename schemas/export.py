@@ -9,10 +9,13 @@ from schemas.dead_letter import DeadLetter
 from schemas.event import Event
 from schemas.position import Position
 from schemas.scan import LabelledScan, Scan
+from schemas.sighting import LabelledSighting, Sighting
 
 EVENTS: dict[str, type[BaseModel]] = {
     "scan": Scan,
     "labelled-scan": LabelledScan,
+    "sighting": Sighting,
+    "labelled-sighting": LabelledSighting,
     "position": Position,
     "dead-letter": DeadLetter,
     "event": Event,

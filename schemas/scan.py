@@ -37,6 +37,7 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Text = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Age = Annotated[float, Field(ge=0, le=MAX_AGE_MS)]
+Time = Annotated[float | AwareDatetime | None, Field(union_mode="left_to_right")]
 Signals = dict[Text, float | None]
 Ranges = dict[Text, Coordinate | None]
 Ages = dict[str, Age]
@@ -72,16 +73,19 @@ def _limit_meta(meta: dict[str, Any]) -> dict[str, Any]:
     return meta
 
 
+Meta = Annotated[dict[str, Any], AfterValidator(_limit_meta)]
+
+
 def tidy_name(name: str) -> str:
     """Names that look alike are one name, or a building would be split in two."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-class _Input(BaseModel):
+class InputModel(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Motion(_Input):
+class Motion(InputModel):
     """What the device's own sensors say of the time since its last scan."""
 
     moving: bool | None = None
@@ -109,7 +113,7 @@ class Motion(_Input):
         return NOTHING_SAID
 
 
-class Scan(_Input):
+class Scan(InputModel):
     """One device's readings at one time. Unknown fields are ignored."""
 
     device_id: Name
@@ -125,7 +129,7 @@ class Scan(_Input):
     """Defaults to the record's `site` header, then to the worker's default site."""
     scan_id: Name | None = None
     """Defaults to the record's topic, partition and offset."""
-    time: float | AwareDatetime | None = Field(default=None, union_mode="left_to_right")
+    time: Time = None
     """RFC 3339, or Unix time in seconds or milliseconds."""
     age_ms: Age | None = None
     """For a device with no clock: how long before the record's time it scanned."""
@@ -134,7 +138,7 @@ class Scan(_Input):
     name in `ble`. Readings that come as a list each have their own `age_ms` instead."""
     motion: Motion | None = None
     device_type: Text | None = None
-    meta: Annotated[dict[str, Any], AfterValidator(_limit_meta)] | None = None
+    meta: Meta | None = None
     """Up to 1 KiB, copied to the position."""
     find3_family: SkipJsonSchema[Name | None] = None
     """Set for find3's form alone: its `f` as it was written, where `site` is in lower case."""
@@ -176,7 +180,7 @@ class Scan(_Input):
         return signals | {BEACON_PREFIX + name: dbm for name, dbm in self.ble.items()}
 
 
-class Label(_Input):
+class Label(InputModel):
     """Where a scan was taken: x, y and floor in the survey's coordinates, or a zone alone."""
 
     x: Coordinate | None = None

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field, PlainSerializer, TypeAdapter, ValidationError
 
 from schemas.scan import Scan
+from schemas.sighting import Sighting
 
 MAX_CLOCK_LEAD_MS = 5 * 60 * 1000
 """A device's clock may run this far ahead of its record's time and still be believed."""
@@ -44,7 +45,7 @@ Timestamp = Annotated[
 """It is written as a position's time is, so that the two compare as text."""
 
 
-def scan_time_ms(scan: Scan, record_ms: int | None) -> int | None:
+def scan_time_ms(scan: Scan | Sighting, record_ms: int | None) -> int | None:
     """When the scan was taken: by its own clock if that is believable, else by its record's."""
     if (time := scan.time) is not None and (own_ms := moment_ms(time, record_ms)):
         return own_ms

@@ -1,11 +1,11 @@
 """A record as the pipeline sees it, whatever transport brought it, and the scans in it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import to_json
 
-from schemas import Invalid, Scan, Skipped
+from schemas import Invalid, Label, LabelledSighting, Scan, Sighting, Skipped
 from schemas.decoding import decode
 from schemas.times import scan_time_ms
 from stream_app.engine.inputs.queries import Query
@@ -36,15 +36,63 @@ class DecodedRecord(Query):
     record: Record
 
 
+@dataclass(slots=True, eq=False)
+class DecodedSighting:
+    """A sighting and what is needed of its record. Many are held, so it keeps neither whole."""
+
+    device_id: str
+    site: str
+    scan_id: str
+    time_ms: int | None
+    receiver: str
+    rssi: float | None
+    label: Label | None
+    device_type: str | None
+    meta: dict[str, Any] | None
+    find3_family: str | None
+    record_ms: int | None
+    partition: int
+    offset: int
+
+
 def decode_record(
     record: Record, default_site: str, kind: type[Scan] = Scan
-) -> list[DecodedRecord | Invalid | Skipped]:
+) -> list[DecodedRecord | DecodedSighting | Invalid | Skipped]:
     if record.problem:
         return [record.problem]
     return [
-        with_record(scan, record, default_site) if isinstance(scan, Scan) else scan
-        for scan in decode(record.value, kind, record.key, record.id)
+        settled(one, record, default_site)
+        for one in decode(record.value, kind, record.key, record.id)
     ]
+
+
+def settled(
+    one: Scan | Sighting | Invalid | Skipped, record: Record, default_site: str
+) -> DecodedRecord | DecodedSighting | Invalid | Skipped:
+    """With what it left open taken from its record."""
+    # A pydantic model's isinstance() is quick only when the class is exactly right.
+    kind = type(one)
+    if kind is Sighting or kind is LabelledSighting:
+        return _sighting_with_record(cast("Sighting", one), record, default_site)
+    return with_record(one, record, default_site) if isinstance(one, Scan) else one  # type: ignore[return-value]
+
+
+def _sighting_with_record(one: Sighting, record: Record, default_site: str) -> DecodedSighting:
+    return DecodedSighting(
+        one.device_id,
+        one.site or record.site or default_site,
+        one.scan_id or record.id,
+        scan_time_ms(one, record.time_ms),
+        one.receiver,
+        one.rssi,
+        one.__dict__.get("label"),
+        one.device_type,
+        one.meta,
+        one.find3_family,
+        record.time_ms,
+        record.partition,
+        record.offset,
+    )
 
 
 def with_record(scan: Scan, record: Record, default_site: str) -> DecodedRecord:
@@ -52,9 +100,13 @@ def with_record(scan: Scan, record: Record, default_site: str) -> DecodedRecord:
     return DecodedRecord(scan, site, scan_id, scan_time_ms(scan, record.time_ms), record)
 
 
-def message_of(scan: Scan, site: str | None, settled: dict[str, Any] | None = None) -> Message:
+def message_of(
+    scan: Scan | Sighting, site: str | None, changes: dict[str, Any] | None = None
+) -> Message:
     """In Wayfix's own form. `site` is for a scan that names none."""
-    fields = scan.model_dump(exclude_none=True) | (settled or {})
+    fields = scan.model_dump(exclude_none=True) | (changes or {})
+    if type(scan) is not Scan and isinstance(scan, Sighting):
+        fields["rssi"] = scan.rssi  # Even if it is null.
     if site and not scan.site:
         fields["site"] = site
     return scan.device_id.encode(), to_json(fields)

@@ -109,6 +109,8 @@ class Settings(BaseSettings):
     """The site for scans and commands that name none."""
     site_wait_s: float = Field(default=29, ge=0, le=29)
     """How many seconds scans wait for their site's first model, up to 29."""
+    sighting_window_s: float = Field(default=2, ge=0.25, le=10)
+    """How many seconds of a tag's sightings make one scan. Train and serve with the same."""
     track: bool = True
     """Whether to filter each position with its device's earlier scans and motion."""
     output_format: OutputFormat = OutputFormat.WAYFIX
