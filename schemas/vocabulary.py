@@ -30,6 +30,7 @@ NAMES: Mapping[str, Sequence[str]] = {
     "address": (
         *("macaddress", "mac", "bssid", "macaddr", "apmac", "beaconid"),
         *("ap", "apid", "accesspoint", "transmitter", "address", "addr"),
+        *("anchor", "anchorid", "anchormac", "anchorname"),
     ),
     "signal": (
         *("signalstrength", "rssi", "rss", "rssidbm", "signaldbm", "dbm"),
@@ -38,6 +39,8 @@ NAMES: Mapping[str, Sequence[str]] = {
     "radio": ("radio", "radiotype", "technology", "kind", "type"),
     "ssid": ("ssid", "essid"),
     "age_ms": ("agems",),
+    "receiver": RECEIVERS,
+    "range": ("range", "distance", "dist", "rtt", "rttrange", "rttdistance", "measureddistance"),
 }
 READINGS: Mapping[str, Sequence[str]] = {
     "wifi": ("wifi", "wlan", "accesspoints", "aps", "networks"),

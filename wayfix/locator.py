@@ -2,44 +2,49 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice, starmap
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
-from schemas import Invalid, Position, Scan, Skipped
-from schemas.decoding import Decoded, from_fields
-from schemas.times import scan_time_ms
+from schemas import Invalid, Position, Scan, Sighting, Skipped
+from schemas.decoding import from_fields
 from stream_app.engine.engine import Engine
-from stream_app.engine.inputs.queries import Query, QueryBatch
+from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.files import Model
 from stream_app.engine.positions import PositionFields, positions_of
 from stream_app.engine.tracking import Observations, Tracker
+from stream_app.records import DecodedRecord
 from stream_app.settings import Search, Settings
-from trainer.surveys.files.json_text import ROWS_PER_BATCH
+from trainer.surveys.files.json_text import in_batches
+from trainer.surveys.files.merging import RowMerger
 from trainer.surveys.files.options import ReadOptions
-from trainer.surveys.files.rows import DEVICE_OF_LINE, Row, is_device_of_line
+from trainer.surveys.files.rows import DEVICE_OF_LINE, DecodedRow, Row, is_device_of_line
 from trainer.surveys.files.scan_file import ScanFile
 
 if TYPE_CHECKING:
     from wayfix.tables import DataFrame
 
 TableT = TypeVar("TableT", bound="DataFrame")
-ScanLike = Scan | Mapping[str, Any] | str | bytes
+ScanLike = Scan | Sighting | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped
 _as_position = Position.__pydantic_validator__.validate_python
 """What `model_validate` calls, without its overhead for each position."""
-_Record = tuple[int, int, Decoded[Scan]]
-"""Its number, which is its scan's default id, its line, and what it holds."""
 
 
 class Locator:
     """One model, giving the answers that a worker would give. Tracks go on from call to call."""
 
     def __init__(
-        self, engine: Engine, default_site: str = "default", *, track: bool = True
+        self,
+        engine: Engine,
+        default_site: str = "default",
+        *,
+        track: bool = True,
+        window_s: float | None = None,
     ) -> None:
         self._engine = engine
-        self._default_site = default_site
+        self._default_site, self._window_s = default_site, window_s
+        self._unfinished: RowMerger | None = None
         self._tracker = Tracker.of(engine.manifest, engine.zones) if track else None
 
     @classmethod
@@ -54,7 +59,9 @@ class Locator:
         """Raises `WayfixError` for a folder that is no model, or a damaged one."""
         settings = Settings.load(device=device, search=search, track=track)
         engine = Engine(Model.read(Path(path)), settings.device, settings.search)
-        return cls(engine, settings.default_site, track=settings.track)
+        return cls(
+            engine, settings.default_site, track=settings.track, window_s=settings.sighting_window_s
+        )
 
     @property
     def version(self) -> str:
@@ -82,10 +89,13 @@ class Locator:
         *,
         columns: Mapping[str, str | Sequence[str]] | None = None,
         date_order: str | None = None,
+        more: bool = False,
     ) -> TableT: ...
 
     @overload
-    def locate(self, scans: Iterable[ScanLike]) -> list[Position | Invalid | Skipped]: ...
+    def locate(
+        self, scans: Iterable[ScanLike], *, more: bool = False
+    ) -> list[Position | Invalid | Skipped]: ...
 
     def locate(
         self,
@@ -93,69 +103,65 @@ class Locator:
         *,
         columns: Mapping[str, str | Sequence[str]] | None = None,
         date_order: str | None = None,
+        more: bool = False,
     ) -> object:
         """An answer for each scan, in order.
 
         A scan is a `Scan`, a dict, or JSON text. A pandas, Polars or Arrow table is read as a file
         would be, and gets a table of the same kind.
+
+        Sightings are merged into scans, and the end of the call closes every window. With `more`,
+        open windows wait for a later call, as a worker's do.
         """
-        if isinstance(scans, Scan | Mapping | str | bytes):
+        if isinstance(scans, Scan | Sighting | Mapping | str | bytes):
             raise TypeError("locate() takes several scans: put a single one in a list")
         if hasattr(scans, "__arrow_c_stream__"):
             from wayfix import tables  # noqa: PLC0415 - Arrow is slow to import.
 
             if tables.is_table(scans):
                 file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
-                batches = (map(_as_fields, answers) for answers in self.locate_file(file))
+                batches = (map(_as_fields, one) for one in self.locate_file(file, more=more))
                 return tables.joined_like(scans, map(tables.batch_of, batches))
-        results: list[Position | Invalid | Skipped] = []
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
-        while batch := [*starmap(_record, islice(numbered, ROWS_PER_BATCH))]:
-            results += [
-                _as_position(result) if isinstance(result, dict) else result
-                for result in self._answer(batch)
-            ]
-        return results
-
-    def locate_file(self, file: ScanFile) -> Iterator[list[Answer]]:
-        """The answers to a file's scans, a batch at a time, with positions as plain dicts."""
-        for first, rows in file.numbered_batches():
-            yield self._answer(
-                [(at, row.line, row.decode(Scan, at)) for at, row in enumerate(rows, first)]
-            )
-
-    def _answer(self, records: Sequence[_Record]) -> list[Answer]:
-        site, queries, lines = self._default_site, [], []
-        for number, line, scans in records:
-            for scan in scans:
-                if isinstance(scan, Scan):
-                    scan_id, time_ms = scan.scan_id or str(number), scan_time_ms(scan, None)
-                    queries.append(Query(scan, scan.site or site, scan_id, time_ms))
-                    lines.append(line)
-        positions = iter(self._positions(queries, lines) if queries else ())
         return [
-            next(positions) if isinstance(scan, Scan) else scan
-            for _, _, scans in records
-            for scan in scans
+            _as_position(answer) if isinstance(answer, dict) else answer
+            for answers in self._answers(in_batches(starmap(_record, numbered)), more=more)
+            for answer in answers
         ]
 
-    def _positions(self, queries: Sequence[Query], lines: Sequence[int]) -> list[PositionFields]:
+    def locate_file(self, file: ScanFile, *, more: bool = False) -> Iterator[list[Answer]]:
+        """The answers to a file's scans, a batch at a time, with positions as plain dicts."""
+        return self._answers(file.decoded_batches(), more=more, is_pipe=not file.can_be_read_again)
+
+    def _answers(
+        self, batches: Iterable[Iterable[DecodedRow]], *, more: bool, is_pipe: bool = False
+    ) -> Iterator[list[Answer]]:
+        merger = self._unfinished or RowMerger(self._default_site, self._window_s)
+        self._unfinished = merger if more else None
+        for batch in merger.live(batches) if more else merger.batches(batches, is_pipe=is_pipe):
+            scans = [one for one in batch if isinstance(one, DecodedRecord)]
+            positions = iter(self._positions(scans) if scans else ())
+            yield [next(positions) if isinstance(one, DecodedRecord) else one for one in batch]
+
+    def _positions(self, scans: Sequence[DecodedRecord]) -> list[PositionFields]:
         engine, tracker = self._engine, self._tracker
-        batch = QueryBatch.of(queries, engine.access_points)
+        batch = QueryBatch.of(scans, engine.access_points)
         single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
         tracked = None
         if tracker:
             # A scan that names no device must not continue the track of an earlier call's row.
             observations = Observations.of(batch)
             devices = [
-                object() if is_device_of_line(scan.device_id, line) else device
-                for device, scan, line in zip(observations.devices, batch.scans, lines, strict=True)
+                object() if is_device_of_line(one.scan.device_id, one.record.offset) else device
+                for device, one in zip(observations.devices, scans, strict=True)
             ]
             tracked = tracker.track(single, observations._replace(devices=devices))
         return positions_of(engine, batch, single, tracked)
 
 
-def _record(number: int, scan: ScanLike) -> _Record:
+def _record(number: int, scan: ScanLike) -> DecodedRow:
+    if type(scan) is not dict and isinstance(scan, Sighting):
+        return number, number, [scan]
     if isinstance(scan, str):
         scan = scan.encode(errors="surrogatepass")
     if isinstance(scan, bytes):

@@ -81,6 +81,7 @@ class ScanMaker:
                 previous = self._reports.get(one.receiver)
                 gap_ms = time_of(one) - time_of(previous.sighting) if previous else 0
                 repeats[one.receiver] = [10 ** (dbm / 10), 1, one, gap_ms]
+        counts["merged"] += sum(sums[1] for sums in repeats.values())
         return {
             receiver: _Report(last, round(1000 * log10(milliwatts / count)) / 100, gap_ms)
             for receiver, (milliwatts, count, last, gap_ms) in repeats.items()
@@ -107,7 +108,7 @@ def _merged(sightings: list[DecodedSighting], signals: dict[str, Any], time_ms: 
     first = sightings[0]
     fields = {
         "device_id": first.device_id,
-        "site": first.site,
+        "site": first.site or None,
         "scan_id": first.scan_id,
         "time": time_ms,
         "receivers": signals,

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemas import Scan
 from schemas.forms.find3 import site_among
 from stream_app.engine.drift.monitor import DriftMonitor
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.errors import InputError
+from stream_app.records import DecodedRecord
 from stream_app.text import SITES_SHOWN, some_of
 from trainer.scoring.drift_report import DriftReport, report_of
+from trainer.surveys.files.merging import RowMerger
 from trainer.surveys.files.scan_file import ScanFile
 
 SCANS_AT_ONCE = 256
@@ -24,8 +25,8 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     for file in files:
         monitor = DriftMonitor(model, engine.access_points)
         named = set[str]()
-        for rows in file.batches():
-            scans = [scan for row in rows for scan in row.decode(Scan) if isinstance(scan, Scan)]
+        for decoded in RowMerger().batches(file.decoded_batches()):
+            scans = [one.scan for one in decoded if isinstance(one, DecodedRecord)]
             if site:
                 named.update(scan.site for scan in scans if scan.site)
                 scans = [scan for scan in scans if site_among(scan, [site]) in {None, site}]

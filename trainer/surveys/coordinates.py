@@ -14,11 +14,11 @@ def converted(
 ) -> Doubles:
     """Degrees and named units are converted. Other coordinates are taken to be right."""
     if own_crs == DEGREES and crs != DEGREES:
-        return np.where(np.isnan(xy), np.nan, from_degrees(xy, crs))
-    return xy * scale_between(own_unit, crs, unit)
+        return np.where(np.isnan(xy), np.nan, _from_degrees(xy, crs))
+    return xy * _scale_between(own_unit, crs, unit)
 
 
-def from_degrees(xy: Doubles, crs: str | None) -> Doubles:
+def _from_degrees(xy: Doubles, crs: str | None) -> Doubles:
     if crs is None:
         raise InputError(
             "These scans are labelled in degrees, and the site in local coordinates: if theirs are"
@@ -29,7 +29,7 @@ def from_degrees(xy: Doubles, crs: str | None) -> Doubles:
     )
 
 
-def scale_between(own: Unit | None, crs: str | None, unit: Unit | None) -> float:
+def _scale_between(own: Unit | None, crs: str | None, unit: Unit | None) -> float:
     """The factor from a file's own unit to a site's, which has either a `crs` or a `unit`."""
     if own is None:
         return 1

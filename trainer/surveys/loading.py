@@ -2,19 +2,23 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import cast
 
-from schemas import Invalid, LabelledScan, Skipped
+from schemas import Invalid, LabelledScan, LabelledSighting
+from schemas.decoding import Decoded
 from schemas.forms.find3 import site_among
 from stream_app.engine.model.frame import crs_name
 from stream_app.engine.model.units import METRES, PIXELS, Unit, unit_of
 from stream_app.errors import InputError
+from stream_app.records import DecodedRecord
 from stream_app.text import SITES_SHOWN, some_of
 from trainer.surveys.anchor_checks import require_fit, require_spread
 from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.columns import DEGREES
+from trainer.surveys.files.merging import RowMerger
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 from trainer.surveys.files.rows import Row
 from trainer.surveys.files.scan_file import ScanFile, Source
@@ -60,15 +64,19 @@ def read_every_site(file: ScanFile, sites: Collection[str] = ()) -> Survey:
 
     A find3 family is spelled as the one of `sites` that it means.
     """
-    parts, in_degrees, skipped = [], set[bool](), 0
-    for rows in file.batches():
-        found = [(row.line, scan) for row in rows for scan in _labelled(file, row, sites)]
-        labelled = [(line, scan) for line, scan in found if isinstance(scan, LabelledScan)]
-        skipped += len(found) - len(labelled)
-        if labelled:
-            lines, scans = zip(*labelled, strict=True)
+    parts, in_degrees, skipped, merger = [], set[bool](), 0, RowMerger()
+    decoded = (
+        ((at, row.line, _labelled(file, row, sites)) for at, row in enumerate(rows, first))
+        for first, rows in file.numbered_batches()
+    )
+    for batch in merger.batches(decoded):
+        found = [one for one in batch if isinstance(one, DecodedRecord)]
+        skipped += len(batch) - len(found)
+        if scans := cast("list[LabelledScan]", [one.scan for one in found]):
             in_degrees.update(scan.label.is_in_degrees for scan in scans)
+            lines = [one.record.offset for one in found]
             parts.append(Survey.of(scans, f"{file.origin}, {file.origin.row_word}", lines))
+    merger.describe(file.origin)
     if not parts:
         raise InputError(f"{file.origin} holds no scans.")
     if len(in_degrees) > 1:
@@ -81,17 +89,19 @@ def read_every_site(file: ScanFile, sites: Collection[str] = ()) -> Survey:
     return replace(survey, crs=crs, unit=file.unit, notes=tuple(file.origin.notes))
 
 
-def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Iterator[LabelledScan | Skipped]:
-    for scan in row.decode(LabelledScan):
-        if isinstance(scan, Invalid):
-            raise file.no_labelled_scan(row, scan)
-        if isinstance(scan, LabelledScan) and scan.find3_family:
-            scan.site = site_among(scan, sites)
-        if isinstance(scan, LabelledScan) and file.ignores_coordinates:
-            if not scan.label.zone:
-                raise InputError(f"{file.origin.at(row.line)}, names no zone to use alone.")
-            scan.label.x = scan.label.y = None
-        yield scan
+def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Decoded[LabelledScan]:
+    decoded = row.decode(LabelledScan)
+    for one in decoded:
+        if isinstance(one, LabelledSighting | LabelledScan):
+            if one.find3_family:
+                one.site = site_among(one, sites)
+            if file.ignores_coordinates:
+                if not one.label.zone:
+                    raise InputError(f"{file.origin.at(row.line)}, names no zone to use alone.")
+                one.label.x = one.label.y = None
+        elif isinstance(one, Invalid):
+            raise file.no_labelled_scan(row, one)
+    return decoded
 
 
 def in_one_system(

@@ -5,22 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_app.engine.arrays import Arrays, Hashes, Mask
+from stream_app.engine.inputs.readings import Readings
 from trainer.surveys.survey import Survey
 
 FEWEST_DISTINCTIVE_READINGS = 8
 """Two scans with fewer may be equal by chance."""
+READINGS_IN_A_RANGE = 2
+"""A range has about twice the digits of a signal."""
 NO_IDS = np.zeros(0, np.uint64)
 
 
 def seen_arrays(surveys: Sequence[Survey]) -> Arrays:
     """For a model's `survey_arrays`."""
-    distinctive = [
-        one.reading_hashes()[one.readings.counts >= FEWEST_DISTINCTIVE_READINGS] for one in surveys
-    ]
+    distinctive = [one.reading_hashes()[_is_distinctive(one.readings)] for one in surveys]
     return {
         "ids": np.unique(np.concatenate([one.ids for one in surveys])),
         "reading_hashes": np.unique(np.concatenate(distinctive)),
     }
+
+
+def _is_distinctive(readings: Readings) -> Mask:
+    count = readings.counts + READINGS_IN_A_RANGE * readings.ranges_or_empty().counts
+    return count >= FEWEST_DISTINCTIVE_READINGS
 
 
 def seen_ids(seen: Arrays) -> Hashes:

@@ -28,7 +28,7 @@ _OR_ZONES = " Or pass --column ignore=coordinates to use the zones alone."
 
 
 def usable(survey: Survey, *, quietly: bool = False) -> Survey:
-    scans = np.flatnonzero(survey.readings.counts >= MIN_KNOWN_ACCESS_POINTS)
+    scans = np.flatnonzero(survey.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS)
     if len(scans) < MIN_SCANS:
         raise InputError(
             f"Training needs {MIN_SCANS} scans that hear two access points or more,"

@@ -20,8 +20,7 @@ from stream_app.engine.inputs.sparse_rows import mix_bits
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import NO_FLOOR, Cell, cell_numbers
 from stream_app.engine.model.units import Unit
-from trainer.surveys.coordinates import from_degrees, scale_between
-from trainer.surveys.files.columns import DEGREES
+from trainer.surveys.coordinates import converted
 from trainer.surveys.files.rows import is_device_of_line
 
 Texts = NDArray[np.object_]
@@ -194,13 +193,7 @@ class Survey:
         return self.in_system(frame.crs, frame.unit)
 
     def in_system(self, crs: str | None, unit: Unit | None) -> "Survey":
-        """Degrees and named units are converted. Other coordinates are taken to be right."""
-        if not self.has_coordinates:
-            xy = self.xy
-        elif self.crs == DEGREES and crs != DEGREES:
-            xy = np.where(self.is_placed[:, None], from_degrees(self.xy, crs), np.nan)
-        else:
-            xy = self.xy * scale_between(self.unit, crs, unit)
+        xy = converted(self.xy, self.crs, self.unit, crs, unit) if self.has_coordinates else self.xy
         return replace(self, xy=xy, crs=crs, unit=unit)
 
     def device_numbers(self) -> Ints:

@@ -14,9 +14,10 @@ from stream_app.engine.model.units import METRES, Unit
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
 from trainer.surveys.files.cells import CellReader
-from trainer.surveys.files.columns import DEGREES, HEADERS_SHOWN, ColumnRoles, called
+from trainer.surveys.files.columns import ANCHOR_NAMES, DEGREES, HEADERS_SHOWN, ColumnRoles, called
 from trainer.surveys.files.layout import NOT_DEGREES, could_be_degrees
 from trainer.surveys.files.options import ANCHOR_ROLES, ReadOptions
+from trainer.surveys.files.range_headers import range_header
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.sheets import Sheet
 from trainer.surveys.files.signals import Column
@@ -24,12 +25,7 @@ from trainer.surveys.files.units import UNIT_SUFFIX, unit_named
 
 PLACE_ROLES = ("x", "y", "floor", "building")
 HEADERS = {
-    "name": (
-        *("name", "anchor", "anchorname", "anchorid"),
-        *vocabulary.RECEIVERS,
-        *vocabulary.NAMES["address"],
-        *("apname", "beacon", "node", "id", "device", "deviceid", "label"),
-    ),
+    "name": (*ANCHOR_NAMES, "id", "device", "deviceid", "label"),
     "z": ("z", "posz", "height", "mountingheight"),
     "bias": ("bias", "rangebias", "rangeoffset"),
 }
@@ -47,10 +43,9 @@ class AnchorTable:
         # The same options serve the survey, which may have other headers.
         named = [pair for pair in options.columns if called(pair[1], sheet.header)]
         place = ColumnRoles.of(
-            sheet.header,
+            Column.each(sheet.header, []),
             [pair for pair in named if pair[0] in PLACE_ROLES],
             origin,
-            lambda _: False,
             is_survey=False,
         )
         self.crs, self.unit = place.crs, place.unit
@@ -97,7 +92,7 @@ class AnchorTable:
         readings = [
             column.name
             for at, column in enumerate(self._columns)
-            if at not in roles.values() and (column.holds_dbm or column.name.startswith("ranges."))
+            if at not in roles.values() and (column.holds_dbm or range_header(column.name))
         ]
         names = self._columns[roles["name"]].texts if "name" in roles else None
         if readings and (names is None or 2 * len(names) <= names.total()):

@@ -2,19 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from schemas import vocabulary
 from schemas.addresses import is_cell_id
-from schemas.vocabulary import LATITUDES, LONGITUDES, READINGS, Radio, numbered_readings, words
+from schemas.vocabulary import (
+    LATITUDES,
+    LONGITUDES,
+    READINGS,
+    RECEIVERS,
+    Radio,
+    numbered_readings,
+    words,
+)
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from stream_app.text import some_of
 from trainer.surveys.files.options import ANCHOR_ROLES, IGNORE, ignores_coordinates
+from trainer.surveys.files.ranges import RangeColumn, wide_ranges
 from trainer.surveys.files.rows import Origin
-from trainer.surveys.files.units import UNIT_SUFFIX, unit_in
+from trainer.surveys.files.shapes import LONG_ROLES, RowKind, settled
+from trainer.surveys.files.signals import Column
+from trainer.surveys.files.units import UNIT_SUFFIX, unit_in, unit_named
 
 DEGREES = "EPSG:4326"
 UJI_CRS = "EPSG:3857"
@@ -29,11 +40,17 @@ OTHER_NAMES_OF_ZONES = (
     *("location", "place", "area", "space", "spaceid", "locationid", "label", "class"),
 )
 """These may mean something else, so they count only in a survey that has no other labels."""
-LONG_ROLES = ("address", "signal", "radio", "ssid", "age_ms")
+ANCHOR_NAMES = (
+    *("name", "anchor", "anchorname", "anchorid", *RECEIVERS, *NAMES["address"]),
+    *("apname", "beacon", "node"),
+)
+"""What an anchors file may call its first column."""
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
 HEADERS_SHOWN = 10
 """In a message, which must stay one line."""
-_AXIS_WITH_UNIT = re.compile(f"((?:pos)?[xy]|(?:east|north)(?:ing)?){UNIT_SUFFIX}")
+_LENGTH_WITH_UNIT = re.compile(
+    f"((?:pos)?[xy]|(?:east|north)(?:ing)?|{'|'.join(NAMES['range'])}){UNIT_SUFFIX}"
+)
 _MEASURE = re.compile(
     r"(height|alt|altitude|elevation|depth|z|posz|user|userid|id|index|unnamed|spaceid"
     r"|relativeposition|heading|bearing|azimuth|yaw|pitch|roll|ori|orientation|rotation|compass"
@@ -49,7 +66,7 @@ _QUALIFIER = re.compile(
 def plain(name: str) -> str:
     """A header without its case, spacing, punctuation, or unit."""
     name = vocabulary.plain(name)
-    return axis[1] if (axis := _AXIS_WITH_UNIT.fullmatch(name)) else name
+    return length[1] if (length := _LENGTH_WITH_UNIT.fullmatch(name)) else name
 
 
 class NumberedPair(NamedTuple):
@@ -62,10 +79,12 @@ class NumberedPair(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnRoles:
+    kind: RowKind
     roles: dict[str, int]
     transmitters: dict[int, Radio]
     """Those that the user says are access points or beacons."""
     pairs: list[NumberedPair]
+    ranged: list[RangeColumn]
     unused: list[int]
     """Those whose names say that they are no access point."""
     others: list[int]
@@ -75,17 +94,18 @@ class ColumnRoles:
     @classmethod
     def of(
         cls,
-        header: Sequence[str],
+        columns: Sequence[Column],
         named: Sequence[tuple[str, str]],
         origin: Origin,
-        holds_dbm: Callable[[int], bool],
         *,
         is_survey: bool,
     ) -> Self:
+        header = [column.name for column in columns]
         names = [plain(name) for name in header]
         named = [pair for pair in named if pair[0] not in ANCHOR_ROLES]
         given = [(role, at) for role, wanted in named for at in called(wanted, header)]
-        roles = _roles(header, names, given, origin, holds_dbm)
+        found = _roles(columns, names, given, origin)
+        kind, roles = settled(found, columns, {role for role, _ in given})
         _require_named(roles, named, header, origin)
         if is_survey and ignores_coordinates(named):
             given += [(IGNORE, roles.pop(axis)) for axis in "xy" if axis in roles]
@@ -101,61 +121,74 @@ class ColumnRoles:
         pairs = [
             NumberedPair(free[address], free[signal], radio)
             for address, signal, radio in numbered_readings(free)
-            if "address" not in roles and not holds_dbm(free[address])
+            if kind is RowKind.SCAN and not columns[free[address]].holds_dbm
         ]
         taken.update(at for pair in pairs for at in pair[:2])
+        ranged = []
+        if kind is RowKind.SCAN:
+            said = {at for role, at in given if role == "range"}
+            ranged = wide_ranges(columns, free.values(), said)
+        elif "range" in roles:
+            at = roles["range"]
+            ranged = [RangeColumn(at, roles["address"], unit_named(header[at]))]
+        taken.update(at for one in ranged for at in one[:2] if isinstance(at, int))
         rest = [at for at in range(len(header)) if at not in taken]
-        unused = (
-            set(rest) if pairs or "address" in roles else ignored | _other_measures(header, names)
-        )
-        crs, unit = None, None
-        if {"x", "y"} <= roles.keys():
-            unit = unit_in(header[roles["x"]], header[roles["y"]], origin)
-            x_words, y_words = ({*words(header[roles[axis]])} for axis in "xy")
-            if x_words & {*LATITUDES} or y_words & {*LONGITUDES}:
-                origin.warn("Its x is called latitude or its y longitude: x must be the longitude.")
-        if "x" in roles and names[roles["x"]] in LONGITUDES and not unit:
-            crs = UJI_CRS if {"wap001", "buildingid", "phoneid"} <= set(names) else DEGREES
+        is_wide = kind is RowKind.SCAN and not pairs
+        unused = ignored | _other_measures(header, names) if is_wide else set(rest)
         return cls(
+            kind,
             roles,
             transmitters,
             pairs,
+            ranged,
             [at for at in rest if at in unused],
             [at for at in rest if at not in unused],
-            crs,
-            unit,
+            *_system(header, names, roles, origin),
         )
 
-    @property
-    def is_long(self) -> bool:
-        """It has a row for each reading, not for each scan."""
-        return "address" in self.roles
+
+def _system(
+    header: Sequence[str], names: Sequence[str], roles: Mapping[str, int], origin: Origin
+) -> tuple[str | None, Unit | None]:
+    """The coordinate system or the unit that the headers of x and y imply."""
+    crs, unit = None, None
+    if {"x", "y"} <= roles.keys():
+        unit = unit_in(header[roles["x"]], header[roles["y"]], origin)
+        x_words, y_words = ({*words(header[roles[axis]])} for axis in "xy")
+        if x_words & {*LATITUDES} or y_words & {*LONGITUDES}:
+            origin.warn("Its x is called latitude or its y longitude: x must be the longitude.")
+    if "x" in roles and names[roles["x"]] in LONGITUDES and not unit:
+        crs = UJI_CRS if {"wap001", "buildingid", "phoneid"} <= set(names) else DEGREES
+    return crs, unit
 
 
 def _roles(
-    header: Sequence[str],
+    columns: Sequence[Column],
     names: Sequence[str],
     given: Sequence[tuple[str, int]],
     origin: Origin,
-    holds_dbm: Callable[[int], bool],
 ) -> dict[str, int]:
     roles, taken = {role: at for role, at in given if role in NAMES}, {at for _, at in given}
-    has_addresses = "address" in roles or not set(names).isdisjoint(NAMES["address"])
+    has_addresses = "address" in roles or not {*NAMES["address"], *RECEIVERS}.isdisjoint(names)
     for role, choices in NAMES.items():
         free = [at for name in choices for at in _all(name, names) if at not in taken]
         if role == "floor" and has_addresses:  # Android calls a signal its `level`.
-            free = [at for at in free if not holds_dbm(at)]
+            free = [at for at in free if not columns[at].holds_dbm]
+        if role in {"receiver", "range"}:  # An access point may be called "Gateway".
+            free = [at for at in free if not columns[at].holds_dbm or unit_named(columns[at].name)]
         if role == "signal":  # Some tools give a percentage too.
-            free.sort(key=holds_dbm, reverse=True)
+            free.sort(key=lambda at: columns[at].holds_dbm, reverse=True)
         if free and role not in roles:
-            if len(free) > 1 and names[free[0]] == names[free[1]] and role != "signal":
-                raise InputError(f"{origin} has more than one column called {header[free[0]]}.")
+            if (
+                len(free) > 1
+                and names[free[0]] == names[free[1]]
+                and role not in {"signal", "range"}
+            ):
+                header = columns[free[0]].name
+                raise InputError(f"{origin} has more than one column called {header}.")
             roles[role] = free[0]
             taken.add(free[0])
-    if {"address", "signal"} <= roles.keys():
-        return roles
-    # In a wide table, an access point may be called anything.
-    return {role: at for role, at in roles.items() if role not in LONG_ROLES}
+    return roles
 
 
 def _require_named(
@@ -163,7 +196,9 @@ def _require_named(
 ) -> None:
     """One of several files may have the usual header for what another calls otherwise."""
     for role, wanted in named:
-        if role in NAMES and role not in roles:
+        # Ranges may have a column for each anchor, and a receiver may have become the address.
+        is_used = role == "range" or (role == "receiver" and "address" in roles)
+        if role in NAMES and role not in roles and not (is_used and called(wanted, header)):
             if called(wanted, header):
                 raise InputError(
                     f"{origin} needs columns of addresses and of signals to have a row for each"

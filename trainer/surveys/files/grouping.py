@@ -13,8 +13,8 @@ LONGEST_SCAN_MS = 5000
 """A phone takes up to about four seconds to go through the channels."""
 MINUTE_MS = 60_000
 
-Heard = tuple[str, float | str | None, str]
-"""A reading's access point, its signal, and its age if it has one."""
+Heard = tuple[str, float | str | None, str, float | str | None]
+"""A reading's access point, its signal, its age if it has one, and its range in metres."""
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class Draft:
     """The same, if it comes from a clock that was set."""
 
     def addresses(self) -> set[str]:
-        return {address for address, _, _ in self.heard}
+        return {reading[0] for reading in self.heard}
 
 
 Run = Sequence[Draft]
@@ -67,7 +67,11 @@ def _require_one_scan_each(drafts: Sequence[Draft], origin: Origin) -> None:
     for draft in drafts:
         addresses = len(draft.addresses())
         if draft.given.keys() & {"scan_id", "time"}:
-            is_several = are_minutes and len({one[:2] for one in draft.heard}) > 1.5 * addresses
+            is_several = (
+                are_minutes
+                and len({(name, dbm, metres) for name, dbm, _, metres in draft.heard})
+                > 1.5 * addresses
+            )
         else:
             is_several = len(draft.heard) > addresses
         if is_several:

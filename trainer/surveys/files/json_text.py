@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 from pydantic_core import to_json
 
@@ -29,6 +30,7 @@ _BETWEEN_ARRAYS = re.compile(r"(?:[\s,]++|\[[\s,]*+\])*+")
 _PARSER = json.JSONDecoder(parse_int=str)
 """It only finds where a record ends. Python's int() would raise for thousands of digits."""
 
+T = TypeVar("T")
 Read = Callable[[int], bytes]
 
 
@@ -65,7 +67,7 @@ def json_batches(head: bytes, read: Read, origin: Origin) -> Iterator[list[Row]]
     return in_batches(_document_rows(read, origin))
 
 
-def in_batches(rows: Iterator[Row]) -> Iterator[list[Row]]:
+def in_batches(rows: Iterator[T]) -> Iterator[list[T]]:
     while batch := list(islice(rows, ROWS_PER_BATCH)):
         yield batch
 

@@ -3,18 +3,30 @@
 import shlex
 import statistics
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 from schemas.addresses import is_address
 from schemas.scan import BEACON_PREFIX, NOT_HEARD
 from schemas.vocabulary import Radio
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
-from trainer.surveys.files.columns import DEGREES, HEADERS_SHOWN, NAMES, ColumnRoles, plain
+from trainer.surveys.files.columns import (
+    ANCHOR_NAMES,
+    DEGREES,
+    HEADERS_SHOWN,
+    NAMES,
+    ColumnRoles,
+    plain,
+)
 from trainer.surveys.files.options import ReadOptions, ignores_coordinates
+from trainer.surveys.files.range_headers import RECEIVERS_PREFIX, bare_name
+from trainer.surveys.files.ranges import RangeReader, why_no_ranges
 from trainer.surveys.files.rows import Origin
+from trainer.surveys.files.shapes import RowKind
 from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
 
 MAX_DEGREES = {"x": 360, "y": 90}
+RANGES_CURE = "If they are ranges, head them like 'ap1 range (m)', or pass --column range=HEADER."
 NOT_DEGREES = "Its coordinates are not degrees, so they are metres unless --crs says."
 MOST_SIGNALS_OF_A_READING = 2
 """Columns of dBm in a row for one reading, such as its latest signal and its best."""
@@ -32,24 +44,21 @@ class Layout:
     ) -> None:
         self._header, self._origin = header, origin
         self._columns = Column.each(header, sample)
-        columns = ColumnRoles.of(
-            header,
-            options.columns,
-            origin,
-            lambda at: self._columns[at].holds_dbm,
-            is_survey=is_survey,
-        )
-        self.roles, self.pairs, self.is_long = columns.roles, columns.pairs, columns.is_long
-        self.crs, self.unit = columns.crs, columns.unit
+        columns = ColumnRoles.of(self._columns, options.columns, origin, is_survey=is_survey)
+        self.kind, self.roles, self.pairs = columns.kind, dict(columns.roles), columns.pairs
+        self.crs, self.unit, self.ranged = columns.crs, columns.unit, columns.ranged
+        self._drop_estimated_distances(sample, options)
         self._describe()
+        self.ranges = RangeReader(self.ranged, self._columns, origin)
 
-        listed = [self.roles["signal"]] if self.is_long else [pair.signal for pair in self.pairs]
+        listed = [pair.signal for pair in self.pairs]
+        listed += [self.roles["signal"]] if "signal" in self.roles else []
         candidates = {at: self._columns[at] for at in listed or columns.others}
         own = {at: self._columns[at] for at in columns.transmitters}
         self.fillers = fillers_among((candidates | own).values(), is_wide=not listed)
         found = sorted({*holding_signals(candidates, self.fillers), *own})
         self.transmitters = {
-            at: BEACON_PREFIX * (columns.transmitters.get(at) is Radio.BLE) + header[at]
+            at: BEACON_PREFIX * (columns.transmitters.get(at) is Radio.BLE) + self._name(at)
             for at in ([] if listed else found)
         }
         """The access point or beacon of each column that is one."""
@@ -61,9 +70,11 @@ class Layout:
         }
         """Texts that are known to mean 'not heard'."""
         ignored = sorted({*columns.unused, *columns.others} - {*found})
-        if sample:
+        if sample and not self.ranged:
             self._require_signals(found, [*candidates.values()], ignored)
-        if not columns.transmitters:
+        elif self.ranged and not found:
+            ignored = sorted({*ignored, *listed})
+        if not columns.transmitters and not self.ranged:
             self._require_not_long(ignored)
         self.has_zones_alone = is_survey and self.roles.keys() & {"x", "y", "zone"} == {"zone"}
         if self.has_zones_alone:
@@ -78,8 +89,28 @@ class Layout:
         names = {role: plain(self._header[at]) for role, at in self.roles.items()}
         return (names.get("signal"), names.get("time")) == ("level", "timestamp")
 
+    def _name(self, at: int) -> str:
+        """Beside ranges, an access point must have the name that its ranges have."""
+        header = self._header[at]
+        if header.startswith(RECEIVERS_PREFIX):
+            return header.removeprefix(RECEIVERS_PREFIX)
+        return bare_name(header) if self.ranged else header
+
+    def _drop_estimated_distances(
+        self, sample: Sequence[Sequence[str]], options: ReadOptions
+    ) -> None:
+        if {"range", "signal"} - self.roles.keys() or "range" in dict(options.columns):
+            return
+        reading = itemgetter(*(self.roles[role] for role in ("address", "signal", "range")))
+        if why := why_no_ranges([*map(reading, sample)]):
+            header, self.ranged = self._header[self.roles.pop("range")], []
+            self._origin.warn(
+                f"Ignoring {header!r}, which {why}. If it holds measured ranges, pass --column"
+                f" {_quoted('range', header)}."
+            )
+
     def _describe(self) -> None:
-        shape = "a row for each reading" if self.is_long else "a row for each scan"
+        shape = f"a row for each {self.kind}"
         found = ", ".join(f"{role} from {self._header[at]!r}" for role, at in self.roles.items())
         self._origin.notes.insert(0, f"It has {shape}" + (f", with {found}." if found else "."))
         if self.unit:
@@ -88,16 +119,28 @@ class Layout:
     def _require_signals(
         self, found: Sequence[int], candidates: Sequence[Column], ignored: Sequence[int]
     ) -> None:
+        if not found and self._lists_anchors():
+            raise InputError(
+                f"{self._origin} has no column of signals in dBm, such as -61, and looks like a"
+                " list of anchors: pass it to `wayfix train --anchors`."
+            )
         percentages = [one.name for one in candidates if one.holds_percentages]
         if len(percentages) > len(found) and not any(self._columns[at].holds_dbm for at in found):
             raise InputError(
                 f"{self._origin} has no column of signals in dBm, such as -61. The numbers under"
                 f" {some_of(percentages)} are all positive, and look like percent: export dBm."
+                f" {RANGES_CURE}"
             )
         if not found:
             unused = [self._header[at] for at in ignored if self._columns[at].holds_dbm]
             cure = f" If {some_of(unused)} is one, pass --column wifi=HEADER." * bool(unused)
             raise InputError(f"{self._origin} has no column of signals in dBm, such as -61.{cure}")
+
+    def _lists_anchors(self) -> bool:
+        """Each row has a place, and a name of its own."""
+        names = (one for one in self._columns if plain(one.name) in ANCHOR_NAMES)
+        is_named = any(len(one.texts) == one.texts.total() for one in names)
+        return is_named and self.kind is RowKind.SCAN and {"x", "y"} <= self.roles.keys()
 
     def _require_not_long(self, ignored: Sequence[int]) -> None:
         """A long table with unknown headers would pass for a wide one with a column or two."""
@@ -174,6 +217,10 @@ class Layout:
         if ignored:
             names = [self._header[at] or f"column {at + 1}" for at in ignored]
             warn(f"Ignoring what is no access point: {some_of(names, HEADERS_SHOWN)}.")
+        if lengths := [name for name in self._numeric(ignored) if plain(name) in NAMES["range"]]:
+            warn(f"If {lengths[0]!r} holds ranges, pass --column {_quoted('range', lengths[0])}.")
+        if self.kind is RowKind.SIGHTING and "device_id" not in self.roles:
+            warn("It has no column of tags, so all are one unless --column device_id names one.")
 
 
 def could_be_degrees(columns: Sequence[Column], roles: Mapping[str, int]) -> bool:

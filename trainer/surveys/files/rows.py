@@ -1,15 +1,19 @@
 """One record of a file, whatever the file's form, and where it came from."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from schemas import Invalid, InvalidReason
+from schemas import Invalid, InvalidReason, Scan, Sighting, Skipped
 from schemas.decoding import Decoded, ScanT, decode
 
 log = logging.getLogger(__name__)
 
 DEVICE_OF_LINE = b"line-%d"
 """For a form that names no device. Each scan has its own, so that none is tracked."""
+
+DecodedRow = tuple[int, int, Sequence[Scan | Sighting | Invalid | Skipped]]
+"""A row's number, which is its scan's default id, its line, and what it holds."""
 
 
 def names_no_device(device: str) -> bool:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic_core import to_json
 
-from schemas import Invalid, LabelledScan, Scan
+from schemas import Invalid, LabelledScan, LabelledSighting, Scan, Sighting
 from schemas.addresses import is_address
 from schemas.anchor import MAX_ANCHORS
 from schemas.forms.readings import is_dbm
@@ -28,7 +28,8 @@ from stream_app.errors import InputError
 from trainer.surveys.files.columns import ColumnRoles
 from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions, ignores_coordinates
-from trainer.surveys.files.rows import Origin, Row
+from trainer.surveys.files.rows import DecodedRow, Origin, Row
+from trainer.surveys.files.shapes import RowKind
 from trainer.surveys.files.sheets import (
     Sheet,
     arrow_sheet,
@@ -37,6 +38,7 @@ from trainer.surveys.files.sheets import (
     json_sheet,
     listed_rows,
 )
+from trainer.surveys.files.signals import Column
 from trainer.surveys.files.table import Table
 
 if TYPE_CHECKING:
@@ -66,6 +68,7 @@ HEAD_BYTES = 8192
 ROWS_THAT_SHOW_THE_FORM = 20
 """More than one, so that a few bad lines at the top do not decide how a file is read."""
 _JSON_LINE = re.compile(rb"^(\xef\xbb\xbf)?\s*[\[{]", re.MULTILINE)
+_OWN_READINGS = re.compile(rb'"(wifi|receivers|ranges)"')
 _TABLE_LINE = re.compile(rb"[,;\t| ]-\d|([,;\t|][^,;\t|\n]*){3}")
 
 Source: TypeAlias = "Path | pa.Table"
@@ -76,6 +79,7 @@ class ScanFile:
         self, source: Source, options: ReadOptions = NO_OPTIONS, kind: type[Scan] = Scan
     ) -> None:
         self._source, self._options, self.kind = source, options, kind
+        self.ignores_coordinates = ignores_coordinates(options.columns)
         self.origin = Origin("The table", "row")
         self._opener, self._suffix = None, ".parquet"
         if isinstance(source, Path):
@@ -87,10 +91,6 @@ class ScanFile:
         """The coordinate system that the file's form implies, known once reading has begun."""
         self.unit: Unit | None = None
         """The same for the unit that its header names."""
-
-    @property
-    def ignores_coordinates(self) -> bool:
-        return ignores_coordinates(self._options.columns)
 
     @property
     def can_be_read_again(self) -> bool:
@@ -128,6 +128,10 @@ class ScanFile:
         for rows in self.batches():
             yield first, rows
             first += len(rows)
+
+    def decoded_batches(self) -> Iterator[Iterator[DecodedRow]]:
+        for first, rows in self.numbered_batches():
+            yield ((at, row.line, row.decode(self.kind, at)) for at, row in enumerate(rows, first))
 
     def no_labelled_scan(self, row: Row, why: Invalid) -> InputError:
         place = self.origin.at(row.line) + f", record {row.item}" * bool(row.item)
@@ -193,21 +197,29 @@ class ScanFile:
 
         A label that seems to be a zone alone may have its coordinates under other names.
         """
-        scans = [one for row in rows for one in row.decode(self.kind) if isinstance(one, Scan)]
-        if not all(isinstance(one, LabelledScan) and one.label.x is None for one in scans):
+        decoded = (one for row in rows for one in row.decode(self.kind))
+        scans = [one for one in decoded if isinstance(one, Scan | Sighting)]
+        if not all(
+            isinstance(one, LabelledScan | LabelledSighting) and one.label.x is None
+            for one in scans
+        ):
             return False
         record = flat_record(rows[0].value) or {}
         is_survey = self.kind is LabelledScan
-        if not is_survey and b'"wifi"' in rows[0].value:
+        if not is_survey and _OWN_READINGS.search(rows[0].value):
             return False
         values, named = [*record.values()], self._options.columns if record else ()
-        columns = ColumnRoles.of(
-            [*record], named, self.origin, lambda at: is_dbm(values[at]), is_survey=is_survey
-        )
+        sample = Column.each([*record], [[*map(str, values)]])
+        columns = ColumnRoles.of(sample, named, self.origin, is_survey=is_survey)
         is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
         if scans:
             return {"x", "y"} <= columns.roles.keys()
-        has_readings = columns.is_long or columns.pairs or any(map(is_address, record))
+        has_readings = (
+            columns.kind is not RowKind.SCAN
+            or columns.pairs
+            or columns.ranged
+            or any(map(is_address, record))
+        )
         has_label = "x" in columns.roles or ("zone" in columns.roles and any(map(is_dbm, values)))
         return not is_own_label and (has_label or bool(has_readings))
 

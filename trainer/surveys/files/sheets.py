@@ -14,6 +14,7 @@ from schemas.forms.readings import FormError
 from schemas.scan import BEACON_PREFIX
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import KNOWN_NAMES, plain
+from trainer.surveys.files.range_headers import RANGES_PREFIX, RECEIVERS_PREFIX
 from trainer.surveys.files.rows import Origin, Row
 from trainer.surveys.files.signals import number
 
@@ -26,6 +27,15 @@ MAX_COLUMNS = 100_000
 """Far more access points than a site has. A wider file is refused before it is parsed."""
 ARROW_CELLS_AT_ONCE = 2_000_000
 """Bounds memory, however wide the table is."""
+
+_FLATTENED = {
+    "label": "",
+    "wifi": "",
+    "ble": BEACON_PREFIX,
+    "receivers": RECEIVERS_PREFIX,
+    "ranges": RANGES_PREFIX,
+}
+"""The objects of a record whose keys become columns, and what those then start with."""
 
 NumberedCells = tuple[int, Sequence[str]]
 ArrowBatches = Callable[[int], Iterable[Any]]
@@ -125,7 +135,7 @@ def flat_record(line: bytes) -> dict[str, Any] | None:
         # A table has no place for each reading's age, and none must be lost unseen.
         if "reading_ages_ms" not in (tidy := with_signals({**record})):
             record = tidy
-    for name, prefix in ("label", ""), ("wifi", ""), ("ble", BEACON_PREFIX):
+    for name, prefix in _FLATTENED.items():
         if isinstance(record.get(name), dict):
             record |= {prefix + key: value for key, value in record.pop(name).items()}
     return record

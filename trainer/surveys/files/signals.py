@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from schemas.addresses import is_address
@@ -69,7 +69,7 @@ class Column:
     def each(cls, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Self]:
         return [*map(cls.of, header, zip(*rows, strict=False) if rows else [()] * len(header))]
 
-    @property
+    @cached_property
     def holds_dbm(self) -> bool:
         """By its distinct values, so that no filler decides."""
         return 0 < len(self.numbers) <= 2 * sum(map(_is_typical, self.numbers))
@@ -123,7 +123,8 @@ def holding_signals(columns: Mapping[int, Column], fillers: Collection[float]) -
     for at, column in columns.items():
         heard = {value: count for value, count in column.numbers.items() if value not in fillers}
         typical = sum(count for value, count in heard.items() if _is_typical(value))
-        is_loud = at in addresses and min(heard, default=0) < 0
+        # Ranges under an address are mostly positive.
+        is_loud = at in addresses and 2 * sum(value < 0 for value in heard) >= max(len(heard), 1)
         if 2 * typical >= sum(heard.values()) + column.words or is_loud:
             found.append(at)
             if column.blanks or len(heard) < len(column.numbers):

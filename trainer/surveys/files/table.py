@@ -1,4 +1,4 @@
-"""From a table to scans. A wide table has a row for each scan, and a long one for each reading."""
+"""From a table to scans. A row is a whole scan, one reading of a scan, or a sighting."""
 
 import math
 import sys
@@ -21,12 +21,16 @@ from trainer.surveys.files.dates import Dates
 from trainer.surveys.files.grouping import Draft, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
+from trainer.surveys.files.ranges import RangeColumn
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
+from trainer.surveys.files.shapes import RowKind
 from trainer.surveys.files.sheets import Sheet
 from trainer.surveys.files.signals import number, signal
 
 LABEL_FIELDS = ("x", "y", "floor", "building", "zone")
 SCAN_FIELDS = ("device_id", "site", "scan_id", "device_type")
+UNNAMED_TAG = "tag"
+"""The device of sightings that name none, which must have one to be merged."""
 SAMPLE_CELLS = 1_000_000
 """The top of a table, from which its signals' columns and its 'not heard' are told."""
 NO_DATES = (
@@ -51,7 +55,8 @@ class Table:
     def rows(self) -> Iterator[Row]:
         # Scans wait while it is in doubt whether their dates have the day or the month first.
         waiting: list[Draft | Row] = []
-        for scan in self._long_scans() if self.layout.is_long else self._wide_scans():
+        is_long = self.layout.kind is RowKind.READING
+        for scan in self._long_scans() if is_long else self._single_rows():
             waiting.append(scan)
             if not self._dates.is_in_doubt:
                 yield from map(self._row, waiting)
@@ -59,21 +64,26 @@ class Table:
         self._dates.require_order()
         self._cells.warn_of_named_floors()
 
-    def _wide_scans(self) -> Iterator[Draft | Row]:
+    def _single_rows(self) -> Iterator[Draft | Row]:
+        """Each is a whole scan, or a sighting."""
         transmitters, silent = self.layout.transmitters.items(), self.layout.silent
         for line, cells in self._rows:
             if problem := self._cells.misfit(cells):
                 yield Row(line, ",".join(cells).encode(), problem)
                 continue
             heard = [
-                (name, signal(cells[at]), "")
+                (name, signal(cells[at]), "", None)
                 for at, name in transmitters
                 if cells[at] not in silent
             ]
             heard += [
-                (_named(cells[pair.address], pair.radio), signal(cells[pair.signal]), "")
+                (_named(cells[pair.address], pair.radio), signal(cells[pair.signal]), "", None)
                 for pair in self.layout.pairs
                 if pair.radio is not Radio.OTHER
+            ]
+            heard += [
+                (_anchor_in(cells, column), None, "", self._range(cells, column))
+                for column in self.layout.ranged
             ]
             yield Draft(line, self._given(line, cells), heard)
 
@@ -81,7 +91,7 @@ class Table:
         """A scan's rows need not be together, so the whole table is read first."""
         runs: dict[tuple[object, ...], dict[str, Draft]] = defaultdict(dict)
         scans: list[Draft | Row] = []
-        other_radios = Counter[str]()
+        other_radios, ranged = Counter[str](), self.layout.ranged
         for line, cells in self._rows:
             if problem := self._cells.misfit(cells):
                 scans.append(Row(line, ",".join(cells).encode(), problem))
@@ -97,7 +107,8 @@ class Table:
                 if not is_opted_out(self._cell(cells, "ssid")):
                     address = self._cells.whole(line, "address", self._cell(cells, "address"))
                     dbm, age = signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
-                    draft.heard.append((_named(address, radio), dbm, age))
+                    metres = self._range(cells, ranged[0]) if ranged else None
+                    draft.heard.append((_named(address, radio), dbm, age, metres))
         if other_radios:
             self._origin.warn(
                 f"Leaving out {other_radios.total():,} readings that are neither WiFi nor"
@@ -111,6 +122,9 @@ class Table:
             may_count_from_boot=self.layout.has_androids_names,
         )
         yield from sorted(scans, key=lambda scan: scan.line)
+
+    def _range(self, cells: Sequence[str], column: RangeColumn) -> float | str | None:
+        return self.layout.ranges.metres(self._cells.number(cells[column.at]), column)
 
     def _radio(self, cells: Sequence[str]) -> Radio | None:
         if radio := radio_named(self._cell(cells, "radio")):
@@ -128,12 +142,8 @@ class Table:
         line, given = draft.line, draft.given
         scan: dict[str, Any] = {"device_id": (DEVICE_OF_LINE % line).decode()}
         scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
-        heard = [reading for reading in draft.heard if reading[1] not in self._unheard]
-        scan["wifi"] = (
-            [{"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age in heard]
-            if "age_ms" in self._roles
-            else strongest_wins([(name, dbm) for name, dbm, _ in heard])
-        )
+        is_sighting = self.layout.kind is RowKind.SIGHTING
+        scan |= self._sighting(given) if is_sighting else self._readings(draft)
         if label := {field: given[field] for field in LABEL_FIELDS if field in given}:
             numbers = {
                 axis: self._coordinate(line, axis, label[axis]) for axis in "xy" if axis in label
@@ -155,6 +165,30 @@ class Table:
                 self._origin.warn(NO_DATES)
         return Row(line, to_json(scan))
 
+    def _readings(self, draft: Draft) -> dict[str, object]:
+        heard = [reading for reading in draft.heard if reading[1] not in self._unheard]
+        readings: dict[str, object] = {
+            "wifi": [
+                {"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age, _ in heard
+            ]
+            if "age_ms" in self._roles
+            else strongest_wins([(name, dbm) for name, dbm, _, _ in heard])
+        }
+        if self.layout.ranged:
+            ranges = [(name, metres) for name, _, _, metres in draft.heard if metres is not None]
+            # Of one anchor's, the last is kept: the shortest, or a text for the checks to name.
+            ranges.sort(key=lambda pair: -pair[1] if isinstance(pair[1], float) else math.inf)
+            readings["ranges"] = dict(ranges)
+        return readings
+
+    def _sighting(self, given: dict[str, str]) -> dict[str, object]:
+        dbm = signal(given.get("signal", ""))
+        return {
+            "device_id": given.get("device_id", "" if "device_id" in self._roles else UNNAMED_TAG),
+            "receiver": given.get("receiver", ""),
+            "rssi": None if dbm in self._unheard else dbm,
+        }
+
     def _coordinate(self, line: int, axis: str, text: str) -> float | str:
         if self._is_survey:
             return self._cells.plain_number(line, f"label.{axis}", text)
@@ -168,13 +202,17 @@ class Table:
 
     def _given(self, line: int, cells: Sequence[str]) -> dict[str, str]:
         given = {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
-        for role in given.keys() & {"time", "scan_id", "device_id"}:
+        for role in given.keys() & {"time", "scan_id", "device_id", "receiver"}:
             self._cells.whole(line, role, given[role])
         self._dates.learn(given.get("time", ""), line)
         return given
 
     def _cell(self, cells: Sequence[str], role: str) -> str:
         return cells[self._roles[role]].strip() if role in self._roles else ""
+
+
+def _anchor_in(cells: Sequence[str], column: RangeColumn) -> str:
+    return column.anchor if isinstance(column.anchor, str) else cells[column.anchor].strip()
 
 
 def _named(address: str, radio: Radio | None) -> str:
