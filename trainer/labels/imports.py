@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import pyarrow as pa
 from pyarrow import parquet
 from pydantic import BaseModel
 
-from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.ranges import RangeReadings
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, cell_numbers
@@ -96,19 +98,26 @@ def about_of(table: pa.Table) -> dict[str, Any]:
 
 def table_of(import_: Import) -> pa.Table:
     survey, readings = import_.survey, import_.survey.readings
-    names = pa.array(survey.access_points.names, pa.large_string()).take(readings.columns)
+    names = pa.array(survey.access_points.names, pa.large_string())
     columns = {
         "id": survey.ids,
         "x": survey.xy[:, 0],
         "y": survey.xy[:, 1],
         "building": survey.building,
         "floor": survey.floor,
-        "access_points": pa.LargeListArray.from_arrays(readings.starts, names),
+        "access_points": pa.LargeListArray.from_arrays(
+            readings.starts, names.take(readings.columns)
+        ),
         "dbm": pa.LargeListArray.from_arrays(readings.starts, readings.dbm),
         **{name: getattr(survey, name) for name in PLAIN_COLUMNS},
     }
     if readings.age_s is not None:
         columns["age_s"] = pa.LargeListArray.from_arrays(readings.starts, readings.age_s)
+    if ranges := readings.ranges:
+        columns["anchors"] = pa.LargeListArray.from_arrays(
+            ranges.starts, names.take(ranges.columns)
+        )
+        columns["range_m"] = pa.LargeListArray.from_arrays(ranges.starts, ranges.metres)
     about = {
         "format_version": FORMAT_VERSION,
         "source": import_.source,
@@ -120,21 +129,14 @@ def table_of(import_: Import) -> pa.Table:
 
 
 def import_of(table: pa.Table, name: str) -> Import:
-    about, heard = about_of(table), table["access_points"].combine_chunks()
-    names = heard.flatten().dictionary_encode()
-    access_points = AccessPoints.among(spellings := names.dictionary.to_pylist())
-    columns: Ints = access_points.columns(spellings)[names.indices.to_numpy()]
-    starts = starts_of(heard.value_lengths().to_numpy())
-    age_s = _each_reading(table, "age_s") if "age_s" in table.column_names else None
+    about, (access_points, readings) = about_of(table), _readings_of(table)
     for column in {"east_m", "north_m"}.difference(table.column_names):  # As release 0.1 wrote it.
         table = table.append_column(column, [np.full(len(table), np.nan)])
     labelled = [*map(Cell, table["building"].to_pylist(), table["floor"].to_pylist())]
     cells = sorted(set(labelled))
-    readings = Readings(starts, columns, _each_reading(table, "dbm"), age_s)
     survey = Survey(
         access_points,
-        # Release 0.1 kept an address's prefix, which may have put it elsewhere in the order.
-        Readings.normalised(len(table), readings.rows, columns, readings.dbm, age_s),
+        readings,
         cells,
         cell_numbers(labelled, cells),
         np.column_stack([table["x"].to_numpy(), table["y"].to_numpy()]),
@@ -147,6 +149,33 @@ def import_of(table: pa.Table, name: str) -> Import:
         unit=Unit(*unit) if (unit := about.get("unit")) else None,
     )
     return Import(name, about["source"], datetime.fromisoformat(about["added_at"]), survey)
+
+
+def _readings_of(table: pa.Table) -> tuple[AccessPoints, Readings]:
+    lists = [
+        table[one].combine_chunks()
+        for one in ("access_points", "anchors")
+        if one in table.column_names
+    ]
+    names = [one.flatten().dictionary_encode() for one in lists]
+    spellings = [one.dictionary.to_pylist() for one in names]
+    access_points = AccessPoints.among(chain.from_iterable(spellings))
+
+    def rows_and_columns(at: int) -> tuple[Ints, Ints]:
+        rows = np.repeat(np.arange(len(table)), lists[at].value_lengths().to_numpy())
+        return rows, access_points.columns(spellings[at])[names[at].indices.to_numpy()]
+
+    age_s = _each_reading(table, "age_s") if "age_s" in table.column_names else None
+    # Release 0.1 kept an address's prefix, which may have put it elsewhere in the order.
+    readings = Readings.normalised(
+        len(table), *rows_and_columns(0), _each_reading(table, "dbm"), age_s
+    )
+    if "range_m" not in table.column_names:
+        return access_points, readings
+    ranges = RangeReadings.normalised(
+        len(table), *rows_and_columns(1), _each_reading(table, "range_m")
+    )
+    return access_points, readings.with_ranges(ranges)
 
 
 def _each_reading(table: pa.Table, column: str) -> Floats:

@@ -5,6 +5,9 @@ of the few places that were labelled again, and would pull every later scan towa
 
 This is hot-deck imputation: an older scan takes the new access points' readings from donors, which
 are newer scans that were labelled near it, weighted by 1 / distance³.
+
+Ranges are never borrowed, since a donor's is off by as much as the donor is away. Those to an
+anchor that has since been moved are left out.
 """
 
 from collections.abc import Sequence
@@ -18,6 +21,7 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
+from trainer.labels.moved_anchors import moved_anchors
 from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.surveys.survey import Survey
 from trainer.training.places import apart_by_cell
@@ -58,6 +62,9 @@ def _updated(
     own, later = survey.readings.take(old), survey.readings.take(new)
     if not len(new):
         return own
+    if (ranges := own.ranges) and later.ranges:
+        moved = moved_anchors(ranges, points[old], later.ranges, points[new])
+        ranges = ranges.keep(~np.isin(ranges.columns, moved))
     from_new, from_old = (
         _donors(points[old], points[new], rng),
         _donors(points[new], points[old], rng),
@@ -78,7 +85,7 @@ def _updated(
         np.concatenate([kept.columns, borrowed.col[heard]]),
         np.concatenate([kept.dbm, borrowed.data.imag[heard] / chance[heard]], dtype=np.float32),
         None if kept.age_s is None else np.pad(kept.age_s, (0, int(heard.sum()))),
-    )
+    ).with_ranges(ranges)
 
 
 def _donors(points: Doubles, others: Doubles, rng: np.random.Generator) -> sparse.csr_array:
