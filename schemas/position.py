@@ -68,6 +68,8 @@ class Position(BaseModel):
     zone: Omittable[str] = None
     """The likeliest zone, when the site has zones and the device is likelier in one than not."""
     zone_confidence: Omittable[float] = None
+    unsurveyed: Omittable[Literal[True]] = None
+    """Given while the site's model rests on where its anchors hang, in place of a survey."""
     single: Omittable[SingleScan] = None
     """Given when tracking is on."""
     meta: Omittable[dict[str, Any]] = None

@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 import torch
 
+from stream_app.engine.arrays import Arrays, Floats
 from stream_app.engine.fixes import Fixes, fixes_of
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
+from stream_app.engine.model.manifest import Manifest
 from stream_app.engine.probes import check_probes
+from stream_app.engine.recipes.anchored.estimator import PREFIX, RANGE_PREFIX
+from stream_app.engine.recipes.anchored.likelihood import Kind, Likelihood
 from stream_app.engine.recipes.estimator import Estimator, Learned, Places
 from stream_app.engine.recipes.estimators import estimator_for
 from stream_app.engine.runtime.devices import DeviceChoice, in_brief
@@ -37,6 +42,11 @@ class Engine:
             self._arrays = model.arrays()
             arrays = self._arrays
             self.probes = {name: one for name, one in arrays.items() if name.startswith("probes.")}
+            self._ranging = _ranging_of(self.manifest, arrays)
+            self.takes_ranges = self._ranging is not None
+            self.takes_signals = not self.takes_ranges or any(
+                name.startswith(("network.", f"{PREFIX}{Kind.SIGNAL}.")) for name in arrays
+            )
             self.places = Places(*(one.cpu() for one in self._on(self._devices.usual).places))
             names = self.manifest.zones
             self.zones = Zones.of(arrays, self.places.cell.numpy(), names) if names else None
@@ -52,6 +62,21 @@ class Engine:
         return self._run(
             lambda estimator: fixes_of(estimator, readings, frame, with_posterior=with_posterior),
             self._devices.for_batch(len(readings)),
+        )
+
+    def range_residuals(self, readings: Readings, fixes: Fixes, *, scaled: bool = False) -> Floats:
+        """For each of the scans' ranges: how much longer it is than its scan's fix would have it.
+
+        It is in metres, or scaled by the anchor's own scatter there. It is NaN where the scan has
+        no fix, or the model does not expect the anchor in that cell.
+        """
+        ranges = readings.ranges_or_empty()
+        if self._ranging is None:
+            return np.full_like(ranges.metres, np.nan)
+        at = ranges.columns, ranges.metres, fixes.cell[ranges.rows], fixes.metres[ranges.rows]
+        error_m, scale_m = self._ranging.residuals(*map(torch.from_numpy, at)).numpy()
+        return np.where(
+            fixes.located[ranges.rows], error_m / scale_m if scaled else error_m, np.nan
         )
 
     def check(self) -> None:
@@ -90,3 +115,10 @@ class Engine:
         except Exception as error:  # Whatever is wrong with a new version, the old one serves on.
             cause = in_brief(error)
             raise ModelError(f"Version {self.version} does not work ({cause}).") from error
+
+
+def _ranging_of(manifest: Manifest, arrays: Arrays) -> Likelihood | None:
+    """On the CPU, whatever locates."""
+    tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    own = Learned(manifest.cells, {}, tensors).section(RANGE_PREFIX)
+    return Likelihood(Kind.RANGE, own) if own else None

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 from pydantic import BaseModel
 
-from schemas import Invalid, InvalidReason, NoFixReason, Scan
-from schemas.addresses import canonical_name
+from schemas import Invalid, InvalidReason, NoFixReason
 from schemas.forms.output import OutputFormat
 from stream_app.engine.engine import Engine
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
+from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.manifest import NO_FLOOR, Cell
+from stream_app.engine.no_fix import why_no_fix
 from stream_app.engine.zones import NO_ZONE
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ def positions_of(
     located = _with_zones_alone if fixes.zone_alone else _with_coordinates
     positions = located(engine, batch, single, tracked)
     for row in np.flatnonzero(~fixes.located).tolist():
-        positions[row] = _no_fix(positions[row], *_why_no_fix(fixes, row, batch.scans[row]))
+        positions[row] = _no_fix(positions[row], *why_no_fix(engine, batch, fixes, row))
     for position, scan in zip(positions, batch.scans, strict=True):
         if scan.meta is not None:
             position["meta"] = scan.meta
@@ -154,6 +154,9 @@ def _add_site_fields(positions: list[PositionFields], engine: Engine, fixes: Fix
     elif (unit_m := frame.metres_per_unit[0]) != 1:
         for position in positions:
             position["metres_per_unit"] = unit_m
+    if not engine.manifest.is_surveyed:
+        for position in positions:
+            position["unsurveyed"] = True
     if engine.zones:
         zones, chances = engine.zones.likeliest(fixes)
         names, chances = engine.manifest.zones, chances.round(3)
@@ -165,25 +168,6 @@ def _add_site_fields(positions: list[PositionFields], engine: Engine, fixes: Fix
 def _rfc3339(time_ms: np.ndarray) -> list[str | None]:
     texts = np.datetime_as_string(time_ms.astype("datetime64[ms]"), timezone="UTC").tolist()
     return [None if text == "NaT" else text for text in texts]
-
-
-def _why_no_fix(fixes: Fixes, row: int, scan: Scan) -> tuple[NoFixReason, str]:
-    if not fixes.heard[row]:
-        return NoFixReason.NO_READINGS, _why_nothing_heard(scan)
-    if fixes.known[row] >= MIN_KNOWN_ACCESS_POINTS:
-        return NoFixReason.OUTSIDE_SURVEY, "the scan is like none in the survey"
-    return NoFixReason.TOO_FEW_KNOWN_ACCESS_POINTS, (
-        f"the model knows {fixes.known[row]} of the {fixes.heard[row]} access points heard,"
-        f" and needs {MIN_KNOWN_ACCESS_POINTS}"
-    )
-
-
-def _why_nothing_heard(scan: Scan) -> str:
-    if not (signals := scan.signals()):
-        return "the scan heard no access point"
-    if not any(map(canonical_name, signals)):
-        return "the scan's readings have no address: each is blank or a placeholder"
-    return "the scan heard no access point: none of its readings has a signal in dBm"
 
 
 def _no_fix(position: PositionFields, reason: NoFixReason, detail: str) -> PositionFields:

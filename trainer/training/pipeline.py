@@ -23,8 +23,8 @@ from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.held_out_results import HeldOutResults
 from trainer.training.job import FittedRecipe, Job, Progress, no_progress
 from trainer.training.places import zone_places
-from trainer.training.preparation import cleaned, for_validation, prepare
-from trainer.training.recipes import default, paper
+from trainer.training.preparation import cleaned, for_validation, prepare, without_ranges
+from trainer.training.recipes import paper, surveyed
 from trainer.training.recipes.default import zones_alone
 from trainer.training.record import TrainingRecord, cell_statistics
 from trainer.training.tracking import fit_tracker
@@ -58,6 +58,8 @@ def train(
     )
 
     # 2. Clean: leave out the access points and scans that would mislead a model.
+    if recipe is Recipe.PAPER:
+        survey = without_ranges(survey, "The paper recipe takes signals alone")
     survey, record.travelling = cleaned(survey, facts.denied)
     if facts.outlines and survey.has_coordinates:
         warn_of_empty(survey, facts.outlines)
@@ -102,7 +104,7 @@ def train(
 
 def _fitter(recipe: Recipe, *, has_coordinates: bool) -> Callable[[Job], FittedRecipe]:
     if recipe is Recipe.DEFAULT:
-        return default.fit if has_coordinates else zones_alone.fit
+        return surveyed.fit if has_coordinates else zones_alone.fit
     if not has_coordinates:
         raise InputError(
             f"The {recipe} recipe needs x and y, and this survey has zones alone: use the default."

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -51,9 +52,23 @@ def without_repeats(validation: Survey, training: Sequence[Survey]) -> Survey:
     return validation
 
 
+def without_ranges(survey: Survey, why: str) -> Survey:
+    readings = survey.readings
+    if readings.ranges is None:
+        return survey
+    if not len(readings.dbm):
+        raise InputError(f"{why}. The survey has nothing but ranges.")
+    log.warning("%s: leaving out the ranges.", why)
+    return Survey.joined([replace(survey, readings=readings.with_ranges(None))])
+
+
 def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[str]]:
     """The survey without denied and travelling access points, and the travelling ones' names."""
     zones = set(survey.zone)
+    if not survey.has_coordinates:
+        survey = without_ranges(
+            survey, "Ranges need labels with x and y, and these have zones alone"
+        )
     survey = usable(survey.without(denied))
     require_trainable(survey)
     if not survey.has_coordinates:
@@ -90,6 +105,8 @@ def prepare(
     frame, zones = survey.frame(), sorted(set(survey.zone) - {""})
 
     def samples(scans: Survey) -> Samples:
+        if survey.readings.ranges is None:
+            scans = replace(scans, readings=scans.readings.with_ranges(None))
         return Samples.of(scans, survey.access_points, survey.cells, frame, zones).answerable()
 
     tuning = None if validation is None else samples(validation)

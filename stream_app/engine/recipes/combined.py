@@ -6,7 +6,13 @@ from torch.nn.functional import pad
 
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, UNKNOWN
 from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.anchored.estimator import PREFIX, AnchoredEstimator, EarlierEstimates
+from stream_app.engine.recipes.anchored.estimator import (
+    PREFIX,
+    RANGE_PREFIX,
+    AnchoredEstimator,
+    EarlierEstimates,
+)
+from stream_app.engine.recipes.anchored.likelihood import NO_LINK
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.estimator import (
     Estimates,
@@ -27,8 +33,8 @@ class CombinedEstimator:
         self.places = Places(*map(torch.cat, both))
         # The last stands for the unknown column.
         self._has_signal = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1))
-        self._has_ranges = torch.zeros_like(self._has_signal[:1]).repeat(len(learned.cells))
-        self._has_ranges[learned.arrays[f"{PREFIX}range.cell"][:-1]] = True
+        ranged = learned.arrays[f"{RANGE_PREFIX}cell"][:NO_LINK]
+        self._has_ranges = ranged.bincount(minlength=len(learned.cells)) > 0
         self._signals_weight = learned.arrays[f"{PREFIX}calibration.signals_weight"]
 
     def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
@@ -37,9 +43,9 @@ class CombinedEstimator:
         heard = heard._replace(columns=heard.columns.where(is_known, UNKNOWN))
         signals = heard.keep(is_known)
         by_signals = self._network.estimate(signals, heard)._replace(known=signals.counts)
-        is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
         if known.ranges is None:
             return by_signals
+        is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
         earlier = EarlierEstimates(
             by_signals.xy,
             by_signals.radius,
@@ -57,8 +63,11 @@ class CombinedEstimator:
 
         places = by_ranges.place_chances
         places = places._replace(place=places.place + len(self._network.places.cell))
+        # A network weighs more places, so these are filled out with ones of no chance.
+        filling = 0, by_signals.place_chances.place.shape[1] - places.place.shape[1]
+        filled = (pad(field, filling) for field in places)
         return Estimates(
             *map(chosen, by_ranges[:6], by_signals[:6]),
-            PlaceChances(*map(chosen, places, by_signals.place_chances)),
+            PlaceChances(*map(chosen, filled, by_signals.place_chances)),
             known=by_ranges.known.maximum(signals.counts),
         )

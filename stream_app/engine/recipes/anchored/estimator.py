@@ -1,19 +1,23 @@
 """The posterior of a scan's position in each of its likeliest cells, and the answer from it."""
 
 import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.anchored.area import Area
+from stream_app.engine.recipes.anchored.centroid import CentroidPrior
 from stream_app.engine.recipes.anchored.likelihood import Kind, Likelihood, NearestReadings
 from stream_app.engine.recipes.anchored.quadrature import Points, integrate
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
 
 PREFIX = "anchored."
 """Of its arrays' names."""
+RANGE_PREFIX = f"{PREFIX}{Kind.RANGE}."
 MOST_CELLS = 3
 """Weighed for one scan: a floor, and those above and below it."""
 COVERAGE = 0.9
@@ -27,11 +31,13 @@ WINDOW_MARGIN_M = 4.0
 LEAST_WINDOW_M = 1.0
 """For a cell whose map lies away from the scan's anchors."""
 PLACES_GIVEN = 32
-"""For each scan. Zones are chosen by them."""
+"""For each scan, to choose its zone by."""
 LEAST_CELL_CHANCE = 0.01
 """That an earlier estimate leaves to any cell, so that readings can overrule it."""
 EARLIER_TAIL = 2.0
 """An earlier estimate's error is taken to be Student's t with twice as many degrees of freedom."""
+SIGNALS_BESIDE_RANGES = 0.2
+"""On the likelihood of signals in a scan that has ranges. They only settle what those leave open."""
 _ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
 """On a CPU, the arrays then stay in the cache."""
 
@@ -78,6 +84,8 @@ class AnchoredEstimator:
         self._area = Area(learned.section(f"{PREFIX}area."))
         self.places = Places(**learned.section(f"{PREFIX}places."))
         self._calibration = learned.section(f"{PREFIX}calibration.")
+        self._spacing_m = learned.arrays.get(f"{PREFIX}centroid.spacing_m")
+        """Of the anchors, in a model that has no survey to tell a device's power by."""
 
     def estimate(
         self,
@@ -131,10 +139,12 @@ class AnchoredEstimator:
         self, readings: ReadingsByKind, earlier: EarlierEstimates | None, scan: Tensor, cell: Tensor
     ) -> _CellAnswers:
         readings = {likelihood: nearest.take(scan) for likelihood, nearest in readings.items()}
-        terms = [likelihood.in_cell(nearest, cell) for likelihood, nearest in readings.items()]
+        terms = [*self._terms(readings, cell)]
 
         def log_density(points: Points) -> Tensor:
-            total = sum((term(points) for term in terms), self._area.log_prior(cell, points))
+            total = self._area.log_prior(cell, points)
+            for term, weight in terms:
+                total = total + term(points) * weight
             return total if earlier is None else total + earlier.log_prior(scan, cell, points)
 
         points, log_evidence = integrate(log_density, *self._window(readings, cell))
@@ -143,13 +153,27 @@ class AnchoredEstimator:
         place, chance = self._area.nearest_places(cell, x, y), torch.full_like(x, 1 / PLACES_GIVEN)
         return _CellAnswers(log_evidence, xy, points.radius(xy, COVERAGE), place, chance, x, y)
 
+    def _terms(
+        self, readings: ReadingsByKind, cell: Tensor
+    ) -> Iterator[tuple[Callable[[Points], Tensor], Tensor]]:
+        """Each part of the log density that readings give, with its weight for each scan."""
+        weight = torch.ones(len(cell), 1, device=cell.device)
+        for likelihood, nearest in readings.items():  # Ranges come first.
+            yield likelihood.in_cell(nearest, cell), weight
+            is_enough = nearest.counts[:, None] >= MIN_KNOWN_ACCESS_POINTS
+            if likelihood.kind is Kind.RANGE:
+                weight = weight.masked_fill(is_enough, SIGNALS_BESIDE_RANGES)
+            elif self._spacing_m is not None:
+                xy = likelihood.anchors_xy(nearest.columns)
+                yield CentroidPrior.of(xy, nearest.distances, self._spacing_m), weight * is_enough
+
     def _window(self, readings: ReadingsByKind, cell: Tensor) -> tuple[Tensor, Tensor]:
         """The lowest and highest x and y to weigh. Ranges decide, in a scan that has them."""
         low, high = least, most = self._area.bounds(cell)
-        for likelihood, (columns, _, distances) in reversed(readings.items()):
-            columns, distances = columns[:, :WINDOW_ANCHORS], distances[:, :WINDOW_ANCHORS, None]
+        for likelihood, nearest in reversed(readings.items()):
+            columns, _, distances = (field[:, :WINDOW_ANCHORS] for field in nearest)
             # What only fills a row is infinitely far, so a lone reading leaves the window whole.
-            reach = distances * WINDOW_FACTOR[likelihood.kind] + WINDOW_MARGIN_M
+            reach = distances[..., None] * WINDOW_FACTOR[likelihood.kind] + WINDOW_MARGIN_M
             xy, has_enough = (
                 likelihood.anchors_xy(columns),
                 reach.isfinite().sum(1) == WINDOW_ANCHORS,

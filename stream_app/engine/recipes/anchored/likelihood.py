@@ -12,8 +12,9 @@ All this is summed over a few regimes, such as a device like the survey's and an
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
@@ -70,6 +71,17 @@ class NearestReadings(NamedTuple):
         return self._make(field[scans] for field in self)
 
 
+class _Expected(NamedTuple):
+    """Of readings at points. The axes are scans, readings and points."""
+
+    constant: Tensor
+    by_distance: Tensor
+    variance: Tensor
+    blur: Tensor
+    """The variance that comes of not knowing where in its rectangle the point is."""
+    log_chance: Tensor
+
+
 class Likelihood:
     def __init__(self, kind: Kind, arrays: Mapping[str, Tensor]) -> None:
         self.kind = kind
@@ -114,15 +126,28 @@ class Likelihood:
     def anchors_xy(self, columns: Tensor) -> Tensor:
         return self._laws[self._links_of[columns, 0], :2]
 
-    def in_cell(self, readings: NearestReadings, cell: Tensor) -> "CellLikelihood":
+    def in_cell(self, readings: NearestReadings, cell: Tensor) -> Callable[[Points], Tensor]:
+        """The log likelihood of each scan's readings, at points in a cell of its own."""
         columns, values, _ = (field[:, : int(readings.counts.max())] for field in readings)
-        links = self._links_of[columns]
-        link = links.masked_fill(self._cell[links] != cell[:, None, None], NO_LINK).amax(dim=2)
-        return CellLikelihood(self, link, values[..., None], (columns >= 0)[..., None].float())
+        link, is_real = self._links_in(columns, cell), (columns >= 0)[..., None].float()
+        return partial(self._log_density, link, values[..., None], is_real)
 
-    def log_density(self, link: Tensor, values: Tensor, is_real: Tensor, points: Points) -> Tensor:
-        """The axes are scans, readings and points, and the readings are summed over."""
-        x, y, blur = (field[:, None] for field in points)
+    def residuals(self, columns: Tensor, values: Tensor, cell: Tensor, xy: Tensor) -> Tensor:
+        """Of single readings at their points: two rows, of their errors and the errors' scales.
+
+        They are NaN for an anchor that has no link in the cell.
+        """
+        link, (x, y) = self._links_in(columns[:, None], cell), xy[..., None].split(1, dim=1)
+        expected = self._expected(link, x, y, torch.zeros_like(x))
+        error = values - (expected.constant + expected.by_distance).flatten()
+        found = torch.stack([error, expected.variance.sqrt().flatten()])
+        return found.masked_fill(link[:, 0] == NO_LINK, math.nan)
+
+    def _links_in(self, columns: Tensor, cell: Tensor) -> Tensor:
+        links = self._links_of[columns]
+        return links.masked_fill(self._cell[links] != cell[:, None, None], NO_LINK).amax(dim=2)
+
+    def _expected(self, link: Tensor, x: Tensor, y: Tensor, blur: Tensor) -> _Expected:
         anchor_x, anchor_y, height, intercept, slope, _ = self._laws[link][..., None].unbind(dim=2)
         square = (x - anchor_x).square_().add_((y - anchor_y).square_()).add_(height.square())
         if self.kind is Kind.RANGE:
@@ -133,9 +158,15 @@ class Likelihood:
             blur = blur * (slope / math.log(10)).square() / square
         squares = self._rasters.squares(link, x, y)
         mean, variance, log_chance = (one.take(squares) for one in self._maps)
-        residuals = (values - intercept) - mean
+        return _Expected(mean.add_(intercept), by_distance, variance, blur, log_chance)
+
+    def _log_density(self, link: Tensor, values: Tensor, is_real: Tensor, points: Points) -> Tensor:
+        constant, by_distance, variance, blur, log_chance = self._expected(
+            link, *(field[:, None] for field in points)
+        )
+        residuals = values - constant
         each = [
-            _log_density(
+            _in_regime(
                 regime,
                 residuals.sub(by_distance, alpha=regime.stretch),
                 blur.add(variance, alpha=regime.noise_factor**2),
@@ -146,19 +177,7 @@ class Likelihood:
         return (torch.stack(each).logsumexp(dim=0) + log_chance.mul_(is_real).sum(1)) * self._power
 
 
-class CellLikelihood(NamedTuple):
-    """Of some scans' readings, each in a cell of its own."""
-
-    likelihood: Likelihood
-    link: Tensor
-    values: Tensor
-    is_real: Tensor
-
-    def __call__(self, points: Points) -> Tensor:
-        return self.likelihood.log_density(self.link, self.values, self.is_real, points)
-
-
-def _log_density(regime: Regime, residuals: Tensor, variance: Tensor, is_real: Tensor) -> Tensor:
+def _in_regime(regime: Regime, residuals: Tensor, variance: Tensor, is_real: Tensor) -> Tensor:
     """It overwrites the residuals and the variance."""
     tail, skew = regime.tail, regime.skew
     total = torch.full_like(residuals[:, 0], math.log(regime.chance))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_app.engine.arrays import Arrays, Ints
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.anchored.likelihood import Kind, Regime
 from trainer.training.calibration import Allowance
 from trainer.training.holdout import FOLDS, Holdout, is_on_the_move
@@ -76,7 +77,7 @@ def surveyed_arrays(job: Job, samples: Samples, given: Sequence[PlacedAnchor]) -
     """All but the calibration's."""
     spots = SurveyedSpots.of(Kind.RANGE, samples, _groups(samples))
     links = fitted_links(spots, job.cells, given)
-    if len({link.column for link in links}) < 2:
+    if len({link.column for link in links}) < MIN_KNOWN_ACCESS_POINTS:
         return None
     gap_m, places = spots.gap_m(), PlaceClusters.of(samples, PLACE_SPACING_M)
     area = area_arrays(

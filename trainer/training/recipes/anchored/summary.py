@@ -1,0 +1,46 @@
+"""What a model has learned of each anchor that gives ranges, for reports."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.engine.model.files import Model
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.recipes.anchored.estimator import RANGE_PREFIX
+from stream_app.engine.recipes.anchored.likelihood import NO_LINK
+
+
+class RangingAnchor(NamedTuple):
+    name: str
+    cell: Cell
+    """Where it is heard best."""
+    x: float
+    """In the survey's coordinates, as is y."""
+    y: float
+    bias_m: float
+    scale: float
+    """Its range is the bias plus this times the distance."""
+    scatter_m: float
+    """The usual scale of its ranges' errors."""
+
+
+def ranging_anchors(model: Model) -> list[RangingAnchor]:
+    arrays = model.arrays()
+    if f"{RANGE_PREFIX}laws" not in arrays:
+        return []
+    links_of, cell, laws, starts, maps = (
+        arrays[RANGE_PREFIX + name] for name in ("links_of", "cell", "laws", "starts", "maps")
+    )
+    manifest, variances = model.manifest, np.split(maps[1], starts[1:])
+    xy = manifest.frame.from_metres(laws[:, :2])
+    return [
+        RangingAnchor(
+            name,
+            manifest.cells[cell[link]],
+            *xy[link].tolist(),
+            *laws[link, 3:5].tolist(),
+            scatter_m=float(np.median(variances[link])) ** 0.5,
+        )
+        for name, link in zip(model.access_points(), links_of[:-1, 0], strict=True)
+        if link != NO_LINK
+    ]
