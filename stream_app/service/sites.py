@@ -40,7 +40,7 @@ class ServedSite:
         """It takes over the tracks of `former`, which may go on serving until the swap."""
         self.name, self.is_observed = name, observed
         self.engine = engine = ready_engine(model, settings)
-        self.drift = DriftMonitor(model, engine.access_points)
+        self.drift = DriftMonitor(model, engine.access_points, engine.range_residuals)
         self.shadow: ShadowRunner | None = None
         tracks = former.tracker.tracks if former and former.tracker else None
         self.tracker: Tracker | None = (

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from trainer.scoring.drift_report import DriftReport
     from trainer.scoring.evaluation import Evaluation
     from trainer.scoring.zone_evaluation import ZoneEvaluation
-    from trainer.surveys.checking import SurveyFindings
+    from trainer.surveys.checking import RangeFindings, SurveyFindings
 
 FEW_SCANS = 20
 """A floor or zone with fewer is marked, since a fifth of them is too few to tune on."""
@@ -33,6 +33,7 @@ def describe_survey(found: "SurveyFindings") -> str:
         "Scans": f"{found.scans:,}" + (f", from {found.devices:,} devices" * bool(found.devices)),
         "Access points": f"{found.access_points:,}"
         + f", and {found.beacons:,} beacons" * bool(found.beacons),
+        **({"Ranges": _describe_ranges(found.ranges)} if found.ranges else {}),
         "Extent": extent,
         **({"Centre": describe_point(found.centre)} if found.centre else {}),
         "Zones": f"{len(found.zones):,}" + f", with few scans in {some_of(few)}" * bool(few),
@@ -64,6 +65,14 @@ def describe_survey(found: "SurveyFindings") -> str:
     )
 
 
+def _describe_ranges(ranges: "RangeFindings") -> str:
+    return (
+        f"{ranges.count:,} to {ranges.anchors:,} anchors, in {ranges.scans:,} scans: half are under"
+        f" {ranges.median_m:.1f} m, the longest is {ranges.longest_m:.1f} m, and"
+        f" {ranges.negative:,} are negative"
+    )
+
+
 def describe_point(lon_lat: tuple[float, float]) -> str:
     """In the order that maps take, so that swapped axes show."""
     return f"latitude {lon_lat[1]:.5f}, longitude {lon_lat[0]:.5f}"
@@ -83,6 +92,12 @@ def describe_tuning(manifest: "Manifest") -> str:
             f" {manifest.tuned_on}, it got {describe_scores(manifest.scores)}.{caution}"
         )
     error_m, right = manifest.scores["mean_error_m"], manifest.scores["cell_accuracy"]
+    if not manifest.is_surveyed:
+        return (
+            "It is unsurveyed: it rests on where the anchors hang, wherever it has no labels. Going"
+            f" by simulated signals, expect a mean error of about {error_m:.1f} m there, or less"
+            " from ranges. Labels will improve it."
+        )
     if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":
         return (
             f"On another day, expect a mean error of about {error_m:.1f} m. Of held-out scans,"
@@ -184,4 +199,9 @@ def describe_drift(report: "DriftReport") -> str:
     for change, names in ("vanished", report.vanished), ("appeared", report.appeared):
         shown = f": {some_of(names, NAMES_SHOWN)}" if names else ""
         lines.append(f"{len(names)} access points have {change}{shown}.")
+    if report.moved:
+        lines.append(
+            f"{len(report.moved)} anchors seem to have moved, since their ranges no longer fit:"
+            f" {some_of(report.moved, NAMES_SHOWN)}."
+        )
     return "\n".join(lines)

@@ -23,7 +23,7 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     """With a site, scans that name another are left out."""
     engine, periods = Engine(model, "cpu"), []
     for file in files:
-        monitor = DriftMonitor(model, engine.access_points)
+        monitor = DriftMonitor(model, engine.access_points, engine.range_residuals)
         named = set[str]()
         for decoded in RowMerger().batches(file.decoded_batches()):
             scans = [one.scan for one in decoded if isinstance(one, DecodedRecord)]

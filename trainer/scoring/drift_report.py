@@ -22,8 +22,9 @@ class Period(BaseModel):
 class DriftReport(BaseModel):
     periods: list[Period]
     vanished: list[str]
-    """In the last period, as are those that have appeared."""
+    """In the last period, as are those that have appeared or moved."""
     appeared: list[str]
+    moved: list[str]
 
 
 def of_workers(days: Mapping[date, list[Drift]], live: str | None) -> DriftReport:
@@ -54,4 +55,5 @@ def report_of(periods: list[tuple[str, list[Drift]]]) -> DriftReport:
         periods=rows,
         vanished=sorted({name for part in last for name in part.vanished}),
         appeared=sorted({name for part in last for name in part.appeared}),
+        moved=sorted({name for part in last for name in part.moved}),
     )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from schemas.scan import BEACON_PREFIX
 from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.ranges import RangeReadings
 from trainer.surveys.files.rows import names_no_device
 from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.survey import Survey
@@ -21,12 +22,23 @@ class CellCount(BaseModel):
     """Or zones, where there are no coordinates."""
 
 
+class RangeFindings(BaseModel):
+    count: int
+    anchors: int
+    scans: int
+    """Those that have any."""
+    negative: int
+    median_m: float
+    longest_m: float
+
+
 class SurveyFindings(BaseModel):
     files: dict[str, list[str]]
     """What was made of each."""
     scans: int
     access_points: int
     beacons: int
+    ranges: RangeFindings | None
     devices: int
     zones: dict[str, int]
     has_coordinates: bool
@@ -51,13 +63,14 @@ def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
     is_placed = survey.has_coordinates
     where = metres // 1 if is_placed else np.unique(survey.zone, return_inverse=True)[1]
     spots = np.unique(np.column_stack([survey.cell, where]), axis=0)[:, 0].astype(np.int64)
-    counts, odd = survey.readings.counts, mobile_access_points(survey)
+    counts, odd = survey.readings.most_of_a_kind, mobile_access_points(survey)
     beacons = sum(name.startswith(BEACON_PREFIX) for name in survey.access_points.names)
     return SurveyFindings(
         files={name: [*part.notes] for name, part in files.items()},
         scans=len(survey),
         access_points=len(survey.access_points) - beacons,
         beacons=beacons,
+        ranges=_of_ranges(ranges) if (ranges := survey.readings.ranges) else None,
         devices=sum(not names_no_device(device) for device in set(survey.device)),
         zones=Counter(filter(None, survey.zone)),
         has_coordinates=is_placed,
@@ -76,4 +89,15 @@ def check(files: dict[str, Survey], survey: Survey) -> SurveyFindings:
         with_one_reading=((counts > 0) & (counts < MIN_KNOWN_ACCESS_POINTS)).sum(),
         moved={one.name: one.spread_m for one in odd if one.kind is Mobility.MOVED},
         travelling={one.name: one.spread_m for one in odd if one.kind is Mobility.TRAVELS},
+    )
+
+
+def _of_ranges(ranges: RangeReadings) -> RangeFindings:
+    return RangeFindings(
+        count=len(ranges.metres),
+        anchors=len(np.unique(ranges.columns)),
+        scans=np.count_nonzero(ranges.counts),
+        negative=np.count_nonzero(ranges.metres < 0),
+        median_m=round(float(np.median(ranges.metres)), 3),
+        longest_m=round(float(ranges.metres.max()), 3),
     )

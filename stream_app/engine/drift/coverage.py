@@ -4,19 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.arrays import Arrays, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN, SparseRows
 
 SQUARE_M = 10
 """About the area in which an access point is heard reliably, and wider than a usual error."""
 PRIOR_MISSES = 2
 """Added to a square's scans, so that one with few does not seem to hear an access point always."""
+MISSED_HEARINGS = 20
+"""An access point has vanished once it should have been heard this often, and was not."""
+RANGE_PEAKS = "range_"
+"""Starts the names of the arrays that say where each anchor gives ranges best."""
 _BITS = 20
 """For each of a square's two coordinates, in the number that names it."""
 
 
-def squares_of(cell: Ints, metres: Floats) -> Ints:
-    across, along = (np.floor(metres.T / SQUARE_M).astype(np.int64)) % (1 << _BITS)
+def squares_of(cell: Ints, metres: Floats, width_m: float = SQUARE_M) -> Ints:
+    across, along = (np.floor(metres.T / width_m).astype(np.int64)) % (1 << _BITS)
     return np.asarray((cell << _BITS | across) << _BITS | along)
 
 
@@ -37,7 +42,7 @@ class CoveragePeaks(NamedTuple):
     """The share of the square's scans that heard it, a little less for a square with few."""
 
     @classmethod
-    def of(cls, readings: Readings, square_of_scan: Ints, access_points: int) -> "CoveragePeaks":
+    def of(cls, readings: SparseRows, square_of_scan: Ints, access_points: int) -> "CoveragePeaks":
         squares, square, scans = np.unique(square_of_scan, return_inverse=True, return_counts=True)
         pairs, heard = np.unique(
             readings.columns * len(squares) + square[readings.rows], return_counts=True
@@ -49,3 +54,40 @@ class CoveragePeaks(NamedTuple):
         peaks = cls(np.zeros(access_points, np.int64), np.zeros(access_points, np.float32))
         peaks.square[column[best]], peaks.rate[column[best]] = squares[square[best]], rate[best]
         return peaks
+
+
+def peak_arrays(readings: Readings, square_of_scan: Ints, access_points: int) -> Arrays:
+    """For a model's `survey_arrays`."""
+    arrays = CoveragePeaks.of(readings, square_of_scan, access_points)._asdict()
+    if readings.ranges:
+        scans = np.flatnonzero(readings.ranges.counts)
+        peaks = CoveragePeaks.of(readings.ranges.take(scans), square_of_scan[scans], access_points)
+        arrays |= {RANGE_PEAKS + name: array for name, array in peaks._asdict().items()}
+    return arrays
+
+
+class MissedHearings:
+    """Counts the visits to each access point's peak since it last gave one kind of reading."""
+
+    def __init__(self, survey_arrays: Arrays, prefix: str, access_points: int) -> None:
+        nowhere = np.zeros(access_points, np.int64)
+        square, self._rate = (
+            survey_arrays.get(prefix + name, nowhere) for name in CoveragePeaks._fields
+        )
+        self._squares, self._peak_square = np.unique(square, return_inverse=True)
+        self._visits = np.zeros(len(self._squares), np.int64)
+        self._visits_when_heard = nowhere.copy()
+
+    def observe(self, readings: SparseRows, squares: Ints, located: Mask) -> int:
+        """Returns how many readings were known. A scan with none of this kind is no visit."""
+        squares = squares[located & (readings.counts > 0)]
+        at = self._squares.searchsorted(squares).clip(max=len(self._squares) - 1)
+        np.add.at(self._visits, at[self._squares[at] == squares], 1)
+        heard = readings.columns[readings.columns != UNKNOWN]
+        self._visits_when_heard[heard] = self._visits[self._peak_square[heard]]
+        return len(heard)
+
+    def vanished(self, most: int) -> Ints:
+        """The columns that are missed most."""
+        missed = (self._visits[self._peak_square] - self._visits_when_heard) * self._rate
+        return np.argsort(-missed)[: min(most, (missed >= MISSED_HEARINGS).sum())]

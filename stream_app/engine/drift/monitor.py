@@ -1,21 +1,27 @@
-"""Counting what a version makes of live scans, and which access points have gone or come."""
+"""Counting what a version makes of live scans, and which access points have changed."""
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Protocol
 
 import numpy as np
 
 from schemas import Scan
 from schemas.addresses import canonical_name
-from stream_app.engine.drift.coverage import CoveragePeaks, squares_of, squares_of_zones
+from stream_app.engine.arrays import Floats
+from stream_app.engine.drift.coverage import (
+    RANGE_PEAKS,
+    MissedHearings,
+    squares_of,
+    squares_of_zones,
+)
+from stream_app.engine.drift.moves import RangeVotes
 from stream_app.engine.drift.summary import Drift, Totals
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import UNKNOWN, Readings
 from stream_app.engine.model.files import Model
 
-MISSED_HEARINGS = 20
-"""An access point has vanished once it should have been heard this often, and was not."""
 # Unknown names are counted in a sample of scans, since that takes a Python step for each name.
 SAMPLED_SHARE = 0.01
 FEWEST_SAMPLED_IN_A_BATCH = 4
@@ -32,19 +38,21 @@ MAX_LISTED = 500
 """Bounds the size of a summary, which is written to Redis."""
 
 
+class Residuals(Protocol):
+    """As `Engine.range_residuals`."""
+
+    def __call__(self, readings: Readings, fixes: Fixes, *, scaled: bool) -> Floats: ...
+
+
 class DriftMonitor:
-    def __init__(self, model: Model, access_points: AccessPoints) -> None:
+    def __init__(self, model: Model, access_points: AccessPoints, residuals: Residuals) -> None:
         self.totals = Totals()
         self._version, self._access_points = model.version, access_points
-        self._left_out, survey_arrays = (
-            {*map(canonical_name, model.left_out())},
-            model.survey_arrays(),
-        )
-        nowhere = np.zeros(len(access_points), np.int64)
-        square, self._rate = (survey_arrays.get(name, nowhere) for name in CoveragePeaks._fields)
-        self._squares, self._peak_square = np.unique(square, return_inverse=True)
-        self._visits = np.zeros(len(self._squares), np.int64)
-        self._visits_when_heard = nowhere.copy()
+        self._left_out = {*map(canonical_name, model.left_out())}
+        arrays, count = model.survey_arrays(), len(access_points)
+        self._signals = MissedHearings(arrays, "", count)
+        self._ranges = MissedHearings(arrays, RANGE_PEAKS, count)
+        self._residuals, self._votes = residuals, RangeVotes(count)
         self._unknown_names, self._sampled = Counter[str](), 0
 
     def observe(self, scans: list[Scan], readings: Readings, fixes: Fixes) -> None:
@@ -52,17 +60,17 @@ class DriftMonitor:
         totals.scans += len(scans)
         totals.located += int(located.sum())
         totals.readings += len(readings.dbm)
-        totals.known_readings += int(fixes.known.sum())
         totals.radius_m += float(fixes.radius_m[located].sum())
 
         if fixes.zone_alone:
-            squares = squares_of_zones(fixes.cell, fixes.zone_alone.place)[located]
+            squares = squares_of_zones(fixes.cell, fixes.zone_alone.place)
         else:
-            squares = squares_of(fixes.cell[located], fixes.metres[located])
-        at = self._squares.searchsorted(squares).clip(max=len(self._squares) - 1)
-        np.add.at(self._visits, at[self._squares[at] == squares], 1)
-        heard = readings.columns[readings.columns != UNKNOWN]
-        self._visits_when_heard[heard] = self._visits[self._peak_square[heard]]
+            squares = squares_of(fixes.cell, np.nan_to_num(fixes.metres))
+        totals.known_readings += self._signals.observe(readings, squares, located)
+        if ranges := readings.ranges:
+            totals.readings += len(ranges.metres)
+            totals.known_readings += self._ranges.observe(ranges, squares, located)
+            self._votes.observe(ranges, self._residuals(readings, fixes, scaled=True), fixes)
 
         # While the sample is small every scan counts, and later only a few of each batch.
         wanted = max(
@@ -70,8 +78,8 @@ class DriftMonitor:
         )
         for row in range(0, len(scans), max(1, round(len(scans) / wanted))):
             self._sampled += 1
-            if fixes.known[row] < fixes.heard[row]:
-                self._count_unknown(scans[row].signals())
+            if ranges or fixes.known[row] < fixes.heard[row]:
+                self._count_unknown({*scans[row].signals(), *(scans[row].ranges or ())})
         if self._sampled > SAMPLE_SIZE or len(self._unknown_names) > MAX_UNKNOWN_NAMES:
             commonest = self._unknown_names.most_common(MAX_UNKNOWN_NAMES // 2)
             self._unknown_names = Counter(
@@ -80,16 +88,19 @@ class DriftMonitor:
             self._sampled //= 2
 
     def summary(self) -> Drift:
-        missed = (self._visits[self._peak_square] - self._visits_when_heard) * self._rate
-        vanished = np.argsort(-missed)[: min(MAX_LISTED, (missed >= MISSED_HEARINGS).sum())]
+        names = self._access_points.names
+        vanished = np.union1d(self._signals.vanished(MAX_LISTED), self._ranges.vanished(MAX_LISTED))
         least = max(FEWEST_HEARINGS, COMMON_SHARE * self._sampled)
         common = Counter(dict(self._unknown_names)).most_common(MAX_LISTED)
         appeared = {canonical_name(name) or "" for name, count in common if count >= least}
         return Drift(
             version=self._version,
             totals=self.totals.model_copy(),
-            vanished=sorted(self._access_points.names[column] for column in vanished),
+            vanished=sorted(names[column] for column in vanished),
             appeared=sorted(appeared - self._left_out),
+            moved=sorted(
+                names[one] for one in np.setdiff1d(self._votes.moved(), vanished)[:MAX_LISTED]
+            ),
         )
 
     def _count_unknown(self, spellings: Iterable[str]) -> None:

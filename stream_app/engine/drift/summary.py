@@ -24,3 +24,5 @@ class Drift(BaseModel):
     totals: Totals
     vanished: list[str] = Field(default_factory=list)
     appeared: list[str] = Field(default_factory=list)
+    moved: list[str] = Field(default_factory=list)
+    """Anchors whose ranges no longer fit."""

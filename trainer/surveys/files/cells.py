@@ -57,7 +57,7 @@ class CellReader:
 
     def whole(self, line: int, role: str, text: str) -> str:
         """A spreadsheet shortens a long number, so that different ones become the same."""
-        if _ROUNDED_BY_SPREADSHEET.fullmatch(text):
+        if "E+" in text and _ROUNDED_BY_SPREADSHEET.fullmatch(text):
             raise InputError(
                 f"{self._origin.at(line)}, has the {role} {text}, whose last digits a"
                 " spreadsheet has dropped: use the file as it was before, or save that column as"

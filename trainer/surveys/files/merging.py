@@ -67,7 +67,7 @@ class RowMerger:
         if sightings := self._counts["sightings"]:
             receivers, scans = len(self._receivers), self._counts["scans"]
             origin.notes.append(
-                f"Its {sightings:,} sightings, from {receivers:,} receivers, became {scans:,} scans."
+                f"Its {sightings:,} sightings by {receivers:,} receivers became {scans:,} scans."
             )
         for cause, note in _LEFT_OUT.items():
             if count := self._counts[cause]:

@@ -51,6 +51,7 @@ class Table:
         self.layout = Layout(sheet.header, fitting, options, origin, is_survey=is_survey)
         self._roles, self._unheard = self.layout.roles, {None, *self.layout.fillers}
         self._dates = Dates(options.date_order, origin)
+        self._last_label: tuple[dict[str, str], dict[str, object]] = {}, {}
 
     def rows(self) -> Iterator[Row]:
         # Scans wait while it is in doubt whether their dates have the day or the month first.
@@ -144,12 +145,8 @@ class Table:
         scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
         is_sighting = self.layout.kind is RowKind.SIGHTING
         scan |= self._sighting(given) if is_sighting else self._readings(draft)
-        if label := {field: given[field] for field in LABEL_FIELDS if field in given}:
-            numbers = {
-                axis: self._coordinate(line, axis, label[axis]) for axis in "xy" if axis in label
-            }
-            floor = self._floor(line, label.get("floor"), has_coordinates=bool(numbers))
-            scan["label"] = label | numbers | floor
+        if label := self._label(line, given):
+            scan["label"] = label
         if self.layout.has_zones_alone and "zone" not in label:
             problem = f"it has nothing under {self._header[self._roles['zone']]!r}"
             return Row(line, to_json(scan), problem)
@@ -188,6 +185,15 @@ class Table:
             "receiver": given.get("receiver", ""),
             "rssi": None if dbm in self._unheard else dbm,
         }
+
+    def _label(self, line: int, given: dict[str, str]) -> dict[str, object]:
+        """Most rows have that of the row before them."""
+        texts = {field: given[field] for field in LABEL_FIELDS if field in given}
+        if texts != self._last_label[0]:
+            xy = {axis: self._coordinate(line, axis, texts[axis]) for axis in "xy" if axis in texts}
+            floor = self._floor(line, texts.get("floor"), has_coordinates=bool(xy))
+            self._last_label = texts, {**texts, **xy, **floor}
+        return self._last_label[1]
 
     def _coordinate(self, line: int, axis: str, text: str) -> float | str:
         if self._is_survey:
