@@ -33,8 +33,9 @@ class TrainedModel(Locator):
 
 
 def train(  # noqa: PLR0913
-    survey: SurveyLike | Sequence[SurveyLike],
+    survey: SurveyLike | Sequence[SurveyLike] | None = None,
     *,
+    anchors: SurveyLike | None = None,
     recipe: str = Recipe.DEFAULT,
     seed: int = 0,
     validation: SurveyLike | None = None,
@@ -49,11 +50,14 @@ def train(  # noqa: PLR0913
     device: str | None = None,
     track: bool | None = None,
 ) -> TrainedModel:
-    """As `wayfix train`, from a table, a file, or a list of them. Bad input raises WayfixError."""
+    """As `wayfix train`, from a table, a file, or a list of them. Bad input raises WayfixError.
+
+    With a table or a file of `anchors`, the survey may be left out.
+    """
     settings, chosen = Settings.load(device=device, track=track), Recipe(recipe)
-    surveys = [*map(_source, survey if isinstance(survey, list | tuple) and survey else [survey])]
+    listed = survey if isinstance(survey, list | tuple) else [survey] * (survey is not None)
     inputs = TrainingInputs.read(
-        surveys,
+        [*map(_source, listed)],
         ReadOptions.of(columns, date_order, encoding),
         validation=None if validation is None else _source(validation),
         site=site,
@@ -61,6 +65,7 @@ def train(  # noqa: PLR0913
         metres_per_unit=metres_per_unit,
         zones=Path(zones) if zones else None,
         deny=[deny] if isinstance(deny, str) else deny,
+        anchors=None if anchors is None else _source(anchors),
     )
     model = pipeline.train(
         inputs.surveys,
@@ -78,4 +83,4 @@ def _source(survey: object) -> Source:
         return to_arrow(survey)
     if isinstance(survey, str | os.PathLike):
         return Path(survey)
-    raise TypeError(f"a survey is a path or a table, and this is a {type(survey).__name__}")
+    raise TypeError(f"a survey or its anchors are a path or a table, not a {type(survey).__name__}")

@@ -11,6 +11,7 @@ from stream_app.errors import InputError, ModelError, ServerError
 from trainer.commands import console
 from trainer.commands.help import Section
 from trainer.commands.options import (
+    AnchorsOption,
     CrsOption,
     DenyOption,
     JsonOption,
@@ -20,7 +21,6 @@ from trainer.commands.options import (
     RedisOption,
     SeedOption,
     SurveyFile,
-    SurveyFiles,
     SurveySiteOption,
     reads_files,
 )
@@ -44,9 +44,12 @@ app = typer.Typer()
 @app.command(rich_help_panel=Section.SURVEYS)
 @reads_files
 def train(  # noqa: PLR0913
-    surveys: SurveyFiles,
+    surveys: Annotated[
+        list[Path] | None, typer.Argument(metavar="[SURVEY]...", help="CSV, Parquet or JSON.")
+    ] = None,
     *,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to make.")],
+    anchors: AnchorsOption = None,
     recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.DEFAULT,
     seed: SeedOption = 0,
     validation: Annotated[
@@ -61,7 +64,7 @@ def train(  # noqa: PLR0913
     reading: ReadOptions = NO_OPTIONS,
     site: SurveySiteOption = None,
 ) -> None:
-    """Train a model on a survey."""
+    """Train a model on a survey, on where the anchors hang, or on both."""
     from stream_app.engine.model.files import require_vacant
     from stream_app.settings import Settings
     from trainer.surveys.facts import TrainingInputs
@@ -69,7 +72,7 @@ def train(  # noqa: PLR0913
     settings = Settings.load()
     require_vacant(out)
     inputs = TrainingInputs.read(
-        surveys,
+        surveys or [],
         reading,
         validation=validation,
         site=site,
@@ -77,6 +80,7 @@ def train(  # noqa: PLR0913
         metres_per_unit=metres_per_unit,
         zones=zones,
         deny=deny or (),
+        anchors=anchors,
     )
 
     from trainer.training.pipeline import train as train_model
@@ -212,6 +216,11 @@ def compare(  # noqa: PLR0913
             raise InputError(
                 f"The paper's methods estimate coordinates, and {path} has zones alone: score a"
                 " model of those with `wayfix train` and `wayfix evaluate`."
+            )
+        if part.readings.ranges and not len(part.readings.dbm):
+            raise InputError(
+                f"The paper's methods take signals, and {path} has ranges alone: score a model of"
+                " those with `wayfix train` and `wayfix evaluate`."
             )
     survey, scans = in_one_system(files, crs, metres_per_unit)
     if seen := is_among(scans, seen_arrays([survey])).sum():

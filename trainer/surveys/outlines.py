@@ -15,12 +15,13 @@ from shapely.geometry import shape
 
 from schemas.decoding import invalid_from
 from schemas.scan import Name, Text, tidy_name
-from stream_app.engine.arrays import Ints
+from stream_app.engine.arrays import Doubles, Ints
+from stream_app.engine.model.manifest import Cell
 from stream_app.errors import InputError
 from stream_app.text import some_of
 from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.columns import DEGREES
-from trainer.surveys.survey import Survey
+from trainer.surveys.survey import Survey, Texts
 
 log = logging.getLogger(__name__)
 
@@ -88,17 +89,23 @@ def outlined(survey: Survey, outlines: Sequence[Outline]) -> Survey:
     """Each scan that names no zone takes the smallest that it lies in."""
     if not outlines:
         return survey
-    zone = survey.zone.copy()
-    for outline, inside in _scans_inside(survey, outlines):
+    zone = zones_at(survey.xy, survey.cells, survey.cell, outlines)
+    return replace(survey, zone=np.where(survey.zone == "", zone, survey.zone))
+
+
+def zones_at(xy: Doubles, cells: Sequence[Cell], cell: Ints, outlines: Sequence[Outline]) -> Texts:
+    """The smallest that each point lies in, or an empty name."""
+    zone = np.full(len(xy), "", object)
+    for outline, inside in _points_inside(xy, cells, cell, outlines):
         zone[inside[zone[inside] == ""]] = outline.zone
-    return replace(survey, zone=zone)
+    return zone
 
 
 def warn_of_empty(survey: Survey, outlines: Sequence[Outline]) -> None:
     """For a survey that has been outlined. A model learns a zone only from its scans."""
     empty = [
         repr(outline.zone) + f" on floor {outline.floor}" * (outline.floor is not None)
-        for outline, inside in _scans_inside(survey, outlines)
+        for outline, inside in _points_inside(survey.xy, survey.cells, survey.cell, outlines)
         if outline.zone not in survey.zone[inside]
     ]
     if empty:
@@ -108,15 +115,17 @@ def warn_of_empty(survey: Survey, outlines: Sequence[Outline]) -> None:
         )
 
 
-def _scans_inside(survey: Survey, outlines: Sequence[Outline]) -> Iterator[tuple[Outline, Ints]]:
+def _points_inside(
+    xy: Doubles, cells: Sequence[Cell], cell: Ints, outlines: Sequence[Outline]
+) -> Iterator[tuple[Outline, Ints]]:
     """The smallest outline first."""
-    points = shapely.STRtree(shapely.points(survey.xy))
+    points = shapely.STRtree(shapely.points(xy if outlines else xy[:0]))
     for outline in sorted(outlines, key=lambda one: shape(one.geometry).area):
         is_its_cell = np.array(
             [
                 outline.building in {None, building} and outline.floor in {None, floor}
-                for building, floor in survey.cells
+                for building, floor in cells
             ]
         )
         inside = points.query(shape(outline.geometry), "intersects")
-        yield outline, inside[is_its_cell[survey.cell[inside]]]
+        yield outline, inside[is_its_cell[cell[inside]]]

@@ -19,8 +19,8 @@ def seen_arrays(surveys: Sequence[Survey]) -> Arrays:
     """For a model's `survey_arrays`."""
     distinctive = [one.reading_hashes()[_is_distinctive(one.readings)] for one in surveys]
     return {
-        "ids": np.unique(np.concatenate([one.ids for one in surveys])),
-        "reading_hashes": np.unique(np.concatenate(distinctive)),
+        "ids": np.unique(np.concatenate([NO_IDS, *(one.ids for one in surveys)])),
+        "reading_hashes": np.unique(np.concatenate([NO_IDS, *distinctive])),
     }
 
 

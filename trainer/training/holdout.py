@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
@@ -140,6 +140,11 @@ def groups_of(survey: Survey, frame: Frame) -> Ints:
         return visits_or_stretches(samples)
     holdout = Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
     return np.unique(holdout.group, return_inverse=True)[1]
+
+
+def has_enough_spots(cell: Ints, metres: Floats) -> bool:
+    """For cross-validation to mean something."""
+    return len(np.unique(np.column_stack([cell, metres // SPOT_M]), axis=0)) >= FEWEST_GROUPS
 
 
 def is_on_the_move(samples: Samples) -> bool:

@@ -6,9 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from schemas.anchor import Anchor
+from stream_app.engine.arrays import Doubles, Ints
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.zones import NO_ZONE
+from trainer.surveys.outlines import Outline, zones_at
 from trainer.training.calibration import Allowance
 from trainer.training.record import Curves
 from trainer.training.samples import Samples
@@ -35,10 +39,21 @@ class Job:
     device: torch.device
     progress: Progress
     has_coordinates: bool = True
+    anchors: Sequence[Anchor] = ()
+    """Those that were given. With them, there may be few samples or none."""
+    outlines: Sequence[Outline] = ()
+    """Given only beside anchors, since zones must then be known where there are no labels."""
 
     @property
     def access_points(self) -> int:
         return len(self.access_point_names)
+
+    def outlined_zones(self, metres: Doubles, cell: Ints) -> Ints:
+        """The number of the zone that each point lies in, or NO_ZONE."""
+        xy = metres / self.frame.metres_per_unit + self.frame.origin
+        numbers = {zone: number for number, zone in enumerate(self.zones)}
+        names = zones_at(xy, self.cells, cell, self.outlines)
+        return np.array([numbers.get(name, NO_ZONE) for name in names], np.int64)
 
 
 @dataclass(frozen=True)
@@ -51,3 +66,6 @@ class FittedRecipe:
     """From the errors of those scans to the errors of later ones."""
     tuned_on: str = "held-out scans"
     """What those scans are, unless they are a validation file's."""
+    is_surveyed: bool = True
+    simulated: Samples | None = None
+    """Scans that stand in for a survey, wherever the model rests on its anchors alone."""

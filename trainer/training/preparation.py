@@ -7,16 +7,24 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from schemas.anchor import Anchor
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.model.manifest import Cell
+from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
 from stream_app.text import some_of
+from trainer.surveys.anchor_checks import MIN_ANCHORS, require_spread
+from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.kinds import on_floors_of, without_coordinates
 from trainer.surveys.mobility import Mobility, mobile_access_points
+from trainer.surveys.outlines import warn_of_empty
 from trainer.surveys.overlap import is_among, seen_arrays
 from trainer.surveys.requirements import require_trainable, usable
 from trainer.surveys.survey import Survey
-from trainer.training.holdout import Holdout
+from trainer.training.holdout import Holdout, has_enough_spots
 from trainer.training.job import Job, Progress, no_progress
 from trainer.training.samples import Samples
 from trainer.training.zone_holdout import ZoneHoldout
@@ -85,6 +93,47 @@ def cleaned(survey: Survey, denied: Sequence[str] = ()) -> tuple[Survey, list[st
     return survey, travelling
 
 
+def usable_anchors(
+    anchors: Sequence[Anchor], denied: Sequence[str], recipe: Recipe
+) -> list[Anchor]:
+    if anchors and recipe is not Recipe.DEFAULT:
+        log.warning("The %s recipe makes no use of anchors.", recipe)
+        return []
+    unwanted = set(AccessPoints.among(denied).names)
+    return [anchor for anchor in anchors if anchor.canonical_name not in unwanted]
+
+
+def cleaned_for(
+    recipe: Recipe, survey: Survey | None, facts: SiteFacts
+) -> tuple[Survey | None, list[str]]:
+    """As `cleaned`. Anchors make up for what a survey lacks, so that one scan will do, or none."""
+    if survey and facts.anchors and not survey.has_coordinates:
+        raise InputError("Anchors need labels with x and y, and the survey has zones alone.")
+    if survey and len(facts.anchors) >= MIN_ANCHORS:
+        allowed = survey.without(facts.denied)
+        scans = np.flatnonzero(allowed.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS)
+        if not has_enough_spots(survey.cell[scans], survey.frame().to_metres(survey.xy[scans])):
+            _require_spread(facts)
+            if left_out := len(survey) - len(scans):
+                log.warning("Leaving out %d scans that hear fewer than two anchors.", left_out)
+            return (allowed.take(scans) if len(scans) else None), []
+    if survey is None:
+        _require_spread(facts)
+        return None, []
+    if recipe is Recipe.PAPER:
+        survey = without_ranges(survey, "The paper recipe takes signals alone")
+    survey, travelling = cleaned(survey, facts.denied)
+    if facts.outlines and survey.has_coordinates and not facts.anchors:
+        warn_of_empty(survey, facts.outlines)
+    return survey, travelling
+
+
+def _require_spread(facts: SiteFacts) -> None:
+    if not facts.anchors:
+        raise InputError("Training needs a survey, or anchors, or both.")
+    require_spread(facts.anchors, facts.frame_of_anchors())
+
+
 def require_fit_for_training(survey: Survey) -> None:
     """Training's own first steps, so that what passes here passes there."""
     job = prepare(cleaned(survey)[0], seed=0)
@@ -95,19 +144,30 @@ def require_fit_for_training(survey: Survey) -> None:
 
 
 def prepare(
-    survey: Survey,
+    survey: Survey | None,
     seed: int,
     validation: Survey | None = None,
     device: torch.device = CPU,
     progress: Progress = no_progress,
+    facts: SiteFacts = NO_FACTS,
 ) -> Job:
-    survey = usable(survey)
-    frame, zones = survey.frame(), sorted(set(survey.zone) - {""})
+    """The job also knows the anchors, floors and zones that no label has reached."""
+    anchors, outlines = facts.anchors, facts.outlines if facts.anchors else ()
+    names, cells = {one.name for one in anchors}, {Cell(one.building, one.floor) for one in anchors}
+    named_zones = {one.zone for one in outlines}
+    if survey:
+        survey = survey if anchors else usable(survey)
+        names, cells = names | {*survey.access_points.names}, cells | {*survey.cells}
+        named_zones |= set(survey.zone) - {""}
+    access_points, zones = AccessPoints.among(names), sorted(named_zones)
+    frame = survey.frame() if survey else facts.frame_of_anchors()
 
-    def samples(scans: Survey) -> Samples:
-        if survey.readings.ranges is None:
+    def samples(scans: Survey | None) -> Samples:
+        if scans is None:
+            return Samples.at(np.zeros((0, 2)), *np.zeros((2, 0), np.int64))
+        if survey and survey.readings.ranges is None:
             scans = replace(scans, readings=scans.readings.with_ranges(None))
-        return Samples.of(scans, survey.access_points, survey.cells, frame, zones).answerable()
+        return Samples.of(scans, access_points, sorted(cells), frame, zones).answerable()
 
     tuning = None if validation is None else samples(validation)
     if tuning is not None and len(tuning) == 0:
@@ -117,12 +177,14 @@ def prepare(
     return Job(
         samples(survey),
         tuning,
-        survey.access_points.names,
-        survey.cells,
+        access_points.names,
+        sorted(cells),
         zones,
         frame,
         np.random.default_rng(seed),
         device,
         progress,
-        survey.has_coordinates,
+        has_coordinates=survey is None or survey.has_coordinates,
+        anchors=anchors,
+        outlines=outlines,
     )

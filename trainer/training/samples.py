@@ -55,6 +55,15 @@ class Samples:
         )
 
     @classmethod
+    def at(cls, xy: Doubles, cell: Ints, zone: Ints, readings: Readings | None = None) -> Self:
+        """Scans of no device or time. By default they heard nothing."""
+        none = np.zeros(0, np.int64)
+        if readings is None:
+            readings = Readings.normalised(len(xy), none, none, none.astype(np.float32))
+        unsaid = np.full((len(xy), 3), np.nan)
+        return cls(readings, cell, xy.astype("f4"), np.arange(len(xy)), unsaid[:, 0], zone, unsaid)
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in _EACH_SCAN)
         return cls(Readings.joined([part.readings for part in parts]), *arrays)
@@ -65,6 +74,9 @@ class Samples:
     def take(self, scans: Ints) -> Self:
         arrays = (getattr(self, name)[scans] for name in _EACH_SCAN)
         return type(self)(self.readings.take(scans), *arrays)
+
+    def with_signals(self) -> Self:
+        return self.take(np.flatnonzero(self.readings.counts))
 
     def answerable(self) -> Self:
         return self.take(np.flatnonzero(self.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS))

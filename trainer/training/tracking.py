@@ -6,13 +6,14 @@ from itertools import product
 import numpy as np
 
 from stream_app.engine.fixes import Fixes
+from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.zones import Zones
 from trainer.surveys.tracks import TrackSteps
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.holdout import is_on_the_move
-from trainer.training.job import Job
+from trainer.training.job import FittedRecipe, Job
 from trainer.training.north import oriented
 from trainer.training.places import zone_places
 from trainer.training.samples import Samples
@@ -22,6 +23,13 @@ PACES = (1.0, 2.0, 4.0, 8.0, 16.0)
 """From the steadiest, to one at which earlier answers hardly count."""
 WORTHWHILE_LOSS = 0.001
 """The share of the mean error that steadier positions are worth."""
+NOISE_SHARE = 0.18
+"""For ranges and smooth radio maps. A radius squared is 2.3 times the error's variance, so this
+takes 40% of that to be fresh with each scan. Simulated walks gain by it from 25% to 60%."""
+UNSURVEYED_NOISE_SHARE = 0.06
+"""With no survey the radius is wider by a bias, which no average removes."""
+NOISE_SHARES = (0.3, NOISE_SHARE, UNSURVEYED_NOISE_SHARE)
+"""Those that a survey's own walks choose from."""
 OVERSHOOTS = (1.0, 1.15, 1.3)
 """Factors on the odometry's scale. Scans lag behind a walker and keep to where the survey went,
 which a longer step makes up for."""
@@ -39,7 +47,7 @@ WORTHWHILE_ZONE_LOSS = 0.02
 """The share of scans in the wrong zone that steadier zones are worth."""
 
 
-def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
+def fit_tracker(job: Job, fitted: FittedRecipe, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
     """The defaults, unless the survey's own walks call for others."""
     if not job.has_coordinates:
         return _for_zones_alone(job, folds)
@@ -50,7 +58,10 @@ def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
         steps += len(own.after)
         false_changes += own.false_floor_changes(fold.fixes.cell, samples.cell)
     parameters = oriented(job.samples, job.frame)
-    if not is_on_the_move(job.samples) or steps < FEWEST_TRACK_STEPS:
+    if fitted.learned.section(PREFIX):
+        share = NOISE_SHARE if fitted.is_surveyed else UNSURVEYED_NOISE_SHARE
+        parameters = parameters._replace(noise_share=share)
+    if steps < FEWEST_TRACK_STEPS or not is_on_the_move(job.samples):
         return parameters
     truth = Samples.joined([fold.samples for fold in folds])
 
@@ -59,9 +70,12 @@ def fit_tracker(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
         return float(truth.errors(np.concatenate(metres)).mean())
 
     # The pace is for devices that say nothing of their motion.
-    errors = {pace: tracked_m(parameters._replace(pace=pace), with_motion=False) for pace in PACES}
+    tried = [parameters._replace(pace=pace, noise_share=0) for pace in PACES]
+    if parameters.noise_share:
+        tried = [*(parameters._replace(noise_share=share) for share in NOISE_SHARES), *tried]
+    errors = {one: tracked_m(one, with_motion=False) for one in tried}
     most_m = (1 + WORTHWHILE_LOSS) * min(errors.values())
-    parameters = parameters._replace(pace=next(one for one in PACES if errors[one] <= most_m))
+    parameters = next(one for one in tried if errors[one] <= most_m)
     if np.isfinite(truth.motion[:, 1]).sum() >= FEWEST_TRACK_STEPS:
         x, y = parameters.east_x, parameters.east_y
         grid = (

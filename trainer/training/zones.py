@@ -22,6 +22,8 @@ CALIBRATION_L2 = 5.0
 """Beside the summed log loss, so that the prior counts for about as much as a few dozen scans."""
 VOTING_REACH_IN_MEDIANS = 4
 """A scan votes if it is within this many times the usual distance to a place, and a metre."""
+LABELLED_ZONE_M = 3.0
+"""At a site with anchors, a label's zone reaches this far: about half of a room."""
 
 
 def fit_zones(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> tuple[Arrays, Ints]:
@@ -30,10 +32,10 @@ def fit_zones(job: Job, places: Places, folds: Sequence[HeldOutFixes]) -> tuple[
     if not job.zones:
         return {}, np.full_like(true_zone, NO_ZONE)
     if job.has_coordinates:
-        found = [_zones(job.samples, one.places).with_features(one.fixes) for one in folds]
+        found = [_zones(job, one.places).with_features(one.fixes) for one in folds]
         answered, features = (np.concatenate(field) for field in zip(*found, strict=True))
         calibration = _logistic(features, answered == true_zone)
-        zones = replace(_zones(job.samples, places), calibration=calibration)
+        zones = replace(_zones(job, places), calibration=calibration)
     else:
         zones = zones_alone_of(job)
         answered = np.concatenate([zones.likeliest(one.fixes)[0] for one in folds])
@@ -51,9 +53,10 @@ def zones_alone_of(job: Job) -> Zones:
     return Zones(samples.cell[first], of_place, shares, calibration, job.zones)
 
 
-def _zones(samples: Samples, places: Places) -> Zones:
+def _zones(job: Job, places: Places) -> Zones:
     """Each scan votes at its nearest place, and each place gets the vote of its nearest scan."""
     xy, cell = (array.numpy(force=True) for array in places)
+    samples = _voters(job, xy, cell)
     points, scans = apart_by_cell(xy, cell), apart_by_cell(samples.xy, samples.cell)
     distance, nearest_place = KDTree(points).query(scans)
     # A held-out stretch has no place of its own, and so no vote.
@@ -68,6 +71,20 @@ def _zones(samples: Samples, places: Places) -> Zones:
     of_place = np.column_stack([first, votes.argmax(axis=1)]) - 1
     shares = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
     return Zones(cell, of_place, shares, np.array(PRIOR_CALIBRATION, np.float32))
+
+
+def _voters(job: Job, xy: Floats, cell: Ints) -> Samples:
+    """A site with anchors has places far from any scan. Each votes for its outline, or for none."""
+    if not job.anchors:
+        return job.samples
+    labels = KDTree(apart_by_cell(job.samples.xy, job.samples.cell))
+    is_far = np.isinf(
+        labels.query(apart_by_cell(xy, cell), distance_upper_bound=LABELLED_ZONE_M)[0]
+    )
+    metres = xy.astype(np.float64)
+    zone = job.outlined_zones(metres, cell)
+    voting = np.flatnonzero(is_far | (zone != NO_ZONE))
+    return Samples.joined([job.samples, Samples.at(metres, cell, zone).take(voting)])
 
 
 def _logistic(features: np.ndarray, right: np.ndarray) -> Floats:

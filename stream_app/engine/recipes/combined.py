@@ -22,6 +22,9 @@ from stream_app.engine.recipes.estimator import (
 )
 from stream_app.settings import Search
 
+LEAST_SURVEYED_CHANCE = 0.5
+"""Where anchors reach beyond the survey, the network answers a scan that is likelier within it."""
+
 
 class CombinedEstimator:
     """Signals alone get the network's answer. With ranges, that answer is their prior."""
@@ -36,6 +39,8 @@ class CombinedEstimator:
         ranged = learned.arrays[f"{RANGE_PREFIX}cell"][:NO_LINK]
         self._has_ranges = ranged.bincount(minlength=len(learned.cells)) > 0
         self._signals_weight = learned.arrays[f"{PREFIX}calibration.signals_weight"]
+        self._is_surveyed = learned.arrays.get(f"{PREFIX}is_surveyed")
+        """For each of the anchors' places, if they reach beyond the survey."""
 
     def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
         # The network knows nothing of an anchor that gave the survey only its range.
@@ -43,7 +48,7 @@ class CombinedEstimator:
         heard = heard._replace(columns=heard.columns.where(is_known, UNKNOWN))
         signals = heard.keep(is_known)
         by_signals = self._network.estimate(signals, heard)._replace(known=signals.counts)
-        if known.ranges is None:
+        if known.ranges is None and self._is_surveyed is None:
             return by_signals
         is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
         earlier = EarlierEstimates(
@@ -52,11 +57,17 @@ class CombinedEstimator:
             by_signals.cell_chances,
             is_located * self._signals_weight,
         )
-        by_ranges = self._anchored.estimate(known, heard, earlier)
+        by_ranges = self._anchored.estimate(
+            known, heard, earlier if self._is_surveyed is None else None
+        )
         assert by_ranges.known is not None  # noqa: S101
         # On a floor that was surveyed without ranges, they would point to another floor.
         is_unranged = is_located & ~self._has_ranges[by_signals.cell_chances.argmax(dim=1)]
         by_ranges_is_used = (by_ranges.known >= MIN_KNOWN_ACCESS_POINTS) & ~is_unranged
+        if self._is_surveyed is not None:
+            share = self._is_surveyed[by_ranges.place_chances.place].float().mean(dim=1)
+            has_ranges = known.ranges is not None and known.ranges.counts >= MIN_KNOWN_ACCESS_POINTS
+            by_ranges_is_used &= ~is_located | (share < LEAST_SURVEYED_CHANCE) | has_ranges
 
         def chosen(one: Tensor, other: Tensor) -> Tensor:
             return one.where(by_ranges_is_used.view(-1, *[1] * (one.dim() - 1)), other)

@@ -92,8 +92,8 @@ def update(
     # 2. Weigh the two models by the scan.
     offset = step.xy - state.xy
     square = abs(offset) ** 2
-    for_standing = standing * _likelihood(square, if_standing, STANDING_TAIL)
-    for_moved = (1 - standing) * _likelihood(square, if_moved, MOVING_TAIL)
+    for_standing = standing * likelihood(square, if_standing, STANDING_TAIL)
+    for_moved = (1 - standing) * likelihood(square, if_moved, MOVING_TAIL)
     standing = for_standing / (for_standing + for_moved)
     if_moved = widened(if_moved, square, MOVING_TAIL)
 
@@ -113,5 +113,5 @@ def widened(variance: float, square: float, tail: float) -> float:
 
 
 @compiled
-def _likelihood(square: float, variance: float, tail: float) -> float:
+def likelihood(square: float, variance: float, tail: float) -> float:
     return math.pow(1 + square / (tail * variance), -1 - tail) / variance

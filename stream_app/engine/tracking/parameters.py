@@ -22,6 +22,9 @@ class TrackerParameters(NamedTuple):
     """It is -1 where north is clockwise from east, as on a picture whose y runs down."""
     bias_length: float = 0.45
     """The walk, in radii, after which half of a scan's bias has given way to a new one."""
+    noise_share: float = 0.0
+    """The variance of the part of an answer's error that is fresh with each scan, over its radius
+    squared. Above 0, the velocity filter follows devices in place of the averaging filter."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:

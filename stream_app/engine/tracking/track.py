@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from stream_app.engine.arrays import Floats, Ints
-from stream_app.engine.tracking import averaging, floors, odometry, zone_alone
+from stream_app.engine.tracking import averaging, floors, odometry, velocity, zone_alone
 from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import NO_TRACK, Step
@@ -26,6 +26,7 @@ class Track(Fields):
     is_started: bool
     floor: floors.FloorFilter
     average: averaging.AveragingFilter
+    walker: velocity.VelocityFilter
     odometer: odometry.OdometryFilter
     zone: ZoneFilter
     alone: zone_alone.ZoneAloneFilter
@@ -110,7 +111,7 @@ def _follow(
     track: Track, step: Step, building_of_cell: Ints, parameters: TrackerParameters
 ) -> None:
     if not track.is_started:
-        _start(track, step)
+        _start(track, step, parameters)
     else:
         elapsed_s, was_in = (step.time_ms - track.fix_ms) / 1000, track.floor.cell
         is_cached = step.readings_hash == track.fix_hash
@@ -124,7 +125,7 @@ def _follow(
         if not is_cached and building_of_cell[step.cell] == building_of_cell[was_in]:
             _filter(track, step, elapsed_s, parameters)
         elif track.floor.cell != was_in:
-            _start(track, step)
+            _start(track, step, parameters)
         else:
             _carry(track, step, elapsed_s, parameters)
         step.cell, step.confidence = track.floor.cell, track.floor.confidence
@@ -132,10 +133,11 @@ def _follow(
 
 
 @compiled
-def _start(track: Track, step: Step) -> None:
+def _start(track: Track, step: Step, parameters: TrackerParameters) -> None:
     track.is_started = step.restarts_zone = True
     floors.start(track.floor, step)
     averaging.start(track.average, step)
+    velocity.restart(track.walker, step.xy, step.radius_m, parameters.noise_share)
     odometry.restart(track.odometer, step.xy, step.radius_m)
     _fix(track, step)
 
@@ -152,6 +154,12 @@ def _filter(track: Track, step: Step, elapsed_s: float, parameters: TrackerParam
     average, odometer, moved_m = track.average, track.odometer, track.moved_m
     averaging.update(average, step, elapsed_s, moved_m, parameters.pace)
     xy, radius_m = average.xy, average.radius_m
+    # A device that says that it is parked has no velocity to find.
+    if parameters.noise_share > 0 and moved_m != 0:
+        velocity.update(track.walker, step, elapsed_s, moved_m, parameters.noise_share)
+        xy, radius_m = track.walker.p, track.walker.radius_m
+    else:
+        velocity.restart(track.walker, xy, radius_m, parameters.noise_share)
     # A device that stops keeps what odometry has gained, unless the scans show that it moves.
     has_stopped = moved_m == 0 and odometer.is_in_use and average.standing > 1 / 2
     if has_stopped or _has_odometry(track):

@@ -37,7 +37,7 @@ LEAST_CELL_CHANCE = 0.01
 EARLIER_TAIL = 2.0
 """An earlier estimate's error is taken to be Student's t with twice as many degrees of freedom."""
 SIGNALS_BESIDE_RANGES = 0.2
-"""On the likelihood of signals in a scan that has ranges. They only settle what those leave open."""
+"""On the likelihood of signals in a scan with ranges. They only settle what those leave open."""
 _ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
 """On a CPU, the arrays then stay in the cache."""
 

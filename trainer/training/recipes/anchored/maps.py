@@ -110,9 +110,7 @@ def _links_by_column(links: Sequence[Link], columns: int) -> Ints:
 def fitted_maps(
     kind: Kind, links: Sequence[Link], spots: SurveyedSpots, tail: float, noise: float | None
 ) -> list[LinkMaps]:
-    numbers = {(link.column, link.cell): number for number, link in enumerate(links)}
-    keys = zip(spots.column.tolist(), spots.cell[spots.spot].tolist(), strict=True)
-    link = np.array([numbers.get(key, NO_LINK) for key in keys])
+    link = spots.links_among(links)
     xy, gap_m = spots.xy[spots.spot], spots.gap_m()
     by_law = expected(kind, np.array(links)[link], xy)
     residuals, of_readings = spots.median - by_law, spots.values - by_law[spots.pair]

@@ -3,6 +3,7 @@
 Scans from one spot share their multipath, so a spot counts once however long the surveyor stood.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,8 +12,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints
-from stream_app.engine.recipes.anchored.likelihood import Kind
+from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind
 from trainer.training.places import apart_by_cell, grid_places
+from trainer.training.recipes.anchored.links import Link
 from trainer.training.samples import Samples
 
 SPOT_WIDTH_M = 0.25
@@ -69,6 +71,12 @@ class SurveyedSpots:
             *(pair_spot, column, heard, median),
             *(pair, doubles),
         )
+
+    def links_among(self, links: Sequence[Link]) -> Ints:
+        """Each pair's number among them, or NO_LINK."""
+        numbers = {(link.column, link.cell): number for number, link in enumerate(links)}
+        keys = zip(self.column.tolist(), self.cell[self.spot].tolist(), strict=True)
+        return np.array([numbers.get(key, NO_LINK) for key in keys])
 
     def gap_m(self) -> float:
         """The usual distance from a spot to the next."""
