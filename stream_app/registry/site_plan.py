@@ -1,13 +1,14 @@
-"""A site's plan: its floors with their images, its zones, and its place on the earth."""
+"""A site's plan: its floors with their images, its zones, its anchors, and where it is."""
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Annotated, Literal, Self
 
 import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from schemas.anchor import MAX_ANCHORS, Anchor
 from schemas.scan import MAX_FLOOR, Coordinate, Text, tidy_name
 from stream_app.engine.model.manifest import Cell
 
@@ -96,12 +97,18 @@ class SitePlan(_Part):
     """It grows with each change, and is 0 for a site that has no plan."""
     floors: list[PlanFloor] = Field(default_factory=list, max_length=MAX_FLOORS)
     zones: list[PlanZone] = Field(default_factory=list, max_length=MAX_ZONES)
+    anchors: Annotated[list[Anchor], Field(max_length=MAX_ANCHORS)] | None = None
+    """Null until one is placed. Training then keeps any that the live version was given."""
     on_earth: tuple[EarthPoint, EarthPoint] | None = None
 
     @property
     def images(self) -> dict[str, PlanImage]:
         """By id."""
         return {floor.image.id: floor.image for floor in self.floors if floor.image}
+
+    def anchors_over(self, of_live_version: Sequence[Anchor]) -> Sequence[Anchor]:
+        """The site's anchors."""
+        return of_live_version if self.anchors is None else self.anchors
 
     def has_content_of(self, other: "SitePlan") -> bool:
         return self == other.model_copy(update={"revision": self.revision})
@@ -110,6 +117,8 @@ class SitePlan(_Part):
     def _is_consistent(self) -> Self:
         if repeated := _repeated(floor.cell for floor in self.floors):
             raise ValueError(f"{repeated[0]} is given twice")
+        if repeated := _repeated(anchor.canonical_name for anchor in self.anchors or ()):
+            raise ValueError(f"the anchor {repeated[0]!r} is placed twice")
         if self.on_earth:
             first, second = self.on_earth
             if math.dist((first.x, first.y), (second.x, second.y)) < LEAST_BASELINE:

@@ -61,6 +61,7 @@ class Version(BaseModel):
     recipe: str
     tuned_on: str
     scores: dict[str, float]
+    unsurveyed: bool = False
     chunk_bytes: int
     file_bytes: dict[str, int]
 
@@ -91,6 +92,7 @@ class Registry(Pointers, Refusals):
             recipe=model.manifest.recipe,
             tuned_on=model.manifest.tuned_on,
             scores=model.manifest.scores,
+            unsurveyed=not model.manifest.is_surveyed,
             chunk_bytes=CHUNK_BYTES,
             file_bytes={name: len(content) for name, content in model.files.items()},
         )
@@ -132,10 +134,13 @@ class Registry(Pointers, Refusals):
 
         return read
 
-    def manifest(self, site: str, version: str) -> Manifest:
+    def file(self, site: str, version: str, name: str) -> bytes | None:
         """Without fetching or checking the rest of the version."""
+        return self._reader(site, version)(name)
+
+    def manifest(self, site: str, version: str) -> Manifest:
         try:
-            return Manifest.model_validate_json(self._reader(site, version)(MANIFEST) or b"")
+            return Manifest.model_validate_json(self.file(site, version, MANIFEST) or b"")
         except ValidationError:
             raise ModelError(f"Version {version} is damaged: it has no valid manifest.") from None
 

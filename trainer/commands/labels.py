@@ -182,7 +182,7 @@ def retrain(  # noqa: PLR0913
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
-    """Learn from new labels, and promote the result if it passes the gate.
+    """Learn from new labels and anchors, and promote the result if it passes the gate.
 
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """

@@ -118,10 +118,14 @@ def versions(
     if not records:
         log.info("Site %r has no versions.", site)
     for one in records:
+        tuned = (
+            "unsurveyed: it rests on its anchors"
+            if one.unsurveyed
+            else f"{describe_scores(one.scores)} in tuning on {one.tuned_on}"
+        )
         typer.echo(
             f"{one.version}  {roles.get(one.version, ''):7}"
-            f"  {one.published_at:%Y-%m-%d %H:%M:%S} UTC  {one.recipe:7}"
-            f"  {describe_scores(one.scores)} in tuning on {one.tuned_on}"
+            f"  {one.published_at:%Y-%m-%d %H:%M:%S} UTC  {one.recipe:7}  {tuned}"
         )
         if refusal := refusals.get(one.version):
             typer.echo(

@@ -30,6 +30,10 @@ SHIFT_IN_RADII = 0.55
 Honest errors cancel over a wide area."""
 SHIFT_OF_ONE_PATCH_IN_RADII = 3.0
 """The same for one patch. For n patches it is divided by √n, as a mean's standard error is."""
+SHIFT_IF_UNSURVEYED_IN_RADII = 1.5
+"""An unsurveyed version's errors do not cancel: with anchors in a line, all are to one side."""
+LEAST_SHIFT_M = 1.0
+"""Taps on a plan are this far out, however exact the ranges are."""
 COPY_M = 0.005
 """A label this near to the live version's answer is that answer,
 which is rounded to a millimetre."""
@@ -114,17 +118,20 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     # A few patches could all be the live version's own mistakes, so they must be further out.
     # This factor is 0.2 for one patch, and nears 1 for many.
     doubt = 1 - 1 / (len(counts) + 0.25)
-    if (right := by_patch(answers.right_cell).mean()) <= LEAST_RIGHT_CELL * doubt:
+    is_wide, has_survey = len(counts) >= FEWEST_PATCHES, answers.manifest.is_surveyed
+    right = by_patch(answers.right_cell).mean()
+    if right <= LEAST_RIGHT_CELL * doubt and (is_wide or has_survey):
         return f"the live version puts {1 - right:.0%} of them on another floor or building"
     shift = np.linalg.norm([np.median(by_patch(axis)) for axis in answers.offset_m.T])
-    radii = max(SHIFT_IN_RADII, SHIFT_OF_ONE_PATCH_IN_RADII / np.sqrt(len(counts)))
+    least = SHIFT_IN_RADII if has_survey else SHIFT_IF_UNSURVEYED_IN_RADII
+    radii = max(least, SHIFT_OF_ONE_PATCH_IN_RADII / np.sqrt(len(counts)))
     error_m = np.median(answers.error_m[part])
     # A shift must also explain at least half of the error, or it is only scatter.
-    if shift > max(radii * radius_m, error_m / 2):
+    if shift > max(radii * radius_m, error_m / 2, LEAST_SHIFT_M):
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
     of_chance = OF_CHANCE_WHEN_AGED if has_aged(answers, part) else OF_CHANCE
     most_m = of_chance * _by_chance_m(answers, part)
-    if len(counts) >= FEWEST_PATCHES and error_m > max(radius_m, most_m):
+    if is_wide and error_m > max(radius_m, most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
 

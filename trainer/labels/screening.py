@@ -158,5 +158,5 @@ def _single_scans(imports: Iterable[Import], ids: Hashes, why: str) -> Iterator[
 
 
 def digest_of(imports: Sequence[Import], leaving_out: Hashes = NO_IDS) -> str:
-    ids = np.concatenate([import_.survey.ids for import_ in imports])
+    ids = np.concatenate([NO_IDS, *(import_.survey.ids for import_ in imports)])
     return hashlib.sha256(np.setdiff1d(ids, leaving_out).tobytes()).hexdigest()

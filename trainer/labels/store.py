@@ -139,9 +139,9 @@ class LabelStore:
         """When each import was last written."""
         return {path.stem: at for path, at in self._of_each(lambda path: path.stat().st_mtime_ns)}
 
-    def put(self, name: str, source: str, survey: Survey | None) -> None:
-        """Makes one import hold exactly these scans. Those that it loses count as removed."""
-        before, removed = self.named(name), self.removed_ids()
+    def put(self, name: str, source: str, survey: Survey | None, before: Import | None) -> None:
+        """Makes one import hold exactly these scans. What `before` loses counts as removed."""
+        removed = self.removed_ids()
         ids, first = np.unique(survey.ids if survey else NO_IDS, return_index=True)
         lost = np.setdiff1d(before.survey.ids if before else NO_IDS, ids)
         if len(lost):  # Noted first, so that a crash cannot make scans look lost.

@@ -37,7 +37,7 @@ def move_walks(store: LabelStore, cell: Cell, old: Edges, new: Edges) -> None:
     for import_, is_here in walks_on(store, cell):
         survey = import_.survey
         xy = np.where(is_here[:, None], new_low + (survey.xy - old_low) * scale, survey.xy)
-        store.put(import_.name, SOURCE, survey.moved_to(xy))
+        store.put(import_.name, SOURCE, survey.moved_to(xy), import_)
 
 
 def as_surveys(imports: Sequence[Import]) -> Iterator[Survey]:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from stream_app.engine.arrays import Floats, Ints, Mask
-from stream_app.engine.drift.coverage import cell_of_square
+from stream_app.engine.drift.coverage import RANGE_PEAKS, cell_of_square
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import cell_numbers
@@ -52,13 +52,10 @@ def incompatibilities(
         is_shrunk = np.bincount(place_cell, ~is_covered) > MAJORITY * np.bincount(place_cell)
         lost_zones |= _erased_zones(candidate, live, nearest)
 
-    def named(chosen: Mask) -> str:
-        return some_of([str(cells[number]) for number in np.flatnonzero(chosen)])
-
     asked = old.located & is_kept[old.cell]  # A lost floor is objected to by name.
     both = asked & new.located
-    if (is_unknown := _has_other_access_points(live, columns >= 0)).any():
-        yield f"it does not know the access points of {named(is_unknown)}"
+    if unknown := _other_access_points(candidate, live):
+        yield unknown
     elif both.sum() < MAJORITY * asked.sum():
         yield "it gives no fix for most of the live version's own scans"
     elif both.any() and (
@@ -69,21 +66,76 @@ def incompatibilities(
         )
     ):
         yield disagreement
-    if not is_kept.all():
-        yield f"it has lost {named(~is_kept)}"
     if (is_shrunk & is_kept).any():
-        yield f"it has lost most of the surveyed area of {named(is_shrunk & is_kept)}"
-    if zones := sorted(zone for zone in lost_zones if renamed_zones.get(zone) != ""):
-        yield f"it has lost the zones {some_of(zones)}"
+        yield f"it has lost most of the surveyed area of {_named(live, is_shrunk & is_kept)}"
+    yield from _losses(live, ~is_kept, lost_zones, renamed_zones)
 
 
-def _has_other_access_points(live: Engine, is_known: Mask) -> Mask:
-    """For each live cell, going by the access points that are heard best there."""
-    cell, rate = cell_of_square(live.survey_arrays["square"]), live.survey_arrays["rate"]
-    heard, known = (
-        np.bincount(cell, weights, len(live.manifest.cells)) for weights in (rate, rate * is_known)
-    )
-    return np.asarray((heard >= FEWEST_ACCESS_POINTS) & (known < LEAST_KNOWN_SHARE * heard))
+def incompatibilities_with_unsurveyed(
+    candidate: Engine, live: Engine, renamed_zones: Mapping[str, str], *, is_replanned: bool
+) -> Iterator[str]:
+    """Such a version's probes are made up, and it has no surveyed area to lose.
+
+    It knows no better than the plan where anchors hang, so it has no say against those.
+    """
+    is_lost = cell_numbers(live.manifest.cells, candidate.manifest.cells) < 0
+    if not is_replanned and (
+        objection := _other_access_points(candidate, live) or _far_from_anchors(candidate, live)
+    ):
+        yield objection
+    lost_zones = _unnamed_zones(candidate, live, renamed_zones)
+    yield from _losses(live, is_lost & (not is_replanned), lost_zones, renamed_zones)
+
+
+def _named(live: Engine, is_chosen: Mask) -> str:
+    return some_of([str(live.manifest.cells[number]) for number in np.flatnonzero(is_chosen)])
+
+
+def _losses(
+    live: Engine, is_cell_lost: Mask, zones: set[str], renamed: Mapping[str, str]
+) -> Iterator[str]:
+    if is_cell_lost.any():
+        yield f"it has lost {_named(live, is_cell_lost)}"
+    if not_on_purpose := sorted(zone for zone in zones if renamed.get(zone) != ""):
+        yield f"it has lost the zones {some_of(not_on_purpose)}"
+
+
+def _other_access_points(candidate: Engine, live: Engine) -> str | None:
+    """For each live cell, going by the access points and anchors that are heard best there.
+
+    An anchor has one name for its signal and its range, so each kind is checked by itself.
+    """
+    is_known = candidate.access_points.columns(live.access_points.names) >= 0
+    arrays, cells = live.survey_arrays, len(live.manifest.cells)
+    for prefix, sources, is_taken in (
+        ("", "access points", candidate.takes_signals),
+        (RANGE_PEAKS, "ranging anchors", candidate.takes_ranges),
+    ):
+        if (rate := arrays.get(f"{prefix}rate")) is not None:
+            cell = cell_of_square(arrays[f"{prefix}square"])
+            heard, known = (np.bincount(cell, one, cells) for one in (rate, rate * is_known))
+            is_other = is_taken * known < LEAST_KNOWN_SHARE * heard
+            is_other &= heard >= FEWEST_ACCESS_POINTS
+            if is_other.any():
+                return f"it does not know the {sources} of {_named(live, is_other)}"
+    return None
+
+
+def _far_from_anchors(candidate: Engine, live: Engine) -> str | None:
+    """On the candidate's probes. An unsurveyed version may well err to one side, or by a floor."""
+    probes = probe_readings(candidate.probes)
+    new = candidate.locate(probes)
+    old = live.locate(probes.renumbered(live.access_points.columns(candidate.access_points.names)))
+    if not (both := new.located & old.located).any():
+        return "the live version gives no fix for any of its scans, as for another site's"
+    distances_m = np.linalg.norm((new.xy - old.xy) * old.frame.metres_per_unit, axis=1)[both]
+    far_m = FAR_IN_RADII * np.maximum(new.inside_radius_m, old.inside_radius_m)[both]
+    if (distances_m > far_m).mean() > MAJORITY:
+        return (
+            f"its answers lie about {np.median(distances_m):,.1f} m from where the live version's"
+            " anchors put them, as another site's or other coordinates would"
+        )
+    return None
 
 
 def _usual_radius_m(engine: Engine) -> float:

@@ -7,7 +7,7 @@ from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from stream_app.registry import Refusal, Registry
 from trainer.labels.screening import ScreenedLabels
-from trainer.releases.compatibility import incompatibilities
+from trainer.releases.compatibility import incompatibilities, incompatibilities_with_unsurveyed
 from trainer.releases.regressions import PairedPredictions, forgetting
 from trainer.releases.systems import other_system
 from trainer.releases.zone_regressions import PairedZones, forgotten_zones
@@ -36,10 +36,7 @@ class Verdict(BaseModel):
 
     def summary(self) -> str:
         if not self.scans:
-            return (
-                "it has all that the live version has of access points, floors, zones and"
-                " coordinates, but there were no scans to gate on"
-            )
+            return "it can serve the site, but there were no scans to gate on"
         found = (
             f"its mean error is {self.candidate_error_m:.2f} m against {self.live_error_m:.2f} m"
             if self.live_zone_accuracy is None
@@ -51,7 +48,7 @@ class Verdict(BaseModel):
         ) + f", leaving out {self.left_out:,} labelled far from both answers" * bool(self.left_out)
 
 
-def pass_gate(
+def pass_gate(  # noqa: PLR0913
     registry: Registry,
     site: str,
     candidate: Engine,
@@ -59,12 +56,13 @@ def pass_gate(
     screened: ScreenedLabels,
     *,
     gate_on: Survey | None = None,
+    is_replanned: bool = False,
     dry_run: bool = False,
 ) -> Verdict:
     """A refusal is recorded, and stands until a person accepts labels or forces the version."""
     if not screened.accepted and (earlier := standing_refusal(registry, site, candidate.version)):
         return earlier
-    verdict = check_candidate(candidate, live, screened, gate_on)
+    verdict = check_candidate(candidate, live, screened, gate_on, is_replanned=is_replanned)
     if verdict.objections and not dry_run:
         refusal = Refusal(live=live.version, why="; ".join(verdict.objections))
         registry.refuse(site, candidate.version, refusal)
@@ -79,14 +77,29 @@ def standing_refusal(registry: Registry, site: str, version: str) -> Verdict | N
 
 
 def check_candidate(
-    candidate: Engine, live: Engine, screened: ScreenedLabels, gate_on: Survey | None = None
+    candidate: Engine,
+    live: Engine,
+    screened: ScreenedLabels,
+    gate_on: Survey | None = None,
+    *,
+    is_replanned: bool = False,
 ) -> Verdict:
-    """`gate_on` takes the place of the stored labels that neither has learned from."""
+    """`gate_on` takes the place of the stored labels that neither has learned from.
+
+    `is_replanned` says that the candidate's anchors were changed on purpose, on the site's plan.
+    """
     if objection := other_system(candidate.manifest, live.manifest):
         return Verdict(objections=[objection])
-    verdict = Verdict(objections=[*incompatibilities(candidate, live, screened.renamed_zones)])
-
+    if live.manifest.is_surveyed and not candidate.manifest.is_surveyed:
+        return Verdict(objections=["it is unsurveyed, and the live version is surveyed"])
     has_coordinates, renamed = live.manifest.has_coordinates, screened.renamed_zones
+    unfit = (
+        incompatibilities(candidate, live, renamed)
+        if live.manifest.is_surveyed
+        else incompatibilities_with_unsurveyed(candidate, live, renamed, is_replanned=is_replanned)
+    )
+    verdict = Verdict(objections=[*unfit])
+
     # The scans that bring a site its coordinates are the only ones that the candidate learns from.
     is_same_kind = candidate.manifest.has_coordinates == has_coordinates
     stored = screened.unseen_by(candidate) if is_same_kind and not gate_on else None

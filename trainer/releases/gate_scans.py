@@ -15,6 +15,8 @@ MOST_GATE_SCANS = 3000
 """More would sharpen the gate little, and are better learned from."""
 FEWEST_GROUPS = 4
 """New walks or spots. With fewer, a quarter of them is less than one."""
+FEWEST_GROUPS_IF_UNSURVEYED = 20
+"""With fewer, the gate would go by under five spots, and the site needs every label more."""
 LEAST_SURVEYED_SHARE = 0.5
 """A walk or spot is within the surveyed area if over this share of its scans are."""
 
@@ -31,7 +33,10 @@ def set_aside(newer: Survey, live: Engine) -> Hashes | None:
         is_known &= ~newer.is_placed
     is_known &= (np.bincount(group, is_known) > LEAST_SURVEYED_SHARE * np.bincount(group))[group]
     usable = np.isin(group, group[is_known])
-    if len(np.unique(group[usable])) < FEWEST_GROUPS:
+    groups = len(np.unique(group[usable]))
+    if not live.manifest.is_surveyed and groups < FEWEST_GROUPS_IF_UNSURVEYED:
+        return NO_IDS
+    if groups < FEWEST_GROUPS:
         # A visit to one room is a whole survey of it, as one spot is not of anywhere.
         return None if usable.all() and live.manifest.has_coordinates else NO_IDS
     scans = newer.take(np.flatnonzero(usable))

@@ -1,6 +1,11 @@
-"""How a retraining ends."""
+"""How a retraining ends. The API reads this too, so it needs no torch."""
 
 from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from stream_app.errors import WayfixError
 
 
 class Outcome(StrEnum):
@@ -15,3 +20,18 @@ class Outcome(StrEnum):
     def exit_code(self) -> int:
         """2 is left for a wrong option."""
         return {"promoted": 0, "failed": 1, "refused": 3, "nothing_new": 4}[self]
+
+
+class RetrainingOutcome(BaseModel):
+    """What even a retraining that fails has to say."""
+
+    outcome: Outcome
+    site: str
+    detail: str
+    dry_run: bool = False
+    held_back: list[str] = Field(default_factory=list)
+
+    @classmethod
+    def of_failure(cls, site: str, error: Exception, *, dry_run: bool = False) -> Self:
+        detail = str(error) if isinstance(error, WayfixError | OSError) else repr(error)
+        return cls(outcome=Outcome.FAILED, site=site, detail=detail, dry_run=dry_run)

@@ -30,7 +30,7 @@ def restore_plan(folder: Path, plans: SitePlans, site: str, plan: SitePlan | Non
     if plan is None:
         return
     current = plans.get(site)
-    if (current.floors or current.zones) and not current.has_content_of(plan):
+    if (current.floors or current.zones or current.anchors) and not current.has_content_of(plan):
         log.warning("Site %r keeps the plan that it has.", site)
         return
     for id_ in plan.images:

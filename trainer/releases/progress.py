@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from pydantic import ValidationError
+
 from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.registry.retrainings import RetrainingProgress, Retrainings
@@ -22,6 +24,8 @@ class ReportedProgress:
     def __init__(self, settings: Settings, site: str, shown: Progress) -> None:
         self._retrainings, self._site, self._shown = Retrainings(settings), site, shown
         self._now = RetrainingProgress(started_ms=now_ms(), step="Reading the labels")
+        self.earlier: RetrainingResult | None = None
+        """How the last retraining ended, once this one has begun."""
 
     def __call__(self, steps: range, title: str) -> Iterator[int]:
         for done, step in enumerate(self._shown(steps, title)):
@@ -33,7 +37,10 @@ class ReportedProgress:
         self._now.step, self._now.done = step, None
 
     def of(self, retrain: Callable[[], RetrainingResult]) -> RetrainingResult:
-        result = RetrainingResult.of_failure(self._site, ServerError(STOPPED), dry_run=False)
+        with suppress(ServerError, ValidationError):
+            _, earlier = self._retrainings.latest(self._site)
+            self.earlier = RetrainingResult.model_validate_json(earlier) if earlier else None
+        result = RetrainingResult.of_failure(self._site, ServerError(STOPPED))
         with suppress(ServerError):  # What is left if this process is killed.
             self._retrainings.note_result(self._site, result.model_dump_json().encode())
         has_ended = threading.Event()
@@ -42,7 +49,7 @@ class ReportedProgress:
         try:
             return (result := retrain())
         except Exception as error:
-            result = RetrainingResult.of_failure(self._site, error, dry_run=False)
+            result = RetrainingResult.of_failure(self._site, error)
             raise
         finally:
             has_ended.set()

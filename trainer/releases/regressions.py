@@ -12,6 +12,7 @@ from stream_app.engine.engine import Engine
 from trainer.labels.outliers import gross_error_m
 from trainer.labels.surveyed_area import SurveyedArea
 from trainer.scoring.bootstrap import resampled_means
+from trainer.scoring.errors import in_metres
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
@@ -30,6 +31,8 @@ MUCH_WORSE = 0.5
 """A share of one cell's error. Cells are small and many, so a lower bar would be met by chance."""
 LEAST_MUCH_WORSE_M = 1
 """A smaller loss in one cell is let pass, however small its error was."""
+FULL_ALLOWANCE_RADIUS_M = 2.0
+"""With a smaller radius, as ranges give, the losses in metres that are let pass shrink with it."""
 FEWEST_FOR_SMALL_LOSSES = 30
 """Fewer scans can show only that it is much worse: equal versions differ by 15% on a dozen."""
 FEWEST_IN_A_CELL = 10
@@ -109,12 +112,18 @@ class PairedPredictions:
     def _cap_m(self) -> float:
         return gross_error_m(self.old)
 
+    @cached_property
+    def allowance(self) -> float:
+        """The factor on each loss in metres that is let pass."""
+        radii_m = self.old.radius_m[self.compared]
+        return min(1, float(np.median(radii_m)) / FULL_ALLOWANCE_RADIUS_M)
+
     def _lower_bound(self, excess: Doubles, part: Mask) -> float:
         return lower_bound(excess, self.group, part)
 
     def _is_much_worse(self, part: Mask) -> bool:
         after, before = self.costs
-        least_m = max(MUCH_WORSE * before[part].mean(), LEAST_MUCH_WORSE_M)
+        least_m = max(MUCH_WORSE * before[part].mean(), LEAST_MUCH_WORSE_M * self.allowance)
         return (after - before)[part].mean() > least_m and self._lower_bound(
             after - before, part
         ) > 0
@@ -170,8 +179,9 @@ def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
         after, before = (costs[part].mean() for costs in paired.costs)
         # Against the radius too, since an error near zero doubles for nothing.
         allowed_m = MOST_FORGETTING * max(before, np.median(paired.old.radius_m[part]) / 2)
-        if after - before > max(LEAST_FORGETTING_M, allowed_m):
+        if after - before > max(LEAST_FORGETTING_M * paired.allowance, allowed_m):
             found.append(
-                f"the older survey's error on {cell} goes from {before:.1f} to {after:.1f} m"
+                f"the older survey's error on {cell} goes from {in_metres(before)} to"
+                f" {in_metres(after)} m"
             )
     return found

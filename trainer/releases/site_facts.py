@@ -11,19 +11,24 @@ from trainer.training.record import TrainingRecord
 
 
 def first_facts(plan: SitePlan, denied: Sequence[str]) -> SiteFacts:
-    return SiteFacts(crs_of(plan, None), denied, drawn_outlines(plan))
+    return SiteFacts(crs_of(plan, None), denied, drawn_outlines(plan), anchors=plan.anchors or ())
 
 
 def next_facts(plan: SitePlan, live: Model, denied: Sequence[str]) -> SiteFacts:
-    """With no plan, as when Redis has lost it, the live version's zones and system stay."""
+    """With no plan, as when Redis has lost it, all stays as the live version has it."""
     frame, record = live.manifest.frame, TrainingRecord.of(live)
     crs, outlines = frame.crs, record.outlines
     if plan.revision:
         crs, drawn = crs_of(plan, frame), drawn_outlines(plan)
         names = {one.zone for one in drawn}
         outlines = [one for one in outlines if not (one.is_drawn or one.zone in names)] + drawn
-    denied = sorted({*record.denied, *denied})
-    return SiteFacts(crs or "local", denied, outlines, None if crs else unit_m_of(frame))
+    denied, anchors = sorted({*record.denied, *denied}), plan.anchors_over(record.anchors)
+    return SiteFacts(crs or "local", denied, outlines, None if crs else unit_m_of(frame), anchors)
+
+
+def has_other_anchors(facts: SiteFacts, live: Model) -> bool:
+    """A site of zones alone has no use for any."""
+    return live.manifest.has_coordinates and {*facts.anchors} != {*TrainingRecord.of(live).anchors}
 
 
 def redrawn_zones(facts: SiteFacts, live: Model) -> dict[str, str] | None:
@@ -40,5 +45,7 @@ def redrawn_zones(facts: SiteFacts, live: Model) -> dict[str, str] | None:
 
 def digest_of_plan(plan: SitePlan) -> str:
     """Of the parts that training uses. Empty if there are none."""
-    used = [zone for zone in plan.zones if zone.outline] + [*(plan.on_earth or ())]
+    used: list[object] = [*(zone for zone in plan.zones if zone.outline), *(plan.on_earth or ())]
+    if plan.anchors is not None:
+        used.append(sorted(map(repr, plan.anchors)))
     return hashlib.sha256(repr(used).encode()).hexdigest() if used else ""

@@ -10,6 +10,7 @@ from stream_app.engine.arrays import Doubles
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.units import Unit
 from trainer.surveys.coordinates import converted
+from trainer.surveys.earth import is_placed_grid
 from trainer.surveys.files.anchor_table import AnchorTable
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 from trainer.surveys.files.scan_file import ScanFile, Source
@@ -61,4 +62,9 @@ def xy_of(anchors: Sequence[Anchor]) -> Doubles:
 def heights_m(anchors: Sequence[Anchor], frame: Frame) -> Doubles:
     """Above their floors. NaN where none is given."""
     heights = np.array([anchor.z for anchor in anchors], np.float64)
-    return heights * (1 if frame.crs else frame.metres_per_unit[0])
+    return heights * height_unit_m(frame)
+
+
+def height_unit_m(frame: Frame) -> float:
+    """A site's own grid keeps its unit when it is placed on the earth."""
+    return frame.metres_per_unit[0] if frame.crs is None or is_placed_grid(frame.crs) else 1

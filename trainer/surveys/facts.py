@@ -28,6 +28,8 @@ class SiteFacts:
     metres_per_unit: float | None = None
     anchors: Sequence[Anchor] = ()
     """In the site's coordinates."""
+    stays_surveyed: bool = False
+    """The labels count as a survey even if the anchors reach far beyond them."""
 
     def frame_of_anchors(self) -> Frame:
         """For a site that has no survey to put a frame around."""

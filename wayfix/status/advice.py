@@ -82,6 +82,11 @@ def _site_warnings(site: ServedSiteFacts) -> Iterator[str]:
     name = f"Site {site.site!r}"
     if not (site.live or site.retired):
         yield f"{name} has no live version: pick one from {_command('versions', site)} to promote."
+    if site.unsurveyed:
+        yield (
+            f"{name} is unsurveyed, so its positions are rough: survey it at the API's /survey, or"
+            f" add labels and run {_command('retrain', site)}."
+        )
     if site.shadow and (why := site.refused.get(site.shadow.version)):
         yield f"{name} has a shadow that workers refuse. {why}"
     if not (drift := site.drift) or drift.scans < FEWEST_SCANS:
@@ -93,6 +98,8 @@ def _site_warnings(site: ServedSiteFacts) -> Iterator[str]:
         signs.append(f"its model knows only {drift.known_share:.0%} of the readings")
     if drift.vanished:
         signs.append(f"{drift.vanished} of its access points have vanished")
+    if drift.moved:
+        signs.append(f"{drift.moved} of its ranging anchors seem to have moved")
     if signs:
         yield f"{name} may have changed: {', and '.join(signs)}. See {_command('drift', site)}."
 

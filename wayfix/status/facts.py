@@ -52,11 +52,14 @@ class ShadowFacts(BaseModel):
 class SiteDrift(Period):
     vanished: int
     appeared: int
+    moved: int
 
 
 class ServedSiteFacts(BaseModel):
     site: str
     live: str | None
+    unsurveyed: bool = False
+    """Whether the live version rests on anchors in place of a survey."""
     retired: bool
     workers: list[str]
     """Those that serve the live version."""
@@ -103,6 +106,9 @@ def gather_status(settings: Settings) -> Status:
             _site(name, wanted.get(name, (None, None)), status.workers, fleet, retired)
             for name in registry.sites()
         ]
+        for site in status.sites:
+            versions = registry.versions(site.site)
+            site.unsurveyed = any(one.unsurveyed for one in versions if one.version == site.live)
         status.redis = RedisFacts(eviction_policy=registry.eviction_policy())
     except ServerError as error:
         status.redis = RedisFacts(error=str(error))
@@ -161,5 +167,5 @@ def _drift(fleet: Fleet, site: str, live: str) -> SiteDrift | None:
     report = of_workers(fleet.drift(site, DRIFT_DAYS), live)
     if not report.periods or report.periods[-1].version != live:
         return None
-    changes = {"vanished": len(report.vanished), "appeared": len(report.appeared)}
+    changes = {name: len(getattr(report, name)) for name in ("vanished", "appeared", "moved")}
     return SiteDrift(**dict(report.periods[-1]), **changes)

@@ -58,7 +58,7 @@ def _row(site: ServedSiteFacts) -> list[object]:
         known = "-" if drift.known_share is None else f"{drift.known_share:.0%}"
         traffic = [drift.period, f"{drift.scans:,}", f"{drift.no_fix_share:.0%}", known]
     live = site.live or ("retired" if site.retired else "none")
-    return [site.site, live, len(site.workers), *traffic]
+    return [site.site, live + " (unsurveyed)" * site.unsurveyed, len(site.workers), *traffic]
 
 
 def _shadow(site: str, shadow: ShadowFacts) -> str:

@@ -22,7 +22,7 @@ def store(tmp_path):
 
 
 def test_a_file_that_is_deleted_during_a_read_is_no_damage(store, survey):
-    store.put("walk-1", "survey page", survey.take(np.arange(5)))
+    store.put("walk-1", "survey page", survey.take(np.arange(5)), None)
     # A link to nothing is listed and cannot be opened, as is a file that has just gone.
     (store.folder / "imports/walk-2.parquet").symlink_to("gone")
     assert [one.name for one in store.imports()] == [*store.changed_at()] == ["walk-1"]

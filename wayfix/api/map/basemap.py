@@ -1,4 +1,4 @@
-"""What the map draws under the devices: each floor's plan, surveyed area, zones and spots."""
+"""What the map draws under the devices: each floor's plan, area, zones, spots and anchors."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,13 +8,15 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, Field
 
+from schemas.anchor import Anchor
 from stream_app.engine.arrays import Arrays, Floats, Ints
-from stream_app.engine.model.files import TRAINING_RECORD, Model
+from stream_app.engine.model.files import Model
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, Manifest
 from stream_app.engine.model.recipe import Recipe
 from stream_app.registry.site_plan import PlanFloor, SitePlan
 from trainer.surveys.outlines import Outline
+from trainer.training.record import TrainingRecord
 from wayfix.api.map.areas import surveyed_area, zone_areas
 
 MOST_SPOTS = 5000
@@ -36,12 +38,19 @@ class DrawnZone(BaseModel):
     """An upright line inside it, for its name: x, and the y of each end."""
 
 
+class DrawnAnchor(BaseModel):
+    name: str
+    x: float
+    y: float
+
+
 class DrawnFloor(BaseModel):
     building: str
     floor: int
     places: list[Point] = Field(default_factory=list)
     area: Rings = Field(default_factory=list)
     zones: list[DrawnZone] = Field(default_factory=list)
+    anchors: list[DrawnAnchor] = Field(default_factory=list)
 
     @property
     def cell(self) -> Cell:
@@ -56,18 +65,13 @@ class NamedZone(BaseModel, frozen=True):
     floor: int | None
 
 
-class _Outlines(BaseModel):
-    """The part of the training record that is needed here. The rest would import torch."""
-
-    outlines: list[Outline] = Field(default_factory=list)
-
-
 class Basemap(BaseModel):
     """In the survey's coordinates."""
 
     metres_per_unit: tuple[float, float] = (1, 1)
     has_coordinates: bool | None = None
-    """Of the live version, as are `zones`. None if there is none."""
+    """Of the live version, as are the next two. None if there is none."""
+    unsurveyed: bool = False
     zones: list[str] = Field(default_factory=list)
     named: list[NamedZone] = Field(default_factory=list)
     """Those of the plan, and of a version with zones alone."""
@@ -79,7 +83,7 @@ class Basemap(BaseModel):
         manifest, arrays = model.manifest, model.arrays()
         if not manifest.has_coordinates:
             return cls._of_zones_alone(manifest, arrays)
-        outlines = _Outlines.model_validate_json(model.files.get(TRAINING_RECORD, b"{}")).outlines
+        record = TrainingRecord.of(model)
         metres, cell_of_place = _places(manifest.recipe, arrays)
         zone_of_place = arrays["zones.of_place"][:, 0] if manifest.zones else -np.ones(len(metres))
         floors = []
@@ -87,9 +91,16 @@ class Basemap(BaseModel):
             is_here = cell_of_place == number
             spots, first = np.unique(metres[is_here], axis=0, return_index=True)
             names = [manifest.zones[at] if at >= 0 else "" for at in zone_of_place[is_here][first]]
-            floors.append(_floor(cell, manifest.frame, spots, names, outlines))
-        unit = manifest.frame.metres_per_unit
-        return cls(metres_per_unit=unit, has_coordinates=True, zones=manifest.zones, floors=floors)
+            floors.append(_floor(cell, manifest.frame, spots, names, record.outlines))
+            if not manifest.is_surveyed:  # Its places are a grid, on which nobody has stood.
+                floors[-1].places = []
+        return cls(
+            metres_per_unit=manifest.frame.metres_per_unit,
+            has_coordinates=True,
+            unsurveyed=not manifest.is_surveyed,
+            zones=manifest.zones,
+            floors=_with_anchors(floors, record.anchors),
+        )
 
     @classmethod
     def _of_zones_alone(cls, manifest: Manifest, arrays: Arrays) -> Self:
@@ -105,7 +116,7 @@ class Basemap(BaseModel):
         return cls(has_coordinates=False, zones=manifest.zones, named=named, floors=floors)
 
     def with_plan(self, plan: SitePlan) -> Self:
-        """A zone that is drawn on the plan takes the place of the version's shape for it."""
+        """A zone that is drawn on the plan takes the place of the version's, as do its anchors."""
         outlined = defaultdict[Cell, Shapes](list)
         for zone in plan.zones:
             if zone.outline and zone.floor is not None:
@@ -118,21 +129,35 @@ class Basemap(BaseModel):
             zones = [*kept, *_drawn(outlined[cell], is_outlined=True)]
             floors[cell] = floor.model_copy(update={"zones": zones})
         named = [NamedZone(name=z.name, building=z.building, floor=z.floor) for z in plan.zones]
+        drawn = [floors[cell] for cell in sorted(floors)]
         return self.model_copy(
             update={
-                "floors": [floors[cell] for cell in sorted(floors)],
+                "floors": drawn if plan.anchors is None else _with_anchors(drawn, plan.anchors),
                 "named": [*dict.fromkeys(self.named + named)],
                 "plan_floors": plan.floors,
             }
         )
 
 
+def _with_anchors(floors: list[DrawnFloor], anchors: list[Anchor]) -> list[DrawnFloor]:
+    on_floor = defaultdict[Cell, list[DrawnAnchor]](list)
+    for one in anchors:
+        on_floor[Cell(one.building, one.floor)].append(DrawnAnchor(name=one.name, x=one.x, y=one.y))
+    return [floor.model_copy(update={"anchors": on_floor[floor.cell]}) for floor in floors]
+
+
 def _places(recipe: Recipe, arrays: Arrays) -> tuple[Floats, Ints]:
     """As each recipe's estimator numbers them, but without torch."""
     if recipe is Recipe.PAPER:
         return arrays["references.xy"], arrays["references.cell"]
-    filled = arrays["tiles.filled"]
-    return arrays["tiles.xy"][filled], arrays["tiles.cell"].repeat(filled.sum(axis=1))
+    parts = []
+    if "tiles.xy" in arrays:
+        filled = arrays["tiles.filled"]
+        parts.append((arrays["tiles.xy"][filled], arrays["tiles.cell"].repeat(filled.sum(axis=1))))
+    if "anchored.places.xy" in arrays:
+        parts.append((arrays["anchored.places.xy"], arrays["anchored.places.cell"]))
+    metres, cell = map(np.concatenate, zip(*parts, strict=True))
+    return metres, cell
 
 
 def _floor(

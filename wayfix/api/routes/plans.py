@@ -22,7 +22,7 @@ class OfImage(OfSite):
 def add_routes(routes: Routes, plans: SitePlans) -> None:
     @routes.asked("/v1/sites/{site}/plan", [TokenScope.READ], OfSite, SitePlan)
     async def get_plan(_: Request, asked: OfSite) -> Response:
-        """A site's floors and zones. With none yet, its revision is 0."""
+        """A site's floors, zones and anchors. With none yet, its revision is 0."""
         return json_response(await asyncio.to_thread(plans.get, asked.site))
 
     @routes.asked("/v1/sites/{site}/plan/images/{id}", [TokenScope.READ], OfImage, ImageFile)

@@ -29,6 +29,8 @@ class Site(BaseModel):
     """The live one. Null for a site that has only a plan, whose floors and zones are then given."""
     has_coordinates: bool | None = None
     """False if its positions have a zone alone. Null with no live version."""
+    unsurveyed: bool = False
+    """Whether the live version rests on anchors in place of a survey, and so is rough."""
     crs: str | None = None
     """The system of positions' `x` and `y`, or null for local coordinates."""
     floors: list[SiteFloor]
@@ -65,6 +67,7 @@ def _live(registry: Registry, name: str, version: str) -> Site:
         site=name,
         version=version,
         has_coordinates=manifest.has_coordinates,
+        unsurveyed=not manifest.is_surveyed,
         crs=manifest.frame.crs,
         floors=_floors(manifest.cells),
         zones=manifest.zones,

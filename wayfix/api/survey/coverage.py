@@ -1,4 +1,4 @@
-"""Where a site has labels, whether from walks or from files."""
+"""Where a site has labels, whether from walks or from files, and where it has anchors."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from schemas.anchor import Anchor
 from stream_app.engine.model.frame import Frame
 from stream_app.registry.site_plan import SitePlan
+from trainer.surveys.anchors import height_unit_m
 from trainer.surveys.drawn import drawn_outlines
 from trainer.surveys.outlines import outlined
 from trainer.surveys.survey import Survey
@@ -49,6 +51,11 @@ class StoredWalk(BaseModel):
         )
 
 
+class SiteAnchor(Anchor):
+    heard_as: str
+    """Its name as the list of heard anchors spells it."""
+
+
 class Coverage(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
@@ -56,7 +63,13 @@ class Coverage(BaseModel):
     has_coordinates: bool | None = None
     """Whether any label has. Null if there are none."""
     live: str | None = None
+    unsurveyed: bool = False
+    """Whether the live version rests on anchors in place of a survey."""
     metres_per_unit: tuple[float, float] = (1, 1)
+    height_unit_m: float = 1
+    """Of an anchor's `z`."""
+    anchors: list[SiteAnchor] = Field(default_factory=list)
+    """The plan's, or if those are null, the ones that the live version was given."""
     floors: list[FloorCoverage] = Field(default_factory=list)
     zones: list[ZoneCoverage] = Field(default_factory=list)
     walks: list[StoredWalk] = Field(default_factory=list)
@@ -67,6 +80,7 @@ class Coverage(BaseModel):
         coverage, counts = cls(), Counter({zone.name: 0 for zone in plan.zones})
         if frame:
             coverage.metres_per_unit = frame.metres_per_unit
+            coverage.height_unit_m = height_unit_m(frame)
         if surveys:
             survey = outlined(Survey.joined(surveys), drawn_outlines(plan))
             coverage.scans, coverage.has_coordinates = len(survey), survey.has_coordinates

@@ -1,18 +1,21 @@
-"""What has lately been heard on the scans topic: which devices, and one device's scans."""
+"""Lately heard on the scans topic: which devices and anchors, and one device's scans."""
 
 import re
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from schemas import Scan
-from schemas.scan import BLUETOOTH_NOT_HEARD, NOT_HEARD
 from schemas.times import moment_ms
-from stream_app.records import DecodedRecord, Record, decode_record
+from stream_app.records import DecodedRecord, DecodedSighting, Record, decode_record
+from stream_app.settings import Settings
+from stream_app.sightings import MergedScan, Merger
+from wayfix.api.survey.anchors import AnchorHearings
+from wayfix.api.survey.readings import AnchorKind, ScanReadings
 
 LOOK_BACK_MS = 10 * 60_000
 """A device is offered if it was heard this lately, and its scans since then set its clock."""
@@ -26,6 +29,8 @@ MOST_HELD_SCANS = 20_000
 """Of one device: over two hours at two a second."""
 STAMP_TOLERANCE_MS = 6000
 """The API stamps a record before Kafka has it, and waits at most 5 s for that."""
+_BETWEEN_WORDS = rb"(?:\\u[0-9a-f]{4}|\\[bfnrt]|[^a-z0-9])*+"
+"""Anything but letters and digits, even as JSON escapes it."""
 
 
 class Arrivals(NamedTuple):
@@ -46,15 +51,44 @@ class Listener(ABC):
     may_skip = False
     """Whether the latest records are enough, where a busy topic has too many to decode."""
 
-    def __init__(self, default_site: str) -> None:
-        self._default_site = default_site
+    def __init__(self, settings: Settings) -> None:
+        self._default_site, self._merger = settings.default_site, Merger(settings.sighting_window_s)
+        self._partitions: set[int] = set()
+
+    def take(self, arrivals: Arrivals) -> None:
+        for record in self._worth_decoding(arrivals.records):
+            arrived_ms = arrivals.time_of(record)
+            for one in decode_record(record, self._default_site):
+                if isinstance(one, DecodedRecord) and self._wants(one.scan.device_id):
+                    self._note(one, arrived_ms)
+                elif isinstance(one, DecodedSighting) and self._wants(one.device_id):
+                    one.record_ms = arrived_ms
+                    self._partitions.add(one.partition)
+                    self._note_merged(self._merger.merge([one], arrived_ms / 1000))
+        for partition in self._partitions:  # It commits nothing, so only memory counts.
+            self._note_merged(self._merger.keep_to_limits(0, partition))
+        self._keep_to_limits()
+
+    def close_quiet(self, read_through_ms: int) -> None:
+        """Makes scans of the last sightings of tags that had gone quiet by then."""
+        for partition in self._partitions:
+            self._note_merged(self._merger.close_quiet(read_through_ms / 1000, partition))
+
+    def _note_merged(self, scans: Iterable[DecodedRecord]) -> None:
+        for one in scans:  # Its record's time is the arrival of its last sighting.
+            self._note(one, one.record.time_ms or 0)
+
+    def _worth_decoding(self, records: Sequence[Record]) -> Iterable[Record]:
+        return records
+
+    def _wants(self, _device_id: str, /) -> bool:
+        return True
 
     @abstractmethod
-    def take(self, arrivals: Arrivals) -> None: ...
+    def _note(self, one: DecodedRecord, arrived_ms: int) -> None: ...
 
-    def _scans_in(self, record: Record) -> Iterator[DecodedRecord]:
-        found = decode_record(record, self._default_site)
-        return (one for one in found if isinstance(one, DecodedRecord))
+    @abstractmethod
+    def _keep_to_limits(self) -> None: ...
 
 
 class HeardDevice(BaseModel):
@@ -65,24 +99,29 @@ class HeardDevice(BaseModel):
     """The one that its scans go to."""
     last_heard_ms: int
     access_points: int
-    """In its latest scan."""
+    """The readings in its latest scan."""
+    kind: AnchorKind
+    """What most of those are from."""
 
 
 class HeardDevices(Listener):
     may_skip = True
 
-    def __init__(self, default_site: str) -> None:
-        super().__init__(default_site)
-        self._latest: dict[str, tuple[int, str, int]] = {}
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.anchors = AnchorHearings()
+        self._latest: dict[str, tuple[int, str, int, AnchorKind]] = {}
 
-    def take(self, arrivals: Arrivals) -> None:
-        for record in arrivals.records:
-            for one in self._scans_in(record):
-                heard = arrivals.time_of(record), one.site, len(_readings_of(one.scan))
-                device_id = one.scan.device_id
-                self._latest[device_id] = max(heard, self._latest.pop(device_id, heard))
+    def _note(self, one: DecodedRecord, arrived_ms: int) -> None:
+        readings, device_id = ScanReadings.of(one.scan), one.scan.device_id
+        heard = arrived_ms, one.site, readings.count, readings.kind
+        self._latest[device_id] = max(heard, self._latest.pop(device_id, heard))
+        self.anchors.note(one.site, arrived_ms, readings)
+
+    def _keep_to_limits(self) -> None:
         for device_id in [*islice(self._latest, max(0, len(self._latest) - MOST_DEVICES))]:
             del self._latest[device_id]
+        self.anchors.keep_to_limit()
 
     def since(self, time_ms: int, part: str) -> list[HeardDevice]:
         """Those with this part in their ids, the latest first."""
@@ -92,8 +131,8 @@ class HeardDevices(Listener):
             if heard[0] >= time_ms and part.casefold() in device_id.casefold()
         ]
         return [
-            HeardDevice(device_id=device_id, site=site, last_heard_ms=at_ms, access_points=count)
-            for (at_ms, site, count), device_id in sorted(found, reverse=True)[:MOST_LISTED]
+            HeardDevice(device_id=id_, site=site, last_heard_ms=at, access_points=count, kind=kind)
+            for (at, site, count, kind), id_ in sorted(found, reverse=True)[:MOST_LISTED]
         ]
 
 
@@ -103,44 +142,55 @@ class HeardScan(NamedTuple):
     """By the device's clock: when it scanned, or when it sent a scan that gives its age."""
     age_ms: int
     access_points: int
+    kind: AnchorKind
     readings_hash: int
     as_json: bytes
     """A tenth of the size of the scan itself."""
 
+    def readings(self) -> ScanReadings:
+        return ScanReadings.of(Scan.model_validate_json(self.as_json))
+
 
 class DeviceScans(Listener):
-    def __init__(self, default_site: str, device_id: str) -> None:
-        super().__init__(default_site)
+    def __init__(self, settings: Settings, device_id: str) -> None:
+        super().__init__(settings)
         self.scans: deque[HeardScan] = deque()
         self._device_id, self._held_bytes = device_id, 0
-        self._words = [word.encode() for word in re.findall(r"[a-z0-9]+", device_id.lower())]
+        words = re.findall(rb"[a-z0-9]+", device_id.encode().lower())
+        self._mention = re.compile(_BETWEEN_WORDS.join(words) + rb"(?![a-z0-9])")
 
-    def take(self, arrivals: Arrivals) -> None:
-        for record in filter(self._may_be_own, arrivals.records):
-            for one in self._scans_in(record):
-                if one.scan.device_id == self._device_id:
-                    self.scans.append(_heard(one.scan, record, arrivals.time_of(record)))
-                    self._held_bytes += len(self.scans[-1].as_json)
+    def _worth_decoding(self, records: Sequence[Record]) -> Iterable[Record]:
+        """On a busy topic, decoding every other device's records would take a whole core."""
+        search = self._mention.search
+        return (
+            one
+            for one in records
+            if search((b"%b %b" % (one.key or b"", one.value or b"")).lower())
+        )
+
+    def _wants(self, device_id: str, /) -> bool:
+        return device_id == self._device_id
+
+    def _note(self, one: DecodedRecord, arrived_ms: int) -> None:
+        self.scans.append(_heard(one, arrived_ms))
+        self._held_bytes += len(self.scans[-1].as_json)
+
+    def _keep_to_limits(self) -> None:
         while self._held_bytes > MOST_HELD_BYTES or len(self.scans) > MOST_HELD_SCANS:
             self._held_bytes -= len(self.scans.popleft().as_json)
 
-    def _may_be_own(self, record: Record) -> bool:
-        """On a busy topic, decoding every other device's scans would take a whole core."""
-        text = ((record.key or b"") + (record.value or b"")).lower()
-        return all(word in text for word in self._words)
 
-
-def _heard(scan: Scan, record: Record, arrived_ms: int) -> HeardScan:
-    own_ms = record.time_ms or arrived_ms
-    if scan.time is not None and scan.age_ms is None:
-        own_ms = moment_ms(scan.time, None) or own_ms
-    readings = _readings_of(scan)
-    as_json = scan.model_dump_json(exclude_none=True, exclude={"meta"}).encode()
+def _heard(one: DecodedRecord, arrived_ms: int) -> HeardScan:
+    scan, own_ms = one.scan, one.record.time_ms or arrived_ms
     age_ms = round(scan.age_ms or 0)
-    return HeardScan(arrived_ms, own_ms, age_ms, len(readings), hash(readings), as_json)
-
-
-def _readings_of(scan: Scan) -> frozenset[tuple[str, float]]:
-    unheard = {NOT_HEARD, BLUETOOTH_NOT_HEARD}
-    signals = scan.signals().items()
-    return frozenset((name, dbm) for name, dbm in signals if dbm and dbm not in unheard)
+    if isinstance(one, MergedScan):
+        # It was complete only at its window's end, which must not be taken for a slow clock.
+        own_ms = one.sightings[-1].time_ms or own_ms
+        age_ms = own_ms - (one.time_ms or own_ms)
+    elif scan.time is not None and scan.age_ms is None:
+        own_ms = moment_ms(scan.time, None) or own_ms
+    readings = ScanReadings.of(scan)
+    as_json = scan.model_dump_json(exclude_none=True, exclude={"meta"}).encode()
+    return HeardScan(
+        arrived_ms, own_ms, age_ms, readings.count, readings.kind, readings.digest(), as_json
+    )

@@ -10,12 +10,12 @@ from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json
 
 from schemas import LabelledScan
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from wayfix.api.survey.clocks import clock_errors_ms
 from wayfix.api.survey.heard import HeardScan
+from wayfix.api.survey.readings import AnchorKind
 from wayfix.api.survey.walk import Placing, Walk
 
-FEWEST_ACCESS_POINTS = 2
-"""The engine locates no scan with fewer, and training leaves such a scan out."""
 SCANS_SHOWN = 50
 """The latest, which are enough to show a device's rhythm."""
 
@@ -34,9 +34,12 @@ class ShownScan(BaseModel):
     """When it was taken, by the server's clock."""
     arrived_ms: int
     access_points: int
+    """Its signals or its ranges, whichever are more."""
+    kind: AnchorKind
+    """What most of its readings are from."""
     state: ScanState
     """`unplaced` if no tap says where it was, `repeat` if it has the very readings of the scan
-    before, and `weak` if it heard fewer than two access points."""
+    before, and `weak` if it has too few of them to be located."""
 
 
 class WalkState(BaseModel):
@@ -78,7 +81,7 @@ class JoinedWalk(NamedTuple):
         times_ms, scans = own_ms + errors_ms - age_ms, list[JoinedScan]()
         for at in times_ms.argsort(kind="stable").tolist():
             scan, time_ms, placing = heard[at], int(times_ms[at]), None
-            if scan.access_points < FEWEST_ACCESS_POINTS:
+            if scan.access_points < MIN_KNOWN_ACCESS_POINTS:
                 state = ScanState.WEAK
             elif scans and scan.readings_hash == scans[-1].heard.readings_hash:
                 state = ScanState.REPEAT
@@ -126,6 +129,7 @@ class JoinedWalk(NamedTuple):
                     time_ms=time_ms,
                     arrived_ms=heard.arrived_ms,
                     access_points=heard.access_points,
+                    kind=heard.kind,
                     state=state,
                 )
                 for heard, time_ms, state, _ in self.scans[-SCANS_SHOWN:]

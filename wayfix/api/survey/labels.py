@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from schemas.anchor import Anchor
+from stream_app.engine.model.files import TRAINING_RECORD
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, Manifest
 from stream_app.errors import ConflictError, InputError
@@ -20,7 +22,8 @@ from trainer.labels.store import LabelStore
 from trainer.labels.walks import NAME_PREFIX, SOURCE, move_walks, walk_of, walks_on
 from trainer.surveys.drawn import crs_of
 from trainer.surveys.survey import Survey
-from wayfix.api.survey.coverage import Coverage, StoredWalk
+from trainer.training.record import TrainingRecord
+from wayfix.api.survey.coverage import Coverage, SiteAnchor, StoredWalk
 from wayfix.api.survey.heard import HeardScan
 from wayfix.api.survey.joining import JoinedWalk
 from wayfix.api.survey.walk import Walk
@@ -54,9 +57,10 @@ class SurveyLabels:
         if (name, digest, changed_at) in self._written or not (changed_at or joined.labelled):
             return joined, True
         with suppress(ConflictError), store.locked(PATIENCE_S):
-            parts = [*filter(None, [_no_longer_heard(store.named(name), joined)])]
+            before = store.named(name)
+            parts = [*filter(None, [_no_longer_heard(before, joined)])]
             parts += [Survey.of(scans)] if (scans := joined.labelled_scans()) else []
-            store.put(name, SOURCE, Survey.joined(parts) if parts else None)
+            store.put(name, SOURCE, Survey.joined(parts) if parts else None, before)
             if len(self._written) >= MOST_REMEMBERED:
                 self._written.clear()
             if parts:
@@ -66,7 +70,7 @@ class SurveyLabels:
 
     def delete_walk(self, site: str, walk_id: str) -> Coverage:
         with (store := LabelStore(self._root, site)).locked(PATIENCE_S):
-            store.put(NAME_PREFIX + walk_id, SOURCE, None)
+            store.put(name := NAME_PREFIX + walk_id, SOURCE, None, store.named(name))
         return self.coverage(site, None)
 
     def coverage(self, site: str, without: str | None) -> Coverage:
@@ -85,8 +89,11 @@ class SurveyLabels:
         imports = [one for one in stored if not without or walk_of(one) != without]
         version, live = self._live(site)
         frame = live.frame if live and live.has_coordinates else None
-        coverage = Coverage.of([*_in_frame(imports, frame)], self._plans.get(site), frame)
-        coverage.live = version
+        plan = self._plans.get(site)
+        coverage = Coverage.of([*_in_frame(imports, frame)], plan, frame)
+        coverage.live, coverage.unsurveyed = version, bool(live and not live.is_surveyed)
+        anchors = plan.anchors_over(self._anchors_of(site, version) if version else ())
+        coverage.anchors = [SiteAnchor(**dict(one), heard_as=one.canonical_name) for one in anchors]
         coverage.walks = [
             StoredWalk.of(walk, one.survey) for one in imports if (walk := walk_of(one))
         ]
@@ -115,6 +122,10 @@ class SurveyLabels:
             for old_name, new_name in renamed.items():
                 store.rename_zone(old_name, new_name)
         return stored
+
+    def _anchors_of(self, site: str, version: str) -> list[Anchor]:
+        record = self._registry.file(site, version, TRAINING_RECORD)
+        return TrainingRecord.model_validate_json(record or b"{}").anchors
 
     def _live(self, site: str) -> tuple[str | None, Manifest | None]:
         version = self._registry.active(site)

@@ -12,6 +12,7 @@ from stream_app.errors import ServerError
 from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.tail import Tail
 from stream_app.settings import Settings
+from wayfix.api.survey.anchors import HeardAnchors
 from wayfix.api.survey.heard import (
     LOOK_BACK_MS,
     Arrivals,
@@ -28,6 +29,10 @@ IDLE_S = 120
 """A reader that no page has used for this long is closed. Another can start from the topic."""
 MOST_CARRIED = 32
 """Devices that one API follows at once. Each has a reader of the whole topic."""
+HELD_FOR_MS = 15_000
+"""A held device's readings count for this long: three reports of a slow receiver."""
+MOST_HELD = 10
+"""Of its scans in that time, the latest. Ranges may come many times a second."""
 
 ListenerT = TypeVar("ListenerT", bound=Listener)
 
@@ -67,23 +72,33 @@ class _Reader(Generic[ListenerT]):
             self._tail, self._since_ms = await self._cleanup.enter_async_context(tail), since_ms
         async for records in self._tail.batches(may_skip=self._listener.may_skip):
             self._listener.take(Arrivals(records, self._read_at_ms, now_ms()))
+        self._listener.close_quiet(started_ms)
         self._read_at_ms = started_ms
 
 
 class Listening:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._devices = _Reader(settings, partial(HeardDevices, settings.default_site))
+        self._devices = _Reader(settings, partial(HeardDevices, settings))
         self._carried: dict[str, _Reader[DeviceScans]] = {}
 
     async def devices(self, part: str) -> list[HeardDevice]:
         """Those heard lately that have this part in their ids, the latest first."""
         return (await self._devices.caught_up(now_ms())).since(now_ms() - LOOK_BACK_MS, part)
 
+    async def anchors(self, site: str, held_device: str | None) -> HeardAnchors:
+        """Those that the site's devices have heard lately, and those that this device hears now."""
+        asked_ms = now_ms()
+        scans = await self.scans_of(held_device, asked_ms) if held_device else []
+        held = [one for one in scans if one.arrived_ms >= asked_ms - HELD_FOR_MS][-MOST_HELD:]
+        hearings = (await self._devices.caught_up(asked_ms)).anchors
+        readings = [(one.arrived_ms, one.readings()) for one in held]
+        return hearings.listed(site, asked_ms - LOOK_BACK_MS, readings)
+
     async def scans_of(self, device_id: str, since_ms: int) -> list[HeardScan]:
         """From a little before that time, in the order of their arrival."""
         if device_id not in self._carried:
-            new_listener = partial(DeviceScans, self._settings.default_site, device_id)
+            new_listener = partial(DeviceScans, self._settings, device_id)
             self._carried[device_id] = _Reader(self._settings, new_listener)
         reader = self._carried[device_id]
         if len(self._carried) > MOST_CARRIED:

@@ -24,6 +24,7 @@ from wayfix.api.http.pages import add_page
 from wayfix.api.http.parameters import OfSite, Parameters, body_of
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.images import checked_image
+from wayfix.api.survey.anchors import HeardAnchors
 from wayfix.api.survey.coverage import Coverage
 from wayfix.api.survey.heard import LOOK_BACK_MS, HeardDevice
 from wayfix.api.survey.joining import WalkState
@@ -37,8 +38,8 @@ if TYPE_CHECKING:
 
 MAX_IMAGE_BYTES = 20 * 1024 * 1024
 """A phone's photograph is a quarter of this."""
-MAX_PLAN_BYTES = 4 * 1024 * 1024
-"""Room for every zone to have a dozen corners."""
+MAX_PLAN_BYTES = 8 * 1024 * 1024
+"""Room for every anchor, and for every zone to have a dozen corners."""
 MAX_WALK_BYTES = 1024 * 1024
 """Room for every tap to name a long zone."""
 WALK_OPEN_FOR_MS = 6 * 24 * 3600_000
@@ -51,6 +52,11 @@ WalkId = Annotated[str, Field(pattern=r"^[a-z0-9]{8,32}$")]
 class DeviceSearch(Parameters):
     q: Name = ""
     """Part of a device's id, in any case."""
+
+
+class AnchorSearch(OfSite):
+    device_id: Name | None = None
+    """A device that is held up to the anchor which is looked for."""
 
 
 class PlanChange(OfSite):
@@ -138,6 +144,11 @@ def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -
             )
 
         return await _replied(choices)
+
+    @routes.asked("/v1/sites/{site}/heard", ADMIN, AnchorSearch, HeardAnchors)
+    async def list_heard_anchors(_: Request, asked: AnchorSearch) -> Response:
+        """What the site's devices have heard in the last ten minutes, to be placed as anchors."""
+        return json_response(await listening.anchors(asked.site, asked.device_id))
 
     @routes.uploading("PUT", path, OfWalk, Walk, WalkState, most_bytes=MAX_WALK_BYTES)
     async def put_walk(asked: OfWalk, body: bytes) -> Response:

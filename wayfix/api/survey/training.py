@@ -7,14 +7,14 @@ from http import HTTPStatus
 from typing import Any, Literal, NoReturn
 
 from pydantic import BaseModel, ConfigDict
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.registry.retrainings import GONE_AFTER, RetrainingProgress, Retrainings
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
-from trainer.releases.outcome import Outcome
+from trainer.releases.outcome import RetrainingOutcome
 from wayfix.api.http.errors import RequestError
 from wayfix.stack.child import WAYFIX, failure_cause
 
@@ -104,4 +104,4 @@ class Training:
 
 
 def _failure(site: str, detail: str) -> bytes:
-    return to_json({"outcome": Outcome.FAILED, "site": site, "detail": detail, "held_back": []})
+    return RetrainingOutcome.of_failure(site, ServerError(detail)).model_dump_json().encode()

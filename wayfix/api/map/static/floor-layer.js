@@ -1,4 +1,4 @@
-// Drawing what lies under the devices: the surveyed area, plans, zones and surveyed spots.
+// Drawing what lies under the devices: the surveyed area, plans, zones, spots and anchors.
 
 import { colour, isDark, zoneColour } from "./colours.js";
 
@@ -8,6 +8,10 @@ const LEAST_SCALE_FOR_SPOTS = 3;
 const OPACITY_OVER_PLAN = 0.16;
 /** A plan is this much fainter than its file, so that names and dots stand out from its own. */
 const PLAN_FADING = 0.2;
+/** From an anchor's middle to its corners. It is a diamond, so that it is not taken for a device. */
+const ANCHOR_PX = 6;
+/** Further out, in pixels per metre, anchors would crowd out the devices at that size. */
+const FULL_ANCHOR_SCALE = 4;
 
 export function drawFloor(pen, view, floor, markedZones) {
   pen.fillStyle = colour("ground");
@@ -37,6 +41,21 @@ export function drawFloor(pen, view, floor, markedZones) {
   }
   pen.setLineDash([]);
   if (view.scale >= LEAST_SCALE_FOR_SPOTS) drawSpots(pen, view, floor.places);
+  drawAnchors(pen, view, floor.anchors);
+}
+
+export function drawAnchors(pen, view, anchors) {
+  const size = ANCHOR_PX * Math.max(0.4, Math.min(1, view.scale / FULL_ANCHOR_SCALE));
+  pen.beginPath();
+  for (const anchor of anchors) {
+    const [x, y] = [view.screenX(anchor.x), view.screenY(anchor.y)];
+    pen.moveTo(x - size, y);
+    for (const corner of [[x, y - size], [x + size, y], [x, y + size]]) pen.lineTo(...corner);
+    pen.closePath();
+  }
+  Object.assign(pen, { fillStyle: colour("muted"), strokeStyle: colour("floor"), lineWidth: 3 });
+  pen.stroke();
+  pen.fill();
 }
 
 export function drawPlan(pen, view, { image, edges: [left, bottom, right, top] }) {

@@ -4,6 +4,7 @@ import { colour } from "./colours.js";
 
 const FONTS = {
   device: "500 12px system-ui, sans-serif",
+  anchor: "italic 11px system-ui, sans-serif",
   zone: "600 12px system-ui, sans-serif",
   chosen: "600 13px system-ui, sans-serif",
 };
@@ -19,6 +20,8 @@ const BADGE_GAP_PX = 5;
 const COUNT_CORNER_PX = 4;
 /** A longer name is cut short. */
 const MOST_LETTERS = 28;
+/** With more anchors in view, their names would hide the plan. */
+const MOST_NAMED_ANCHORS = 60;
 /** Measured widths that are remembered: several screens' worth. */
 const MOST_WIDTHS = 5000;
 
@@ -125,6 +128,21 @@ export class Labels {
     const boxes = beside(mark, this.width(text, "device"), LINE_PX, GAP_PX);
     const box = this.#placeAsBefore(mark.device, boxes);
     if (box) this.#write(text, "device", note ? "muted" : "ink", box);
+  }
+
+  anchors(anchors, fill) {
+    const { view } = this;
+    const marks = anchors
+      .map((anchor) => ({ anchor, x: view.screenX(anchor.x), y: view.screenY(anchor.y) }))
+      .filter(({ x, y }) => Math.min(x, y, view.width - x, view.height - y) >= 0);
+    if (marks.length > MOST_NAMED_ANCHORS) return;
+    for (const mark of marks) this.keepClearOf(mark);
+    for (const mark of marks) {
+      const text = shortened(mark.anchor.name);
+      const boxes = beside(mark, this.width(text, "anchor"), LINE_PX, GAP_PX);
+      const box = this.#placeAsBefore(mark.anchor, boxes);
+      if (box) this.#write(text, "anchor", fill, box);
+    }
   }
 
   #badgeWidth(number) {

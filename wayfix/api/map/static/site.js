@@ -25,8 +25,8 @@ export function boundsOf(points) {
 }
 
 class Floor {
-  constructor({ building, floor: level, places = [], area = [], zones = [] }, plans) {
-    Object.assign(this, { building, level, places, area });
+  constructor({ building, floor: level, places = [], area = [], zones = [], anchors = [] }, plans) {
+    Object.assign(this, { building, level, places, area, anchors });
     this.key = floorKey(building, level);
     this.name = floorName(building, level);
     this.zones = zones.map((zone) => ({ ...zone, bounds: boundsOf(zone.rings.flat()) }));
@@ -36,6 +36,7 @@ class Floor {
     this.bounds = boundsOf([
       ...area.flat(),
       ...places,
+      ...anchors.map(({ x, y }) => [x, y]),
       ...this.zones.flatMap((zone) => zone.rings.flat()),
       ...this.plans.flatMap(({ edges }) => [edges.slice(0, 2), edges.slice(2)]),
     ]);
@@ -46,6 +47,7 @@ export class Site {
   metresPerUnit = [1, 1];
   /** Of the live version, or null if there is none. */
   hasCoordinates = null;
+  isUnsurveyed = false;
   trainedZones = new Set();
   /** The live version's and the plan's. */
   zoneNames = [];
@@ -90,6 +92,7 @@ export class Site {
     const trainedZones = new Set(basemap.zones);
     const zoneNames = [...new Set([...trainedZones, ...basemap.named.map(({ name }) => name)])];
     Object.assign(this, { metresPerUnit, hasCoordinates, trainedZones, zoneNames, plans });
+    this.isUnsurveyed = basemap.unsurveyed;
     numberZones(zoneNames);
     const floors = basemap.floors.map((one) => new Floor(one, plans)).filter((one) => one.bounds);
     this.floors = new Map(floors.map((one) => [one.key, one]));

@@ -52,6 +52,7 @@ export class Stage {
     byId("map").hidden = floor === site.board;
     for (const id of ["zoom", "legend", "scale"]) byId(id).hidden = !isDrawn;
     byId("legend").classList.toggle("pills", site.hasCoordinates === false);
+    byId("anchor-legend").hidden = !floor?.anchors.length;
     const origin = byId("stage").getBoundingClientRect();
     this.#covered = ["floor-picker", "zoom", "legend", "scale"].map((id) => {
       const { x, y, width, height } = byId(id).getBoundingClientRect();
@@ -130,6 +131,7 @@ export class Stage {
     for (const mark of named) labels.keepClearOf(mark);
     this.#paintZones(labels);
     for (const mark of named) if (mark !== hovered) labels.device(mark, ageUnlessRecent(mark));
+    labels.anchors(floor.anchors, "muted");
   }
 
   #paintZones(labels) {

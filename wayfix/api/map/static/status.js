@@ -6,6 +6,11 @@ import { ago, moment } from "./times.js";
 const stale = (time) =>
   `Positions are stale${time ? ` since ${moment(time)} (${ago(time)})` : ""}.`;
 
+const UNSURVEYED = {
+  title: "This site is unsurveyed.",
+  text: "Positions are rough until you survey it and train again.",
+};
+
 function noticesOf(feed, site) {
   if (feed.failure) return [{ isStale: true, title: stale(feed.updatedAt), text: feed.failure }];
   const notices = (feed.latest?.interruptions ?? []).map(({ cause, since, detail }) => {
@@ -26,6 +31,7 @@ export function showStatus(feed, site) {
     setText(byId("status"), isStale ? "Stale" : notices.length ? "Limited" : "Live");
   }
   notices.push(...site.planProblems().map((text) => ({ title: "Check a floor plan.", text })));
+  if (site.isUnsurveyed) notices.push(UNSURVEYED);
   const make = () => element("p", "", element("strong"), " ", element("span"));
   fill(byId("notices"), notices.map((one, key) => ({ ...one, key })), make, (line, notice) => {
     setText(line.firstChild, notice.title);

@@ -1,12 +1,13 @@
 // Choosing the device to carry, from those heard lately.
 
-import { byId, counted, setText } from "../../map/static/dom.js";
+import { byId, setText } from "../../map/static/dom.js";
 import { compare, sortKey } from "../../map/static/names.js";
 import { showRows } from "../../map/static/rows.js";
 import { MINUTE_MS, ago, serverNow } from "../../map/static/times.js";
 import { authorization } from "../../map/static/token.js";
 import { siteQuery } from "./frame.js";
 import { ask } from "./question.js";
+import { KINDS, readingsOf } from "./reception.js";
 import { openSite } from "./site-step.js";
 import { store, stored } from "./storage.js";
 
@@ -51,7 +52,7 @@ export class DeviceStep {
       key: JSON.stringify([device.device_id, device.site]),
       name: device.device_id,
       note: device.site === site.name
-        ? `Hears ${counted(device.access_points, "access point")}`
+        ? `${KINDS[device.kind].verb} ${readingsOf(device)}`
         : `Sends to the site “${device.site}”`,
       value: ago(device.last_heard_ms),
       mark: `dot ${isRecent(device) ? "recent" : "silent"}`,

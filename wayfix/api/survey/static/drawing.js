@@ -1,7 +1,7 @@
-// Drawing a floor: its plan, what is covered, its zones, and a step's marks.
+// Drawing a floor: its plan, what is covered, its zones and anchors, and a step's marks.
 
 import { colour, zoneColour } from "../../map/static/colours.js";
-import { drawPlan, trace } from "../../map/static/floor-layer.js";
+import { drawAnchors, drawPlan, trace } from "../../map/static/floor-layer.js";
 import { Labels } from "../../map/static/labels.js";
 
 /** A scan covers the floor this far around it: about the error of a good survey. */
@@ -17,7 +17,8 @@ const pixelOf = (view, [x, y]) => [view.screenX(x), view.screenY(y)];
 
 /**
  * `marks` may have `covered` points (and then the rest is shaded), `legs` and `dots` of a route,
- * an `outline`, `areas` with a radius, and `pins` with a text.
+ * an `outline`, `areas` with a radius, and `pins` with a text. With `namesAnchors` the anchors get
+ * their names, and `withoutAnchor` is the name of one to leave out.
  */
 export function draw(pen, view, floor, picture, marks, controls) {
   pen.fillStyle = colour("ground");
@@ -35,6 +36,9 @@ export function draw(pen, view, floor, picture, marks, controls) {
     else paint(pen, zoneColour(name, "solid"), ZONE_OPACITY);
   }
   const labels = new Labels(pen, view, controls);
+  const anchors = isPlaced ? floor.anchors.filter(({ name }) => name !== marks.withoutAnchor) : [];
+  drawAnchors(pen, view, anchors);
+  if (marks.namesAnchors) labels.anchors(anchors, "ink");
   for (const shape of shapes) labels.zone(shape, marks.counts?.[shape.name]);
   drawMarks(pen, view, marks);
 }

@@ -13,8 +13,8 @@ const MOST_IMAGE_MIB = 20;
 const UPLOAD_TIMEOUT_MS = 300_000;
 /** Images whose proportions differ by less than this share are taken to show the same area. */
 const SAME_SHAPE = 0.01;
-const KEPT_ON_REPLACING = "Scans and zones keep their coordinates, so it should show the same area."
-  + " A picture of the same shape keeps the scale.";
+const KEPT_ON_REPLACING = "Scans, zones and anchors keep their coordinates, so it should show the"
+  + " same area. A picture of the same shape keeps the scale.";
 
 export const haveSameShape = (one, other) =>
   Math.abs((one.width / one.height) * (other.height / other.width) - 1) < SAME_SHAPE;
@@ -87,13 +87,14 @@ export function askForImage(state) {
 }
 
 export function askToRemoveFloor(state) {
-  const { key, name, spots } = state.floor;
+  const { site, floor: { key, name, spots, anchors } } = state;
   const isElsewhere = (part) => floorKeyOf(part) !== key;
   const scans = spots.length ? " Its scans stay until you delete their walks." : "";
-  confirm(`Remove ${name}?`, `Its plan and its zones go.${scans}`, "Remove the floor", () =>
-    state.site.edit((plan) => {
+  confirm(`Remove ${name}?`, `Its plan, zones and anchors go.${scans}`, "Remove the floor", () =>
+    site.edit((plan) => {
       plan.floors = plan.floors.filter(isElsewhere);
       plan.zones = plan.zones.filter(isElsewhere);
+      if (anchors.length) plan.anchors = (plan.anchors ?? site.anchors).filter(isElsewhere);
       if (!plan.floors.length) plan.on_earth = null;
     }));
 }
@@ -108,6 +109,7 @@ export async function setEdges(state, edges) {
     entryOf(plan, floor).edges = edges;
     if (!move) return;
     for (const zone of plan.zones.filter(isHere)) zone.outline &&= zone.outline.map(move);
+    plan.anchors?.filter(isHere).forEach(movePlace);
     if (plan.floors.length === 1) plan.on_earth?.forEach(movePlace);
   });
   if (move) outbox.revise(site.name, (tap) => isHere(tap) && !tap.zone && movePlace(tap));

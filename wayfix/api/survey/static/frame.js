@@ -6,7 +6,7 @@ import { connection } from "./server.js";
 /** A tap is on its way for a moment each time. It is said to wait only after this. */
 const WAITING_MS = 1500;
 const TABS = {
-  plan: ["kind", "plan", "scale", "earth", "zones", "outline"],
+  plan: ["kind", "plan", "scale", "earth", "zones", "outline", "anchors", "anchor"],
   device: ["device"],
   survey: ["survey", "walks"],
   train: ["train"],

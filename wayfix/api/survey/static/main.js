@@ -3,6 +3,8 @@
 import { onThemeChange } from "../../map/static/colours.js";
 import { byId } from "../../map/static/dom.js";
 import { takeTokenFromAddress } from "../../map/static/token.js";
+import { AnchorStep } from "./anchor-step.js";
+import { AnchorsStep } from "./anchors-step.js";
 import { DeviceStep } from "./device-step.js";
 import { EarthStep } from "./earth-step.js";
 import { showFrame } from "./frame.js";
@@ -37,6 +39,8 @@ const steps = {
   earth: new EarthStep(state),
   zones: new ZonesStep(state),
   outline: new OutlineStep(state),
+  anchors: new AnchorsStep(state),
+  anchor: new AnchorStep(state),
   device: new DeviceStep(state),
   survey: new SurveyStep(state),
   walks: new WalksStep(state),

@@ -24,6 +24,7 @@ export class PlanStep {
     this.state = state;
     byId("to-scale").onclick = () => state.go("scale");
     byId("to-zones").onclick = () => state.go("zones");
+    byId("to-anchors").onclick = () => state.go("anchors");
     byId("add-floor").onclick = () => askForFloor(state);
     byId("floor-menu").onclick = () => ask({
       title: state.floor.name,
@@ -43,6 +44,7 @@ export class PlanStep {
     setText(byId("plan-next"), next);
     byId("plan-next").onclick = act;
     for (const id of ["to-scale", "floor-menu"]) byId(id).disabled = !state.floor.image;
+    byId("to-anchors").disabled = !state.floor.isReady;
   }
 
   /** So that one sees whether the picture fits the scans that the floor has. */
@@ -59,6 +61,7 @@ export class PlanStep {
     const facts = [
       sizeInWords(state, floor.edges),
       zones ? counted(zones, "zone") : "zones are optional",
+      floor.anchors.length && counted(floor.anchors.length, "anchor"),
       site.plan.on_earth && "on the earth",
     ];
     const next = choices.device ? "Survey this floor" : "Choose a device";

@@ -1,5 +1,6 @@
 // What the carried device's latest scans say about it: its rhythm, and what is going wrong.
 
+import { counted } from "../../map/static/dom.js";
 import { duration } from "../../map/static/times.js";
 
 /** For a device that has not sent two scans yet: what a laptop or a phone takes. */
@@ -13,10 +14,25 @@ const LATEST_GAPS = 9;
 /** A device is silent after this many of its periods, and never sooner than a hitch in the WiFi. */
 const SILENT_PERIODS = 3;
 const LEAST_SILENCE_MS = 6000;
+/** The server waits up to this long for a late receiver before it makes a scan of sightings. */
+const LATE_RECEIVER_MS = 10_000;
 /** Scans that arrive closer together than this were sent at once. */
 const SAME_BATCH_MS = 100;
 /** So many repeats or weak scans in a row get a warning. One alone means little. */
 const POOR_IN_A_ROW = 2;
+
+/** For each kind of reading: what it is from, how a device has it, and what too few mean. */
+export const KINDS = {
+  access_point: { title: "Access point", verb: "Hears", few: "The device hears too few" },
+  beacon: { title: "Beacon", verb: "Hears", few: "The device hears too few" },
+  receiver: { title: "Receiver", verb: "Heard by", few: "The device is heard by too few" },
+  ranging: { title: "Ranging anchor", verb: "Measures", few: "The device measures too few" },
+};
+
+const nounOf = ({ kind }) => KINDS[kind].title.toLowerCase();
+
+/** Of a scan, or of a device's latest. */
+export const readingsOf = (scan) => counted(scan.access_points, nounOf(scan));
 
 /** The median gap. */
 function periodOf(times) {
@@ -46,7 +62,8 @@ export class Reception {
   }
 
   get isSilent() {
-    const allowed = Math.max(LEAST_SILENCE_MS, SILENT_PERIODS * this.sendingMs);
+    const allowed = Math.max(LEAST_SILENCE_MS, SILENT_PERIODS * this.sendingMs)
+      + (this.latest?.kind === "receiver" ? LATE_RECEIVER_MS : 0);
     return this.askedMs > 0 && !(this.askedMs - this.heardMs < allowed);
   }
 
@@ -56,10 +73,11 @@ export class Reception {
     const keeps = (state) => latest.filter((scan) => scan.state === state).length === POOR_IN_A_ROW;
     if (this.isSilent) {
       const since = this.latest ? `for ${duration(this.askedMs - this.heardMs)}` : "lately";
-      return `No scan ${since}. Check that the device is on and connected.`;
+      const senders = this.latest?.kind === "receiver" ? "and its receivers are" : "is";
+      return `No scan ${since}. Check that the device ${senders} on and connected.`;
     }
     if (keeps("repeat")) return "The device is repeating an old scan. Only fresh scans count.";
-    if (keeps("weak")) return "The device hears too few access points here for a scan to count.";
-    return null;
+    if (!keeps("weak")) return null;
+    return `${KINDS[this.latest.kind].few} ${nounOf(this.latest)}s here for a scan to count.`;
   }
 }

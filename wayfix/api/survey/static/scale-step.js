@@ -27,7 +27,7 @@ export class ScaleStep extends TwoPoints {
     byId("distance").value = "";
     byId("unit").value = choices.unit ?? "metres";
     if (floor.edges) return;
-    if (floor.spots.length) this.#askForEdges();
+    if (floor.spots.length || floor.anchors.length) this.#askForEdges();
     else if (this.#twin()) this.#offerOtherWays();
   }
 
@@ -90,7 +90,7 @@ export class ScaleStep extends TwoPoints {
     };
     ask({
       title: "The picture's edges",
-      text: "To fit it to scans that the floor has already, give its edges in their coordinates.",
+      text: "To fit it to the floor's scans or anchors, give its edges in their coordinates.",
       fields: EDGES.map((label, at) => ({ label, value: valueOf(at), required: true })),
       answers: [{ label: "Save", kind: "primary", act }],
     });

@@ -2,7 +2,7 @@
 
 import { get } from "../../map/static/client.js";
 import { numberZones } from "../../map/static/colours.js";
-import { compare, floorKey, floorName, inOrder, sortKey } from "../../map/static/names.js";
+import { addTo, compare, floorKey, floorName, inOrder, sortKey } from "../../map/static/names.js";
 import { boundsOf } from "../../map/static/site.js";
 import { shapeOf } from "./geometry.js";
 import { Poll, call, isFinal, sitePath } from "./server.js";
@@ -11,13 +11,15 @@ import { Poll, call, isFinal, sitePath } from "./server.js";
 const UNSCALED_WIDTH_M = 100;
 /** After a failure to fetch an image. */
 const RETRY_MS = 3000;
+/** With no survey. Two cannot tell on which side of them a device is. */
+const ENOUGH_ANCHORS = 3;
 const CONFLICT = 409;
 
 /** Of a floor, a zone, a tap or a suggestion. */
 export const floorKeyOf = ({ building, floor }) => floorKey(building, floor);
 
 export class Site {
-  /** Those of the plan and those that only labels name, by building and from the lowest up. */
+  /** Those of the plan and those that only labels or anchors name, by building and going up. */
   floors = [];
   /** The plan's, and those that only labels name, in the order of their names. */
   zones = [];
@@ -51,6 +53,16 @@ export class Site {
     return this.coverage?.metres_per_unit ?? [1, 1];
   }
 
+  /** The plan's, or if it has none those that the live version was given. */
+  get anchors() {
+    return this.coverage.anchors;
+  }
+
+  /** How many more a model should have if it has no survey. */
+  get anchorsWanted() {
+    return Math.max(0, ENOUGH_ANCHORS - this.anchors.length);
+  }
+
   /** Those of a floor, and those of none. */
   zonesOn(floor) {
     return this.zones.filter((zone) => !floor || [null, floor.key].includes(floorKeyOf(zone)));
@@ -76,6 +88,11 @@ export class Site {
       return put(await this.call("GET", "plan"));
     });
     await Promise.all([this.planPoll.refresh(async () => plan), this.coveragePoll.refresh()]);
+  }
+
+  /** Stores what `change` makes of the anchors. */
+  editAnchors(change) {
+    return this.edit((plan) => (plan.anchors = change(plan.anchors ?? this.anchors)));
   }
 
   /** `picture` once it has come, and `problem` if it cannot be shown. */
@@ -107,7 +124,11 @@ export class Site {
     const { plan, coverage } = this;
     if (!plan || !coverage) return;
     const parts = new Map();
-    for (const part of [...coverage.floors.filter((one) => one.spots.length), ...plan.floors]) {
+    const anchors = new Map();
+    for (const anchor of coverage.anchors) addTo(anchors, floorKeyOf(anchor), anchor);
+    const anchored = [...anchors.values()].map(([{ building, floor }]) => ({ building, floor }));
+    const surveyed = coverage.floors.filter((one) => one.spots.length);
+    for (const part of [...anchored, ...surveyed, ...plan.floors]) {
       parts.set(floorKeyOf(part), { ...parts.get(floorKeyOf(part)), ...part });
     }
     this.floors = [...parts].map(([key, { building, floor, image, edges, spots = [] }]) => ({
@@ -115,7 +136,10 @@ export class Site {
       name: floorName(building, floor),
       /** Whether a tap on it is a place. */
       isReady: Boolean(image && edges),
-      bounds: edges ?? (image ? this.#unscaled(image) : boundsOf(spots)),
+      anchors: anchors.get(key) ?? [],
+      bounds: edges ?? (image
+        ? this.#unscaled(image)
+        : boundsOf([...spots, ...(anchors.get(key) ?? []).map(({ x, y }) => [x, y])])),
       shapes: plan.zones.filter((zone) => zone.outline && floorKeyOf(zone) === key).map(shapeOf),
     })).sort((one, other) =>
       compare(sortKey(one.building), sortKey(other.building)) || one.floor - other.floor);

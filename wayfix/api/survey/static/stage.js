@@ -11,8 +11,8 @@ import { draw } from "./drawing.js";
 /** For one press of a key or a button. The pan is short, since it also aims a tap. */
 const PAN_STEP_PX = 20;
 const ZOOM_STEP = 1.8;
-/** A drag that starts this near to a point moves the point, not the plan. */
-const REACH_PX = 24;
+/** A tap or a drag that starts this near to a point means the point, not the plan. */
+export const REACH_PX = 24;
 
 export class Stage {
   /** The step that is shown. It may have `tap(point)`, `points` to drag, and `marks()`. */

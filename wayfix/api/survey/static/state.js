@@ -17,6 +17,8 @@ export class State {
   view = new View();
   /** What to look for among the devices. */
   query = "";
+  /** The anchor that is being changed. One that is not yet placed has only its name. */
+  anchor = null;
   /** Why the last thing that the user did has failed. */
   problem = "";
   /** What the page is busy with, in a word, or null. */
@@ -76,6 +78,8 @@ export class State {
     if (step === "walks" || step === "zones") return step;
     if (!this.floor) return "zones";
     if (step === "scale" && this.floor.image) return step;
+    if (step === "anchor") return this.anchor ? step : "anchors";
+    if (step === "anchors") return step;
     return ["earth", "outline"].includes(step) && this.floor.isReady ? step : "plan";
   }
 

@@ -5,6 +5,7 @@ import { ago } from "../../map/static/times.js";
 import { isWithin, shapeAt } from "./geometry.js";
 import { promptOf, warningOf } from "./prompts.js";
 import { ask } from "./question.js";
+import { readingsOf } from "./reception.js";
 import { floorKeyOf } from "./site.js";
 import { ROOM_SCANS } from "./tapping.js";
 import { suggestionMarks } from "./train-step.js";
@@ -144,7 +145,7 @@ export class SurveyStep {
   #showReception() {
     const { tapping: { reception }, choices: { device }, overviewPoll, site } = this.state;
     const { scans, latest, heardMs } = reception;
-    const heard = latest && [counted(latest.access_points, "access point"), ago(heardMs)];
+    const heard = latest && [readingsOf(latest), ago(heardMs)];
     setText(byId("heard"), [device, ...heard ?? ["listening"]].join(" · "));
     const sites = overviewPoll.answer.devices.filter(({ device_id: id }) => id === device)
       .map((one) => one.site);

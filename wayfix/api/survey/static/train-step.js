@@ -11,7 +11,8 @@ const RUNNING_POLL_MS = 700;
 const IDLE_POLL_MS = 5000;
 /** In pixels per metre, on going to a place: near enough to tap where one stands. */
 const LEAST_SCALE = 10;
-const FIRST_STEP = "Survey a few places first. Labels from find3's app are found when you train.";
+const FIRST_STEP = "Survey a few places first, or place three or more anchors under Plan. Labels"
+  + " from find3's app are found when you train.";
 const OUTCOMES = {
   promoted: "The new model is live",
   refused: "The new model was not put live",
@@ -19,7 +20,7 @@ const OUTCOMES = {
   failed: "Training failed",
 };
 
-const metres = (error) => `${error.toFixed(1)} m`;
+const metres = (error) => `${error.toFixed(error < 1 ? 2 : 1)} m`;
 /** Rounded down, so that only all of them is 100%. */
 const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const FIGURES = [
@@ -40,6 +41,8 @@ export function suggestionMarks({ suggestions, floor, tally }) {
 }
 
 export class TrainStep {
+  #wasRunning = false;
+
   constructor(state) {
     this.state = state;
     byId("train").onclick = () => state.attempt(async () => {
@@ -50,7 +53,8 @@ export class TrainStep {
   }
 
   get usesStage() {
-    return this.state.site.floors.some((floor) => floor.isReady || floor.spots.length);
+    return this.state.site.floors.some((floor) => floor.isReady || (floor.bounds && !floor.image)
+      || floor.spots.length);
   }
 
   get #isRunning() {
@@ -63,7 +67,10 @@ export class TrainStep {
   }
 
   tick() {
-    this.state.trainingPoll.every(this.#isRunning ? RUNNING_POLL_MS : IDLE_POLL_MS);
+    const { trainingPoll, site } = this.state;
+    trainingPoll.every(this.#isRunning ? RUNNING_POLL_MS : IDLE_POLL_MS);
+    if (this.#wasRunning && !this.#isRunning) site.coveragePoll.refresh();
+    this.#wasRunning = this.#isRunning;
   }
 
   marks() {
@@ -87,6 +94,7 @@ export class TrainStep {
     fill(byId("held-back"), reasons, () => element("li"), (line, { text }) => {
       setText(line, sentence(text));
     });
+    byId("unsurveyed").hidden = this.#isRunning || !site.coverage.unsurveyed;
     byId("assessment").hidden = !result?.assessment;
     if (result?.assessment) this.#showAssessment(result.assessment);
 
@@ -101,9 +109,13 @@ export class TrainStep {
   #words(training, result, scans) {
     if (this.#isRunning) return ["Training", `${training.step || "Starting"}…`];
     if (result) return [OUTCOMES[result.outcome], sentence(result.detail ?? "")];
-    if (!scans) return ["Nothing surveyed here yet", FIRST_STEP];
-    const gate = this.state.site.coverage.live ? " It goes live only if it is no worse." : "";
-    return ["Ready to train", `The model will learn from ${counted(scans, "scan")}.${gate}`];
+    const { coverage, anchors, anchorsWanted } = this.state.site;
+    if (!scans && anchorsWanted) return ["Nothing surveyed here yet", FIRST_STEP];
+    const sources = [[scans, "scan"], [anchors.length, "anchor"]]
+      .filter(([count]) => count).map((source) => counted(...source)).join(" and ");
+    const gate = coverage.live ? " It goes live only if it is no worse." : "";
+    const rough = scans ? "" : " With no survey, its positions will be rough.";
+    return ["Ready to train", `The model will learn from ${sources}.${rough}${gate}`];
   }
 
   #showAssessment(assessment) {

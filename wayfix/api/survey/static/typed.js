@@ -23,11 +23,19 @@ export function readDistance(text, unit) {
   return readNumber(text) * (unit === "feet" ? METRES_PER_FOOT : 1);
 }
 
-export function sizeInWords({ site, choices }, [left, bottom, right, top]) {
-  const [perMetre, unit] = choices.unit === "feet" ? [1 / METRES_PER_FOOT, "ft"] : [1, "m"];
-  const sides = [[right, bottom], [left, top]]
-    .map((corner) => +(perMetre * site.metresBetween([left, bottom], corner)).toPrecision(3));
-  return `${sides.join(" × ")} ${unit}`;
+export const lengthUnit = ({ choices }) =>
+  (choices.unit === "feet" ? { name: "ft", metres: METRES_PER_FOOT } : { name: "m", metres: 1 });
+
+export function lengthInWords(state, metres) {
+  const unit = lengthUnit(state);
+  return `${(metres / unit.metres).toFixed(1)} ${unit.name}`;
+}
+
+export function sizeInWords(state, [left, bottom, right, top]) {
+  const unit = lengthUnit(state);
+  const side = (corner) => state.site.metresBetween([left, bottom], corner) / unit.metres;
+  const sides = [[right, bottom], [left, top]].map((corner) => +side(corner).toPrecision(3));
+  return `${sides.join(" × ")} ${unit.name}`;
 }
 
 const DEGREES = String.raw`([-+]?\d+(?:[.,]\d+)?)\s*°?\s*`;
