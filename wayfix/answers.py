@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from schemas import Position
+from schemas.forms.tags import tag_id
 from stream_app.recorder.store.queries import DeviceAnswer, Whereabouts
 from stream_app.text import printable, some_of
 
@@ -18,6 +19,16 @@ def local_time(moment: datetime) -> str:
 def describe_answer(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> str:
     """`now` is None for an answer about the past."""
     return "\n".join(map(printable, _lines(answer, now, names_site=names_site)))
+
+
+def id_as_recorded(whereabouts: Whereabouts, device: str) -> str:
+    """A tag is recorded under one spelling of its address, and may be asked for by any."""
+    tag = tag_id(device)
+    return (
+        tag
+        if tag != device and not whereabouts.sites(device) and whereabouts.sites(tag)
+        else device
+    )
 
 
 def why_unknown(whereabouts: Whereabouts, device: str, site: str | None, sites: list[str]) -> str:

@@ -11,10 +11,11 @@ from stream_app.errors import NoDatabaseError, ServerError
 from stream_app.kafka.topics import longest_kept_ms
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.erasure import ErasedRows, erase_device
+from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.settings import Settings
 from stream_app.text import printable, some_of
-from wayfix.answers import local_time
+from wayfix.answers import id_as_recorded, local_time
 
 BY_ITS_RECORDER = "A recorder erases it from its own within seconds, or when it next starts."
 
@@ -62,6 +63,7 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
     """Doing it again is safe, and finishes what a failure left."""
     remains = []
     try:
+        device_id = await database.read(id_as_recorded, Whereabouts(database), device_id)
         erased = await database.write(erase_device, database, device_id)
     except NoDatabaseError:
         erased = ErasedRows([], 0, 0, now_ms())

@@ -33,6 +33,7 @@ LOAD_S = 4
 LONE_REQUESTS = 100
 MQTT_MESSAGES = 40_000
 TOKEN = secrets.token_hex(16)
+_REFUSED = re.compile(rb'"invalid"|"index":\d+,"reason":"(?!not_named)')
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -67,14 +68,14 @@ class HttpLoad:
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(_LENGTH.search(head)[1]))
-            if not head.startswith(b"HTTP/1.1 20") or b'"invalid"' in body or b'"index"' in body:
+            if not head.startswith(b"HTTP/1.1 20") or _REFUSED.search(body):
                 raise RuntimeError(head + body)
             times_s.append(time.perf_counter() - started)
         writer.close()
         return times_s
 
 
-def _request(path: str, body: object) -> bytes:
+def request_for(path: str, body: object) -> bytes:
     content = json.dumps(body, separators=",:").encode()
     head = (
         f"POST {path} HTTP/1.1\r\nHost: {LOOPBACK}\r\nAuthorization: Bearer {TOKEN}\r\n"
@@ -84,13 +85,13 @@ def _request(path: str, body: object) -> bytes:
 
 
 @contextmanager
-def _serving(
-    command: list[str], ready: str, site: Site, core: int, variables: dict[str, str]
+def serving(
+    command: list[str], ready: str, work: Path, core: int, variables: dict[str, str]
 ) -> Iterator[HttpLoad]:
     port = free_port(0, "the API")
     variables = variables | {"WAYFIX_API_PORT": str(port), "PYTHONPATH": str(Path.cwd())}
     pinned = ["taskset", "-c", str(core), sys.executable, "-m", *command]
-    child = Child(command[-1], pinned, site.work, os.environ | variables)
+    child = Child(command[-1], pinned, work, os.environ | variables)
     try:
         child.wait_for_log(ready)
         yield HttpLoad(port, psutil.Process(child.pid).children()[0])
@@ -134,8 +135,10 @@ async def _measure(
         for number, scan in zip(range(DEVICES), itertools.cycle(site.scans))
     ]
     batches = [scans[first : first + 100] for first in range(0, len(scans), 100)]
-    ones, hundreds = ([_request("/v1/scans", one) for one in part] for part in (scans, batches))
-    asks, long_asks = ([_request("/v1/locate", one) for one in part] for part in (scans, batches))
+    ones, hundreds = ([request_for("/v1/scans", one) for one in part] for part in (scans, batches))
+    asks, long_asks = (
+        [request_for("/v1/locate", one) for one in part] for part in (scans, batches)
+    )
     await api.rates(ones, 128)  # Until the JVM is warm.
     memory_mb = [api.process.memory_info().rss / 1e6]
     rounds = []
@@ -181,8 +184,8 @@ def over_http_and_mqtt(site: Site, core: int, other_cores: set[int]) -> None:
         broker.start()
         broker.wait()
         with (
-            _serving(["wayfix", "api"], "Taking scans", site, core, variables) as api,
-            _serving(["benchmarks.speed.empty_api"], "running", site, core, {}) as empty,
+            serving(["wayfix", "api"], "Taking scans", site.work, core, variables) as api,
+            serving(["benchmarks.speed.empty_api"], "running", site.work, core, {}) as empty,
         ):
             found = uvloop.run(_measure(site, api, empty, stack, broker.port))
         broker.stop()

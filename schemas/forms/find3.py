@@ -5,6 +5,7 @@ from collections.abc import Collection
 from schemas.forms.readings import Fields, FormError, unreadable
 from schemas.forms.tags import Naming
 from schemas.scan import Scan
+from schemas.sighting import Sighting
 from schemas.vocabulary import READINGS, Roles
 
 _RADIOS = Roles(READINGS)
@@ -49,7 +50,7 @@ def _site_and_time(fields: Fields) -> Fields:
     return {"site": folded(family) or None, "find3_family": family, "time": fields.get("t")}
 
 
-def site_among(scan: Scan, sites: Collection[str]) -> str | None:
+def site_among(scan: Scan | Sighting, sites: Collection[str]) -> str | None:
     """The site that a scan names. A family is the site as it is written, or else in any case."""
     if not (scan.site and scan.find3_family):
         return scan.site

@@ -35,6 +35,6 @@ def tag_id(spelling: str) -> str:
     return address if _ADDRESS.fullmatch(address) else spelling
 
 
-def any_tag(*ids: object) -> str | None:
+def any_tag(*ids: object) -> str:
     """The `Naming` that leaves no tag out, for the topic and for files."""
     return next((tag_id(str(one)) for one in ids if one), "")

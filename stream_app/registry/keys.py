@@ -30,6 +30,11 @@ def forgotten_key(prefix: str) -> str:
     return f"{prefix}:{{@}}:forgotten"
 
 
+def mqtt_sessions_key(prefix: str) -> str:
+    """A sorted set of the API's MQTT client ids, by when each had last caught up."""
+    return f"{prefix}:{{@}}:mqtt-sessions"
+
+
 @dataclass(frozen=True)
 class SiteKeys:
     """A site's keys share a hash tag, so in a cluster one script can change several."""

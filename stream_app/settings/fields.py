@@ -204,6 +204,8 @@ class Settings(BaseSettings):
             # Whoever names another server has a deployment of their own.
             servers = {"kafka": settings.kafka, "redis": settings.redis.get_secret_value()}
             named = settings.model_fields_set & servers.keys()
+            if "mqtt" in settings.model_fields_set:  # One broker's login is not for another.
+                local = {name: local[name] for name in local if not name.startswith("mqtt")}
             if local and all(servers[name] == local[name] for name in named):
                 return cls(**local | settings.model_dump(exclude_unset=True))
         except ValidationError as error:

@@ -30,7 +30,7 @@ def offering(settings: Mapping[str, str]) -> Iterator[bool]:
     """Gives False if another process is offering its own."""
     _path().parent.mkdir(parents=True, exist_ok=True)
     with _path().open("a") as file:
-        _path().chmod(0o600)  # The database's URL may hold a password.
+        _path().chmod(0o600)  # It may hold the database's password, and the broker's.
         if is_first := _try_lock(file, fcntl.LOCK_EX):
             file.truncate(0)
             print(json.dumps(settings), file=file, flush=True)

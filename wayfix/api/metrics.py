@@ -17,14 +17,15 @@ REQUEST_DURATION = Histogram(
 )
 _SCANS = Counter(
     "wayfix_api_scans",
-    "Scans taken in over http or mqtt: accepted, invalid or skipped.",
+    "Scans and sightings taken in over http or mqtt: accepted, invalid, skipped or not_named.",
     ["protocol", "outcome"],
     registry=REGISTRY,
 )
 SCANS = {
     labels: _SCANS.labels(*labels)
-    for labels in product(["http", "mqtt"], ["accepted", "invalid", "skipped"])
+    for labels in product(["http", "mqtt"], ["accepted", "invalid", "skipped", "not_named"])
 }
+NAMED_TAGS = Gauge("wayfix_api_named_tags", "Ids and patterns in WAYFIX_TAGS.", registry=REGISTRY)
 LOCATE_BATCH_SIZE = Histogram(
     "wayfix_api_locate_batch_size_scans",
     "Scans that were located together.",

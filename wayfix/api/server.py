@@ -17,7 +17,7 @@ from wayfix.api.http.serving import HttpServer
 from wayfix.api.map.routes import MapOptions, add_reading_routes
 from wayfix.api.mqtt.bridge import MqttBridge
 from wayfix.api.publisher import Publisher
-from wayfix.api.routes import devices, find3, health, locate, scans
+from wayfix.api.routes import devices, find3, health, locate, meraki, scans
 from wayfix.api.survey import routes as survey
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ class Api:
         self._http = HttpServer(settings)
         topics = [settings.scans, *[settings.dead_letters] * bool(settings.mqtt)]
         self._publisher = Publisher(settings, topics)
-        self._bridge = MqttBridge(settings, self._publisher) if settings.mqtt else None
+        self._bridge = (
+            MqttBridge(settings, self._publisher, self._http.tags) if settings.mqtt else None
+        )
         self._locator: asyncio.Task[BatchLocator] | None = None
         self._add_routes()
         self._tasks = asyncio.TaskGroup()
@@ -49,8 +51,8 @@ class Api:
             for part in self._publisher.run(), self._report(address), *surveying:
                 self._start(part)
             if self._bridge:
-                self._start(self._bridge.forward())
-                self._start(self._bridge.subscriber.run())
+                for part in self._bridge.parts():
+                    self._start(part)
             log.info("The API is at %s.", address)
             await self._http.serve()
             if self._bridge:
@@ -64,8 +66,9 @@ class Api:
     def _add_routes(self) -> None:
         settings, routes = self._settings, self._http.routes
         scans.add_routes(routes, self._publisher, settings.scans)
-        locate.add_routes(routes, self._loaded_locator, settings.default_site)
+        locate.add_routes(routes, self._loaded_locator, settings)
         find3.add_routes(routes, self._publisher, settings.scans, settings)
+        meraki.add_routes(routes, self._publisher, settings)
         database, options = Database(settings), MapOptions(settings.default_site, takes_scans=True)
         add_reading_routes(self._http, settings, database, options)
         devices.add_forgetting(routes, settings, database)
@@ -97,6 +100,7 @@ class Api:
             while True:
                 parts = self._publisher, subscriber, self._http.tokens
                 status.problems = [part.problem for part in parts if part and part.problem]
+                status.problems += filter(None, [self._http.tags.advice])
                 status.is_ready = not self._why_unready()
                 status.is_taking_scans = status.is_ready and not (subscriber and subscriber.problem)
                 status.has_taken_scans = self._publisher.has_published

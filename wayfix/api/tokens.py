@@ -1,7 +1,6 @@
 """Tokens, their scopes, and the file that lists them."""
 
 import hashlib
-import logging
 import os
 import re
 import secrets
@@ -13,14 +12,13 @@ from pathlib import Path
 from stream_app.errors import InputError
 from stream_app.ports import is_loopback
 from stream_app.settings import Settings
-
-log = logging.getLogger(__name__)
+from wayfix.api.watched import WatchedFile
 
 TOKEN_BYTES = 16
 """Of those that are made here. They are hexadecimal, since find3's app lowers its address."""
 MIN_TOKEN_LENGTH = 16
 """Nothing slows a guesser down but the token's length."""
-_TOKEN = re.compile(rf"[A-Za-z0-9._~-]{{{MIN_TOKEN_LENGTH},256}}")
+TOKEN = re.compile(rf"[A-Za-z0-9._~-]{{{MIN_TOKEN_LENGTH},256}}")
 """Such a one needs no escaping in a URL."""
 
 
@@ -31,14 +29,11 @@ class TokenScope(StrEnum):
     """It includes the others."""
 
 
-class Tokens:
+class Tokens(WatchedFile):
     def __init__(self, path: Path) -> None:
-        self._path, self._key = path, secrets.token_bytes()
-        self._content = path.read_bytes()
-        self._scopes = self._parse(self._content)
-        self.problem: str | None = None
-        """Why the file's latest change was not taken up."""
-        if not self._scopes:
+        self._key = secrets.token_bytes()
+        super().__init__(path, "tokens")
+        if not self.count:
             raise InputError(f"{path} has no tokens: add a line such as `send TOKEN`.")
 
     @classmethod
@@ -56,24 +51,11 @@ class Tokens:
     def scopes_of(self, token: str) -> frozenset[TokenScope] | None:
         return self._scopes.get(self._digest(token))
 
-    def reload(self) -> None:
-        """A file that cannot be used changes nothing."""
-        try:
-            if (content := self._path.read_bytes()) != self._content:
-                self._scopes, self._content = self._parse(content), content
-                log.info("Tokens have changed. There are now %d.", len(self._scopes))
-            self.problem = None
-        except (OSError, InputError) as error:
-            problem = f"The earlier tokens stay in force. {error}"
-            if problem != self.problem:
-                log.error("%s", problem)  # noqa: TRY400
-            self.problem = problem
-
     def _digest(self, token: str) -> bytes:
         """Only digests under a secret key are compared, so timing says nothing of any token."""
         return hashlib.blake2b(token.encode(errors="replace"), key=self._key).digest()
 
-    def _parse(self, content: bytes) -> dict[bytes, frozenset[TokenScope]]:
+    def _take_up(self, content: bytes) -> int:
         """No message quotes a line, which may hold a token."""
         found: dict[bytes, frozenset[TokenScope]] = {}
         for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
@@ -83,7 +65,7 @@ class Tokens:
             place = f"{self._path}, line {number},"
             if not (names and {*map(str.lower, names)} <= {*TokenScope}):
                 raise InputError(f"{place} is not send, read or admin, and then one token.")
-            if not _TOKEN.fullmatch(token):
+            if not TOKEN.fullmatch(token):
                 raise InputError(
                     f"{place} needs a token of {MIN_TOKEN_LENGTH} to 256 letters, digits or ._~-."
                 )
@@ -92,7 +74,8 @@ class Tokens:
                 scopes = frozenset(TokenScope)
             digest = self._digest(token)
             found[digest] = found.get(digest, frozenset()) | scopes
-        return found
+        self._scopes = found
+        return len(found)
 
 
 def write_new_tokens(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Commands about one device."""
+"""Commands about devices: where one is, erasing one, and finding tags' ids."""
 
 import logging
 from contextlib import suppress
@@ -13,6 +13,9 @@ from trainer.commands.options import JsonOption, KafkaOption, RedisOption, site_
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
+
+TAGS_SHOWN = 15
+"""Of those that are not named. A tag that is held against a receiver is the first."""
 
 
 def _checked_id(device_id: str) -> str:
@@ -63,11 +66,12 @@ def where(
     """Say where a device is, or was."""
     from stream_app.recorder.store.database import Database
     from stream_app.recorder.store.queries import Whereabouts
-    from wayfix.answers import describe_answer, local_time, why_unknown
+    from wayfix.answers import describe_answer, id_as_recorded, local_time, why_unknown
 
     at_ms = None if at is None else _moment_ms(at)
     settings, _ = site_settings(site)
     whereabouts = Whereabouts(Database(settings))
+    device = id_as_recorded(whereabouts, device)
     sites = whereabouts.sites(device)
     answers = [whereabouts.device(one, device, at_ms) for one in sites if site in {None, one}]
     answer = max(filter(None, answers), key=lambda one: one.last_heard, default=None)
@@ -102,3 +106,30 @@ def forget(
     settings = Settings.load(kafka=kafka, redis=redis)
     done = asyncio.run(erase(settings, Database(settings), device))
     typer.echo(done.model_dump_json(indent=2) if as_json else done.describe())
+
+
+@app.command(rich_help_panel=Section.DEVICES)
+def tags(
+    seconds: Annotated[float, typer.Option(min=0.1, max=600, help="How long to listen.")] = 15,
+) -> None:
+    """List the tags that receivers report over MQTT, the loudest first."""
+    from stream_app.settings import Settings
+    from stream_app.text import some_of
+    from trainer.commands.console import columns
+    from wayfix.api.mqtt.nearby import nearby_tags
+
+    if not (found := nearby_tags(Settings.load(), seconds)):
+        raise InputError(
+            "No receiver reported anything. Check that they use this broker, and put their topics"
+            " in WAYFIX_MQTT_TOPICS."
+        )
+    rows = [
+        (tag, f"{one.strongest[0]:.0f}", one.strongest[1], len(one.dbm), one.name or "")
+        for tag, one in sorted(found.items(), key=lambda item: item[1].strongest, reverse=True)
+    ]
+    shown = [row for number, row in enumerate(rows) if number < TAGS_SHOWN or row[-1]]
+    receivers = sorted({receiver for one in found.values() for receiver in one.dbm})
+    typer.echo("\n".join(columns(["Id", "dBm", "Nearest", "Receivers", "Named as"], shown)))
+    if fainter := len(rows) - len(shown):
+        typer.echo(f"and {fainter:,} fainter ones")
+    typer.echo(f"\nReceivers: {some_of(receivers, len(receivers))}")

@@ -21,6 +21,7 @@ from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.local import offering
 from wayfix.api.mqtt.client import ScansSession
+from wayfix.api.receivers.named import NamedTags
 from wayfix.api.tokens import Tokens, write_new_tokens
 from wayfix.stack.child import START_TIMEOUT_S, WAYFIX, Child, failure_cause
 from wayfix.stack.servers import Program, Stack
@@ -33,7 +34,11 @@ LONGEST_PAUSE_S = 30
 """Before a restart. The pause doubles while a program keeps dying."""
 STEADY_AFTER_S = 60
 """A program that has run this long is restarted at once."""
-OFFERED = {"topic_prefix", "scans_topic", "group", "default_site", "labels_dir"}
+OFFERED = {
+    *("topic_prefix", "scans_topic", "group", "default_site", "labels_dir", "sighting_window_s"),
+    *("mqtt", "mqtt_password", "mqtt_ca_file", "mqtt_cert_file", "mqtt_key_file", "mqtt_version"),
+    *("mqtt_topics", "tags", "tags_file"),
+}
 """The settings, beside the servers' addresses, on which other commands must agree."""
 _SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")
 
@@ -91,6 +96,7 @@ class Installation:
             own["labels_dir"] = self._folder / "labels"
         self._settings = settings.model_copy(update=own)
         Tokens.of(self._settings)
+        NamedTags(settings)
         Recorder(settings)
         if settings.mqtt:
             ScansSession(settings)
@@ -153,9 +159,9 @@ class Installation:
 
     def _announce(self, stack: Stack, cleanup: ExitStack) -> None:
         settings = self._settings
-        shared = settings.model_dump(mode="json", include=OFFERED, exclude_unset=True)
-        if "labels_dir" in shared:
-            shared["labels_dir"] = str(settings.labels_dir.resolve())
+        shared = {
+            name: _as_text(getattr(settings, name)) for name in OFFERED & settings.model_fields_set
+        }
         servers = {"kafka": stack.kafka.address, "redis": stack.redis.url}
         servers["database"] = self._database.get_secret_value()
         if not cleanup.enter_context(offering(shared | servers)):
@@ -178,3 +184,12 @@ class Installation:
             time.sleep(POLL_S)
             for one in restarts:
                 one.keep_running(time.monotonic())
+
+
+def _as_text(setting: object) -> str:
+    """As its variable would give it in any folder."""
+    if isinstance(setting, SecretStr):
+        return setting.get_secret_value()
+    if isinstance(setting, frozenset):
+        return ",".join(setting)
+    return str(setting.resolve() if isinstance(setting, Path) else setting)

@@ -5,6 +5,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from stream_app.errors import InputError
+from tests.schemas.forms.test_receivers import meraki
 from tests.support import eventually, refusal, wayfix
 from wayfix.api.tokens import Tokens, TokenScope
 
@@ -14,6 +15,9 @@ ANYONE = {None, "wrong", *TOKENS}
 ALLOWED = {
     "POST /v1/scans": {"send", "admin"},
     "POST /data": {"send", "admin"},
+    "POST /passive": {"send", "admin"},
+    "POST /v1/meraki": {"send", "admin"},
+    "GET /v1/meraki": ANYONE,
     "POST /v1/locate": {"send", "read", "admin"},
     "POST /v1/geolocate": {"send", "read", "admin"},
     "GET /v1/sites": {"read", "admin"},
@@ -81,6 +85,8 @@ def test_each_scope_opens_its_own_routes_and_no_token_is_logged(start_api, token
         assert api.post(path, SCAN).status_code == 202
     assert api.post("/v1/scans", SCAN, auth=("any", token)).status_code == 202
     assert api.post("/v1/scans", SCAN, params={"token": token[:-1]}).status_code == 401
+    for secret, status in (token, 200), (token[:-1], 401), (TOKENS["read"], 403), (None, 401):
+        assert api.post("/v1/meraki", meraki(secret=secret)).status_code == status
     assert len(api.scans()) == 4
 
     tokens_file.write_text(f"{token} send")

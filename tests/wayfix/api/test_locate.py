@@ -6,6 +6,7 @@ import numpy as np
 from benchmarks.mosquitto import MqttDevice
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
+from tests.schemas.forms.test_receivers import raddec
 from tests.support import eventually, json_lines, resealed, same_place, wayfix
 from tests.wayfix.api.map.sites import with_zones_alone
 from trainer.surveys.files.scan_file import ScanFile
@@ -29,6 +30,13 @@ def test_each_scan_gets_its_own_answer_from_the_live_version(
     assert all(map(same_place, answers, expected))
     assert (invalid["reason"], elsewhere["reason"]) == ("schema", "unknown_site")
     assert api.post("/v1/locate", [{"wifi": {}}]).json()[0]["status"] == "no_fix"
+    wifi = {name: dbm for name, dbm in scans[0]["wifi"].items() if dbm < 0}
+    heard = [{"device_id": "tag", "receiver": name, "rssi": dbm} for name, dbm in wifi.items()]
+    merged, passer_by, own = api.post("/v1/locate", [*heard, raddec(), scans[1], *heard]).json()
+    assert same_place(merged, expected[0])
+    assert (merged["device_id"], passer_by["reason"]) == ("tag", "not_named")
+    assert same_place(own, expected[1])
+    assert api.post("/v1/locate", heard[0]).json()["status"] == "no_fix"
     assert api.post("/v1/locate", []).json() == []
     assert api.post("/v1/locate", {}).status_code == 400
 

@@ -7,15 +7,19 @@ from hypothesis import strategies as st
 
 from schemas import Scan
 from schemas.decoding import decode
+from schemas.times import now_ms
+from stream_app.settings import Settings
 from wayfix.api.intake import Intake
 from wayfix.api.payloads import MAX_SCANS, PayloadError, items_in
+from wayfix.api.receivers.named import NamedTags
 
+NO_TAGS = NamedTags(Settings())
 SCANS = [{"device_id": name, "wifi": {"ap": -50}} for name in ("a", "Wägen }{", "c")]
 LINES = [json.dumps(scan, ensure_ascii=False) for scan in SCANS]
 
 
 def outcomes(payload, device_id=None):
-    items = asyncio.run(items_in(payload, device_id))
+    items = asyncio.run(items_in(payload, device_id, NO_TAGS))
     return [getattr(item.scan, "device_id", None) or item.scan.reason for item in items]
 
 
@@ -97,7 +101,8 @@ def test_a_given_device_fills_in_only_what_a_scan_lacks(fields, device):
 )
 def test_a_worker_gets_the_scan_that_was_sent(fields):
     payload = json.dumps(fields).encode()
-    ((key, value),) = Intake.of(asyncio.run(items_in(payload, None)), None, "http").messages
+    items = asyncio.run(items_in(payload, None, NO_TAGS))
+    ((key, value),) = Intake.of(items, None, now_ms(), "http").messages
     assert key.decode() == fields["device_id"]
     assert decode(value, Scan)[0].model_dump() == decode(payload, Scan)[0].model_dump()
     assert b"hunter2" not in value

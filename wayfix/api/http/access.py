@@ -28,13 +28,18 @@ class Access:
         self._limit = requests_per_s or (REQUESTS_PER_S if tokens else None)
         self._second, self._requests = 0, Counter[tuple[str, str]]()
 
-    def check(self, request: HTTPConnection, scopes: Collection[TokenScope]) -> None:
-        """Any one of the scopes will do. With none, the route is open."""
+    def check(
+        self, request: HTTPConnection, scopes: Collection[TokenScope], in_body: str = ""
+    ) -> None:
+        """Any one of the scopes will do. With none, the route is open.
+
+        The token `in_body` is for a request that has no other.
+        """
         if not scopes:
             return
         headers, token = dict(request.scope["headers"]), ""
         if self._tokens:
-            token = _token_of(request, headers)
+            token = _token_of(request, headers) or in_body
             _require_scope(self._tokens.scopes_of(token), scopes)
         else:
             _require_local(headers)

@@ -8,7 +8,15 @@ from fastapi import Request, Response
 
 from schemas.scan import MAX_NAME_LENGTH
 from wayfix.api.http.errors import RequestError
-from wayfix.api.payloads import MAX_PAYLOAD_BYTES, PayloadError, PayloadItem, items_in
+from wayfix.api.payloads import (
+    MAX_PAYLOAD_BYTES,
+    PayloadError,
+    PayloadItem,
+    items_in,
+    items_reported,
+)
+from wayfix.api.receivers.named import NamedTags
+from wayfix.api.receivers.reports import ReceiversForm
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 """Of the bodies of all requests under way. Their scans take about ten times as much memory."""
@@ -26,9 +34,21 @@ class Posted(NamedTuple):
 PostHandler = Callable[[Request, Posted], Awaitable[Response]]
 
 
+class BodyReading(NamedTuple):
+    """How a route reads its scans."""
+
+    device_id: str | None = None
+    """For scans that name none, if the query names none either."""
+    form: ReceiversForm | None = None
+    """The only one that it takes. By default it takes any."""
+    most_bytes: int = MAX_PAYLOAD_BYTES
+    token_in: Callable[[bytes], str] | None = None
+    """Finds a token in the body, for a sender that can put one nowhere else."""
+
+
 class BodyReader:
-    def __init__(self) -> None:
-        self._held_bytes = 0
+    def __init__(self, tags: NamedTags) -> None:
+        self._tags, self._held_bytes = tags, 0
 
     async def handle(
         self, request: Request, handler: Callable[[bytes], Awaitable[Response]], most_bytes: int
@@ -52,18 +72,32 @@ class BodyReader:
             self._held_bytes -= size
 
     def handle_scans(
-        self, request: Request, handler: PostHandler, device_id: str | None
+        self,
+        request: Request,
+        handler: PostHandler,
+        reading: BodyReading,
+        check: Callable[[bytes], None] | None = None,
     ) -> Awaitable[Response]:
-        """`device_id` is for scans that name none, if the query names none either."""
-        site, device_id = _parameter(request, "site"), _parameter(request, "device_id") or device_id
+        """`check` may refuse a body before it is decoded."""
+        site = _parameter(request, "site")
+        device_id = _parameter(request, "device_id") or reading.device_id
 
         async def with_items(body: bytes) -> Response:
+            if check:
+                check(body)
             try:
-                return await handler(request, Posted(body, await items_in(body, device_id), site))
+                items = await (
+                    items_reported(body, reading.form, self._tags)
+                    if reading.form
+                    else items_in(body, device_id, self._tags)
+                )
             except PayloadError as error:
                 raise RequestError.of(error.why) from None
+            if reading.form and not items:
+                raise RequestError.bad("send one JSON object, in this route's own form")
+            return await handler(request, Posted(body, items, site))
 
-        return self.handle(request, with_items, MAX_PAYLOAD_BYTES)
+        return self.handle(request, with_items, reading.most_bytes)
 
 
 def _check_headers(request: Request, most_bytes: int) -> None:

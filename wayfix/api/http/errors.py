@@ -27,7 +27,8 @@ class RefusedRecord(BaseModel):
     index: int
     """The record's number in the body, from 0."""
     reason: str
-    """`decode`, `schema`, `too_large`, or `not_a_scan` for another system's other events."""
+    """`decode`, `schema` or `too_large`. Or else, and no fault: `not_a_scan` for another system's
+    other events, and `not_named` for tags that `WAYFIX_TAGS` does not name."""
     detail: str
 
 

@@ -10,14 +10,16 @@ from pydantic_core import to_json
 
 from stream_app.errors import WayfixError
 from wayfix.api.http.access import Access
-from wayfix.api.http.bodies import BodyReader, PostHandler
+from wayfix.api.http.bodies import BodyReader, BodyReading, PostHandler
 from wayfix.api.http.errors import ErrorForm, Problem, RequestError
 from wayfix.api.http.openapi import Document
 from wayfix.api.http.parameters import ParametersT, parameters_of
+from wayfix.api.receivers.named import NamedTags
 from wayfix.api.tokens import TokenScope
 
 Handler = Callable[[Request], Awaitable[Response]]
 OPEN: Collection[TokenScope] = ()
+ANY_FORM = BodyReading()
 
 
 def json_response(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
@@ -28,9 +30,11 @@ def json_response(value: object, status: HTTPStatus = HTTPStatus.OK) -> Response
 class Routes:
     """Handlers take the bare request: FastAPI's parameters would cost more than a scan does."""
 
-    def __init__(self, app: FastAPI, access: Access) -> None:
+    def __init__(self, app: FastAPI, access: Access, tags: NamedTags) -> None:
         self.app, self.access = app, access
-        self._bodies, self._document = BodyReader(), Document(app)
+        self._bodies, self._document = BodyReader(tags), Document(app)
+        # Anyone can fill this one, so it must not take the room of those who have shown a token.
+        self._unchecked_bodies = BodyReader(tags)
 
     def get(
         self, path: str, scopes: Collection[TokenScope], reply: object = str
@@ -103,17 +107,25 @@ class Routes:
         *,
         status: HTTPStatus = HTTPStatus.OK,
         errors: type[ErrorForm] = Problem,
-        device_id: str | None = None,
+        reading: BodyReading = ANY_FORM,
     ) -> Callable[[PostHandler], None]:
-        """`body` is for the document alone, since the decoder takes every form on every route."""
+        """`body` is for the document alone, since the decoder reads more than a schema can say."""
+        token_in = reading.token_in
 
         def add(handler: PostHandler) -> None:
             def with_body(request: Request) -> Awaitable[Response]:
-                return self._bodies.handle_scans(request, handler, device_id)
+                if not token_in:
+                    return self._bodies.handle_scans(request, handler, reading)
+
+                def check(content: bytes) -> None:
+                    self.access.check(request, scopes, token_in(content))
+
+                return self._unchecked_bodies.handle_scans(request, handler, reading, check)
 
             operation = self._document.operation(scopes, status, reply, errors)
             operation |= self._document.scans_in(body)
-            self._add("POST", path, scopes, errors, with_body, handler, operation, status)
+            at_once = OPEN if token_in else scopes
+            self._add("POST", path, at_once, errors, with_body, handler, operation, status)
 
         return add
 

@@ -22,12 +22,13 @@ from wayfix.api.http.connections import LimitedConnection
 from wayfix.api.http.errors import answer_errors_with_problems
 from wayfix.api.http.middleware import with_metrics, with_plain_paths
 from wayfix.api.http.routing import Routes
+from wayfix.api.receivers.named import NamedTags
 from wayfix.api.tokens import Tokens
 
 DRAIN_TIMEOUT_S = 10
 """For requests under way when the API is asked to stop: two waits for Kafka."""
 SWEEP_EVERY_S = 1
-"""Between looks for slow connections and changed tokens."""
+"""Between looks for slow connections and changed tokens or tags."""
 MAX_WEBSOCKET_MESSAGE_BYTES = 1024
 """find3's app sends one greeting."""
 HEADERS = [("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
@@ -45,7 +46,7 @@ class HttpServer:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.tokens = Tokens.of(settings)
+        self.tokens, self.tags = Tokens.of(settings), NamedTags(settings)
         app = FastAPI(
             title="Wayfix",
             version=version("wayfix"),
@@ -56,7 +57,7 @@ class HttpServer:
             telemetry={"tracing": False, "metrics": False, "logs": False},  # URLs may hold tokens.
         )
         answer_errors_with_problems(app)
-        self.routes = Routes(app, Access(self.tokens, settings.api_max_requests_per_s))
+        self.routes = Routes(app, Access(self.tokens, settings.api_max_requests_per_s), self.tags)
         self._server = _Uvicorn(_config(settings, app))
         self._listeners: list[socket.socket] = []
 
@@ -87,14 +88,15 @@ class HttpServer:
     async def _sweep(self) -> NoReturn:
         connections = self._server.server_state.connections
         metrics.CONNECTIONS.set_function(connections.__len__)
+        metrics.NAMED_TAGS.set_function(lambda: self.tags.count)
         while True:
             await asyncio.sleep(SWEEP_EVERY_S)
             now = time.monotonic()
             for connection in [*connections]:
                 if isinstance(connection, LimitedConnection) and now > connection.arrive_by:
                     connection.drop()
-            if self.tokens:
-                await asyncio.to_thread(self.tokens.reload)
+            for file in filter(None, (self.tokens, self.tags)):
+                await asyncio.to_thread(file.reload)
 
 
 def _config(settings: Settings, app: FastAPI) -> uvicorn.Config:

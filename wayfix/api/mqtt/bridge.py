@@ -1,53 +1,50 @@
 """From MQTT messages to Kafka. A message is acknowledged only once Kafka has what came of it."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
-from typing import NoReturn
-
-from paho.mqtt.client import topic_matches_sub
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
 
 from schemas import Invalid
-from schemas.scan import MAX_NAME_LENGTH
 from schemas.times import now_ms
-from stream_app.kafka.records import dead_letter
-from stream_app.records import Message, Record
+from stream_app.records import Message
+from stream_app.registry.fleet import HEARTBEAT_S
 from stream_app.settings import Settings
 from wayfix.api import metrics
 from wayfix.api.intake import Intake
 from wayfix.api.mqtt.client import ScansSession
 from wayfix.api.mqtt.connection import Subscriber
 from wayfix.api.mqtt.inbox import Inbox, Received
-from wayfix.api.payloads import PayloadError, PayloadItem, items_in
+from wayfix.api.mqtt.letters import is_meant_as_scan, letter_for
+from wayfix.api.mqtt.progress import SessionProgress
+from wayfix.api.mqtt.topics import TopicFacts
+from wayfix.api.payloads import PayloadError, PayloadItem, items_in, items_reported
 from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
+from wayfix.api.receivers.named import NamedTags
 
-NOT_FROM_KAFKA = -1
-"""The partition and the offset in a dead letter."""
-MAX_TOPIC_LENGTH = 1024
-"""In a dead letter. It holds the longest site and device."""
+
+@dataclass
+class _Decoded:
+    """Messages that wait for Kafka, and what came of them."""
+
+    received: list[Received] = field(default_factory=list)
+    scans: list[Message] = field(default_factory=list)
+    letters: list[Message] = field(default_factory=list)
 
 
 class MqttBridge:
-    def __init__(self, settings: Settings, publisher: Publisher) -> None:
-        self._settings, self._publisher = settings, publisher
+    def __init__(self, settings: Settings, publisher: Publisher, tags: NamedTags) -> None:
+        self._settings, self._publisher, self._tags = settings, publisher, tags
         self._broker, self._inbox = ScansSession(settings), Inbox()
-        self.subscriber = Subscriber(self._broker, self._inbox)
+        self._progress = SessionProgress(settings, self._broker.client_id)
+        self.subscriber = Subscriber(self._broker, self._inbox, self._progress)
+        self._next, self._under_way = _Decoded(), _Decoded()
+        self._has_work = asyncio.Event()
 
-    async def forward(self) -> NoReturn:
-        try:
-            while True:
-                batch, scans, letters = await self._inbox.take(), list[Message](), list[Message]()
-                for message in filter(self._is_new_scan, batch):
-                    own_scans, own_letters = await self._take_in(message)
-                    scans += own_scans
-                    letters += own_letters
-                await self._publisher.publish_eventually(self._settings.scans, scans)
-                await self._publisher.publish_eventually(self._settings.dead_letters, letters)
-                for message in batch:
-                    message.client.ack(message.id, message.qos)
-                metrics.SCANS["mqtt", "accepted"].inc(len(scans))
-                self._inbox.release(batch)
-        finally:
-            self._inbox.close()
+    def parts(self) -> list[Coroutine[Any, Any, NoReturn]]:
+        """Decoding goes on while Kafka is away, so that passers-by do not fill the inbox."""
+        return [self.subscriber.run(), self._decode(), self._forward(), self._keep_progress()]
 
     async def drain(self) -> None:
         """Finishes what has been received, so that a planned stop repeats nothing."""
@@ -56,35 +53,70 @@ class MqttBridge:
             async with asyncio.timeout(ACK_TIMEOUT_S):
                 while self._inbox.held_bytes:  # noqa: ASYNC110
                     await asyncio.sleep(0.01)
+                await self._note_progress()
 
-    def _is_new_scan(self, message: Received) -> bool:
-        """A broker marks only stored messages as retained, and an empty one clears those."""
-        if message.is_retained or not message.payload:
-            return False
-        # A session keeps subscriptions that the settings no longer have.
-        return message.topic.startswith(f"{self._broker.own_topic}/") or any(
-            topic_matches_sub(one, message.topic) for one in self._broker.filters
-        )
+    async def _decode(self) -> NoReturn:
+        try:
+            while True:
+                finished = []
+                for message in await self._inbox.take():
+                    scans, letters = await self._take_in(message)
+                    if scans or letters or message.qos:  # Acknowledgements must keep their order.
+                        self._next.received.append(message)
+                        self._next.scans += scans
+                        self._next.letters += letters
+                        self._has_work.set()
+                    else:
+                        finished.append(message)
+                self._inbox.release(finished)
+                await asyncio.sleep(0)  # Requests have their turn between batches.
+        finally:
+            self._inbox.close()
+
+    async def _forward(self) -> NoReturn:
+        while True:
+            await self._has_work.wait()
+            self._has_work.clear()
+            self._under_way = batch = self._next
+            self._next = _Decoded()
+            await self._publisher.publish_eventually(self._settings.scans, batch.scans)
+            await self._publisher.publish_eventually(self._settings.dead_letters, batch.letters)
+            for message in batch.received:
+                message.client.ack(message.id, message.qos)
+            metrics.SCANS["mqtt", "accepted"].inc(len(batch.scans))
+            self._inbox.release(batch.received)
+            self._under_way = _Decoded()
+
+    async def _keep_progress(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            await self._note_progress()
+
+    async def _note_progress(self) -> None:
+        if self.subscriber.is_listening:
+            unfinished = self._under_way.received or self._next.received
+            await self._progress.note(unfinished[0].time_ms if unfinished else now_ms())
 
     async def _take_in(self, message: Received) -> tuple[list[Message], list[Message]]:
         """Its scans, and one dead letter for all its invalid records: a publisher gets no reply."""
-        site, device_id = self._named_by(message.topic)
+        # A broker marks only stored messages as retained, and an empty one clears those.
+        if message.is_retained or not message.payload:
+            return [], []
+        if not (under := self._broker.filter_of(message.topic)):
+            return [], []
+        facts = TopicFacts.of(message.topic, self._broker.own_topic)
         try:
-            items = await items_in(message.payload, device_id)
+            items = await (
+                items_reported(message.payload, facts.form, self._tags)
+                if facts.form
+                else items_in(message.payload, facts.device_id, self._tags)
+            )
         except PayloadError as error:
             items = [PayloadItem(0, message.payload, error.why)]
-        scans, refused = Intake.of(items, site, "mqtt")
-        if not (invalid := [(item, why) for item, why in refused if isinstance(why, Invalid)]):
-            return scans, []
-        value = b"\n".join({item.number: item.value for item, _ in invalid}.values())
-        key = (device_id or "").encode()
-        record = Record(value, "", site, now_ms(), key, NOT_FROM_KAFKA, NOT_FROM_KAFKA)
-        return scans, [dead_letter(message.topic[:MAX_TOPIC_LENGTH], record, invalid[0][1])]
-
-    def _named_by(self, topic: str) -> tuple[str | None, str | None]:
-        """The site and the device. One character over the limit is kept, so that it is refused."""
-        prefix = f"{self._broker.own_topic}/"
-        site, _, device = topic.removeprefix(prefix).partition("/")
-        if not topic.startswith(prefix):
-            return None, None
-        return site[: MAX_NAME_LENGTH + 1] or None, device[: MAX_NAME_LENGTH + 1] or None
+        is_refused = all(isinstance(item.scan, Invalid) for item in items)
+        if not items or (is_refused and not is_meant_as_scan(message, facts)):
+            metrics.SCANS["mqtt", "skipped"].inc()
+            return [], []
+        scans, refused = Intake.of(items, facts.site, message.time_ms, "mqtt")
+        invalid = [(item, why) for item, why in refused if isinstance(why, Invalid)]
+        return scans, [letter_for(message, facts, invalid, under)] if invalid else []

@@ -1,9 +1,11 @@
 """The API's session on a broker, with the options that Wayfix's promises rest on."""
 
 import re
+import ssl
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.matcher import MQTTMatcher
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
@@ -31,18 +33,28 @@ class ScansSession(Broker):
                 "WAYFIX_MQTT_SHARE_GROUP needs WAYFIX_MQTT_CLIENT_ID: a name for each replica that"
                 " outlasts its restarts."
             )
+        self.client_id = settings.mqtt_client_id or f"{settings.topic_prefix}-api"
         self.own_topic = f"{settings.topic_prefix}/scans"
         self.filters = [f"{self.own_topic}/#", *sorted(settings.mqtt_topics)]
         for one in self.filters:
             if not _FILTER.fullmatch(one) or one.startswith("$share/"):
                 raise InputError(f"WAYFIX_MQTT_TOPICS has {one!r}, which is no plain topic filter.")
+        self._matcher = MQTTMatcher()
+        for one in self.filters:
+            self._matcher[one] = one
+
+    def filter_of(self, topic: str) -> str | None:
+        """None by a subscription that the session keeps, and the settings no longer have."""
+        return next(self._matcher.iter_match(topic), None)
+
+    def problem_of(self, cause: str) -> str:
+        return f"Cannot use the MQTT broker at {self.address}: {cause}."
 
     def new_client(self) -> Client:
         """For one connection. On another, its message ids might mean other messages."""
-        settings = self._settings
         client = Client(
             CallbackAPIVersion.VERSION2,
-            settings.mqtt_client_id or f"{settings.topic_prefix}-api",
+            self.client_id,
             clean_session=None if self.is_5 else False,
             protocol=self.protocol,
             reconnect_on_failure=False,
@@ -68,3 +80,10 @@ class ScansSession(Broker):
             client.subscribe([(one, options) for one in filters])
         else:
             client.subscribe([(one, 1) for one in filters])
+
+
+def cause_of(error: OSError | UnicodeError) -> str:
+    """Why a connection failed."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+    return str(getattr(error, "strerror", None) or error).lower()

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import ssl
 from asyncio import FIRST_COMPLETED
 from typing import NoReturn
 
@@ -10,8 +9,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 
 from wayfix.api import metrics
-from wayfix.api.mqtt.client import ScansSession
+from wayfix.api.mqtt.client import ScansSession, cause_of
 from wayfix.api.mqtt.inbox import Inbox
+from wayfix.api.mqtt.progress import SessionProgress
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +24,11 @@ CONNECT_TIMEOUT_S = 10
 
 
 class Subscriber:
-    def __init__(self, broker: ScansSession, inbox: Inbox) -> None:
+    def __init__(self, broker: ScansSession, inbox: Inbox, progress: SessionProgress) -> None:
         self.problem: str | None = None
         self.is_starting = True
-        self._broker, self._inbox = broker, inbox
+        self.is_listening = False
+        self._broker, self._inbox, self._progress = broker, inbox, progress
         metrics.CONNECTED.labels("mqtt").set_function(
             lambda: not (self.is_starting or self.problem)
         )
@@ -42,12 +43,13 @@ class Subscriber:
                 has_taken_turns = True
                 await asyncio.sleep(STAND_BY_S)
             else:
-                self._report(f"Cannot use the MQTT broker at {self._broker.address}: {cause}.")
+                self._report(self._broker.problem_of(cause))
                 await asyncio.sleep(RECONNECT_S)
 
     async def _listen(self) -> str:
         """Until the connection ends. Returns why it did."""
         loop, client = asyncio.get_running_loop(), self._broker.new_client()
+        caught_up_ms = await self._progress.recall()
         ended, subscribed = loop.create_future(), loop.create_future()
 
         def settle(future: asyncio.Future[object], result: object) -> None:
@@ -59,18 +61,25 @@ class Subscriber:
             if code.is_failure:
                 settle(ended, f"it refused the connection ({str(code).lower()})")
             else:
+                if caught_up_ms:
+                    self._inbox.expect_kept(caught_up_ms)
                 self._broker.subscribe(client)
 
+        def on_subscribe(
+            _client: Client, _data: object, _id: int, codes: object, _: object
+        ) -> None:
+            # A broker sends what it has kept before it answers a new subscription.
+            self._inbox.date_kept()
+            settle(subscribed, codes)
+
         client.on_connect = on_connect
-        client.on_subscribe = lambda _client, _data, _id, codes, _: settle(subscribed, codes)
+        client.on_subscribe = on_subscribe
         client.on_disconnect = lambda _client, _data, _flags, code, _: settle(ended, _cause(code))
         client.on_message = self._inbox.put
         try:
             await asyncio.to_thread(self._broker.connect, client)
-        except ssl.SSLCertVerificationError as error:
-            return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
         except (OSError, UnicodeError) as error:
-            return str(getattr(error, "strerror", None) or error).lower()
+            return cause_of(error)
         client.loop_start()
         try:
             either = [ended, subscribed]
@@ -80,10 +89,13 @@ class Subscriber:
             await asyncio.wait(either, return_when=FIRST_COMPLETED)
             if subscribed.done():
                 self._note_subscriptions(subscribed.result())
+                self.is_listening = True
             return str(await ended)
         finally:
+            self.is_listening = False
             client.disconnect()
             await asyncio.to_thread(client.loop_stop)
+            self._inbox.date_kept()
 
     def _note_subscriptions(self, codes: list[ReasonCode]) -> None:
         filters = self._broker.filters

@@ -18,6 +18,7 @@ from stream_app.registry import Registry
 from stream_app.registry.plans import SitePlans
 from stream_app.settings import Settings
 from stream_app.text import known_sites
+from wayfix.answers import id_as_recorded
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.parameters import Moment, OfSite, Parameters
 from wayfix.api.http.routing import Routes, json_response
@@ -86,7 +87,8 @@ def add_routes(routes: Routes, database: Database, registry: Registry, plans: Si
     async def get_device(_: Request, asked: DeviceAt) -> Response:
         """Where a device is, or with `at`, where it was."""
         at_ms = None if asked.at is None else milliseconds(asked.at)
-        if answer := await database.read(whereabouts.device, asked.site, asked.id, at_ms):
+        device = await database.read(id_as_recorded, whereabouts, asked.id)
+        if answer := await database.read(whereabouts.device, asked.site, device, at_ms):
             return json_response(answer)
         when = "at this site" if asked.at is None else "at this site from that time or before"
         raise RequestError(HTTPStatus.NOT_FOUND, f"nothing is known of the device {when}")
@@ -98,7 +100,7 @@ def add_routes(routes: Routes, database: Database, registry: Registry, plans: Si
         until_ms = milliseconds(asked.until) if asked.until else YEAR_2200_MS
         if since_ms > until_ms:
             raise RequestError.bad("since is after until")
-        own = asked.site, asked.id
+        own = asked.site, await database.read(id_as_recorded, whereabouts, asked.id)
         stays = await database.read(whereabouts.stays, *own, since_ms, until_ms, asked.limit + 1)
         if not stays and not await database.read(whereabouts.device, *own, None):
             raise RequestError(HTTPStatus.NOT_FOUND, "nothing is known of the device at this site")

@@ -1,4 +1,4 @@
-"""What find3's scanners need of their server: `/data`, `/now`, and the Android app's `/ws`."""
+"""What find3's scanners need of their server: `/data`, `/passive`, `/now` and `/ws`."""
 
 import asyncio
 import re
@@ -13,17 +13,18 @@ from starlette.requests import HTTPConnection
 
 from schemas import LabelledScan, Scan
 from schemas.decoding import decode
-from schemas.forms.find3 import folded
+from schemas.forms.find3 import folded, heard
 from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.kafka.replay import replay
 from stream_app.records import Message, message_of
 from stream_app.settings import Settings
 from wayfix.api.http.access import address_of
-from wayfix.api.http.bodies import Posted
+from wayfix.api.http.bodies import BodyReading, Posted
 from wayfix.api.http.errors import ErrorForm, RequestError
 from wayfix.api.http.routing import OPEN, Routes, json_response
 from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
+from wayfix.api.receivers.reports import PassersBy
 from wayfix.api.routes.scans import take_in
 from wayfix.api.tokens import TokenScope
 
@@ -37,6 +38,13 @@ class Find3Scan(BaseModel):
     l: str = Field(default="", description="The room, in learning mode.")  # noqa: E741
     t: int = Field(default=0, description="Unix time in milliseconds.")
     s: dict[str, dict[str, float]] = Field(description="dBm by address, in `wifi` or `bluetooth`.")
+
+
+class Find3PassiveScan(BaseModel):
+    f: str = Field(description="The site.")
+    d: str = Field(description="The receiver.")
+    t: int = Field(default=0, description="Unix time in milliseconds.")
+    s: dict[str, dict[str, float]] = Field(description="dBm by tag, in `wifi` or `bluetooth`.")
 
 
 class Find3Reply(ErrorForm):
@@ -63,7 +71,20 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Setti
                 listener = listeners.get(_app(request, scan.site, scan.device_id))
                 if listener and listener.empty():
                     listener.put_nowait(scan)
-        return json_response(Find3Reply(success=True, message=message))
+        return _success(message, posted)
+
+    @routes.post_scans(
+        "/passive",
+        [TokenScope.SEND],
+        Find3PassiveScan,
+        Find3Reply,
+        errors=Find3Reply,
+        reading=BodyReading(form=heard),
+    )
+    async def find3_passive(_: Request, posted: Posted) -> Response:
+        """Takes what one of find3's passive scanners has heard of the named tags."""
+        message = f"sightings accepted: {(await take_in(posted, publisher, topic))['accepted']}"
+        return _success(message, posted)
 
     @routes.get("/now", OPEN)
     async def find3_now(_: Request) -> Response:
@@ -87,6 +108,12 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Setti
                 pass
         finally:
             confirming.cancel()
+
+
+def _success(message: str, posted: Posted) -> Response:
+    if others := [scan for _, _, scan in posted.items if isinstance(scan, PassersBy)]:
+        message += f". Left out: {sum(one.count for one in others):,}. {others[0].detail}"
+    return json_response(Find3Reply(success=True, message=message))
 
 
 async def _learn(posted: Posted, settings: Settings, *, may_teach: bool) -> str:

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import Request, Response
 
-from schemas import Invalid, InvalidReason, Position, Scan, Skipped
+from schemas import Invalid, InvalidReason, Position, Scan, Sighting
 from schemas.scan import NO_RADIO
 from schemas.times import now_ms
 from stream_app.errors import ServerError
-from stream_app.records import Record, with_record
-from wayfix.api.http.bodies import Posted
+from stream_app.records import DecodedRecord, DecodedSighting, Record, settled
+from stream_app.settings import Settings
+from stream_app.sightings import merge_file
+from wayfix.api.http.bodies import BodyReading, Posted
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.payloads import is_array
+from wayfix.api.receivers.reports import Unused
 from wayfix.api.routes.geolocate_forms import GeolocateError, GeolocateReply, GeolocateRequest
 from wayfix.api.routes.scans import AnyRecord
 from wayfix.api.tokens import TokenScope
@@ -24,36 +27,53 @@ if TYPE_CHECKING:
 
 SCOPES = TokenScope.SEND, TokenScope.READ
 """A device may ask where it is, which tells it nothing of any other."""
-UNNAMED = "unnamed"
-"""The device of a scan that names none."""
-AnyAnswer = Position | Invalid | Skipped
+READING = BodyReading(device_id="unnamed")
+AnyAnswer = Position | Unused
 LoadedLocator = Callable[[], Awaitable["BatchLocator"]]
 
 
+def _queries(posted: Posted, settings: Settings) -> list[DecodedRecord | Unused]:
+    """In the body's order. Sightings that make one scan stand where the first of them did."""
+    received_ms, queries, sightings = now_ms(), dict[int, DecodedRecord | Unused](), []
+    for number, (_, value, scan) in enumerate(posted.items, 1):
+        if not isinstance(scan, Scan | Sighting):
+            queries[number] = scan
+            continue
+        record = Record(value, str(number), posted.site, received_ms, offset=number)
+        if isinstance(one := settled(scan, record, settings.default_site), DecodedSighting):
+            sightings.append(one)
+        else:
+            queries[number] = one
+    if not sightings:
+        return [*queries.values()]
+    merged = merge_file(sightings, settings.sighting_window_s)
+    queries |= {scan.record.offset: scan for scan in merged}
+    return [queries[number] for number in sorted(queries)]
+
+
 async def _answers(
-    posted: Posted, locator: LoadedLocator, default_site: str
-) -> list[dict[str, Any] | Invalid | Skipped]:
-    received_ms = now_ms()
-    queries = [
-        with_record(scan, Record(value, str(number), posted.site, received_ms), default_site)
-        for number, (_, value, scan) in enumerate(posted.items, 1)
-        if isinstance(scan, Scan)
-    ]
+    posted: Posted, locator: LoadedLocator, settings: Settings
+) -> list[dict[str, Any] | Unused]:
+    queries = _queries(posted, settings)
+    scans = [one for one in queries if isinstance(one, DecodedRecord)]
     try:
-        found = iter(await (await locator()).locate(queries) if queries else ())
+        found = iter(await (await locator()).locate(scans) if scans else ())
     except ServerError:
         raise RequestError.unavailable("the site is not loaded, and Redis is away") from None
-    return [next(found) if isinstance(scan, Scan) else scan for _, _, scan in posted.items]
+    return [next(found) if isinstance(one, DecodedRecord) else one for one in queries]
 
 
-def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> None:
+def add_routes(routes: Routes, locator: LoadedLocator, settings: Settings) -> None:
     body, reply = AnyRecord | list[AnyRecord], AnyAnswer | list[AnyAnswer]
 
-    @routes.post_scans("/v1/locate", SCOPES, body, reply, device_id=UNNAMED)
+    @routes.post_scans("/v1/locate", SCOPES, body, reply, reading=READING)
     async def locate(_: Request, posted: Posted) -> Response:
-        """A scan gets its position, and several get an array. Nothing is tracked or stored."""
-        answers = await _answers(posted, locator, default_site)
-        if len(answers) > 1 or is_array(posted.body):
+        """A scan gets its position, and several get an array. Nothing is tracked or stored.
+
+        A tag's sightings are first merged into scans, as a worker merges them.
+        """
+        answers = await _answers(posted, locator, settings)
+        if len(posted.items) > 1 or is_array(posted.body):
             return json_response(answers)
         if not answers:
             raise RequestError.bad("the body holds no record")
@@ -67,13 +87,13 @@ def add_routes(routes: Routes, locator: LoadedLocator, default_site: str) -> Non
         GeolocateRequest,
         GeolocateReply,
         errors=GeolocateError,
-        device_id=UNNAMED,
+        reading=READING,
     )
     async def geolocate(_: Request, posted: Posted) -> Response:
         """The same in the forms of Google's and Ichnaea's services. The site needs a CRS."""
         if len(posted.items) > 1 or is_array(posted.body):
             raise RequestError.bad("send one JSON object")
-        answer = next(iter(await _answers(posted, locator, default_site)), None)
+        answer = next(iter(await _answers(posted, locator, settings)), None)
         if isinstance(answer, Invalid) and not _has_no_readings(answer):
             raise RequestError.of(answer)
         if not isinstance(answer, dict):

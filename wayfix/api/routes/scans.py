@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from schemas import Invalid, Scan
+from schemas import Invalid, Scan, Sighting
+from schemas.times import now_ms
 from wayfix.api import metrics
 from wayfix.api.http.bodies import Posted
 from wayfix.api.http.errors import RefusedRecord, RequestError
@@ -15,20 +16,22 @@ from wayfix.api.intake import Intake
 from wayfix.api.publisher import Publisher
 from wayfix.api.tokens import TokenScope
 
-AnyRecord = Scan | Annotated[dict[str, Any], Field(description="Another system's event.")]
+AnyRecord = (
+    Scan | Sighting | Annotated[dict[str, Any], Field(description="Another system's event.")]
+)
 
 
 class Receipt(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     accepted: int
-    """The scans that Kafka now has."""
+    """The scans and sightings that Kafka now has."""
     refused: list[RefusedRecord]
 
 
 async def take_in(posted: Posted, publisher: Publisher, topic: str) -> dict[str, Any]:
     """A `Receipt`'s fields. Raises if all is invalid, or Kafka has not acknowledged the rest."""
-    intake = Intake.of(posted.items, posted.site, "http")
+    intake = Intake.of(posted.items, posted.site, now_ms(), "http")
     if intake.messages and not await publisher.publish(topic, intake.messages):
         raise RequestError.unavailable("Kafka has not acknowledged the scans: send them again")
     metrics.SCANS["http", "accepted"].inc(len(intake.messages))
