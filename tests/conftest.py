@@ -33,8 +33,11 @@ torch.set_num_threads(1)
 # Or each of those programs would compile Wayfix again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
-# No broker here lives long enough to repay Java's optimising compiler.
-os.environ["JAVA_TOOL_OPTIONS"] = f"{os.getenv('JAVA_TOOL_OPTIONS', '')} -XX:TieredStopAtLevel=1"
+# No broker here lives long enough to repay Java's optimising compiler, or its checks of classes.
+os.environ["JAVA_TOOL_OPTIONS"] = (
+    f"{os.getenv('JAVA_TOOL_OPTIONS', '')} -XX:TieredStopAtLevel=1"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:-PrintWarnings"
+)
 pytest_plugins = ["tests.streaming", "tests.intake", "tests.recording"]
 
 LONG_FILES = [

@@ -91,18 +91,22 @@ def train_briefly(patch=setattr):
     """Every stage of a method still runs, but its networks take few steps."""
     from trainer.scoring.comparison import baseline_trainer  # noqa: PLC0415
     from trainer.training.recipes import paper  # noqa: PLC0415
-    from trainer.training.recipes.default import network  # noqa: PLC0415
+    from trainer.training.recipes.default import network, recipe  # noqa: PLC0415
 
     patch(network, "steps_for", lambda _: network.CURVE_POINTS)
+    patch(recipe, "RADIUS_FOLDS", recipe.RADIUS_FOLDS._replace(most=2))
     patch(paper, "EPOCHS", 3)
     patch(baseline_trainer, "FEWEST_STEPS", 0)
 
 
 def train_for_less(patch=setattr):
-    """About a quarter of the usual steps, which gives a fair model."""
+    """About a quarter of the usual steps, and fewer folds, which gives a fair model."""
+    from trainer.scoring.comparison import baseline_trainer  # noqa: PLC0415
     from trainer.training.recipes import paper  # noqa: PLC0415
-    from trainer.training.recipes.default import network  # noqa: PLC0415
+    from trainer.training.recipes.default import network, recipe  # noqa: PLC0415
 
+    patch(recipe, "RADIUS_FOLDS", recipe.RADIUS_FOLDS._replace(most=3))
     usual = network.steps_for
     patch(network, "steps_for", lambda scans: usual(scans) // 4)
     patch(paper, "EPOCHS", paper.EPOCHS // 4)
+    patch(baseline_trainer, "FEWEST_STEPS", baseline_trainer.FEWEST_STEPS // 4)

@@ -76,10 +76,12 @@ def json_lines(text):
 
 
 def eventually(condition, timeout_s=90):
-    deadline = time.monotonic() + timeout_s
+    started = asked = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        assert time.monotonic() < started + timeout_s, "the condition never held"
+        # A costly question leaves the processor, for as long again, to what it waits for.
+        time.sleep(min(max(0.05, time.monotonic() - asked), 1))
+        asked = time.monotonic()
     return result
 
 

@@ -1,6 +1,6 @@
 import json
 
-from tests.forks import train_briefly
+from tests.forks import train_briefly, train_for_less
 from tests.support import wayfix
 from trainer.surveys.simulation import write_json_lines
 
@@ -15,7 +15,7 @@ def test_compare_scores_every_method_and_resumes(survey_scans, walk_scans, tmp_p
     wayfix(*command, "--method", "hybrid", "--method", "wknn")
     wayfix(*command, "--method", "cnnloc", "--method", "default", prepare=train_briefly)  # Slowest.
     kept = {path: path.stat().st_mtime_ns for path in (tmp_path / "out/answers").iterdir()}
-    table = wayfix(*command).stdout
+    table = wayfix(*command, prepare=train_for_less).stdout
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     scores = {
         one["method"]: one["error"]["mean"]

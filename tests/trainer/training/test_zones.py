@@ -6,6 +6,7 @@ from pyproj import Transformer
 
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
+from tests.forks import train_for_less
 from tests.support import relabelled, survey_of, wayfix
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.facts import SiteFacts
@@ -45,11 +46,10 @@ def in_rooms(site, tmp_path_factory):
     path.write_text(json.dumps({"features": [feature(*room) for room in ROOMS.items()]}))
     survey, walks = survey_of(site.survey(spacing_m=2, scans_per_place=1)), list(site.walks(20, 40))
     outlines = read_outlines(path, survey)
-    return (
-        Engine(train([survey], facts=SiteFacts(outlines=outlines), device="cpu")),
-        outlines,
-        walks,
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        train_for_less(patch.setattr)
+        model = train([survey], facts=SiteFacts(outlines=outlines), device="cpu")
+    return Engine(model), outlines, walks
 
 
 def test_a_position_names_its_room_with_a_confidence_that_holds(in_rooms):

@@ -218,6 +218,7 @@ def test_a_time_from_the_future_is_the_records():
     assert read_report(json.dumps(position(86_400)).encode(), START_MS).time_ms == START_MS
 
 
+@pytest.mark.usefixtures("shorter_training")
 def test_events_match_the_true_crossings_of_walks():
     walks = crossings.simulated(
         0, replace(crossings.LAYOUT, width_m=24, depth_m=16, access_points_per_floor=6)
