@@ -1,11 +1,10 @@
 """The scans of find3's apps: `d` is the device, `f` the family, `s` the signals, `l` the room."""
 
 from collections.abc import Collection
+from typing import Protocol
 
 from schemas.forms.readings import Fields, FormError, unreadable
 from schemas.forms.tags import Naming
-from schemas.scan import Scan
-from schemas.sighting import Sighting
 from schemas.vocabulary import READINGS, Roles
 
 _RADIOS = Roles(READINGS)
@@ -50,7 +49,17 @@ def _site_and_time(fields: Fields) -> Fields:
     return {"site": folded(family) or None, "find3_family": family, "time": fields.get("t")}
 
 
-def site_among(scan: Scan | Sighting, sites: Collection[str]) -> str | None:
+class _NamesSite(Protocol):
+    """A scan or a sighting."""
+
+    @property
+    def site(self) -> str | None: ...
+
+    @property
+    def find3_family(self) -> str | None: ...
+
+
+def site_among(scan: _NamesSite, sites: Collection[str]) -> str | None:
     """The site that a scan names. A family is the site as it is written, or else in any case."""
     if not (scan.site and scan.find3_family):
         return scan.site

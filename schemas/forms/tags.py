@@ -14,6 +14,7 @@ SHORTEST_ADDRESS = len("0:0:0:0:0:1")
 KEY_DIGEST_DIGITS = 16
 """Hexadecimal: enough that no two of a site's keys share them."""
 _ADDRESS = re.compile(r"(?:[0-9a-f]{2}:){5}[0-9a-f]{2}")
+_BARE_ADDRESS = re.compile(r"[0-9a-f]{12}")
 # ESPresense writes the kind of some tags before their address.
 _KIND = re.compile(r"(?:known|tile|sonos|itag|trackr|tractive|vanmoof|meater|nut|flora|mitherm):")
 _IBEACON = re.compile(r"ibeacon:(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})[-_](\d+)[-_](\d+)")
@@ -25,6 +26,8 @@ def tag_id(spelling: str) -> str:
         return spelling
     if _ADDRESS.fullmatch(text := spelling.lower()):
         return text
+    if _BARE_ADDRESS.fullmatch(text):  # Most receivers' spelling, which is worth a short way.
+        return bytes.fromhex(text).hex(":")
     if text.startswith("irk:"):
         # Whoever has a phone's identity resolving key can follow that phone anywhere.
         return f"irk-{sha256(text.encode(errors='replace')).hexdigest()[:KEY_DIGEST_DIGITS]}"

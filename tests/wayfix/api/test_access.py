@@ -39,6 +39,7 @@ ALLOWED = {
         for route in (
             "DELETE /v1/devices/{id}",
             "GET /v1/survey",
+            "GET /v1/sites/{site}/heard",
             "PUT /v1/sites/{site}/plan",
             "POST /v1/sites/{site}/plan/images",
             "PUT /v1/sites/{site}/walks/{walk}",

@@ -35,11 +35,13 @@ class NamedTags(WatchedFile):
     def name_of(self, *ids: object) -> str | None:
         """A `Naming`. A tag that is named by any of its ids has that name, before any pattern."""
         names, patterns = self._in_force
-        spellings = [(text := str(one), tag_id(text)) for one in ids if one]
-        for _, tag in spellings:
-            if name := names.get(tag.lower()):
-                return name
-        for text, tag in spellings:
+        tags = {}
+        for text in [str(one) for one in ids if one]:
+            if text not in tags:
+                tags[text] = tag = tag_id(text)
+                if name := names.get(tag.lower()):
+                    return name
+        for text, tag in tags.items():
             if patterns and patterns.match(text.lower(), tag.lower()):
                 return tag
         return None

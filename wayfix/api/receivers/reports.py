@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from schemas import Invalid, InvalidReason, Scan, Sighting, Skipped
-from schemas.decoding import from_fields
+from schemas.decoding import decode
 from schemas.forms.readings import Fields, FormError
 from schemas.forms.scans import NOTHING_HEARD, has_own_readings
 from schemas.forms.tags import Naming
@@ -50,7 +50,7 @@ def named_in(
     if not isinstance(heard := heard_in(value, form, name_of), list):
         return None if heard is None else [heard]
     found: list[Scan | Sighting | Unused]
-    found = [scan for fields in heard for scan in from_fields(fields, Scan)]
+    found = [scan for fields in heard for scan in decode(to_json(fields), Scan)]
     if passers_by:
         tags.note_passers_by()
         found.append(PassersBy(NOT_NAMED if tags.count else NONE_NAMED, passers_by))
