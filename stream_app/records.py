@@ -54,6 +54,21 @@ class DecodedSighting:
     partition: int
     offset: int
 
+    def as_message(self) -> Message:
+        """In Wayfix's own form, with the site, id and time that were settled."""
+        optional = {
+            "site": self.site,
+            "scan_id": self.scan_id,
+            "time": self.time_ms,
+            "label": self.label and self.label.model_dump(exclude_none=True),
+            "device_type": self.device_type,
+            "meta": self.meta,
+            "find3_family": self.find3_family,
+        }
+        fields = {"device_id": self.device_id, "receiver": self.receiver, "rssi": self.rssi}
+        given = {name: value for name, value in optional.items() if value not in (None, "")}
+        return self.device_id.encode(), to_json(fields | given)
+
 
 def decode_record(
     record: Record, default_site: str, kind: type[Scan] = Scan

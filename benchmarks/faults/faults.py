@@ -216,7 +216,9 @@ async def topic_missing(rig: Rig, _: Random) -> None:
 async def offset_expired(rig: Rig, _: Random) -> None:
     """The group's offsets are left pointing at records that retention has deleted."""
     count, group = len(rig.running_workers()), rig.settings.consumer_group
-    await asyncio.gather(*(worker.end(signal.SIGTERM) for worker in rig.running_workers()))
+    async with rig.sending:  # Or the deletion would take the starts of open windows.
+        await rig.windows_closed()
+        await asyncio.gather(*(worker.end(signal.SIGTERM) for worker in rig.running_workers()))
     async with rig.admin() as admin, new_consumer(rig.settings, group) as consumer:
         done: dict[TopicPartition, int] = {
             partition: committed.offset

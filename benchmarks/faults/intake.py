@@ -38,7 +38,9 @@ SCANS_IN_A_REQUEST = 10
 
 
 class IntakeRig(Rig):
-    sends_garbage = False  # The API would refuse it, where a worker makes a dead letter.
+    sends_garbage = sends_sightings = (
+        False  # The API would refuse it, where a worker makes a dead letter.
+    )
 
     @asynccontextmanager
     async def in_front(self) -> AsyncIterator[None]:

@@ -29,6 +29,8 @@ from wayfix.stack.child import Child
 TICK_S = 0.2
 PATIENCE_S = 240
 ONE_BAD_IN_TICKS = 5
+WINDOWS_PER_SCAN = 0.05
+"""That makes nearly as many sightings as scans."""
 
 
 class Worker:
@@ -65,7 +67,7 @@ async def until(condition: Callable[[], object]) -> None:
 
 
 class Rig:
-    sends_garbage = True
+    sends_garbage = sends_sightings = True
 
     def __init__(
         self, folder: Path, servers: Servers, models: Sequence[Model], ledger: Ledger
@@ -147,7 +149,7 @@ class Rig:
                 await self._sender.connect()
 
     async def caught_up(self) -> None:
-        """Waits until every record made so far has been answered."""
+        """Waits until every record made so far has been answered, but for sightings."""
         made = len(self.ledger)
 
         def is_done() -> bool:
@@ -157,6 +159,12 @@ class Rig:
             return self.ledger.settled() >= made
 
         await until(is_done)
+
+    async def windows_closed(self) -> None:
+        """Waits for the sightings too, which needs the load to have stopped."""
+        await self.caught_up()
+        with suppress(TimeoutError):  # The ledger shows what is lost.
+            await until(lambda: not self.ledger.account.lost)
 
     @asynccontextmanager
     async def admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
@@ -191,6 +199,9 @@ class Rig:
             due = time.monotonic() + TICK_S
             async with self.sending:
                 messages = self.ledger.make(round(rate * TICK_S))
+                if self.sends_sightings:
+                    windows = round(rate * TICK_S * WINDOWS_PER_SCAN)
+                    messages += self.ledger.make(windows, Kind.WINDOW)
                 if self.sends_garbage and tick % ONE_BAD_IN_TICKS == 0:
                     messages += self.ledger.make(1, Kind.GARBAGE)
                 await self.send(messages)

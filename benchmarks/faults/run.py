@@ -51,7 +51,7 @@ async def run_faults(  # noqa: PLR0913
             log.info("%d. %s, %s", len(trials), trials[-1], ledger.account)
         async with rig.sending:
             await rig.cancel("load")
-        await rig.caught_up()
+        await rig.windows_closed()
     return trials
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from schemas import DeadLetter, LabelledScan, Scan
+from schemas import DeadLetter, LabelledScan, LabelledSighting, Scan, Sighting
 from schemas.decoding import decode
 from schemas.scan import MAX_RECORD_BYTES
 from schemas.times import milliseconds, scan_time_ms
@@ -31,13 +31,13 @@ PACED_SENDS_PER_SECOND = 100
 def row_messages(
     value: bytes, key: bytes, row_number: int, site: str | None, kind: type[Scan] = Scan
 ) -> list[Message]:
-    """A scan is keyed by its device and keeps its id. What is no scan goes as it is."""
+    """A scan or a sighting is keyed by its device and keeps its id. Any other goes as it is."""
     if b'"value_base64"' in value:
         with suppress(ValueError):
             letter = DeadLetter.model_validate_json(value)
             return letter_messages(letter, site) or [(b"", b64decode(letter.value_base64 or ""))]
     decoded = decode(value, kind, key, row_number)
-    if len(scans := [scan for scan in decoded if isinstance(scan, Scan)]) < len(decoded):
+    if len(scans := [one for one in decoded if isinstance(one, Scan | Sighting)]) < len(decoded):
         return [(b"", value[: MAX_RECORD_BYTES + 1])]
     return [
         _message(value, one, {"scan_id": one.scan_id or str(row_number)}, site) for one in scans
@@ -52,7 +52,7 @@ def letter_messages(letter: DeadLetter, site: str | None) -> list[Message]:
         return []
     messages, derived_id = [], record_id(letter.topic, letter.partition, letter.offset)
     for scan in decode(value, Scan, (letter.key or "").encode(), derived_id):
-        if isinstance(scan, Scan):
+        if isinstance(scan, Scan | Sighting):
             settled: dict[str, Any] = {"scan_id": scan.scan_id or derived_id}
             if letter.time:
                 settled["time"] = scan_time_ms(scan, milliseconds(letter.time))
@@ -60,9 +60,11 @@ def letter_messages(letter: DeadLetter, site: str | None) -> list[Message]:
     return messages
 
 
-def _message(value: bytes, scan: Scan, settled: dict[str, Any], site: str | None) -> Message:
+def _message(
+    value: bytes, scan: Scan | Sighting, settled: dict[str, Any], site: str | None
+) -> Message:
     """With the label that a `Scan` has no place for."""
-    if not isinstance(scan, LabelledScan) and b'"label"' in value:
+    if not isinstance(scan, LabelledScan | LabelledSighting) and b'"label"' in value:
         settled = settled | {"label": from_json(value.removeprefix(BOM_UTF8)).get("label")}
     return message_of(scan, site, settled)
 
@@ -70,7 +72,7 @@ def _message(value: bytes, scan: Scan, settled: dict[str, Any], site: str | None
 async def replay(
     settings: Settings, topic: str, batches: Iterable[Sequence[Message]], rate: float | None
 ) -> int:
-    """Sends at `rate` scans a second, or as fast as Kafka takes them. Returns their number."""
+    """Sends at `rate` messages a second, or as fast as Kafka takes them. Returns their number."""
     await require_topics(settings, topic)
     sent, timeout_s = 0, ACK_WAIT_IN_TIMEOUTS * settings.kafka_request_timeout_s
     async with kafka_errors(settings), Sender.connected(settings) as sender:

@@ -69,4 +69,6 @@ class Admission:
             self._bytes += len(record.value or b"") + len(record.key or b"")
         self._scans.append(scan)
         self._devices.add((record.partition, scan.scan.device_id))
-        self.first_offsets.setdefault(record.partition, record.offset)
+        # A merged scan has its first sighting's offset, so offsets do not come in order.
+        first = self.first_offsets.get(record.partition, record.offset)
+        self.first_offsets[record.partition] = min(first, record.offset)

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from schemas import InvalidReason
+from stream_app.sightings.merger import OUTCOMES
 
 NO_SITE = ""
 """Stands in for any site without a model, since a record can name what it likes."""
@@ -49,6 +50,13 @@ SCANS = Counter(
     "Records handled: located, no_fix, invalid, failed or skipped.",
     ["site", "outcome"],
 )
+SIGHTINGS = Counter(
+    "wayfix_sightings",
+    "Sightings that were merged, or left out as no_signal or too_late. Some are also counted as"
+    " retimed or over_limit.",
+    ["outcome"],
+)
+HELD_SIGHTINGS = Gauge("wayfix_held_sightings", "Sightings whose window is still open.")
 DEAD_LETTERS = Counter("wayfix_dead_letters", "Dead letters made.", ["reason"])
 UNKEYED_RECORDS = Counter("wayfix_unkeyed_records", "Records whose order Kafka does not keep.")
 SCAN_LATENCY = BulkHistogram(
@@ -56,7 +64,7 @@ SCAN_LATENCY = BulkHistogram(
 )
 STAGE_DURATION = Histogram(
     "wayfix_stage_duration_seconds",
-    "A batch's time in decode, locate, encode or publish.",
+    "A batch's time in decode, merge, locate, encode or publish.",
     ["stage"],
     buckets=_SECONDS,
 )
@@ -64,7 +72,9 @@ BATCH_SIZE = Histogram(
     "wayfix_batch_size_scans", "Records in a batch.", buckets=[4**power for power in range(9)]
 )
 CONSUMER_LAG = Gauge(
-    "wayfix_consumer_lag_records", "End offset less committed offset.", ["topic", "partition"]
+    "wayfix_consumer_lag_records",
+    "Records not yet answered and committed, other than those that wait for a window to close.",
+    ["topic", "partition"],
 )
 REBALANCES = Counter("wayfix_consumer_rebalances", "Assignments received from the group.")
 DEPENDENCY_ERRORS = Counter(
@@ -91,7 +101,7 @@ DROPPED_READINGS = Counter(
 )
 CHANGED_ACCESS_POINTS = Gauge(
     "wayfix_changed_access_points",
-    "Access points that have vanished or appeared since the survey.",
+    "Access points that have vanished or appeared, and ranging anchors moved, since the survey.",
     ["site", "change"],
 )
 SHADOW_SCANS = Counter(
@@ -127,6 +137,8 @@ def start_site(site: str) -> None:
 
 for _outcome in "invalid", "skipped":
     SCANS.labels(NO_SITE, _outcome)
+for _outcome in OUTCOMES:
+    SIGHTINGS.labels(_outcome)
 for _reason in InvalidReason:
     DEAD_LETTERS.labels(_reason)
 for _operation in "kafka_fetch", "kafka_produce", "kafka_commit", "redis_read", "redis_write":

@@ -1,4 +1,4 @@
-"""A scan's way through a worker, in order: decode, admit, locate, track, encode.
+"""A scan's way through a worker, in order: decode, merge, admit, locate, track, encode.
 
 It knows no transport. `worker` gives it Kafka's records, and sends on what it gives back.
 """
@@ -7,17 +7,20 @@ import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from schemas import Invalid, InvalidReason
 from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.positions import ENCODER, PositionFields, in_format, positions_of
 from stream_app.engine.tracking import Observations
-from stream_app.records import DecodedRecord, Message, Record, decode_record
+from stream_app.records import DecodedRecord, DecodedSighting, Message, Record, decode_record
 from stream_app.service import metrics
 from stream_app.service.admission import Admission
+from stream_app.service.merging import Merging
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
+from stream_app.sightings import MergedScan
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ class Outputs:
     positions: list[Message] = field(default_factory=list)
     refused: list[tuple[Record, Invalid]] = field(default_factory=list)
     record_times_ms: list[int | None] = field(default_factory=list)
-    """Of the scans that were admitted, for measuring latency."""
+    """For measuring latency. Merged scans are left out, since they wait on purpose."""
     refusal_counts: Counter[tuple[str, InvalidReason]] = field(default_factory=Counter)
     _letters: set[tuple[int, InvalidReason]] = field(default_factory=set)
 
@@ -43,22 +46,31 @@ class Outputs:
 
 class Pipeline:
     def __init__(self, settings: Settings) -> None:
+        self.merging = Merging(settings.sighting_window_s)
         self.admission = Admission(settings)
         self._default_site = settings.default_site
         self._format = settings.output_format
 
-    def process(self, records: Sequence[Record], sites: Mapping[str, ServedSite]) -> Outputs:
+    def process(
+        self,
+        records: Sequence[Record],
+        sites: Mapping[str, ServedSite],
+        read_through_s: Mapping[int, float] | None = None,
+    ) -> Outputs:
         """Call it with no records too, from time to time, so that waiting scans move on."""
         outputs = Outputs()
-        # 1. Decode: a record becomes one scan or several, or is refused.
-        scans = self._decode(records, outputs) if records else []
-        # 2. Admit: scans for a site with no model yet are held, and others are let go on.
+        # 1. Decode: a record becomes scans or a sighting, or is refused.
+        decoded = self._decode(records, outputs) if records else []
+        # 2. Merge: sightings are held until their tag's window closes, and become one scan.
+        with metrics.STAGE_DURATION.labels("merge").time() if decoded else nullcontext():
+            scans = self.merging.merge(decoded, read_through_s or {})
+        # 3. Admit: scans for a site with no model yet are held, and others are let go on.
         scans = self.admission.admit(scans, sites, time.monotonic())
         if scans:
-            # 3 and 4. Locate and track, a site at a time.
+            # 4 and 5. Locate and track, a site at a time.
             with metrics.STAGE_DURATION.labels("locate").time():
                 answers = answer_by_site(scans, sites)
-            # 5. Encode: an answer becomes a message, or is refused.
+            # 6. Encode: an answer becomes a message, or is refused.
             with metrics.STAGE_DURATION.labels("encode").time():
                 self._encode(scans, answers, sites, outputs)
         metrics.count_refusals(outputs.refusal_counts)
@@ -66,19 +78,25 @@ class Pipeline:
             site.run_timers()
         return outputs
 
-    def _decode(self, records: Sequence[Record], outputs: Outputs) -> list[DecodedRecord]:
-        scans = []
+    def _decode(
+        self, records: Sequence[Record], outputs: Outputs
+    ) -> list[DecodedRecord | DecodedSighting]:
+        decoded: list[DecodedRecord | DecodedSighting] = []
         metrics.BATCH_SIZE.observe(len(records))
         with metrics.STAGE_DURATION.labels("decode").time():
             for record in records:
-                for scan in decode_record(record, self._default_site):
-                    if isinstance(scan, DecodedRecord):
-                        scans.append(scan)
-                    elif isinstance(scan, Invalid):
-                        outputs.refuse(record, scan)
+                for one in decode_record(record, self._default_site):
+                    if type(one) is DecodedSighting:
+                        decoded.append(one)
+                    elif self.merging.was_answered(record):
+                        continue
+                    elif isinstance(one, DecodedRecord):
+                        decoded.append(one)
+                    elif isinstance(one, Invalid):
+                        outputs.refuse(record, one)
                     else:
                         metrics.SCANS.labels(metrics.NO_SITE, "skipped").inc()
-        return scans
+        return decoded
 
     def _encode(
         self,
@@ -93,7 +111,9 @@ class Pipeline:
             else:
                 site = scan.site if scan.site in sites else metrics.NO_SITE
                 outputs.refuse(scan.record, event, site)
-        outputs.record_times_ms = [scan.record.time_ms for scan in scans]
+        outputs.record_times_ms = [
+            scan.record.time_ms for scan in scans if type(scan) is not MergedScan
+        ]
 
 
 def answer_by_site(
@@ -128,9 +148,9 @@ def _answer(queries: list[DecodedRecord], site: ServedSite | None) -> Sequence[A
 def _locate_and_track(queries: list[DecodedRecord], site: ServedSite) -> list[PositionFields]:
     engine, tracker = site.engine, site.tracker
     batch = QueryBatch.of(queries, engine.access_points)
-    # 3. Locate: each scan gets an answer of its own.
+    # 4. Locate: each scan gets an answer of its own.
     single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
-    # 4. Track: each answer is filtered with its device's earlier ones.
+    # 5. Track: each answer is filtered with its device's earlier ones.
     tracked = None
     if tracker:
         partitions = [query.record.partition for query in queries]

@@ -28,7 +28,9 @@ def agreed_time_ms(arrived: Sequence[DecodedSighting]) -> int:
     if len(reached) == 1 and last.receiver == arrived[0].receiver:
         return reached[0] - MAX_LATENESS_MS  # Other receivers' uploads may be on their way.
     agreed_ms = reached[(len(reached) - 1) // 2]
-    return max(agreed_ms, time_of(last)) if _is_on_time(last) else agreed_ms
+    # Receivers that report in turn would otherwise keep each window open for half a round.
+    is_next_in_turn = 0 < time_of(last) - agreed_ms < MAX_LATENESS_MS / 2 and _is_on_time(last)
+    return time_of(last) if is_next_in_turn else agreed_ms
 
 
 def correct_times(
@@ -36,18 +38,19 @@ def correct_times(
 ) -> list[DecodedSighting]:
     """Returns those that it has given another time. Windows that end by `until_ms` are closing.
 
+    A window is trusted if it has most of the receivers of the one that has most.
     `windows` lacks the sightings that came too late for their own, which always get another.
     """
     best = max(windows, key=lambda window: (len(window.receivers), -_skew_ms(window.sightings[0])))
-    fewest = min(2, len(best.receivers))
     trusted: set[DecodedSighting] = set()
     tolerances_ms: dict[DecodedSighting, int] = {}
     for window in windows:
-        if len(window.receivers) >= fewest and not window.receivers.isdisjoint(best.receivers):
+        if 2 * len(window.receivers & best.receivers) > len(best.receivers):
             trusted.update(window.sightings)
         else:
             # Until its window closes, a receiver that seems ahead may only be the first to upload.
-            tolerance_ms = AGREEMENT_MS if window.end_ms <= until_ms else MAX_LATENESS_MS
+            is_alone = len(window.receivers) == 1 and window.end_ms <= until_ms
+            tolerance_ms = AGREEMENT_MS if is_alone else MAX_LATENESS_MS
             tolerances_ms |= dict.fromkeys(window.sightings, tolerance_ms)
     if len(trusted) == len(arrived):
         return []

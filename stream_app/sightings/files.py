@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import itemgetter
 
 from schemas.times import YEAR_2000_MS
@@ -73,8 +73,8 @@ def _tag_scans(
 def _shows_wrong_clock(rows: list[DecodedSighting]) -> bool:
     """Whether the rows are in the order of their arrival, and their times are far from that."""
     times = [*map(time_of, rows)]
-    latest = accumulate(times, max)
-    if all(most - own <= MAX_LATENESS_MS for most, own in zip(latest, times, strict=True)):
+    # Times go back just once where two files were joined.
+    if sum(earlier - later > MAX_LATENESS_MS for earlier, later in pairwise(times)) <= 1:
         return False
     last_ms, steps_back = dict[str, int](), 0
     for one, time_ms in zip(rows, times, strict=True):

@@ -20,6 +20,9 @@ MAX_OFFSETS_HELD = 250_000
 REMEMBERED_S = 120
 """How long a quiet tag's late sightings are known to be late, and its receivers' rhythms kept."""
 
+OUTCOMES = "merged", "no_signal", "too_late", "retimed", "over_limit"
+"""Each sighting has one of the first three in the end, and may have one of the others before."""
+
 _Key = tuple[int, str, str]
 """A partition, a site and a device."""
 
@@ -56,9 +59,11 @@ class Merger:
     def __init__(self, window_s: float) -> None:
         self._window_ms = round(window_s * 1000)
         self.counts = Counter[str]()
-        """Sightings that were `no_signal`, `retimed`, `too_late` or `over_limit`, until cleared."""
+        """Sightings by each of `OUTCOMES`, until the caller clears it."""
         self.held = 0
         """How many sightings and scans it holds."""
+        self.last_scan_held: dict[int, int] = {}
+        """The offset of the last scan that had to wait for its tag's windows, by partition."""
         self._open: dict[_Key, PendingTag] = {}
         self._quiet: OrderedDict[_Key, PendingTag] = OrderedDict()
         self._by_offset = defaultdict[int, _TagQueue](lambda: _TagQueue(self._open, "first_offset"))
@@ -84,11 +89,17 @@ class Merger:
                 if (tag := open_tags.get(key)) is None:
                     done.append(one)
                     continue
+                self.last_scan_held[key[0]] = one.record.offset
                 scans = tag.add_scan(one)
             taken += 1
             if scans is not None:
                 done += self._noted(key, tag, scans)
         self.held += taken
+        while self._quiet and (
+            len(self._quiet) > MAX_TAGS
+            or next(iter(self._quiet.values())).heard_s < now_s - REMEMBERED_S
+        ):
+            self._quiet.popitem(last=False)
         return done
 
     def close_quiet(self, read_through_s: float, partition: int = 0) -> list[DecodedRecord]:
@@ -99,11 +110,6 @@ class Merger:
         done = []
         while (first := self._by_quiet[partition].first()) and first[0] <= read_through_s:
             done += self._closed(first[1])
-        while self._quiet and (
-            len(self._quiet) > MAX_TAGS
-            or next(iter(self._quiet.values())).heard_s < read_through_s - REMEMBERED_S
-        ):
-            self._quiet.popitem(last=False)
         return done
 
     def keep_to_limits(self, read_to: int, partition: int = 0) -> list[DecodedRecord]:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import schemas
-from schemas import Invalid, Label, Scan
+from schemas import Invalid, Label, LabelledScan, Scan, Sighting
 from schemas.export import write_json_schemas
 from schemas.times import scan_time_ms
 from tests.support import decode_one
@@ -54,6 +54,53 @@ def test_what_is_no_scan_is_refused_with_its_cause(value, reason, words):
     refusal = decode_one(value, Scan)
     assert refusal.reason == reason
     assert words in refusal.detail
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        (b'{"device_id": "tag", "receiver": "gw"}', "rssi: Field required"),
+        (b'{"device_id": "tag", "receiver": "", "rssi": -60}', "receiver: Field required"),
+        (b'{"device_id": "tag", "receiver": "gw", "rssi": "loud"}', "rssi"),
+        (b'{"receiver": "gw", "rssi": -60}', "device_id"),
+        (scan_bytes(receivers={"gw": 70}), "receivers: every signal is positive"),
+        (scan_bytes(ranges={"a": 2200, "b": 6100}), "send metres"),
+        (scan_bytes(ranges={"a": "far"}), "ranges.a"),
+        (scan_bytes(ranges=dict.fromkeys(map(str, range(2001)), 1)), "2000"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_bad_sighting_or_range_is_refused_with_its_cause(value, words):
+    assert words in decode_one(value, Scan).detail
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"rssi": "-71 dBm"}, {"battery": 80}, {"about": {"note": "x" * 400}}, {"wifi": None}],
+)
+def test_a_sighting_may_be_as_loosely_written_as_a_scan(fields):
+    clean = {"device_id": "tag", "receiver": "3", "rssi": -71}
+    for time_key in "time", "timestamp":
+        value = json.dumps(clean | {"receiver": 3, time_key: 1.8e9} | fields).encode()
+        sighting = decode_one(value, Scan)
+        assert isinstance(sighting, Sighting)
+        assert sighting.model_dump(include={*clean, "time"}) == clean | {"time": 1.8e9}
+        assert "label" in decode_one(value, LabelledScan).detail
+
+
+@pytest.mark.parametrize("readings", ["wifi", "networks"])
+def test_a_scan_with_a_stray_receiver_is_still_a_scan(readings):
+    fields = {"device_id": "cart", readings: {"a": -50}, "receiver": "gw", "rssi": -60}
+    assert decode_one(json.dumps(fields).encode(), Scan).wifi == {"a": -50}
+
+
+def test_a_repeated_key_keeps_the_strongest_signal_and_the_shortest_range():
+    scan = decode_one(
+        b'{"device_id": "cart", "receivers": {"a": -50, "a": -70},'
+        b' "ranges": {"a": 2, "a": 9, "a": null, "b": -0.3, "b": -0.1, "c": 0}}',
+        Scan,
+    )
+    assert (scan.signals(), scan.ranges) == ({"a": -50}, {"a": 2, "b": -0.3, "c": 0})
 
 
 def test_numbers_may_be_text_and_unknown_fields_are_ignored():

@@ -64,28 +64,31 @@ def topics(
 def replay(
     scans: ScansFile,
     rate: Annotated[
-        float | None, typer.Option(min=0.001, help="Scans a second.  [default: no limit]")
+        float | None,
+        typer.Option(min=0.001, help="Scans or sightings a second.  [default: no limit]"),
     ] = None,
     labels: Annotated[bool, typer.Option("--labels", help="Send to the labels topic.")] = False,
     site: SiteOption = None,
     reading: ReadOptions = NO_OPTIONS,
     kafka: KafkaOption = None,
 ) -> None:
-    """Publish a file's scans, or its dead letters' scans."""
+    """Publish a file's scans or sightings, or its dead letters' scans."""
     import asyncio
 
     from schemas import LabelledScan, Scan
     from stream_app.kafka.replay import replay as send
     from trainer.surveys.files.scan_file import ScanFile
-    from wayfix.messages import file_messages, require_labels
+    from wayfix.messages import FileMessages, require_labels
 
     settings, _ = site_settings(site, kafka=kafka)
     topic, kind = (settings.labels, LabelledScan) if labels else (settings.scans, Scan)
     file = ScanFile(scans, reading, kind)
     if labels:
         require_labels(file)
-    messages = file_messages(file, site)
-    typer.echo(f"Sent {asyncio.run(send(settings, topic, messages, rate))} scans to {topic}.")
+    messages = FileMessages(file, site)
+    sent = asyncio.run(send(settings, topic, messages, rate))
+    what = "sightings and scans" if messages.has_sightings else "scans"
+    typer.echo(f"Sent {sent} {what} to {topic}.")
 
 
 @dead_letters.command("list")

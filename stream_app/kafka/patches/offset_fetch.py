@@ -4,6 +4,9 @@ Aiokafka looks only at each partition's error, so it takes that for "nothing is 
 reads from the earliest record.
 """
 
+from collections.abc import Collection
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import CoordinatorNotAvailableError, NotCoordinatorError, for_code
 from aiokafka.protocol.api import Request, Response
@@ -24,3 +27,11 @@ def patch() -> None:
         return response
 
     GroupCoordinator._send_req = send_and_check
+
+
+async def committed_with_notes(
+    consumer: AIOKafkaConsumer, partitions: Collection[TopicPartition]
+) -> dict[TopicPartition, tuple[int, str]]:
+    """A consumer can commit a text with an offset, but has no call that reads it back."""
+    found = await consumer._coordinator.fetch_committed_offsets(partitions)
+    return {one: (at.offset, at.metadata or "") for one, at in found.items() if at.offset >= 0}

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterable, Callable, Collection, Coroutine
+from collections.abc import AsyncIterable, Callable, Collection, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -24,6 +24,7 @@ from stream_app.ports import free_port
 from stream_app.registry.forgotten import ForgottenDevices, digest_of
 from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
+from stream_app.service.merging import Bookmark
 from stream_app.service.reporting import Reporter
 from stream_app.service.worker.delivery import Delivery
 from stream_app.service.worker.handler import BatchHandler, HandledBatch
@@ -68,7 +69,7 @@ class Worker(faust.Service):
             settings,
             consumer,
             self._channel.put,  # type: ignore[arg-type]
-            self._keep_tracks_of,
+            self._take_partitions,
             self._delivery.committed,
         )
         self._watchdog = Watchdog(settings, self._reader, self.health)
@@ -86,6 +87,7 @@ class Worker(faust.Service):
         for task in (
             self._versions.follow(),
             self._read(),
+            self._reader.follow_ends(lambda: self._handler.has_open_windows),
             self._watchdog.run(),
             self.reporter.run(),
             self._drop_forgotten_tracks(),
@@ -123,7 +125,11 @@ class Worker(faust.Service):
         async for batch in batches:
             with self.health.working():
                 handled = await self.loop.run_in_executor(
-                    self._inference, self._handler.handle, batch.records, self._versions.sites
+                    self._inference,
+                    self._handler.handle,
+                    batch.records,
+                    self._versions.sites,
+                    batch.read_through_s,
                 )
             if delivering:
                 await delivering
@@ -133,11 +139,14 @@ class Worker(faust.Service):
                 self._reader.want_next()
             else:
                 await delivering
-                self._handler.forget_partitions()
+                self._handler.resume({})
                 batch.drained.set()
 
-    async def _keep_tracks_of(self, partitions: Collection[int]) -> None:
-        """Another worker now answers the other devices, so their tracks here would go stale."""
+    async def _take_partitions(
+        self, partitions: Collection[int], bookmarks: Mapping[int, Bookmark]
+    ) -> None:
+        await self.loop.run_in_executor(self._inference, self._handler.resume, bookmarks)
+        # Another worker now answers the other devices, so their tracks here would go stale.
         await self._change_tracks(Tracks.keep_to_partitions, partitions)
 
     async def _drop_forgotten_tracks(self) -> None:

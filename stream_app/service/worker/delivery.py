@@ -18,6 +18,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_ran
 from stream_app.kafka.clients import Sender
 from stream_app.records import Message
 from stream_app.service import metrics
+from stream_app.service.merging import Bookmark
 from stream_app.service.worker.handler import HandledBatch
 from stream_app.settings import Settings
 
@@ -36,7 +37,7 @@ class Delivery:
         self._settings = settings
         self._sender = sender
         self._consumer = consumer
-        self.committed: dict[TopicPartition, int] = {}
+        self.committed: dict[TopicPartition, Bookmark] = {}
         self._commit_due = 0.0
 
     async def deliver(self, batch: HandledBatch, *, last: bool) -> None:
@@ -51,7 +52,7 @@ class Delivery:
             await self._send(self._settings.dead_letters, batch.dead_letters)
         # 2. Only then commit. Offsets add up, so what one batch skips, a later one covers.
         if last or time.monotonic() >= self._commit_due:
-            await self._commit(batch.offsets)
+            await self._commit(batch.bookmarks)
         if last:
             self.committed.clear()
 
@@ -72,10 +73,12 @@ class Delivery:
                     await self._sender.connect()
                 await self._sender.send(topic, messages)
 
-    async def _commit(self, offsets: dict[TopicPartition, int]) -> None:
-        if moved := dict(offsets.items() - self.committed.items()):
+    async def _commit(self, bookmarks: dict[TopicPartition, Bookmark]) -> None:
+        if moved := dict(bookmarks.items() - self.committed.items()):
             try:
-                await self._consumer.commit(moved)
+                await self._consumer.commit(
+                    {partition: (one.committed, one.note) for partition, one in moved.items()}
+                )
                 self.committed |= moved
             except (CommitFailedError, IllegalStateError):
                 metrics.DEPENDENCY_ERRORS.labels("kafka_commit").inc()

@@ -11,6 +11,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 from stream_app.kafka.records import dead_letter, from_kafka
 from stream_app.records import Message
 from stream_app.service import metrics
+from stream_app.service.merging import Bookmark
 from stream_app.service.pipeline import Pipeline
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
@@ -27,7 +28,7 @@ class HandledBatch:
     positions: list[Message]
     dead_letters: list[Message]
     record_times_ms: list[int | None]
-    offsets: dict[TopicPartition, int]
+    bookmarks: dict[TopicPartition, Bookmark]
     """What may be committed once these messages, and all earlier ones, are acknowledged."""
 
 
@@ -35,20 +36,30 @@ class BatchHandler:
     def __init__(self, settings: Settings) -> None:
         self._topic = settings.scans
         self._pipeline = Pipeline(settings)
-        self._read_to: dict[TopicPartition, int] = {}
         self._warn_at = -math.inf
 
-    def handle(self, fetched: ByPartition, sites: Mapping[str, ServedSite]) -> HandledBatch:
+    @property
+    def has_open_windows(self) -> bool:
+        return self._pipeline.merging.has_open_windows
+
+    def handle(
+        self,
+        fetched: ByPartition,
+        sites: Mapping[str, ServedSite],
+        read_through_s: Mapping[int, float] | None = None,
+    ) -> HandledBatch:
+        merging = self._pipeline.merging
+        for partition, part in fetched.items():
+            merging.note_read(partition.partition, part[0].offset, part[-1].offset)
         records = [from_kafka(record) for part in fetched.values() for record in part]
         self._note_unkeyed(sum(not record.key for record in records))
-        outputs = self._pipeline.process(records, sites)
-        self._read_to |= {partition: part[-1].offset + 1 for partition, part in fetched.items()}
-        waiting = self._pipeline.admission.first_offsets
+        outputs = self._pipeline.process(records, sites, read_through_s)
+        bookmarks = merging.bookmarks(self._pipeline.admission.first_offsets)
         return HandledBatch(
             outputs.positions,
             [dead_letter(self._topic, record, why) for record, why in outputs.refused],
             outputs.record_times_ms,
-            {one: waiting.get(one.partition, end) for one, end in self._read_to.items()},
+            {TopicPartition(self._topic, number): one for number, one in bookmarks.items()},
         )
 
     def _note_unkeyed(self, records: int) -> None:
@@ -57,10 +68,12 @@ class BatchHandler:
             self._warn_at = now + WARN_EVERY_S
             log.warning(
                 "Records on %s have no key, so a device's scans may be answered out of order, or by"
-                " several workers, which spoils its track. Key each record by its device's id.",
+                " several workers, which spoils its track, and a tag's sightings may not be merged."
+                " Key each record by its device's id.",
                 self._topic,
             )
 
-    def forget_partitions(self) -> None:
+    def resume(self, bookmarks: Mapping[int, Bookmark]) -> None:
+        """Forgets the partitions that it had, and prepares for others."""
         self._pipeline.admission.clear()
-        self._read_to.clear()
+        self._pipeline.merging.resume(bookmarks)

@@ -3,13 +3,18 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
 
+from stream_app.kafka.patches.offset_fetch import committed_with_notes
 from stream_app.kafka.patches.unpacking import MAX_CALL_BYTES
 from stream_app.service import metrics
+from stream_app.service.merging import Bookmark
 from stream_app.service.worker.handler import ByPartition
 from stream_app.settings import Settings
 
@@ -17,6 +22,10 @@ log = logging.getLogger(__name__)
 
 IDLE_BATCH_MS = 250
 """An idle worker makes an empty batch this often, which moves commits and waiting scans along."""
+ENDS_POLL_S = 0.1
+"""Between looks at where the partitions end, while any tag's window is open."""
+REMEMBERED_ENDS = 600
+"""For a partition. A worker that is further behind keeps only the oldest, and the latest."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,8 @@ class FetchedBatch:
     records: ByPartition
     drained: asyncio.Event | None = None
     """On the last batch of an assignment: to be set once all is delivered and committed."""
+    read_through_s: Mapping[int, float] = field(default_factory=dict)
+    """For some partitions, a monotonic time: all that they held then is in this batch or before."""
 
 
 class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -32,8 +43,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         settings: Settings,
         consumer: AIOKafkaConsumer,
         put_batch: Callable[[FetchedBatch], Awaitable[None]],
-        on_assigned: Callable[[Collection[int]], Awaitable[None]],
-        committed: Mapping[TopicPartition, int],
+        on_assigned: Callable[[Collection[int], Mapping[int, Bookmark]], Awaitable[None]],
+        committed: Mapping[TopicPartition, Bookmark],
     ) -> None:
         self.started = asyncio.Event()
         self.records = 0
@@ -41,6 +52,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._committed = committed
         self._first_read: dict[TopicPartition, int] = {}
         self._read_to: dict[TopicPartition, int] = {}
+        self._ends = defaultdict[TopicPartition, deque[tuple[float, int]]](deque)
+        self._read_through_s: dict[int, float] = {}
         self._is_assigned = False
         self._settings = settings
         self._consumer = consumer
@@ -65,7 +78,32 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
                 self.records += len(part)
                 self._first_read.setdefault(partition, part[0].offset)
                 self._read_to[partition] = part[-1].offset + 1
-            await self._put_batch(FetchedBatch(records))
+            read_through_s, self._read_through_s = self._read_through_s, {}
+            await self._put_batch(FetchedBatch(records, read_through_s=read_through_s))
+
+    async def follow_ends(self, is_needed: Callable[[], bool]) -> None:
+        """A tag is quiet only if Kafka has no more of it. No clock on a record can say so."""
+        while True:
+            await asyncio.sleep(ENDS_POLL_S)
+            if self._is_assigned and is_needed():
+                with suppress(KafkaError, TimeoutError):  # The watchdog reports an outage.
+                    await asyncio.wait_for(
+                        self._note_ends(), self._settings.kafka_request_timeout_s
+                    )
+
+    async def _note_ends(self) -> None:
+        asked_s = time.monotonic()
+        for partition, end in (await self._end_offsets()).items():
+            position, ends = await self._consumer.position(partition), self._ends[partition]
+            if len(ends) >= REMEMBERED_ENDS:
+                ends.pop()
+            ends.append((asked_s, end))
+            while ends and ends[0][1] <= position:
+                self._read_through_s[partition.partition] = ends.popleft()[0]
+
+    async def _end_offsets(self) -> dict[TopicPartition, int]:
+        partitions = [*self._consumer.assignment()]
+        return await self._consumer.end_offsets(partitions) if partitions else {}
 
     def want_next(self) -> None:
         self._wanted.release()
@@ -104,10 +142,20 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._drain()
         self._first_read.clear()
         self._read_to.clear()
+        self._ends.clear()
         metrics.CONSUMER_LAG.clear()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        await self._on_assigned({one.partition for one in assigned})
+        self._consumer.pause(*assigned)  # Until each is at the offset to read from.
+        try:
+            committed = await committed_with_notes(self._consumer, assigned)
+            bookmarks = {one.partition: Bookmark.of(*at) for one, at in committed.items()}
+            await self._on_assigned({one.partition for one in assigned}, bookmarks)
+            for one in committed:
+                if (bookmark := bookmarks[one.partition]).reread_from < bookmark.committed:
+                    self._consumer.seek(one, bookmark.reread_from)
+        finally:
+            self._consumer.resume(*assigned)
         self._is_assigned = True
         metrics.REBALANCES.inc()
         log.info("Reading %d partitions of %s.", len(assigned), self._settings.scans)
@@ -116,16 +164,16 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         """The records that are not yet committed, or None between assignments.
 
         It is what is unread plus what is read but uncommitted, since a transaction's last offset
-        is a marker that no record follows and no commit covers.
+        is a marker that no record follows and no commit covers. Sightings that wait for their
+        window to close are no lag.
         """
         if not self._is_assigned:
             return None
-        partitions = [*self._consumer.assignment()]
-        ends = await self._consumer.end_offsets(partitions) if partitions else {}
         lags = {}
-        for partition, end in ends.items():
+        for partition, end in (await self._end_offsets()).items():
             unread = max(0, end - await self._consumer.position(partition))
-            done = self._committed.get(partition, self._first_read.get(partition, 0))
+            bookmark = self._committed.get(partition)
+            done = bookmark.taken_to if bookmark else self._first_read.get(partition, 0)
             lags[partition] = unread + max(0, self._read_to.get(partition, 0) - done)
         return lags if self._is_assigned else None
 

@@ -18,6 +18,8 @@ from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.settings import Settings
 from tests.streaming import PARTITIONS
 from tests.support import is_alone, json_lines, make_live, resealed, same_place, wayfix
+from trainer.surveys.simulated_anchors import as_sightings
+from trainer.surveys.simulation import write_json_lines
 from wayfix.stack.servers import RedisServer
 
 
@@ -212,6 +214,22 @@ async def test_a_replayed_file_comes_back_as_locate_prints_it(
     streamed = sorted(stream.positions, key=lambda position: int(position["scan_id"]))
     assert sum(map(same_place, streamed, printed)) >= 999
     assert [list(one.items())[:5] for one in streamed] == [list(one.items())[:5] for one in printed]
+
+
+async def test_replayed_sightings_come_back_as_locate_prints_them(
+    stream, env, start_worker, go_live, model, model_folder, walk_scans, tmp_path
+):
+    go_live(model)
+    worker, logs = start_worker(), tmp_path / "logs.jsonl"
+    sightings = sorted(as_sightings(walk_scans[:200]), key=lambda one: one["receiver"])
+    write_json_lines(logs, sightings)
+    assert f"Sent {len(sightings)} sightings" in wayfix("replay", logs, env=env).stdout
+    printed = json_lines(wayfix("locate", model_folder, logs).stdout)
+    await stream.expect(positions=len(printed))  # Each tag's last window closes as it goes quiet.
+    streamed = {position["scan_id"]: position for position in stream.positions}
+    assert all(streamed[one["scan_id"]]["time"] == one["time"] for one in printed)
+    assert sum(same_place(streamed[one["scan_id"]], one) for one in printed) >= len(printed) - 1
+    assert worker.metric("wayfix_sightings_total", outcome="merged") == len(sightings)
 
 
 async def test_other_systems_share_the_topic_and_can_have_their_own_form_back(

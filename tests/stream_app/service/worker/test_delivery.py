@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, OutO
 from tenacity import wait_none
 
 from stream_app.engine.engine import Engine
+from stream_app.service.merging import Bookmark
 from stream_app.service.worker import delivery
 from stream_app.service.worker.delivery import Delivery
 from stream_app.service.worker.handler import HandledBatch
@@ -150,8 +151,8 @@ async def test_a_worker_outlasts_its_broker(stack, stream, start_worker, go_live
 
 async def test_a_send_is_retried_on_a_new_producer_until_it_is_taken_or_refused(monkeypatch):
     monkeypatch.setattr(delivery, "BACKOFF", wait_none())
-    sender, consumer, offsets = AsyncMock(), AsyncMock(), {TopicPartition("scans", 0): 1}
-    batch = HandledBatch([(b"cart", b"{}")], [], [None], offsets)
+    sender, consumer, partition = AsyncMock(), AsyncMock(), TopicPartition("scans", 0)
+    batch = HandledBatch([(b"cart", b"{}")], [], [None], {partition: Bookmark.of(1, "")})
     deliver = Delivery(Settings(), sender, consumer).deliver
 
     sender.send.side_effect = [TimeoutError, MessageSizeTooLargeError]
@@ -163,4 +164,4 @@ async def test_a_send_is_retried_on_a_new_producer_until_it_is_taken_or_refused(
     sender.connect.side_effect = [KafkaConnectionError, None]
     await deliver(batch, last=True)
     assert sender.connect.await_count == 3
-    consumer.commit.assert_awaited_once_with(offsets)
+    consumer.commit.assert_awaited_once_with({partition: (1, "")})

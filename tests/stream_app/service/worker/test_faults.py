@@ -27,6 +27,7 @@ async def test_every_record_is_accounted_for_through_faults(
     )
     assert [trial for trial in trials if trial.complaint] == []
     assert ledger.account.is_clean(), ledger.account
+    assert ledger.account.sightings > 1000
     assert ledger.account.records > 30_000
 
 
@@ -40,3 +41,12 @@ def test_the_ledger_catches_each_way_of_going_wrong(model, model_folder, walk_sc
     account = ledger.account
     assert (account.lost, account.reordered, account.repeats, account.mismatched) == (1, 1, 1, 1)
     assert account.unexpected == ["record 4 got a position"]
+
+
+def test_the_ledger_catches_a_lost_sighting(model, model_folder, walk_scans):
+    ledger = Ledger(walk_scans, [model], devices=10)
+    sightings = [value for _, value in ledger.make(4, Kind.WINDOW)]
+    for position in Locator.load(model_folder).locate(sightings[1:]):
+        ledger.enter_position(position.model_dump_json().encode())
+    assert (ledger.account.lost, ledger.account.mismatched) == (0, 0)
+    assert ledger.account.unexpected == ["window 0 lost a sighting, or its time"]

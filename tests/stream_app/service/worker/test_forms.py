@@ -5,8 +5,10 @@ import json
 
 from schemas import InvalidReason
 from stream_app.kafka.dead_letters import replay_letters
+from stream_app.kafka.replay import replay
 from tests.support import eventually, same_place
 from trainer.labels.gathering import gather
+from trainer.surveys.simulated_anchors import as_sightings
 from wayfix import Locator
 
 HOUR_S = 3600
@@ -65,3 +67,14 @@ async def test_labels_on_the_topic_reach_find3s_site_and_none_is_taken_from_degr
     kept = []
     assert await gather(settings, "Depot", kept.append, commit=False) == 1
     assert [survey.xy.tolist() for survey in kept] == [[[scan["label"]["x"], scan["label"]["y"]]]]
+
+
+async def test_labelled_sightings_on_the_topic_are_gathered_as_scans(stream, walk_scans):
+    settings, scans = stream.settings, walk_scans[:1] + walk_scans[-1:]
+    messages = [(b"tag", json.dumps(one).encode()) for one in as_sightings(scans)]
+    await replay(settings, settings.labels, [messages], None)
+    kept = []
+    assert await gather(settings, "default", kept.append, commit=False) == 0
+    (survey,) = kept
+    assert survey.xy.tolist() == [[scan["label"]["x"], scan["label"]["y"]] for scan in scans]
+    assert len(survey.readings.dbm) == len(messages)

@@ -1,6 +1,7 @@
 """A batch's logic, on records as the consumer hands them over."""
 
 import json
+import math
 from dataclasses import replace
 from itertools import count
 
@@ -16,7 +17,11 @@ from stream_app.service.worker.handler import BatchHandler
 from stream_app.settings import Settings
 from tests.support import same_place
 
-PARTITION = TopicPartition("scans", 0)
+PARTITION = TopicPartition(Settings().scans, 0)
+
+
+def committed(outputs):
+    return {partition: bookmark.committed for partition, bookmark in outputs.bookmarks.items()}
 
 
 @pytest.fixture
@@ -44,7 +49,7 @@ def test_a_scan_that_breaks_inference_fails_alone(site, record, scan, monkeypatc
     assert [json.loads(value)["scan_id"] for _, value in outputs.positions] == list("01234578")
     (letter,) = (json.loads(value) for _, value in outputs.dead_letters)
     assert (letter["offset"], letter["reason"]) == (6, "inference")
-    assert outputs.offsets == {PARTITION: 9}
+    assert committed(outputs) == {PARTITION: 9}
 
 
 @pytest.mark.parametrize("timestamp", [-1, 2**63 - 1])
@@ -64,6 +69,7 @@ def test_an_engine_that_fails_on_everything_stops_the_worker(site, record, scan,
 KEYS = st.sampled_from(
     "device_id wifi ble time age_ms site meta motion moving distance_m label s d f t l bluetooth"  # noqa: SIM905
     " wifiAccessPoints bluetoothBeacons macAddress signalStrength age ssid deviceInfo devEui tags"
+    " receiver rssi receivers ranges"
     " east_m north_m reading_ages_ms object 02:00:00:00:00:01 02:00:00:00:00:02".split()
 )
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | KEYS
@@ -77,6 +83,7 @@ SHAPES = st.sampled_from(
         {},
         {"device_id": "other", "wifi": {"02:00:00:00:00:01": -50, "02:00:00:00:00:02": -60}},
         {"wifiAccessPoints": [{"macAddress": "02:00:00:00:00:01", "signalStrength": -50}]},
+        {"device_id": "other", "receiver": "gateway", "rssi": -60},
         {"d": "other", "s": {}},
         {"deviceInfo": {"devEui": "other"}},
     ]
@@ -96,9 +103,9 @@ def test_no_bytes_stop_a_worker_or_change_another_records_answer(site, walk_scan
             for at, value in enumerate(values)
         ]
         outputs = BatchHandler(Settings(site_wait_s=0)).handle(
-            {PARTITION: records}, {"default": site}
+            {PARTITION: records}, {"default": site}, {0: math.inf}
         )
-        assert outputs.offsets == {PARTITION: len(values)}
+        assert committed(outputs) == {PARTITION: len(values)}
         assert b'"reason":"inference"' not in b"".join(value for _, value in outputs.dead_letters)
         return [json.loads(value) for key, value in outputs.positions if key == b"cart-00"]
 
