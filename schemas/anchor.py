@@ -5,12 +5,10 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from schemas.addresses import canonical_name
-from schemas.scan import MAX_FLOOR, Coordinate, Name, Text, tidy_name
+from schemas.scan import LONGEST_RANGE_M, MAX_FLOOR, Coordinate, Name, Text, tidy_name
 
 MAX_ANCHORS = 20_000
 """At one site: about as many access points as the largest universities have."""
-MAX_BIAS_M = 5000.0
-"""Uncalibrated WiFi RTT counts a 16 µs gap between frames, which is 2,400 m."""
 
 
 def _names_something(name: str) -> str:
@@ -34,7 +32,7 @@ class Anchor(BaseModel):
     z: Coordinate | None = None
     """Its height above its floor: in the unit of local coordinates, and otherwise in metres."""
     building: Annotated[Text, AfterValidator(tidy_name)] = ""
-    bias_m: float | None = Field(default=None, ge=-MAX_BIAS_M, le=MAX_BIAS_M)
+    bias_m: float | None = Field(default=None, ge=-LONGEST_RANGE_M, le=LONGEST_RANGE_M)
     """How much longer than the true distance its ranges are, if that is known."""
 
     @property

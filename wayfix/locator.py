@@ -1,5 +1,6 @@
 """Locating scans with no servers, from Python or from a file."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
@@ -24,6 +25,8 @@ from trainer.surveys.files.scan_file import ScanFile
 if TYPE_CHECKING:
     from wayfix.tables import DataFrame
 
+log = logging.getLogger(__name__)
+
 TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Sighting | Mapping[str, Any] | str | bytes
 Answer = PositionFields | Invalid | Skipped
@@ -44,6 +47,7 @@ class Locator:
     ) -> None:
         self._engine = engine
         self._default_site, self._window_s = default_site, window_s
+        self._has_warned = False
         self._unfinished: RowMerger | None = None
         self._tracker = Tracker.of(engine.manifest, engine.zones) if track else None
 
@@ -146,6 +150,9 @@ class Locator:
     def _positions(self, scans: Sequence[DecodedRecord]) -> list[PositionFields]:
         engine, tracker = self._engine, self._tracker
         batch = QueryBatch.of(scans, engine.access_points)
+        if batch.readings.ranges and not (engine.takes_ranges or self._has_warned):
+            self._has_warned = True
+            log.warning("The scans' ranges are not used, since the model was trained with none.")
         single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
         tracked = None
         if tracker:

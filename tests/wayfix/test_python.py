@@ -16,6 +16,7 @@ import wayfix
 from tests.forks import train_briefly
 from tests.support import json_lines, same_place
 from tests.support import wayfix as command
+from trainer.surveys.simulated_anchors import as_sightings
 from wayfix import Locator, WayfixError
 
 READERS = [pd.read_csv, pl.read_csv, pyarrow.csv.read_csv]
@@ -132,3 +133,21 @@ def test_an_empty_row_of_a_table_keeps_its_place_among_the_answers(walk_scans, m
     answers = locator.locate(frame.reindex([10, 20, 30]))
     assert answers.status.to_dict() == {10: "located", 20: "no_fix", 30: "located"}
     assert answers.x.dropna().to_dict() == locator.locate(frame).x.to_dict()
+
+
+def test_sightings_get_their_scans_positions_at_once_or_over_several_calls(
+    model_folder, walk_scans
+):
+    def points(positions):
+        return np.array([(one.x, one.y) for one in positions])
+
+    scans = walk_scans[:8]
+    sightings, locator = [*as_sightings(scans)], Locator.load(model_folder, track=False)
+    positions = locator.locate(sightings)
+    assert len(positions) == len(scans)
+    assert points(positions[:1]) == pytest.approx(points(locator.locate(scans[:1])), abs=0.01)
+    expected = pytest.approx(points(positions), abs=0.01)
+    assert locator.locate(pd.DataFrame(sightings))[["x", "y"]].to_numpy() == expected
+    early = [found for one in sightings for found in locator.locate([one], more=True)]
+    assert 0 < len(early) < len(scans)
+    assert points(early + locator.locate([])) == expected

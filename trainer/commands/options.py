@@ -38,6 +38,9 @@ SurveyFile = Annotated[Path, typer.Argument(metavar="SURVEY", help="Labelled sca
 SurveyFiles = Annotated[
     list[Path], typer.Argument(metavar="SURVEY...", help="CSV, Parquet or JSON.")
 ]
+OptionalSurveyFiles = Annotated[
+    list[Path] | None, typer.Argument(metavar="[SURVEY]...", help="CSV, Parquet or JSON.")
+]
 CrsOption = Annotated[
     str | None, typer.Option("--crs", help="The system of x and y, such as EPSG:3857, or local.")
 ]

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from trainer.scoring.drift_report import DriftReport
     from trainer.scoring.evaluation import Evaluation
     from trainer.scoring.zone_evaluation import ZoneEvaluation
-    from trainer.surveys.checking import RangeFindings, SurveyFindings
+    from trainer.surveys.checking import AnchorFindings, RangeFindings, SurveyFindings
 
 FEW_SCANS = 20
 """A floor or zone with fewer is marked, since a fifth of them is too few to tune on."""
@@ -62,6 +62,20 @@ def describe_survey(found: "SurveyFindings") -> str:
     lines += ["", *(f"{name} {what} (loud over {m:.0f} m)." for name, what, m in odd)]
     return "\n".join(
         lines if odd else [*lines, "No access point seems to have moved or to travel."]
+    )
+
+
+def describe_anchors(name: str, found: "AnchorFindings") -> str:
+    width_m, depth_m = found.extent_m
+    floors = [f"{count:,} on {cell}" for cell, count in found.cells.items()]
+    centre = f", around {describe_point(found.centre)}" if found.centre else ""
+    return "\n".join(
+        [
+            name,
+            *map("  {}".format, found.notes),
+            f"  Its {found.count:,} anchors span {width_m:,.4g} by {depth_m:,.4g} m{centre}:"
+            f" {some_of(floors, NAMES_SHOWN)}.",
+        ]
     )
 
 

@@ -8,6 +8,9 @@ from pydantic import BaseModel
 from stream_app.engine.arrays import Doubles, Mask
 from trainer.scoring.predictions import Predictions
 
+FINE_BELOW_M = 2
+"""Under this, a tenth of a metre is over 5% of a length."""
+
 
 class ErrorStatistics(BaseModel):
     """Of no errors, each is NaN, which JSON has as null."""
@@ -67,3 +70,8 @@ def mean_of(values: Doubles | Mask) -> float | None:
 class CellScores(SubsetScores):
     building: str
     floor: int
+
+
+def in_metres(length_m: float, typical_m: float | None = None) -> str:
+    """With a second decimal where it says something of this length, or of those beside it."""
+    return f"{length_m:,.{2 if abs(typical_m or length_m) < FINE_BELOW_M else 1}f}"

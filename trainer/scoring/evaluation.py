@@ -16,6 +16,8 @@ from trainer.surveys.tracks import TrackSteps
 
 NEGLIGIBLE_SEEN_SHARE = 0.01
 """Where few access points are heard, some scans are equal by chance."""
+UNSURVEYED = "The model is unsurveyed: it rests on where the anchors hang, and labels improve it."
+IGNORES_RANGES = "These scans' ranges are not used, since the model was trained with none."
 
 
 class Scores(BaseModel):
@@ -52,6 +54,10 @@ class Evaluation(Scores):
     """Its own scores are those of single scans."""
 
     model: str
+    unsurveyed: bool
+    """Whether the model rests on where its anchors hang, in place of a survey."""
+    ignores_ranges: bool
+    """Whether these scans have ranges, and the model takes none."""
     used_for: Literal["training", "validation"] | None
     """The part that over 1% of these scans played in making the model, which flatters it."""
     seen: int
@@ -66,14 +72,16 @@ class Evaluation(Scores):
     """With tracking, if any scan closely follows another of its device."""
 
     def caution(self) -> str | None:
-        if not self.used_for:
-            return None
-        honest = (
-            f"From other scans, training put its mean error at {self.tuning_mean_error_m:.2f} m."
-            if self.unseen_mean_error_m is None
-            else f"On the others, its mean error is {self.unseen_mean_error_m:.2f} m."
-        )
-        return f"{part_played(self.used_for, self.seen, self.scans)} {honest}"
+        cautions = [UNSURVEYED] * self.unsurveyed + [IGNORES_RANGES] * self.ignores_ranges
+        if self.used_for:
+            honest = (
+                "From other scans, training put its mean error at"
+                f" {self.tuning_mean_error_m:.2f} m."
+                if self.unseen_mean_error_m is None
+                else f"On the others, its mean error is {self.unseen_mean_error_m:.2f} m."
+            )
+            cautions.insert(0, f"{part_played(self.used_for, self.seen, self.scans)} {honest}")
+        return " ".join(cautions) or None
 
 
 def part_played(used_for: str, seen: int, scans: int) -> str:
@@ -104,6 +112,8 @@ def evaluation_of(engine: Engine, single: Predictions, tracked: Predictions) -> 
     return Evaluation(
         **dict(_scores(single)),
         model=engine.version,
+        unsurveyed=not engine.manifest.is_surveyed,
+        ignores_ranges=single.survey.readings.ranges is not None and not engine.takes_ranges,
         used_for=used_for,
         seen=int(is_seen.sum()),
         unseen_mean_error_m=mean_of(single.error_m[single.scored & ~is_seen]),

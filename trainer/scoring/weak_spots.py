@@ -110,6 +110,8 @@ def _advice(results: ScanResults, scans: Mask, gap_m: float, usual_gap_m: float)
             f"Scans here hear only {known:.0f} known access points: survey it again, and add an"
             " access point or beacon if that does not help."
         )
+    if not results.manifest.is_surveyed:
+        return "The model may have nothing but the anchors to go by here: survey it."
     if results.is_held_out:  # It was answered from the other passes alone.
         return "Survey here again, by another path or with another device."
     return (

@@ -63,6 +63,13 @@ def require_fit(anchors: Sequence[Anchor], survey: Survey) -> None:
             f"The nearest anchor is {gap_m:,.0f} m from the survey: give both the same origin,"
             " axes and unit."
         )
+    floors, surveyed = {anchor.floor for anchor in anchors}, {cell.floor for cell in survey.cells}
+    if floors.isdisjoint(surveyed):
+        raise InputError(
+            f"The anchors are on floor {some_of([*map(str, sorted(floors))])}, and the survey on"
+            f" floor {some_of([*map(str, sorted(surveyed))])}: give both a column of floors, and"
+            " number them alike."
+        )
     unheard = [anchor.name for anchor in anchors if anchor.canonical_name not in heard]
     if len(unheard) == len(anchors):
         raise InputError(

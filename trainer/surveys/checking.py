@@ -1,6 +1,7 @@
 """What a survey holds, and what is odd about it, before any training."""
 
 from collections import Counter
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,6 +10,8 @@ from schemas.scan import BEACON_PREFIX
 from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.ranges import RangeReadings
+from stream_app.engine.model.manifest import Cell
+from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.rows import names_no_device
 from trainer.surveys.mobility import Mobility, mobile_access_points
 from trainer.surveys.survey import Survey
@@ -30,6 +33,30 @@ class RangeFindings(BaseModel):
     negative: int
     median_m: float
     longest_m: float
+
+
+class AnchorFindings(BaseModel):
+    notes: list[str]
+    """What was made of their file."""
+    count: int
+    cells: dict[str, int]
+    """How many hang on each floor."""
+    extent_m: tuple[float, float]
+    centre: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, listed: AnchorList) -> Self:
+        frame, cells = (
+            listed.frame(),
+            sorted(Cell(one.building, one.floor) for one in listed.anchors),
+        )
+        return cls(
+            notes=[*listed.notes],
+            count=len(cells),
+            cells=Counter(map(str, cells)),
+            extent_m=np.ptp(frame.to_metres(listed.xy), axis=0).tolist(),
+            centre=frame.centre(),
+        )
 
 
 class SurveyFindings(BaseModel):

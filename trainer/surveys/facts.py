@@ -1,7 +1,7 @@
 """All that a training is given: its surveys, and what the user knows of the site beyond them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from schemas.anchor import Anchor
 from stream_app.engine.model.frame import Frame, crs_name
 from stream_app.errors import InputError
-from trainer.surveys.anchors import read_anchors, xy_of
+from trainer.surveys.anchors import AnchorList, read_anchors, xy_of
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import Source
 from trainer.surveys.loading import beside, in_one_system, read_surveys
@@ -30,6 +30,11 @@ class SiteFacts:
     """In the site's coordinates."""
     stays_surveyed: bool = False
     """The labels count as a survey even if the anchors reach far beyond them."""
+
+    def with_anchors(self, listed: AnchorList) -> Self:
+        """They are in the site's system already, which they then stand for."""
+        unit_m = listed.unit.metres if listed.unit else None
+        return replace(self, crs=listed.crs, metres_per_unit=unit_m, anchors=listed.anchors)
 
     def frame_of_anchors(self) -> Frame:
         """For a site that has no survey to put a frame around."""
@@ -65,7 +70,6 @@ class TrainingInputs(NamedTuple):
         listed = None
         if anchors is not None:
             surveys, listed = beside(surveys, read_anchors(anchors, options), crs, metres_per_unit)
-            crs, metres_per_unit = listed.crs, listed.unit and listed.unit.metres
         for_validation = None if validation is None else surveys.pop()
         outlines = []
         if zones and listed:
@@ -76,5 +80,5 @@ class TrainingInputs(NamedTuple):
                 raise InputError("--zones needs scans with x and y, and these have zones alone.")
             outlines = read_outlines(zones, whole.take(np.flatnonzero(whole.is_placed)))
         warn_of_unheard(denied := denied_names(deny), surveys)
-        facts = SiteFacts(crs, denied, outlines, metres_per_unit, listed.anchors if listed else ())
-        return cls(surveys, for_validation, facts)
+        facts = SiteFacts(crs, denied, outlines, metres_per_unit)
+        return cls(surveys, for_validation, facts.with_anchors(listed) if listed else facts)

@@ -122,6 +122,7 @@ def test_anchors_in_degrees_are_projected_to_the_surveys_system(saved):
     ("text", "message"),
     [
         ("name,x,y\n000000000101,7180,680\n", "The nearest anchor is 7,207 m from the survey"),
+        ("name,x,y,floor\n000000000101,7,1,2\n", "are on floor 2, and the survey on floor 0"),
         ("name,x,y\n101,7,1\n", "has heard none of the anchors"),
     ],
 )

@@ -80,13 +80,13 @@ def result_files(
         if name is not Name.LEAKY_SPLIT and SAME_AS.get(name) not in results:
             curves[TITLES[name]] = np.percentile(metres, range(101)).tolist()
     files = {
-        "table.md": _table(scores, target).encode(),
+        "table.md": _table(scores, target, has_ranges=bool(survey.readings.ranges)).encode(),
         "comparison.json": TypeAdapter(list[MethodScore]).dump_json(scores, indent=2),
     }
     return files | ({"cdf.svg": charts.cdf(curves, "m", width=9)} if curves else {})
 
 
-def _table(scores: list[MethodScore], target: Cell) -> str:
+def _table(scores: list[MethodScore], target: Cell, *, has_ranges: bool) -> str:
     header = "Method | Mean | Median | RMSE | RMSE / mean | Mean (m) | Building | Floor"
     lines = [f"| {header} | Target's mean, median, RMSE | Seconds |", "|---" * 10 + "|"]
     for score in scores:
@@ -103,4 +103,6 @@ def _table(scores: list[MethodScore], target: Cell) -> str:
         ]
         lines.append(f"| {' | '.join(cells)} |")
     name = re.sub(r"[^\w ]", r"\\\g<0>", str(target))  # A building's name is text, not Markdown.
-    return "\n".join([*lines, "", f"Errors are in the survey's units. The target is {name}.", ""])
+    note = f"Errors are in the survey's units. The target is {name}."
+    note += " Only Wayfix's default uses the ranges." * has_ranges
+    return "\n".join([*lines, "", note, ""])

@@ -86,6 +86,8 @@ class Comparison:
         inputs = repr([survey.digest(), survey.crs, survey.unit, test.digest(), self.seed, target])
         digest = hashlib.sha256(inputs.encode()).hexdigest()[:12]
         path = self.folder / f"{name}-{digest}.safetensors"
+        if name is not Name.DEFAULT:
+            survey, test = map(_signals_alone, (survey, test))
         survey = usable(survey, quietly=True)
         if not path.exists():
             answer = partial(self._answers, method, survey, test, target)
@@ -109,8 +111,12 @@ class Comparison:
         return {"xy": experiment.job.frame.from_metres(metres), "cell": cell, "seconds": seconds}
 
 
+def _signals_alone(survey: Survey) -> Survey:
+    return replace(survey, readings=survey.readings.with_ranges(None))
+
+
 def target_cell(survey: Survey, named: str | None) -> Cell:
-    survey = usable(survey, quietly=True)
+    survey = usable(_signals_alone(survey), quietly=True)
     if named is None:
         return survey.cells[np.bincount(survey.cell).argmin()]
     for cell in survey.cells:

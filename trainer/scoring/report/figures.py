@@ -15,6 +15,7 @@ from trainer.scoring.bootstrap import intervals
 from trainer.scoring.errors import CellScores, SubsetScores
 from trainer.scoring.evaluation import Evaluation, evaluation_of
 from trainer.scoring.predictions import Predictions
+from trainer.scoring.report.anchors import AnchorFigures, anchor_figures, anchor_findings
 from trainer.scoring.report.blend import BlendReport, blend_report
 from trainer.scoring.report.findings import findings
 from trainer.scoring.scan_results import ScanResults
@@ -82,7 +83,9 @@ class Report(BaseModel):
     spearman: dict[str, float | None]
     """Between a cell's mean error and each trait of its training scans."""
     losses: Curves
-    blend: BlendReport
+    blend: BlendReport | None
+    """Null where anchors, and not the blend alone, give the answers."""
+    anchors: list[AnchorFigures]
     cost: Cost
 
 
@@ -97,12 +100,16 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
         for number, cell in enumerate(survey.cells)
     ]
     device_types = [SubsetScores.of(name, single, own) for name, own in device_types_of(survey)]
+    anchors = anchor_figures(model, engine, samples)
     return Report(
         model=model.version,
         recipe=manifest.recipe,
         crs=manifest.frame.crs,
         metres_per_unit=manifest.frame.metres_per_unit,
-        findings=[*findings(evaluation, cells, device_types, manifest.cells)],
+        findings=[
+            *findings(evaluation, cells, device_types, manifest.cells),
+            *anchor_findings(anchors),
+        ],
         weak_spots=weak_spots(ScanResults.of(single), engine.places),
         evaluation=evaluation,
         overall=SubsetScores.of("All", single, np.ones_like(scored)),
@@ -118,7 +125,8 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
         training_cells=record.cells,
         spearman=_spearman(cells, record.cells),
         losses=record.losses,
-        blend=blend_report(model, samples),
+        blend=None if engine.takes_ranges else blend_report(model, samples),
+        anchors=anchors,
         cost=cost_of(model, engine, samples.readings),
     )
 

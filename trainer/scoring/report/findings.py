@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stream_app.engine.model.manifest import Cell
 from stream_app.text import some_of
-from trainer.scoring.errors import CellScores, SubsetScores
+from trainer.scoring.errors import CellScores, SubsetScores, in_metres
 from trainer.scoring.evaluation import Evaluation
 
 FEWEST_SCANS_TO_NAME = 10
@@ -76,8 +76,9 @@ def _weakest(
     worst = max(_large(parts), key=lambda part: part.error_m.mean, default=None)
     if worst and worst.error_m.mean > WEAK_IN_MEAN_ERRORS * result.mean_error_m:
         yield (
-            f"The weakest {kind} is {worst.name}: {worst.error_m.mean:.1f} m on average,"
-            f" against {result.mean_error_m:.1f} m overall. {cure}"
+            f"The weakest {kind} is {worst.name}:"
+            f" {in_metres(worst.error_m.mean, result.mean_error_m)} m on average,"
+            f" against {in_metres(result.mean_error_m)} m overall. {cure}"
         )
 
 

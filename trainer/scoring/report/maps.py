@@ -18,9 +18,12 @@ from trainer.scoring.report.charts import ACCENT, FAINT, INK, chart
 SURVEYED = "#a9b3be"
 OUTLINE = "#5b8c3e"
 NO_FIX = "#4b2e9e"
+LEARNED = "#7fc4dc"
 ERROR_COLOURS = "YlOrRd"
 MOST_POINTS = 6000
 """On one floor's map, the worst first. More would only hide one another."""
+MOST_ANCHORS_NUMBERED = 60
+"""On one floor. More numbers would hide the scans."""
 SMALL = (3.5, 3.0)
 """In inches, for three in a row."""
 LARGE = (5.4, 4.6)
@@ -52,16 +55,31 @@ class FloorScans(NamedTuple):
     right_cell: Mask
 
 
+class AnchorMark(NamedTuple):
+    number: int
+    x: float
+    y: float
+    is_given: bool
+
+
+class FloorMarks(NamedTuple):
+    """What one floor has besides its scans."""
+
+    places: Doubles
+    outlines: Sequence[Corners]
+    anchors: Sequence[AnchorMark]
+
+
 def floor_map(
-    places: Doubles,
+    marks: FloorMarks,
     scans: FloorScans,
     worst_m: float,
     spots: Mapping[int, tuple[Doubles, float]],
     metres_per_unit: tuple[float, float],
-    outlines: Sequence[Corners],
     size: tuple[float, float],
 ) -> MapChart:
     """In the survey's coordinates. `spots` are numbered rings, each with its centre and metres."""
+    places, outlines, anchors = marks
     with chart(svg := io.BytesIO(), *size, xlabel="x", ylabel="y") as axes:
         zones = PolyCollection(outlines, facecolors="none", edgecolors=OUTLINE, linewidths=0.7)
         axes.add_collection(zones, autolim=False).set_rasterized(True)
@@ -88,6 +106,7 @@ def floor_map(
             )
         x, y = scans.xy[order[~located]].T
         axes.scatter(x, y, area * 1.3, NO_FIX, marker="^", linewidths=0, rasterized=True)
+        _draw_anchors(axes, anchors)
         for number, (centre, width_m) in spots.items():
             half_width = width_m / 2 / np.array(metres_per_unit)
             # The ring passes through the corners of its square patch.
@@ -111,6 +130,23 @@ def floor_map(
         axes.figure.colorbar(dots, extend="max", aspect=30, pad=0.02).outline.set_visible(False)
         _as_map(axes, metres_per_unit)
     return MapChart.of(svg, axes)
+
+
+def _draw_anchors(axes: Axes, anchors: Sequence[AnchorMark]) -> None:
+    if not anchors:
+        return
+    _, x, y, is_given = np.array(anchors).T
+    colours = np.where(is_given, "white", LEARNED).tolist()
+    axes.scatter(x, y, 42, colours, marker="D", edgecolors=INK, linewidths=1.1, zorder=3)
+    for anchor in anchors if len(anchors) <= MOST_ANCHORS_NUMBERED else ():
+        axes.annotate(
+            str(anchor.number),
+            (anchor.x, anchor.y),
+            (6, 3),
+            textcoords="offset points",
+            fontsize=8,
+            bbox={"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.75},
+        )
 
 
 def zone_map(

@@ -16,7 +16,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.registry.store import REPORT_FILES
-from trainer.scoring.errors import CellScores
+from trainer.scoring.errors import CellScores, in_metres
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report import charts, maps
 from trainer.scoring.report.blend import BlendReport
@@ -31,8 +31,8 @@ from trainer.training.record import with_zones_of
 MOST_MAPS = 48
 """The worst floors are drawn.
 Each is a picture inside the page, which must stay small enough to open."""
-MOST_ZONE_ROWS = 300
-"""The least accurate. No one reads further."""
+MOST_ROWS = 300
+"""Of zones, the least accurate first, or of anchors. No one reads further."""
 _LENGTH = re.compile(r"\d[\d,.]* m\b")
 
 
@@ -54,6 +54,7 @@ def _on_coordinates(
     single, tracked = Predictions.single_and_tracked(engine, survey)
     report = report_of(model, engine, single, tracked)
     is_wide = any(drawn.floor(cell) or drawn.zones(cell) for cell in survey.cells)
+    is_large = is_wide or bool(report.anchors)
     page = _template("page.html").render(
         report=report,
         traits=TRAITS,
@@ -61,10 +62,12 @@ def _on_coordinates(
         decimals=max(0, math.ceil(math.log10(max(report.metres_per_unit)))),
         system=model.manifest.frame.system,
         cdf=charts.cdf({"": report.percentiles_m}, "m"),
-        maps=[*_maps(report, engine, single, drawn, maps.LARGE if is_wide else maps.SMALL)],
+        maps=[*_maps(report, engine, single, drawn, maps.LARGE if is_large else maps.SMALL)],
         is_wide=is_wide,
+        is_large=is_large,
         scatter=_scatter(report),
-        sensitivity=[*_sensitivity(report.blend)],
+        sensitivity=[*_sensitivity(report.blend)] if report.blend else [],
+        most_rows=MOST_ROWS,
         losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
     )
     return page, report
@@ -77,7 +80,7 @@ def _on_zones(
     report = zone_report_of(model, engine, *stages, given=len(survey))
     page = _template("zones.html").render(
         report=report,
-        most_rows=MOST_ZONE_ROWS,
+        most_rows=MOST_ROWS,
         maps=[*_zone_maps(report, drawn, model.manifest.frame.metres_per_unit)],
         losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
     )
@@ -99,6 +102,7 @@ def _template(name: str) -> Template:
     templates.filters["number"] = lambda value, digits=2: (
         "\N{EN DASH}" if value is None or math.isnan(value) else f"{value:,.{digits}f}"
     )
+    templates.filters["metres"] = in_metres
     templates.filters["unbroken"] = _unbroken
     return templates.get_template(name)
 
@@ -141,9 +145,13 @@ def _maps(
             np.unique(engine.places.xy.numpy()[place_cell == number], axis=0)
         )
         outlines = [zone.outline or [] for zone in drawn.zones(floor)]
-        chart = maps.floor_map(
-            places, scans, worst_m, own_spots(cell), frame.metres_per_unit, outlines, size
-        )
+        anchors = [
+            maps.AnchorMark(number, one.x, one.y, one.is_given)
+            for number, one in enumerate(report.anchors, 1)
+            if (one.building, one.floor) == floor
+        ]
+        marks = maps.FloorMarks(places, outlines, anchors)
+        chart = maps.floor_map(marks, scans, worst_m, own_spots(cell), frame.metres_per_unit, size)
         yield cell, drawn.picture(floor, chart)
 
 
@@ -162,7 +170,8 @@ def _zone_maps(
 
 
 def _scatter(report: Report) -> bytes | None:
-    heard = {(one.building, one.floor): one.mean_readings for one in report.training_cells}
+    with_signals = (one for one in report.training_cells if one.mean_dbm)
+    heard = {(one.building, one.floor): one.mean_readings for one in with_signals}
     rows = [
         (heard[cell.building, cell.floor], cell.error_m.mean, cell.scans, number)
         for number, cell in enumerate(report.cells, 1)
