@@ -12,8 +12,8 @@ from stream_app.errors import InputError
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.recipes import default
 from trainer.training.recipes.anchored import ranges
-from trainer.training.recipes.anchored.geometry import FEWEST_SPOTS
 from trainer.training.recipes.anchored.links import PlacedAnchor
+from trainer.training.recipes.anchored.ranges import FEWEST_SPOTS
 from trainer.training.samples import Samples
 
 log = logging.getLogger(__name__)

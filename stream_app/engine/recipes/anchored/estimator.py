@@ -148,7 +148,7 @@ class AnchoredEstimator:
             return total if earlier is None else total + earlier.log_prior(scan, cell, points)
 
         points, log_evidence = integrate(log_density, *self._window(readings, cell))
-        xy = points.median()
+        xy = points.middle()
         x, y = points.sample(PLACES_GIVEN)
         place, chance = self._area.nearest_places(cell, x, y), torch.full_like(x, 1 / PLACES_GIVEN)
         return _CellAnswers(log_evidence, xy, points.radius(xy, COVERAGE), place, chance, x, y)

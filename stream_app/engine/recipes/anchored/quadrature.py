@@ -19,10 +19,10 @@ PARTS = 3
 """Along each side of a divided rectangle. It is odd, so that the middle is weighed again."""
 ROUNDS = 4
 """They take a window of 60 m down to 5 cm."""
-MEDIAN_STEPS = 4
+MIDDLE_STEPS = 3
 """Of Weiszfeld's iteration. More would let rounding choose between two equal peaks."""
-_LEAST_DISTANCE_M = 0.02
-"""Weiszfeld's iteration divides by distances."""
+AVERAGED_M = 1.0
+"""Weight that lies within about this of the answer is averaged. Farther weight pulls no harder."""
 
 
 class Points(NamedTuple):
@@ -40,20 +40,20 @@ class WeighedPoints(NamedTuple):
     weight: Tensor
     """Each row's sum to 1."""
 
-    def median(self) -> Tensor:
-        """The geometric median, which is the point of least expected error."""
-        xy, weight = torch.stack([self.x, self.y], dim=1), self.weight
-        middle = (xy * weight[:, None]).sum(dim=2)
-        for _ in range(MEDIAN_STEPS):
-            weight = self.weight / self._distances(middle).add_(_LEAST_DISTANCE_M)
+    def middle(self) -> Tensor:
+        """Between the mean and the geometric median: the point of least pseudo-Huber loss."""
+        xy = torch.stack([self.x, self.y], dim=1)
+        middle = (xy * self.weight[:, None]).sum(dim=2)
+        for _ in range(MIDDLE_STEPS):
+            weight = self.weight * self._squares(middle).add_(AVERAGED_M**2).rsqrt_()
             middle = (xy * weight[:, None]).sum(dim=2) / weight.sum(dim=1, keepdim=True)
         return middle
 
     def radius(self, xy: Tensor, share: float) -> Tensor:
         """Of the circle about `xy` that holds this share of the weight."""
-        distances, order = self._distances(xy).sort(dim=1)
+        squares, order = self._squares(xy).sort(dim=1)
         within = (self.weight.gather(1, order).cumsum(dim=1) < share).sum(dim=1, keepdim=True)
-        return distances.gather(1, within)[:, 0]
+        return squares.gather(1, within)[:, 0].sqrt()
 
     def sample(self, count: int) -> tuple[Tensor, Tensor]:
         """The x and y of points that stand for equal weights, by systematic sampling."""
@@ -61,8 +61,8 @@ class WeighedPoints(NamedTuple):
         picked = torch.searchsorted(self.weight.cumsum(dim=1), shares.repeat(len(self.x), 1))
         return self.x.gather(1, picked), self.y.gather(1, picked)
 
-    def _distances(self, xy: Tensor) -> Tensor:
-        return torch.hypot(self.x - xy[:, :1], self.y - xy[:, 1:])
+    def _squares(self, xy: Tensor) -> Tensor:
+        return (self.x - xy[:, :1]).square_().add_((self.y - xy[:, 1:]).square_())
 
 
 def integrate(

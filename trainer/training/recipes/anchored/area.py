@@ -15,7 +15,9 @@ MOST_SQUARES = 1 << 17
 """Of one cell's map. With them, a floor of 200 by 100 m is mapped to half a metre."""
 
 
-def area_arrays(xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: float) -> Arrays:
+def area_arrays(
+    xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: float, *, fall_power: float = 1.5
+) -> Arrays:
     """The points become the model's places, and the area is all within `covered_m` of one.
 
     Beyond it, the prior falls over about `reach_m`. A cell with no point must have no link.
@@ -34,6 +36,7 @@ def area_arrays(xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: f
         "outside_m": np.concatenate(outside_m, dtype=np.float32),
         "place": np.concatenate(nearest, dtype=np.int32),
         "reach_m": np.array(reach_m, np.float32),
+        "fall_power": np.array(fall_power, np.float32),
     }
     places_arrays = {"xy": xy.astype(np.float32), "cell": cell}
     return prefixed(f"{PREFIX}area.", area) | prefixed(f"{PREFIX}places.", places_arrays)

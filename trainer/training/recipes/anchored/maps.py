@@ -13,7 +13,7 @@ The mean's width and strength are those that best predict each spot from other g
 
 import math
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind, Regime
 from trainer.training.places import apart_by_cell
 from trainer.training.recipes.anchored.links import Link, expected
+from trainer.training.recipes.anchored.noise import NoiseShape
 from trainer.training.recipes.anchored.rasters import Raster, prefixed, raster_arrays
 from trainer.training.recipes.anchored.spots import SurveyedSpots
 
@@ -38,7 +39,9 @@ FEWEST_TO_CHOOSE = 50
 """Pairs of a spot and an anchor. With fewer, the choice would fit noise."""
 WIDE_IN_GAPS = 2.0
 """The kernel of the variance and the chance, which need more spots than a mean does."""
-VARIANCE_STRENGTH = 8.0
+WIDEST_STRAY_GAP_M = 3.0
+"""Where labels only mend a model of anchors. Farther apart, they say nothing of what is between."""
+VARIANCE_STRENGTH = 5.0
 """In spots. A variance from fewer is very unsure."""
 CHANCE_STRENGTH = 1.0
 """In spots."""
@@ -65,8 +68,13 @@ class LinkMaps(NamedTuple):
     def flat(cls, variance: float, log_chance: float) -> "LinkMaps":
         return cls(Raster(), np.array([[0], [variance], [log_chance]]))
 
+    def lowered(self, scales: float) -> "LinkMaps":
+        mean, variance, log_chance = self.values
+        lower = mean - scales * np.sqrt(variance)
+        return LinkMaps(self.raster, np.array([lower, variance, log_chance]))
 
-def likelihood_arrays(
+
+def likelihood_arrays(  # noqa: PLR0913
     kind: Kind,
     links: Sequence[Link],
     columns: int,
@@ -75,10 +83,18 @@ def likelihood_arrays(
     spots: SurveyedSpots | None = None,
     noise: float | None = None,
     power: float = 1,
+    learns_shape: bool = False,
 ) -> Arrays:
-    """`noise` is a reading's scale away from all spots. By default the spots show that too."""
+    """`noise` is a reading's scale away from all spots. By default the spots show that too.
+
+    With `learns_shape`, they also show the shape of the noise in the first regime.
+    """
     if spots is not None:
-        maps = fitted_maps(kind, links, spots, regimes[0].tail, noise)
+        maps, errors = _fitted_maps(kind, links, spots, regimes[0].tail, noise)
+        if learns_shape:
+            tail, noise_factor, skew, shift = NoiseShape.of(errors, len(spots.spot))
+            first = regimes[0]._replace(tail=tail, noise_factor=noise_factor, skew=skew)
+            regimes, maps = [first, *regimes[1:]], [one.lowered(shift) for one in maps]
     else:
         assert noise is not None  # noqa: S101
         maps = [LinkMaps.flat(noise**2, link.log_chance) for link in links]
@@ -107,19 +123,24 @@ def _links_by_column(links: Sequence[Link], columns: int) -> Ints:
     return table[:, : counts.max()]
 
 
-def fitted_maps(
+def _fitted_maps(
     kind: Kind, links: Sequence[Link], spots: SurveyedSpots, tail: float, noise: float | None
-) -> list[LinkMaps]:
+) -> tuple[list[LinkMaps], Doubles]:
+    """Also each reading's error, in its link's scale, as predicted from other groups."""
     link = spots.links_among(links)
     xy, gap_m = spots.xy[spots.spot], spots.gap_m()
+    if noise is not None:
+        gap_m = min(gap_m, WIDEST_STRAY_GAP_M)
     by_law = expected(kind, np.array(links)[link], xy)
     residuals, of_readings = spots.median - by_law, spots.values - by_law[spots.pair]
 
     # Pairs with no link are carried along, and weigh nothing.
-    squares, variance = _robust_squares(kind, of_readings, spots, link, tail)
+    scales = partial(_robust_squares, spots, link % (len(links) + 1), len(links), kind, tail)
+    _, variance = scales(of_readings)
     trust = (tail + 1) / (tail + residuals**2 / variance[link]) * (link != NO_LINK)
     width_m, strength, predicted = _best_kernel(spots, link, residuals, trust, gap_m)
-    squares, _ = _robust_squares(kind, of_readings - predicted[spots.pair], spots, link, tail)
+    errors = of_readings - predicted[spots.pair]
+    squares, left_over = scales(errors)
 
     wide_m, maps = WIDE_IN_GAPS * gap_m, []
     pairs_of = ndimage.value_indices(link)
@@ -135,6 +156,8 @@ def fitted_maps(
         visited = _Kernel(raster, spots.xy[spots.cell == one.cell], wide_m).sums()
         heard = wide.sums(spots.heard[own] / spots.scans[spots.spot[own]])
         chance = (heard + CHANCE_STRENGTH * math.exp(one.log_chance)) / (visited + CHANCE_STRENGTH)
+        if noise is not None:  # Or scans from elsewhere would be drawn to the labels.
+            chance = np.full_like(chance, math.exp(one.log_chance))
         values = [
             near.sums(trust[own] * residuals[own]) / (near.sums(trust[own]) + strength),
             (wide.sums(squares[own]) + VARIANCE_STRENGTH * prior)
@@ -142,7 +165,8 @@ def fitted_maps(
             np.log(chance.clip(min=LEAST_CHANCE)),
         ]
         maps.append(LinkMaps(raster, np.array(values)))
-    return maps
+    of_reading = link[spots.pair]
+    return maps, (errors / np.sqrt(left_over[of_reading]))[of_reading != NO_LINK]
 
 
 class _Kernel(NamedTuple):
@@ -154,26 +178,29 @@ class _Kernel(NamedTuple):
         """Σ k · value at each square, or Σ k."""
         sums = self.raster.sums(self.xy, np.ones(len(self.xy)) if values is None else values)
         width = self.width_m / self.raster.step
-        taps = np.exp(
-            -((np.arange(-math.ceil(3 * width), math.ceil(3 * width) + 1) / width) ** 2) / 2
-        )
+        steps = np.arange(-math.ceil(3 * width), math.ceil(3 * width) + 1)
+        taps = np.exp(-((steps / width) ** 2) / 2)
         for axis in 0, 1:
             sums = ndimage.correlate1d(sums, taps, axis, mode="constant")
         return sums.ravel()
 
 
 def _robust_squares(
-    kind: Kind, errors: Doubles, spots: SurveyedSpots, link: Ints, tail: float
+    spots: SurveyedSpots, link: Ints, links: int, kind: Kind, tail: float, errors: Doubles
 ) -> tuple[Doubles, Doubles]:
-    """Each pair's mean square error, as Student's t weighs it, and each link's squared scale."""
-    least, slot = LEAST_SCALE[kind] ** 2, link % (link.max() + 2)
-    squares, is_linked = np.square(errors), link != NO_LINK
-    variance = np.full(slot.max() + 1, max(np.median(squares), least))
+    """Each pair's mean square error, as Student's t weighs it, and each link's squared scale.
+
+    One more than the last link stands for none.
+    """
+    least, squares = LEAST_SCALE[kind] ** 2, np.square(errors)
+    pairs = np.bincount(link, minlength=links + 1)
+    variance = np.full(links + 1, max(np.median(squares), least))
     for _ in range(SCALE_STEPS):
-        weighed = squares * (tail + 1) / (tail + squares / variance[slot[spots.pair]])
+        weighed = squares * (tail + 1) / (tail + squares / variance[link[spots.pair]])
         of_pairs = (np.bincount(spots.pair, weighed) / spots.heard).clip(min=least)
-        pooled = VARIANCE_STRENGTH * np.median(variance[slot[is_linked]] if is_linked.any() else 0)
-        variance = (np.bincount(slot, of_pairs) + pooled) / (np.bincount(slot) + VARIANCE_STRENGTH)
+        pooled = np.average(of_pairs, weights=link < links) if pairs[:-1].any() else least
+        totals = np.bincount(link, of_pairs, links + 1) + VARIANCE_STRENGTH * pooled
+        variance = totals / (pairs + VARIANCE_STRENGTH)
     return of_pairs, variance
 
 
@@ -185,10 +212,10 @@ def _best_kernel(
     distances, others = KDTree(points).query(points, range(1, min(NEIGHBOURS, len(link)) + 1))
     usable = trust[others] * (group[others] != group[:, None])
     tried = []
-    for width_m, strengths in product(np.multiply(WIDTHS_IN_GAPS, gap_m).tolist(), [STRENGTHS]):
+    for width_m in (gap_m * width for width in WIDTHS_IN_GAPS):
         weights = usable * np.exp(-((distances / width_m) ** 2) / 2)
         total, weight = (weights * residuals[others]).sum(axis=1), weights.sum(axis=1)
-        tried += [(width_m, strength, total / (weight + strength)) for strength in strengths]
+        tried += [(width_m, strength, total / (weight + strength)) for strength in STRENGTHS]
     if len(link) < FEWEST_TO_CHOOSE:
         return tried[0]
     return min(tried, key=lambda one: np.abs(residuals - one[2])[link != NO_LINK].sum())

@@ -2,27 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from stream_app.engine.arrays import Arrays, Ints
+from stream_app.engine.arrays import Arrays
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.anchored.likelihood import Kind, Regime
 from trainer.training.calibration import Allowance
-from trainer.training.holdout import FOLDS, Holdout, is_on_the_move
+from trainer.training.holdout import Holdout, is_on_the_move, walks_of
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.anchored.area import area_arrays
-from trainer.training.recipes.anchored.calibration import calibrated, learned_from
-from trainer.training.recipes.anchored.geometry import fitted_links
+from trainer.training.recipes.anchored.cross_validation import cross_validated
+from trainer.training.recipes.anchored.geometry import FLOOR_ADDS_M, fitted_links, with_common_law
 from trainer.training.recipes.anchored.links import Link, PlacedAnchor
 from trainer.training.recipes.anchored.maps import likelihood_arrays
 from trainer.training.recipes.anchored.spots import SurveyedSpots
 from trainer.training.samples import Samples
 
 SURVEYED = (
-    Regime(chance=0.95, tail=4, skew=1.3),
-    Regime(chance=0.05, tail=4, noise_factor=2, skew=1.5, offset_sd=1.5),
+    Regime(chance=0.95),
+    Regime(chance=0.05, tail=3, noise_factor=2, skew=2, offset_sd=1.5),
 )
 """A device like the survey's, and one with a bias of its own or many blocked paths."""
 UNSURVEYED_NOISE_M = 0.7
@@ -34,17 +36,20 @@ UNSURVEYED = (
 """WiFi RTT, whose reflections lengthen a range by about a tenth, and UWB."""
 UNSURVEYED_CHANCES = (0.7, 0.15, 0.03)
 """That an anchor gives a range on its own floor, through one floor, and through two."""
-FLOOR_ADDS_M = 0.5
-"""To a range, for each floor that it crosses."""
-POOLED_STRENGTH = 10.0
-"""In ranges. With this many labelled ones, they count for as much as the usual bias and slope."""
+FEWEST_SPOTS = 4
+"""From which an anchor is placed. Three fix a position, and one more its bias."""
+FEWEST_SPOTS_TO_MOVE = 25
+"""The same while much of the site has no labels, where a poor fit would go unnoticed."""
+POWER = 0.75
+"""On the likelihood, since the maps are themselves unsure. It was set on held-out spots."""
 PLACE_SPACING_M = 0.5
 """Zones' borders are drawn to about this."""
-COVERED_IN_GAPS = 0.7
-"""The middle of four spots on a grid is this far from each."""
-REACH_IN_GAPS = 0.7
-ENOUGH_GROUPS = 300
-"""Held out over all folds, so that a large survey needs only one."""
+COVERED_IN_GAPS = 1.0
+"""A device may stand a step beyond the outermost spots, as well as between them."""
+REACH_IN_GAPS = 0.5
+"""Beyond that, the chance of a device falls over this."""
+FALL_POWER = 3.0
+"""Of that fall. It is steep, since walls and furniture end a survey."""
 ALLOWANCE = Allowance(factor=1.05)
 """For another day, beyond the fifth of the spots that a fold lacks."""
 
@@ -56,39 +61,63 @@ def ranged(samples: Samples) -> Samples:
 def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe | None:
     """None if the survey's ranges are too few to place two anchors."""
     samples = ranged(job.samples)
-    if not len(samples) or (arrays := surveyed_arrays(job, samples, given)) is None:
+    if len(np.unique(samples.xy, axis=0)) < FEWEST_SPOTS:
         return None
-    validation = job.validation and ranged(job.validation)
-    if validation:
-        folds, allowance = [(arrays, validation)], Allowance()
-    else:
-        holdout, allowance = _holdout(samples), ALLOWANCE
-        wanted = min(FOLDS, math.ceil(FOLDS * ENOUGH_GROUPS / (holdout.group.max() + 1)))
-        parts, folds = holdout.folds(wanted, job.rng), []
-        for number in job.progress(range(len(parts)), "Fitting ranges"):
-            training, held_out = parts[number]
-            folds.append((surveyed_arrays(job, training, given) or arrays, held_out))
-    fitted = calibrated(job, folds, allowance).arrays()
-    fold_models = [(learned_from(job, one | fitted), scans) for one, scans in folds]
-    return FittedRecipe(learned_from(job, arrays | fitted), fold_models, {}, allowance)
+    # Ranges a step apart share little of their error, so spots need not be held out in blocks.
+    holdout = Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
+    job = replace(job, validation=job.validation and ranged(job.validation))
+    arrays_of = partial(surveyed_arrays, job, given)
+    return cross_validated(job, arrays_of, holdout, ALLOWANCE, "Fitting ranges")
 
 
-def surveyed_arrays(job: Job, samples: Samples, given: Sequence[PlacedAnchor]) -> Arrays | None:
+def surveyed_arrays(job: Job, given: Sequence[PlacedAnchor], samples: Samples) -> Arrays | None:
     """All but the calibration's."""
-    spots = SurveyedSpots.of(Kind.RANGE, samples, _groups(samples))
-    links = fitted_links(spots, job.cells, given)
+    spots = SurveyedSpots.of(Kind.RANGE, samples, walks_of(samples))
+    surveyed = set(spots.cell.tolist())
+    links = [one for one in _links(job, given, spots, FEWEST_SPOTS) if one.cell in surveyed]
     if len({link.column for link in links}) < MIN_KNOWN_ACCESS_POINTS:
         return None
     gap_m, places = spots.gap_m(), PlaceClusters.of(samples, PLACE_SPACING_M)
     area = area_arrays(
-        places.xy, places.cell, len(job.cells), COVERED_IN_GAPS * gap_m, REACH_IN_GAPS * gap_m
+        places.xy,
+        places.cell,
+        len(job.cells),
+        COVERED_IN_GAPS * gap_m,
+        REACH_IN_GAPS * gap_m,
+        fall_power=FALL_POWER,
     )
-    return area | likelihood_arrays(Kind.RANGE, links, job.access_points, SURVEYED, spots=spots)
+    return area | likelihood_arrays(
+        Kind.RANGE, links, job.access_points, SURVEYED, spots=spots, power=POWER, learns_shape=True
+    )
 
 
 def unsurveyed_arrays(job: Job, given: Sequence[PlacedAnchor]) -> Arrays:
     """The likelihood of ranges from where the anchors hang, mended by any labelled ones."""
-    links = [
+    if len(samples := ranged(job.samples)):
+        spots = SurveyedSpots.of(Kind.RANGE, samples, walks_of(samples))
+        links = _links(job, given, spots, FEWEST_SPOTS_TO_MOVE)
+        regimes = [regime._replace(stretch=1) for regime in UNSURVEYED]  # The labels have shown it.
+    else:
+        spots, links, regimes = None, _given_links(job, given), [*UNSURVEYED]
+    return likelihood_arrays(
+        Kind.RANGE, links, job.access_points, regimes, spots=spots, noise=UNSURVEYED_NOISE_M
+    )
+
+
+def _links(
+    job: Job, given: Sequence[PlacedAnchor], spots: SurveyedSpots, fewest_spots: int
+) -> list[Link]:
+    """Those that the spots show, and then those that only the anchors' positions do."""
+    fitted = fitted_links(spots, job.cells, given, fewest_spots)
+    if not given:
+        return fitted
+    shown = {(link.column, link.cell) for link in fitted}
+    assumed = with_common_law(_given_links(job, given), spots)
+    return fitted + [link for link in assumed if (link.column, link.cell) not in shown]
+
+
+def _given_links(job: Job, given: Sequence[PlacedAnchor]) -> list[Link]:
+    return [
         Link(
             *(anchor.column, cell, anchor.x, anchor.y, anchor.height_above(job.cells[cell])),
             intercept=(anchor.bias_m or 0) + FLOOR_ADDS_M * crossed,
@@ -98,17 +127,3 @@ def unsurveyed_arrays(job: Job, given: Sequence[PlacedAnchor]) -> Arrays:
         for anchor in given
         for cell, crossed in anchor.reached(job.cells)
     ]
-    samples = ranged(job.samples)
-    spots = SurveyedSpots.of(Kind.RANGE, samples) if len(samples) else None
-    return likelihood_arrays(
-        Kind.RANGE, links, job.access_points, UNSURVEYED, spots=spots, noise=UNSURVEYED_NOISE_M
-    )
-
-
-def _holdout(samples: Samples) -> Holdout:
-    """Ranges a step apart share little of their error, so spots need not be held out in blocks."""
-    return Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
-
-
-def _groups(samples: Samples) -> Ints | None:
-    return Holdout.for_survey(samples).group if is_on_the_move(samples) else None
