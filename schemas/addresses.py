@@ -1,6 +1,7 @@
 """One spelling for each access point, however a device or a file spells it."""
 
 import re
+import unicodedata
 
 from schemas.scan import BEACON_PREFIX
 from schemas.vocabulary import NAMES, Radio, radio_named
@@ -28,7 +29,7 @@ MAX_ADDRESS_LENGTH = 64
 
 def canonical_name(spelling: str) -> str | None:
     """None for a placeholder that names no access point."""
-    name = spelling.strip().lower()
+    name = unicodedata.normalize("NFC", spelling.strip().lower())
     is_beacon = name.startswith(BEACON_PREFIX)
     name = name.removeprefix(BEACON_PREFIX).lstrip()
     if not _CANONICAL.fullmatch(name) and (found := _address_in(name)):

@@ -69,14 +69,11 @@ def describe_anchors(name: str, found: "AnchorFindings") -> str:
     width_m, depth_m = found.extent_m
     floors = [f"{count:,} on {cell}" for cell, count in found.cells.items()]
     centre = f", around {describe_point(found.centre)}" if found.centre else ""
-    return "\n".join(
-        [
-            name,
-            *map("  {}".format, found.notes),
-            f"  Its {found.count:,} anchors span {width_m:,.4g} by {depth_m:,.4g} m{centre}:"
-            f" {some_of(floors, NAMES_SHOWN)}.",
-        ]
+    spread = (
+        f"Its {found.count:,} anchors span {width_m:,.4g} by {depth_m:,.4g} m{centre}:"
+        f" {some_of(floors, NAMES_SHOWN)}."
     )
+    return "\n  ".join([name, *found.notes, spread])
 
 
 def _describe_ranges(ranges: "RangeFindings") -> str:

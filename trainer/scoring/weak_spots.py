@@ -75,7 +75,9 @@ def weak_spots(results: ScanResults, places: Places) -> list[WeakSpot]:
                 no_fix=(own & ~located).sum(),
                 mean_error_m=mean_of(results.error_m[own & located]),
                 to_survey_m=gap_m if gap_m < SAME_CELL_M else None,
-                advice=_advice(results, own, gap_m, np.median(to_survey)),
+                advice=_advice(results, own, gap_m, np.median(to_survey))
+                if results.manifest.is_surveyed or gap_m > SAME_CELL_M
+                else "The model may have nothing but the anchors to go by here: survey it.",
             )
         )
     return spots
@@ -110,8 +112,6 @@ def _advice(results: ScanResults, scans: Mask, gap_m: float, usual_gap_m: float)
             f"Scans here hear only {known:.0f} known access points: survey it again, and add an"
             " access point or beacon if that does not help."
         )
-    if not results.manifest.is_surveyed:
-        return "The model may have nothing but the anchors to go by here: survey it."
     if results.is_held_out:  # It was answered from the other passes alone.
         return "Survey here again, by another path or with another device."
     return (

@@ -54,7 +54,7 @@ class AnchorFindings(BaseModel):
             notes=[*listed.notes],
             count=len(cells),
             cells=Counter(map(str, cells)),
-            extent_m=np.ptp(frame.to_metres(listed.xy), axis=0).tolist(),
+            extent_m=(np.ptp(listed.xy, axis=0) * frame.metres_per_unit).round(3).tolist(),
             centre=frame.centre(),
         )
 

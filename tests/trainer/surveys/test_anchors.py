@@ -35,13 +35,14 @@ def inputs(anchors, *surveys, **given):
         ("\ufeffOur receivers;;;;\r\n\r\n" + CLEAN.replace(",", ";").replace(".", ","), "a.csv"),
         (CLEAN.replace("name,x,y,z,floor", "Gateway ID, X (m), Y (m), Height (m), Level"), "a.txt"),
         (CLEAN.replace("2.3,0", "2.3,G").replace("name", "BSSID"), "a.csv"),
+        (CLEAN.replace("\n", ",\n"), "a.csv"),
         (CLEAN + "00:00:00:00:01:01,7.18,0.68,2.3,0\n", "a.csv"),
         ("\n".join(map(json.dumps, FIELDS)), "a.jsonl"),
         (json.dumps(FIELDS, indent=2), "a.json"),
         (json.dumps({"anchors": FIELDS}, indent=2), "a.json"),
         (json.dumps({one["name"]: one for one in FIELDS}), "a.json"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_file_as_people_save_it_gives_the_same_anchors(text, name, saved):
     assert read_anchors(saved(text, name)).anchors == ANCHORS
@@ -57,7 +58,7 @@ def test_parquet_and_frames_do_too(tmp_path):
 
 
 def test_other_headers_can_be_named_and_a_bias_has_its_own_unit(saved):
-    path = saved("Wer,Ost,y,bias (cm)\na,1,2,-30\nb,3,4,\n")
+    path = saved("Wer,Ost,y,bias (cm)\na,1,2,-30\nb,3,4,NaN\n")
     found = read_anchors(path, ReadOptions.of({"name": "Wer", "x": "Ost"}))
     assert [(one.name, one.x, one.floor, one.bias_m) for one in found.anchors] == [
         ("a", 1, 0, -0.3),
@@ -77,6 +78,7 @@ def test_other_headers_can_be_named_and_a_bias_has_its_own_unit(saved):
         (CLEAN + "c,1,nan,2,0\n", "line 4, is no anchor: y"),
         (CLEAN + "c,1,1\n", "line 4, is no anchor: the row has 3 cells"),
         (CLEAN + "1.23E+11,1,1,2,0\n", "line 4, has the name 1.23E"),
+        (CLEAN + "Total,14,-6,3,1\n", "line 4, is a row of totals"),
         ("name,x,y\n", "has no anchors"),
         ("who,x,y\na,1,2\n", "pass --column name=HEADER"),
         ("name,x,y\na,1,2\n", "needs 2 anchors or more, and has 1"),

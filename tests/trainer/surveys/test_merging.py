@@ -1,7 +1,6 @@
 """Sightings in files and tables, and the scans that they become."""
 
 import json
-import random
 
 import pandas as pd
 import pytest
@@ -94,7 +93,7 @@ def test_a_long_file_in_order_is_answered_before_its_end_and_no_differently(monk
     _, whole = merged(SIGHTINGS)
     monkeypatch.setattr(merging, "ROWS_THAT_SHOW_THE_ORDER", 100)
     assert merged(SIGHTINGS) == (100, whole)
-    first_at, scans = merged(random.Random(0).sample(SIGHTINGS, len(SIGHTINGS)))
+    first_at, scans = merged(SIGHTINGS[::-1])
     assert (first_at, len(scans)) == (len(SIGHTINGS), len(whole))
 
 

@@ -111,9 +111,11 @@ def test_ranges_under_plain_names_are_no_signals_and_can_be_named(saved):
     assert len(read_survey(path, ReadOptions.of({"range": names})).readings.ranges.metres) == 6
 
 
-def test_millimetres_are_not_taken_for_metres(saved):
+def test_millimetres_and_metres_are_not_taken_for_each_other(saved):
     with pytest.raises(InputError, match=r"too long for metres.*'range_ap1 \(mm\)'"):
         read_survey(saved(wide("range_{}", per_metre=1000)))
+    with pytest.raises(InputError, match="no thousands separator"):
+        read_survey(saved(wide("range_{}_mm")))
 
 
 @pytest.mark.parametrize(

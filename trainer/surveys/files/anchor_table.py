@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from schemas import vocabulary
 from schemas.anchor import MAX_ANCHORS, Anchor
 from schemas.decoding import invalid_from
+from schemas.forms.readings import BLANKS
 from stream_app.engine.model.units import METRES, Unit
 from stream_app.errors import InputError
 from stream_app.text import printable, some_of
@@ -30,6 +31,7 @@ HEADERS = {
     "bias": ("bias", "rangebias", "rangeoffset"),
 }
 """For each of `ANCHOR_ROLES`, in order of preference. A unit may follow."""
+SUMS = frozenset({"total", "totals", "grandtotal", "sum", "average", "mean"})
 ROWS_SAMPLED = 200
 """Enough to tell a column of signals or of addresses."""
 
@@ -131,9 +133,14 @@ class AnchorTable:
         if problem := self._cells.misfit(cells):
             raise InputError(f"{place}, is no anchor: {problem}.")
         given = {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
+        for role in "z", "bias":  # Data frames write a blank as NaN.
+            if given.get(role, "").lower() in BLANKS:
+                given.pop(role, None)
         for role in "name", "x", "y", "floor":
             if role in self._roles and role not in given:
                 raise InputError(f"{place}, has nothing under {self._header[self._roles[role]]!r}.")
+        if line == self._rows[-1][0] and vocabulary.plain(given["name"]) in SUMS:
+            raise InputError(f"{place}, is a row of totals, and no anchor: delete it.")
         numbers = {
             role: self._cells.plain_number(line, role, given[role])
             for role in ("x", "y", "z", "bias")

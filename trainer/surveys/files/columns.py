@@ -220,7 +220,11 @@ def _other_measures(header: Sequence[str], names: Sequence[str]) -> set[int]:
         at
         for at, name in enumerate(names)
         if name in not_signals
-        or (name[:-1] in vectors and name[-1] in "xyz" and not vocabulary.radio_named(name))
+        or (
+            name[:-1] in vectors
+            and name.endswith(("x", "y", "z"))
+            and not vocabulary.radio_named(name)
+        )
         or _MEASURE.fullmatch(name)
         or is_cell_id(header[at])
         or _is_measure(words(re.sub(r"[(\[].*", "", header[at])))

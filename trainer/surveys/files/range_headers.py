@@ -19,6 +19,7 @@ NO_ANCHORS_WORDS = frozenset(
 MAX_HEADER_LENGTH = 128
 """Characters. It bounds the work of the patterns."""
 
+_FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09", "()")
 _GAP = r"[\s_.:/-]"
 _LENGTHS = "|".join(spellings for unit, spellings in SPELLINGS.items() if unit.metres)
 
@@ -37,7 +38,7 @@ def _patterns(word: str, units: str) -> list[re.Pattern[str]]:
 
 
 _RANGE = _patterns(rf"(?:(?:rtt|ftm){_GAP})?(?:ranges?|distances?|dist)|rtt|ftm", _LENGTHS)
-_SIGNAL = _patterns(rf"signal{_GAP}strength|{'|'.join(NAMES['signal'])}|wifi", "dbm?")
+_SIGNAL = _patterns(rf"signal{_GAP}strength|{'|'.join(NAMES['signal'])}|wifi", "d ?bm?")
 _UNIT_ALONE = re.compile(rf"\W*(?:in\W*)?(?:{_LENGTHS})\W*", re.IGNORECASE)
 
 
@@ -65,4 +66,5 @@ def bare_name(header: str) -> str:
 def _match(patterns: list[re.Pattern[str]], header: str) -> re.Match[str] | None:
     if len(header) > MAX_HEADER_LENGTH:
         return None
+    header = header.translate(_FULL_WIDTH_BRACKETS)
     return next(filter(None, (pattern.fullmatch(header) for pattern in patterns)), None)

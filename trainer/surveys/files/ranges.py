@@ -1,5 +1,6 @@
 """A table's ranges: their columns, their unit, and the many ways of writing 'no range'."""
 
+import math
 import re
 import statistics
 from bisect import bisect_left
@@ -8,7 +9,7 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from schemas.forms.readings import tidy_signal
+from schemas.forms.ranges import tidy_range
 from schemas.scan import LONGEST_RANGE_M
 from schemas.vocabulary import NAMES, plain
 from stream_app.engine.model.units import METRES, Unit
@@ -23,6 +24,8 @@ UNLIKELY_RANGE_M = 99
 """From here on, a round number such as 100000 mm stands for 'no range', however rare it is."""
 LONGEST_TYPICAL_RANGE_M = 150
 """Ranges that name no unit, and are mostly longer than this, are not in metres."""
+SHORTEST_TYPICAL_RANGE_M = 0.3
+"""Ranges that are mostly shorter than this are not in the small unit that they name."""
 NEIGHBOURING_VALUES = 3
 """A real range is about as frequent as this many values on either side of it."""
 FEWEST_ROWS_TO_JUDGE = 30
@@ -68,20 +71,17 @@ class RangeReader:
     def __init__(
         self, ranged: Sequence[RangeColumn], columns: Sequence[Column], origin: Origin
     ) -> None:
-        self._origin, counts, unitless = origin, Counter[float](), Counter[float]()
-        for one in ranged:
-            for text, count in columns[one.at].texts.items():
-                if tidy_signal(text) is not None and isinstance(value := number(text), float):
-                    counts[value] += count
-                    unitless[value] += count * (not one.unit and not _ROUND.fullmatch(str(value)))
-        self._fillers = _fillers_among(counts)
-        real = [value for value in unitless.elements() if value not in self._fillers]
-        if real and statistics.median(real) > LONGEST_TYPICAL_RANGE_M:
-            header = printable(next(columns[one.at].name for one in ranged if not one.unit))
-            raise InputError(
-                f"{origin} has ranges of about {statistics.median(real):,.0f}, which is too long"
-                f" for metres: put their unit in each header, as in '{header} (mm)'."
-            )
+        self._origin = origin
+        numbers = [_numbers_in(columns[one.at]) for one in ranged]
+        self._fillers = _fillers_among(sum(numbers, Counter[float]()))
+        lengths_m = [
+            value * _unit_m(one)
+            for one, counts in zip(ranged, numbers, strict=True)
+            for value in counts
+            if value not in self._fillers and not _ROUND.fullmatch(str(value))
+        ]
+        if lengths_m:
+            _require_likely(statistics.median(map(abs, lengths_m)), ranged[0], columns, origin)
         if ranged:
             units = sorted({(one.unit or METRES).name for one in ranged})
             headers = some_of([columns[one.at].name for one in ranged])
@@ -89,11 +89,11 @@ class RangeReader:
 
     def metres(self, value: float | str, column: RangeColumn) -> float | str | None:
         """Text that is no number stays text, for the scan's own checks to name."""
-        if tidy_signal(value) is None:
+        if tidy_range(value) is None:
             return None
         if isinstance(value, str):
             return value
-        metres = value * ((column.unit or METRES).metres or 1)
+        metres = value * _unit_m(column)
         is_round = abs(metres) >= UNLIKELY_RANGE_M and _ROUND.fullmatch(str(value))
         if is_round or value in self._fillers:
             self._origin.warn(f"Taking {value:g} to mean 'no range'.")
@@ -102,6 +102,34 @@ class RangeReader:
         else:
             return round(metres, 6)
         return None
+
+
+def _unit_m(column: RangeColumn) -> float:
+    return (column.unit or METRES).metres or 1
+
+
+def _numbers_in(column: Column) -> Counter[float]:
+    counts = Counter[float]()
+    for text, count in column.texts.items():
+        if isinstance(value := number(text), float) and math.isfinite(value):
+            counts[value] += count
+    return counts
+
+
+def _require_likely(
+    typical_m: float, column: RangeColumn, columns: Sequence[Column], origin: Origin
+) -> None:
+    header = printable(columns[column.at].name)
+    if typical_m > LONGEST_TYPICAL_RANGE_M and not column.unit:
+        raise InputError(
+            f"{origin} has ranges of about {typical_m:,.0f}, which is too long for metres: put"
+            f" their unit in each header, as in '{header} (mm)'."
+        )
+    if typical_m < SHORTEST_TYPICAL_RANGE_M and _unit_m(column) < 1:
+        raise InputError(
+            f"{origin} has ranges of about {typical_m:.2g} m under {header!r}: check that unit, and"
+            " write plain numbers with no thousands separator."
+        )
 
 
 def _fillers_among(counts: Counter[float]) -> set[float]:
