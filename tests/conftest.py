@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import uuid
@@ -16,6 +17,7 @@ from stream_app.settings import Settings
 from tests.browsers import chromium
 from tests.forks import train_briefly, train_for_less
 from tests.support import PLAN, ROOT, survey_of
+from trainer.commands.console import OBJECTS_BETWEEN_COLLECTIONS
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.pipeline import train
 
@@ -30,6 +32,7 @@ for name in [name for name in os.environ if name.startswith("WAYFIX_")]:
 # Tests run side by side, and start programs of their own.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 # Or each of those programs would compile Wayfix again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
@@ -74,6 +77,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     turns = {ROOT / "tests" / name: turn for turn, name in enumerate(LONG_FILES)}
     items.sort(key=lambda item: turns.get(item.path, len(turns)))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,6 @@
 """How every command meets the terminal: results on stdout, all else on stderr."""
 
+import gc
 import logging
 import os
 import signal
@@ -16,6 +17,9 @@ from trainer.commands.help import SectionedGroup
 OWN_LOGGERS = ("stream_app", "trainer", "wayfix")
 WARNING_THEMSELVES = ("serve", "api", "recorder", "status")
 """These commands name a mistyped variable in their own form, such as JSON."""
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Imports make objects that last, and a batch's die together in no cycle. At Python's own 700,
+looking through them takes a quarter of a command's start."""
 
 
 def new_app(summary: str) -> typer.Typer:
@@ -60,6 +64,7 @@ def warn_of_mistyped_variables() -> None:
 
 def run(app: typer.Typer) -> None:
     set_up_logging(logging.Formatter(), "INFO", libraries="CRITICAL")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except WayfixError as error:
@@ -67,6 +72,8 @@ def run(app: typer.Typer) -> None:
     except OSError as error:
         subject = f"Cannot use {error.filename}: " if error.filename else ""
         _fail(f"{subject}{error.strerror or error}.")
+    finally:
+        gc.freeze()  # Or Python would look through all of torch's objects again as it exits.
 
 
 def _fail(sentence: str) -> NoReturn:
