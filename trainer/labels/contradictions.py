@@ -19,10 +19,12 @@ LEAST_RIGHT_CELL = 0.5
 """The live version must put about this share of the labels on their own floor."""
 FEWEST_PATCHES = 3
 """Labels must cover this many patches of floor before they can be called scattered."""
+FEWEST_PATCHES_IF_UNSURVEYED = 6
+"""The same where there is no survey, and before they can be called on the wrong floor."""
 OF_CHANCE = 0.5
 """Labels are scattered if their error is over this share of what shuffling them would give."""
 OF_CHANCE_WHEN_AGED = 0.8
-"""The same for a site that has aged, where the live version is expected to be far out itself."""
+"""The same for a site that has aged or has no survey, where the live version is far out itself."""
 AGED_BELOW = 0.75
 """A site has aged once the live version knows under this share of the readings."""
 SHIFT_IN_RADII = 0.55
@@ -108,8 +110,9 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     if rest.sum() > part.sum():  # On a site that has changed, the radius is too narrow for all.
         radius_m = max(radius_m, 2 * float(np.median(answers.error_m[rest])))
     # Answers within a radius or two err together, so such a patch counts once.
+    has_survey = answers.manifest.is_surveyed
     metres = answers.survey.xy[part] * answers.metres_per_unit
-    patches = np.column_stack([answers.true_cell[part], metres // (2 * radius_m)])
+    patches = np.column_stack([answers.true_cell[part], metres // ((1 + has_survey) * radius_m)])
     _, patch, counts = np.unique(patches, axis=0, return_inverse=True, return_counts=True)
 
     def by_patch(values: np.ndarray) -> Doubles:
@@ -118,7 +121,7 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     # A few patches could all be the live version's own mistakes, so they must be further out.
     # This factor is 0.2 for one patch, and nears 1 for many.
     doubt = 1 - 1 / (len(counts) + 0.25)
-    is_wide, has_survey = len(counts) >= FEWEST_PATCHES, answers.manifest.is_surveyed
+    is_wide = len(counts) >= (FEWEST_PATCHES if has_survey else FEWEST_PATCHES_IF_UNSURVEYED)
     right = by_patch(answers.right_cell).mean()
     if right <= LEAST_RIGHT_CELL * doubt and (is_wide or has_survey):
         return f"the live version puts {1 - right:.0%} of them on another floor or building"
@@ -129,9 +132,10 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     # A shift must also explain at least half of the error, or it is only scatter.
     if shift > max(radii * radius_m, error_m / 2, LEAST_SHIFT_M):
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
-    of_chance = OF_CHANCE_WHEN_AGED if has_aged(answers, part) else OF_CHANCE
+    of_chance = OF_CHANCE if has_survey and not has_aged(answers, part) else OF_CHANCE_WHEN_AGED
     most_m = of_chance * _by_chance_m(answers, part)
-    if is_wide and error_m > max(radius_m, most_m):
+    # An unsurveyed version's radius may be as wide as chance.
+    if is_wide and error_m > max(radius_m * has_survey, most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
 

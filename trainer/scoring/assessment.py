@@ -38,6 +38,7 @@ MOST_GAPS_FIRST = 3
 """Unsurveyed floors and zones, which must leave room for what is surveyed and weak."""
 FEWEST_UNSEEN_SCANS = 30
 """The mean error of fewer is less sure than that of the held-out scans."""
+NOT_MEASURED = "Its error has not been measured, since that takes a survey."
 
 
 class Suggestion(BaseModel):
@@ -51,6 +52,8 @@ class Suggestion(BaseModel):
 
 
 class Assessment(BaseModel):
+    unsurveyed: bool = False
+    """It rests on anchors, so it has figures only from labelled scans that it has not seen."""
     measured_on: str
     scans: int
     mean_error_m: float | None = None
@@ -73,7 +76,7 @@ class Assessment(BaseModel):
     ) -> Self:
         """On those of the scans that it has not seen, or on its held-out ones if those are few."""
         manifest, engine, plan = model.manifest, engine or Engine(model, "cpu"), plan or SitePlan()
-        held_out = HeldOutResults.of(model)
+        held_out = HeldOutResults.of(model) if manifest.is_surveyed else None
         # The unseen scans may all be from one corner, so the others have their say in the advice.
         unseen = _unseen_results(model, engine, scans) if scans else None
         sources = [unseen] if unseen else []
@@ -84,6 +87,8 @@ class Assessment(BaseModel):
         gaps = [*floors, *(one for one in zones if (one.building, one.floor) not in named)]
         weak = [one for results in sources for one in _weak(model, engine, results, plan)]
         survey_next = _distinct([*gaps[:MOST_GAPS_FIRST], *weak, *gaps[MOST_GAPS_FIRST:]], manifest)
+        if not (sources or manifest.is_surveyed):
+            return cls(unsurveyed=True, measured_on=NOT_MEASURED, scans=0, survey_next=survey_next)
         if not sources:
             return cls(
                 measured_on=_held_out_sentence(manifest),
@@ -94,6 +99,7 @@ class Assessment(BaseModel):
         results = sources[0]
         errors_m = results.error_m[results.scored & manifest.has_coordinates]
         return cls(
+            unsurveyed=not manifest.is_surveyed,
             measured_on=_held_out_sentence(manifest)
             if results.is_held_out
             else _unseen_sentence(manifest),
@@ -130,6 +136,8 @@ def _in_testable_zone(results: ScanResults) -> Mask:
 
 def _unseen_sentence(manifest: Manifest) -> str:
     """The gate's scans lie between learned ones of the same hour, so later days are harder."""
+    if not manifest.is_surveyed:
+        return "Measured on new scans that took no part in training, and only where those are."
     expected = (
         f"a mean error of {manifest.scores['mean_error_m']:.1f} m"
         if manifest.has_coordinates
@@ -208,7 +216,8 @@ def _zone_gaps(model: Model, engine: Engine, plan: SitePlan) -> Iterator[Suggest
         if manifest.has_coordinates and zone.outline and (names[zone.name] > 1 or not count):
             inside = place_cell[places.query(shapely.Polygon(zone.outline), "intersects")]
             is_surveyed = any(manifest.cells[at] == (zone.building, zone.floor) for at in inside)
-            count = None if is_surveyed else 0
+            # An unsurveyed model has places where nobody has been.
+            count = None if is_surveyed and (manifest.is_surveyed or count) else 0
         if count is not None and count < FEWEST_SCANS_OF_A_ZONE:
             yield _in_zone(zone, too_few(count), manifest)
 

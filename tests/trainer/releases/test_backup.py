@@ -135,7 +135,8 @@ def test_a_retired_site_does_not_go_live_by_a_restore(settings, registry, model,
 
 def test_a_backup_holds_plans_even_of_a_site_with_no_version(settings, wipe, tmp_path):
     plans = SitePlans(settings)
-    plan = svg_plan(plans, "clinic/2", zones=[{"name": "Kitchen"}])
+    anchors = [{"name": "gw-1", "x": 1, "y": 2, "z": 2.5, "floor": 0}]
+    plan = svg_plan(plans, "clinic/2", zones=[{"name": "Kitchen"}], anchors=anchors)
     (image,) = plan.images
     content = plans.image("clinic/2", image)
     assert str(export_to(tmp_path, settings, None)) == "0 versions and 1 site plans"

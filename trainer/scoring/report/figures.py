@@ -11,6 +11,7 @@ from stream_app.engine.arrays import Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
+from stream_app.engine.recipes.anchored.estimator import PREFIX
 from trainer.scoring.bootstrap import intervals
 from trainer.scoring.errors import CellScores, SubsetScores
 from trainer.scoring.evaluation import Evaluation, evaluation_of
@@ -101,6 +102,7 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
     ]
     device_types = [SubsetScores.of(name, single, own) for name, own in device_types_of(survey)]
     anchors = anchor_figures(model, engine, samples)
+    is_anchored = any(name.startswith(PREFIX) for name in model.arrays())
     return Report(
         model=model.version,
         recipe=manifest.recipe,
@@ -125,7 +127,7 @@ def report_of(model: Model, engine: Engine, single: Predictions, tracked: Predic
         training_cells=record.cells,
         spearman=_spearman(cells, record.cells),
         losses=record.losses,
-        blend=None if engine.takes_ranges else blend_report(model, samples),
+        blend=None if is_anchored else blend_report(model, samples),
         anchors=anchors,
         cost=cost_of(model, engine, samples.readings),
     )

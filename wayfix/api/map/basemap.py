@@ -89,11 +89,13 @@ class Basemap(BaseModel):
         floors = []
         for number, cell in enumerate(manifest.cells):
             is_here = cell_of_place == number
+            if not manifest.is_surveyed:
+                is_here &= zone_of_place >= 0
             spots, first = np.unique(metres[is_here], axis=0, return_index=True)
             names = [manifest.zones[at] if at >= 0 else "" for at in zone_of_place[is_here][first]]
             floors.append(_floor(cell, manifest.frame, spots, names, record.outlines))
             if not manifest.is_surveyed:  # Its places are a grid, on which nobody has stood.
-                floors[-1].places = []
+                floors[-1].places = floors[-1].area = []
         return cls(
             metres_per_unit=manifest.frame.metres_per_unit,
             has_coordinates=True,

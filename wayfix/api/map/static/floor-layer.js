@@ -8,7 +8,7 @@ const LEAST_SCALE_FOR_SPOTS = 3;
 const OPACITY_OVER_PLAN = 0.16;
 /** A plan is this much fainter than its file, so that names and dots stand out from its own. */
 const PLAN_FADING = 0.2;
-/** From an anchor's middle to its corners. It is a diamond, so that it is not taken for a device. */
+/** From an anchor's middle to its corners. It is a diamond, so as not to look like a device. */
 const ANCHOR_PX = 6;
 /** Further out, in pixels per metre, anchors would crowd out the devices at that size. */
 const FULL_ANCHOR_SCALE = 4;

@@ -59,11 +59,12 @@ export class AnchorStep {
   }
 
   show() {
+    const { name: unit } = lengthUnit(this.state);
     setText(byId("anchor-title"), this.state.anchor.name);
     setText(byId("anchor-note"), this.points.length
-      ? "Drag it or tap again to move it. Its height above the floor is optional."
+      ? `Drag it or tap again to move it. Its height above the floor (${unit}) is optional.`
       : "Tap where it hangs. Zoom in to be exact.");
-    byId("anchor-height").placeholder = `Height, ${lengthUnit(this.state).name}`;
+    byId("anchor-height").placeholder = `Height, ${unit}`;
     byId("remove-anchor").hidden = !this.#isPlaced;
     byId("save-anchor").disabled = !this.points.length;
   }

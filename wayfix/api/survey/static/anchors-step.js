@@ -10,11 +10,13 @@ import { REACH_PX } from "./stage.js";
 import { lengthInWords, readName } from "./typed.js";
 
 const POLL_MS = 1000;
+const DEVICES_POLL_MS = 4000;
+const PURPOSE = "Mark where these hang, to get positions with no survey.";
 
 const isRecent = (heard) => serverNow() - heard?.last_heard_ms < MINUTE_MS;
 const byName = (one, other) => compare(sortKey(one.name), sortKey(other.name));
 
-/** The server puts those first that the held device hears. The rest must not move under a finger. */
+/** Those keep the server's order. The rest go by name, so that they stay under a finger. */
 const isHeld = (heard) => heard.dbm !== null || heard.range_m !== null;
 
 export class AnchorsStep {
@@ -37,6 +39,7 @@ export class AnchorsStep {
     byId("held-device").onchange = ({ target }) => {
       state.choose({ device: target.value || undefined });
       this.heardPoll.refresh();
+      this.enter();
     };
     byId("anchor-search").oninput = state.onChange;
     byId("anchor-search-form").onsubmit = (event) => {
@@ -46,13 +49,17 @@ export class AnchorsStep {
     byId("anchors-next").onclick = () => state.go("train");
   }
 
+  enter() {
+    byId("anchor-list").parentElement.scrollTop = 0;
+  }
+
   leave() {
     byId("anchor-search").value = "";
   }
 
   tick() {
     this.heardPoll.every(POLL_MS);
-    this.state.overviewPoll.every(POLL_MS);
+    this.state.overviewPoll.every(DEVICES_POLL_MS);
   }
 
   tap(point) {
@@ -73,7 +80,7 @@ export class AnchorsStep {
     const rows = (this.#list === "heard" ? this.#heardRows() : this.#placedRows())
       .filter(({ name }) => name.toLowerCase().includes(query));
     showRows(byId("anchor-list"), this.paging.shown(rows, `${this.#list} ${query}`));
-    setText(byId("no-anchors"), this.#whyEmpty(rows, query));
+    setText(byId("no-anchors"), this.#note(rows, query));
     for (const button of byId("anchor-lists").children) {
       button.ariaPressed = button.value === this.#list;
     }
@@ -89,10 +96,10 @@ export class AnchorsStep {
     setText(byId("anchors-next"), site.anchorsWanted ? `Place ${site.anchorsWanted} more` : "Next");
   }
 
-  #whyEmpty(rows, query) {
+  #note(rows, query) {
     const { answer, failure } = this.heardPoll;
     if (failure) return `${failure.message} Trying again…`;
-    if (rows.length) return "";
+    if (rows.length) return this.state.site.anchors.length ? "" : PURPOSE;
     if (query) return "None has such a name. Add it if it is right.";
     if (this.#list === "placed") return "None is on this floor yet.";
     return answer?.anchors.length

@@ -129,9 +129,10 @@ export class TrainStep {
       setText(figure.lastChild, value);
     });
     setText(byId("measured-on"), sentence(assessment.measured_on));
-    setText(byId("next-title"), state.suggestions.length
-      ? "Where to survey next"
-      : "No place stands out as the one to survey next.");
+    const anywhere = assessment.unsurveyed
+      ? "Survey next wherever the plan is not yet green."
+      : "No place stands out as the one to survey next.";
+    setText(byId("next-title"), state.suggestions.length ? "Where to survey next" : anywhere);
     showRows(byId("survey-next"), state.suggestions.map((place, key) => ({
       key,
       name: [place.zone, floorName(place.building, place.floor)].filter(Boolean).join(" · "),

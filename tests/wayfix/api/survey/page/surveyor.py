@@ -100,6 +100,15 @@ class Surveyor(Screen):
         self.press_button("Save")
         self.is_at("zones")
 
+    def place_anchor(self, name, point, height=None):
+        """From the list of anchors, which has it."""
+        self.press_row(name)
+        self.tap_at(point)
+        if height is not None:
+            self.type("Height (optional)", height)
+        self.press_button("Save")
+        self.is_at("anchors")
+
     def name_rooms(self, *names):
         """For a new site that has no plan."""
         self.press(self.page.locator("#without-plan"))

@@ -12,10 +12,12 @@ from tests.support import eventually
 class Tag:
     """Set `at` to move it. Each of its scans is in `sent`, with where it was taken."""
 
-    def __init__(self, url, name, simulated_site, period_s=0.2, **query):
+    def __init__(self, url, name, simulated_site, period_s=0.2, *, has_receivers=False, **query):
         self.name, self.period_s, self.at, self.sent = name, period_s, (1.0, 1.0), []
         self.state = "scanning"
         """Or "repeating", "weak", "silent", or "late": it keeps its scans until it scans again."""
+        self.has_receivers = has_receivers
+        """Whether the site's access points report it, one by one, in place of its own scans."""
         self._url, self._query, self._site = f"{url}/v1/scans", query, simulated_site
         self._stopped, self._thread = threading.Event(), threading.Thread(target=self._run)
 
@@ -47,8 +49,14 @@ class Tag:
                     wifi = self._site.wifi_at(*at)
                 if state == "weak":
                     wifi = dict([*wifi.items()][:1])
-                kept.append({"device_id": self.name, "time": now_ms() / 1000, "wifi": wifi})
-                self.sent.append((kept[-1], at))
+                scan = {"device_id": self.name, "time": now_ms() / 1000, "wifi": wifi}
+                kept += _sightings(scan) if self.has_receivers else [scan]
+                self.sent.append((scan, at))
                 with suppress(requests.ConnectionError):
                     if state != "late" and session.post(self._url, params=self._query, json=kept):
                         kept = []
+
+
+def _sightings(scan):
+    about = {"device_id": scan["device_id"], "time": scan["time"]}
+    return [about | {"receiver": name, "rssi": dbm} for name, dbm in scan["wifi"].items()]

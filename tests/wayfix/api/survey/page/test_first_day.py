@@ -2,11 +2,14 @@
 
 import json
 import math
+import os
 import subprocess
+from dataclasses import replace
 
 import pytest
+import requests
 
-from tests.support import WAYFIX, eventually, wayfix
+from tests.support import ROOT, WAYFIX, eventually, wayfix
 from tests.wayfix.api.survey.page.sites import EDGES, LAYOUT, PICTURE
 from tests.wayfix.api.survey.page.tags import Tag
 from trainer.surveys.simulation import SimulatedSite
@@ -31,15 +34,19 @@ DOT_ON_PLAN = """() => window.dot && window.plan
 """As shares of the plan's width and height, from its bottom left."""
 
 
-@pytest.fixture
-def up(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    command = [WAYFIX, "up", "--dir", tmp_path, "--kafka-port=0", "--redis-port=0", "--port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().removeprefix("ready:").strip()
-        finally:
-            process.terminate()
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    """Each test has a site of its own there, which trains as under `shorter_training`."""
+    folder = tmp_path_factory.mktemp("up")
+    command = [WAYFIX, "up", "--dir", folder, "--kafka-port=0", "--redis-port=0", "--port=0"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder))
+        patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "tests/shortened"), str(ROOT)]))
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process.stdout.readline().removeprefix("ready:").strip()
+            finally:
+                process.terminate()
 
 
 @pytest.fixture
@@ -53,12 +60,12 @@ def move(tag, spot):
     tag.scans_again()
 
 
-@pytest.mark.usefixtures("shorter_training")
-def test_a_plan_and_taps_lead_to_a_live_dot_in_the_right_place(phone, up, tag):
-    def metres_off():
-        shares = phone.page.evaluate(DOT_ON_PLAN)
-        return math.dist(tag.at, (shares[0] * EDGES[2], shares[1] * EDGES[3])) if shares else 99
+def metres_off(screen, tag):
+    shares = screen.page.evaluate(DOT_ON_PLAN)
+    return math.dist(tag.at, (shares[0] * EDGES[2], shares[1] * EDGES[3])) if shares else 99
 
+
+def test_a_plan_and_taps_lead_to_a_live_dot_in_the_right_place(phone, up, tag):
     phone.page.add_init_script(NOTE_DOT)
     phone.page.goto(up)
     phone.press(phone.page.get_by_role("link", name="Survey").filter(visible=True).last)
@@ -78,24 +85,52 @@ def test_a_plan_and_taps_lead_to_a_live_dot_in_the_right_place(phone, up, tag):
     phone.open_map()
     for spot, zone in ((5, 15), "West ward"), ((25, 5), "East ward"):
         move(tag, spot)
-        eventually(lambda: metres_off() < 3)
+        eventually(lambda: metres_off(phone, tag) < 3)
         eventually(lambda zone=zone: zone in wayfix("where", tag.name, check=False).stdout)
 
 
-@pytest.mark.usefixtures("shorter_training")
-def test_room_names_alone_lead_to_a_live_room(phone, up, tag):
+def test_room_names_alone_lead_to_a_live_room(phone, up):
     rooms = {"Kitchen": (4, 4), "Hall": (13, 12), "Store": (22, 4)}
-    phone.open_site(up)
-    phone.name_rooms(*rooms)
-    phone.carry(tag.name)
-    for name, spot in rooms.items():
-        move(tag, spot)
-        phone.survey_room(name)
+    with Tag(up, "collar", SimulatedSite(LAYOUT), period_s=0.1, site="home") as tag:
+        phone.open_site(up, "home")
+        phone.name_rooms(*rooms)
+        phone.carry(tag.name)
+        for name, spot in rooms.items():
+            move(tag, spot)
+            phone.survey_room(name)
 
-    assert phone.train() == "The new model is live"
-    phone.says("#figures", "in the right zone")
-    phone.open_map()
-    phone.press_button(tag.name)
-    for name in "Kitchen", "Store":
-        move(tag, (rooms[name][0] + 1, rooms[name][1] - 1))
-        phone.says("#place", name)
+        assert phone.train() == "The new model is live"
+        phone.says("#figures", "in the right zone")
+        phone.open_map()
+        phone.press_button(tag.name)
+        for name in "Kitchen", "Store":
+            move(tag, (rooms[name][0] + 1, rooms[name][1] - 1))
+            phone.says("#place", name)
+
+
+def test_anchors_alone_lead_to_a_dot_near_a_tag_that_receivers_hear(phone, up):
+    site = SimulatedSite(replace(LAYOUT, access_points_per_floor=5))
+    first, *others = site.anchors()
+    with Tag(up, "pallet", site, period_s=0.5, has_receivers=True, site="depot") as tag:
+        tag.at = first.x, first.y
+        phone.page.add_init_script(NOTE_DOT)
+        phone.open_site(up, "depot")
+        phone.add_floor(PICTURE, EDGES)
+        phone.set_scale((2, 2), (28, 2))
+        phone.press_button("Anchors")
+        phone.page.get_by_label("The device that you hold").select_option(tag.name)
+        phone.says("#anchor-list li:first-child", "dBm")
+        phone.says("#anchor-list li:first-child", f"{first.name}\nReceiver")
+        for anchor in first, *others:
+            phone.place_anchor(anchor.name, (anchor.x, anchor.y))
+
+        assert phone.train() == "The new model is live"
+        phone.says("#train-step", "The live model is unsurveyed")
+        phone.open_map()
+        phone.says("#notices", "unsurveyed")
+        for anchor in first, max(others, key=lambda one: abs(one.x - first.x)):
+            move(tag, (anchor.x, anchor.y + 1))
+            eventually(lambda: metres_off(phone, tag) < 4)
+    assert "Site 'depot' is unsurveyed" in wayfix("status", check=False).stdout
+    sites = requests.get(f"{up}/v1/sites", timeout=30).json()["sites"]
+    assert [one["site"] for one in sites if one["unsurveyed"]] == ["depot"]

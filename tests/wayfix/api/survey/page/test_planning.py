@@ -13,7 +13,26 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SCRIPTED = PICTURE.replace(b"<rect", b"<script>alert(1)</script><rect onload='alert(2)'", 1)
 
 
-def test_a_plan_gets_its_scale_zones_and_place_on_the_earth(desk, site):
+def place_rename_remove_and_move_anchors(desk):
+    desk.go_to("Plan")
+    desk.press_button("Anchors")
+    for name, point in ("gw-1", (4, 4)), ("GW-1", (9, 9)):
+        desk.type("Find or type a name", name)
+        desk.press_button("Add")
+        desk.tap_at(point)
+        desk.press_button("Save")
+    desk.says("#problem", "placed twice")
+    desk.type("Anchor's name", MARKUP)
+    desk.press_button("Save")
+    desk.press_button("Placed 2")
+    desk.says("#anchor-list", f"{MARKUP}\nNot heard lately")
+    desk.press_row(MARKUP)
+    desk.press_button("Remove")
+    desk.answer("Remove the anchor")
+    desk.place_anchor("gw-1", (20, 16), height="10")
+
+
+def test_a_plan_gets_its_scale_zones_anchors_and_place_on_the_earth(desk, site):
     desk.page.goto(site.page_url)
     desk.add_floor(b"%PDF-1.7", EDGES)
     desk.says("#problem", "PNG")
@@ -38,6 +57,7 @@ def test_a_plan_gets_its_scale_zones_and_place_on_the_earth(desk, site):
     desk.answer("Delete")
     expect(desk.page.locator("#zone-list .name")).to_have_text(["Hall", "Loft"])
 
+    place_rename_remove_and_move_anchors(desk)
     desk.go_to("Plan")
     desk.press_button("Scale")
     desk.press_button("Other ways")
@@ -46,6 +66,8 @@ def test_a_plan_gets_its_scale_zones_and_place_on_the_earth(desk, site):
     desk.answer("Save")
     desk.is_at("plan")
     np.testing.assert_allclose(site.plan["zones"][0]["outline"], corners, atol=0.2)
+    (anchor,) = site.plan["anchors"]
+    assert [anchor[axis] for axis in "xyz"] == pytest.approx([20, 16, 3.048], abs=0.2)
 
     desk.press_button("More")
     desk.answer("Place on the earth")
@@ -67,6 +89,7 @@ def test_a_plan_gets_its_scale_zones_and_place_on_the_earth(desk, site):
     desk.answer("Remove the floor")
     desk.says("#plan-title", "Floor 0")
     assert [zone["name"] for zone in site.plan["zones"]] == ["Loft"]
+    assert site.plan["anchors"] == []
 
 
 def test_it_needs_an_admin_token_and_names_and_pictures_run_no_script(phone, site):
