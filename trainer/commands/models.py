@@ -17,6 +17,7 @@ from trainer.commands.options import (
     JsonOption,
     MetresPerUnitOption,
     ModelFolder,
+    OptionalSurveyFiles,
     OutFolder,
     RedisOption,
     SeedOption,
@@ -44,9 +45,7 @@ app = typer.Typer()
 @app.command(rich_help_panel=Section.SURVEYS)
 @reads_files
 def train(  # noqa: PLR0913
-    surveys: Annotated[
-        list[Path] | None, typer.Argument(metavar="[SURVEY]...", help="CSV, Parquet or JSON.")
-    ] = None,
+    surveys: OptionalSurveyFiles = None,
     *,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to make.")],
     anchors: AnchorsOption = None,

@@ -142,9 +142,14 @@ def groups_of(survey: Survey, frame: Frame) -> Ints:
     return np.unique(holdout.group, return_inverse=True)[1]
 
 
-def has_enough_spots(cell: Ints, metres: Floats) -> bool:
-    """For cross-validation to mean something."""
-    return len(np.unique(np.column_stack([cell, metres // SPOT_M]), axis=0)) >= FEWEST_GROUPS
+def walks_of(samples: Samples) -> Ints | None:
+    """The groups of a survey that was taken on the move."""
+    return Holdout.for_survey(samples).group if is_on_the_move(samples) else None
+
+
+def has_enough_spots(cell: Ints, metres: Floats, fewest: int = FEWEST_GROUPS) -> bool:
+    """By default, for cross-validation to tell one method from another."""
+    return len(np.unique(np.column_stack([cell, metres // SPOT_M]), axis=0)) >= fewest
 
 
 def is_on_the_move(samples: Samples) -> bool:

@@ -43,6 +43,8 @@ class Job:
     """Those that were given. With them, there may be few samples or none."""
     outlines: Sequence[Outline] = ()
     """Given only beside anchors, since zones must then be known where there are no labels."""
+    stays_surveyed: bool = False
+    """As in `SiteFacts`."""
 
     @property
     def access_points(self) -> int:

@@ -187,4 +187,5 @@ def prepare(
         has_coordinates=survey is None or survey.has_coordinates,
         anchors=anchors,
         outlines=outlines,
+        stays_surveyed=facts.stays_surveyed,
     )

@@ -26,9 +26,9 @@ WORTHWHILE_LOSS = 0.001
 NOISE_SHARE = 0.18
 """For ranges and smooth radio maps. A radius squared is 2.3 times the error's variance, so this
 takes 40% of that to be fresh with each scan. Simulated walks gain by it from 25% to 60%."""
-UNSURVEYED_NOISE_SHARE = 0.06
+UNSURVEYED_NOISE_SHARE = 0.02
 """With no survey the radius is wider by a bias, which no average removes."""
-NOISE_SHARES = (0.3, NOISE_SHARE, UNSURVEYED_NOISE_SHARE)
+NOISE_SHARES = (0.3, NOISE_SHARE, 0.08)
 """Those that a survey's own walks choose from."""
 OVERSHOOTS = (1.0, 1.15, 1.3)
 """Factors on the odometry's scale. Scans lag behind a walker and keep to where the survey went,

@@ -19,21 +19,19 @@ from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.estimators import estimator_for
 from trainer.surveys.anchor_checks import MIN_ANCHORS
 from trainer.training.held_out_fixes import HeldOutFixes
-from trainer.training.holdout import has_enough_spots
+from trainer.training.holdout import FEWEST_GROUPS, FOLDS, has_enough_spots
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.recipes import default, surveyed
 from trainer.training.recipes.anchored import signals, unsurveyed
 from trainer.training.recipes.anchored.footprint import Footprint
 from trainer.training.recipes.anchored.links import PlacedAnchor
 
-FEW_TRANSMITTERS = 16
-"""With more, the network has enough to learn from, and the smooth map would drop too many."""
-ALL_HEARD_SHARE = 0.95
-"""Of them, in the mean scan. The smooth map makes nothing of silence, and the network does."""
 SURVEYED_SHARE = 0.8
 """Of the anchors' area. The rest may well be beyond the walls, or in rooms that are locked."""
 SURVEYED_SHARE_OF_CELL = 0.5
 """And of every floor's."""
+FEWEST_SCANS = 100
+"""With so many, a handful of spots that cover a small site are its survey, and no stray labels."""
 WHOLLY_SURVEYED_SHARE = 0.98
 """The network then answers everywhere."""
 
@@ -41,17 +39,19 @@ WHOLLY_SURVEYED_SHARE = 0.98
 def fit(job: Job) -> FittedRecipe:
     given = PlacedAnchor.all_of(job.anchors, job.access_point_names, job.frame)
     if len(given) < MIN_ANCHORS:
-        return signals.fit(job, given) if _has_few_transmitters(job) else surveyed.fit(job, given)
+        return (signals if signals.has_few_transmitters(job) else surveyed).fit(job, given)
     footprint = Footprint.of(job, given)
-    if not has_enough_spots(job.samples.cell, job.samples.xy):
-        return unsurveyed.fit(job, given, footprint)
     is_near = footprint.surveyed(job)
-    is_surveyed = _covers(footprint, is_near)
+    is_surveyed = job.stays_surveyed or _covers(footprint, is_near)
+    is_small_survey = job.stays_surveyed or (is_surveyed and len(job.samples) >= FEWEST_SCANS)
+    fewest = FOLDS if is_small_survey else FEWEST_GROUPS
+    if not has_enough_spots(job.samples.cell, job.samples.xy, fewest):
+        return unsurveyed.fit(job, given, footprint)
     if job.samples.readings.ranges is not None:
         return surveyed.fit(job, given) if is_surveyed else unsurveyed.fit(job, given, footprint)
 
     smooth = signals.fit(job, given, footprint.only(~is_near))
-    network = None if _has_few_transmitters(job) else default.fit(job)
+    network = None if signals.has_few_transmitters(job) else default.fit(job)
     if network is None or _error_m(job, smooth) <= _error_m(job, network):
         return smooth if is_surveyed else unsurveyed.fit(job, given, footprint)
     are_all_heard = np.isin([one.column for one in given], job.samples.readings.columns).all()
@@ -62,18 +62,6 @@ def fit(job: Job) -> FittedRecipe:
     arrays[f"{PREFIX}is_surveyed"] = torch.from_numpy(is_near).to(job.device)
     learned = replace(network.learned, arrays=arrays)
     return replace(network if is_surveyed else anchored, learned=learned, losses=network.losses)
-
-
-def _has_few_transmitters(job: Job) -> bool:
-    readings = job.samples.readings
-    transmitters = len(np.unique(readings.columns))
-    return (
-        len(job.cells) == 1
-        and readings.ranges is None
-        and transmitters <= FEW_TRANSMITTERS
-        and readings.counts.mean() >= ALL_HEARD_SHARE * transmitters
-        and has_enough_spots(job.samples.cell, job.samples.xy)
-    )
 
 
 def _covers(footprint: Footprint, is_near: Mask) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -142,9 +143,7 @@ class AnchoredEstimator:
         terms = [*self._terms(readings, cell)]
 
         def log_density(points: Points) -> Tensor:
-            total = self._area.log_prior(cell, points)
-            for term, weight in terms:
-                total = total + term(points) * weight
+            total = torch.stack([term(points) * weight for term, weight in terms]).sum(dim=0)
             return total if earlier is None else total + earlier.log_prior(scan, cell, points)
 
         points, log_evidence = integrate(log_density, *self._window(readings, cell))
@@ -156,7 +155,7 @@ class AnchoredEstimator:
     def _terms(
         self, readings: ReadingsByKind, cell: Tensor
     ) -> Iterator[tuple[Callable[[Points], Tensor], Tensor]]:
-        """Each part of the log density that readings give, with its weight for each scan."""
+        """Each part of the log density but an earlier estimate's, with its weight for each scan."""
         weight = torch.ones(len(cell), 1, device=cell.device)
         for likelihood, nearest in readings.items():  # Ranges come first.
             yield likelihood.in_cell(nearest, cell), weight
@@ -166,6 +165,9 @@ class AnchoredEstimator:
             elif self._spacing_m is not None:
                 xy = likelihood.anchors_xy(nearest.columns)
                 yield CentroidPrior.of(xy, nearest.distances, self._spacing_m), weight * is_enough
+        # The area about anchors is only a guess, which ranges overrule as they do signals.
+        is_guess = self._spacing_m is not None
+        yield partial(self._area.log_prior, cell), weight if is_guess else torch.ones_like(weight)
 
     def _window(self, readings: ReadingsByKind, cell: Tensor) -> tuple[Tensor, Tensor]:
         """The lowest and highest x and y to weigh. Ranges decide, in a scan that has them."""

@@ -46,6 +46,8 @@ SHADOWING_DB = 6.0
 """The standard deviation of a spot's signal about the law."""
 SHADOWING_M = 4.0
 """Spots within a square of this width are behind the same walls, and together count as one."""
+ENOUGH_SQUARES = 20
+"""With fewer, one room's walls would pass for the site's, so the exponent and floors move less."""
 SEARCHED_SQUARES = 2500
 """In the search for where an anchor hangs."""
 SEARCHED_MARGIN_M = 5.0
@@ -61,8 +63,11 @@ def signal_links(
     anchors: Sequence[PlacedAnchor],
     cells: Sequence[Cell],
     spacing_m: float,
-    spots: SurveyedSpots | None = None,
+    spots: SurveyedSpots | None,
+    *,
+    is_surveyed: bool,
 ) -> list[Link]:
+    """Only a whole survey shows an anchor's own gain. From one side, walls are taken for it."""
     links, floors = [], []
     slope = -10 * usual_exponent(spacing_m)
     for anchor in anchors:
@@ -71,7 +76,9 @@ def signal_links(
             where = anchor.column, cell, anchor.x, anchor.y, _height_m(anchor, cells[cell])
             intercept = POWER_DBM - FLOOR_DB * floors[-1]
             links.append(Link(*where, intercept, slope, math.log(HEARD_CHANCES[crossed])))
-    return links if spots is None else _corrected(links, np.array(floors), spots)
+    if spots is None:
+        return links
+    return _corrected(links, np.array(floors), spots, GAIN_SD_DB * is_surveyed)
 
 
 def located_anchors(spots: SurveyedSpots, cell: Cell) -> list[PlacedAnchor]:
@@ -91,27 +98,34 @@ def _height_m(anchor: PlacedAnchor, cell: Cell) -> float:
     return max(abs(anchor.height_above(cell)), 1.0)
 
 
-def _corrected(links: list[Link], floors: Doubles, spots: SurveyedSpots) -> list[Link]:
+def _corrected(
+    links: list[Link], floors: Doubles, spots: SurveyedSpots, gain_sd_db: float
+) -> list[Link]:
     link = spots.links_among(links)
     pairs = np.flatnonzero(link != NO_LINK)
     link, table, spot = link[pairs], np.array(links), spots.spot[pairs]
+    column, *_, intercept, slope, _ = table.T
     by_law = expected(Kind.SIGNAL, table[link], spots.xy[spot])
-    log_distances = (by_law - table[link, 5]) / table[link, 6]
-    anchor = np.unique(table[:, 0], return_inverse=True)[1]
+    log_distances = (by_law - intercept[link]) / slope[link]
+    squares = np.column_stack([spots.cell, spots.xy // SHADOWING_M])
+    square = np.unique(squares, axis=0, return_inverse=True)[1]
+    trust = min((square.max() + 1) / ENOUGH_SQUARES, 1)
+
     # The unknowns, each over its standard deviation: the slope, power, floor loss and every gain.
-    own = sparse.csr_array((np.full(len(links), GAIN_SD_DB), (np.arange(len(links)), anchor)))
-    shared = np.column_stack([np.full(len(links), POWER_SD_DB), -FLOOR_SD_DB * floors])
+    slope_sd, anchor = 10 * EXPONENT_SD * trust, np.unique(column, return_inverse=True)[1]
+    shared = np.column_stack([np.full(len(links), POWER_SD_DB), -FLOOR_SD_DB * trust * floors])
+    own = sparse.csr_array((np.full(len(links), gain_sd_db), (np.arange(len(links)), anchor)))
     of_intercepts = sparse.hstack([sparse.csr_array(shared), own], format="csr")
-    of_slope = sparse.csr_array(10 * EXPONENT_SD * log_distances[:, None])
+    of_slope = sparse.csr_array(slope_sd * log_distances[:, None])
     design = sparse.hstack([of_slope, of_intercepts[link]], format="csr")
 
-    squares = np.column_stack([link, spots.xy[spot] // SHADOWING_M])
-    _, square, counts = np.unique(squares, axis=0, return_inverse=True, return_counts=True)
-    weighted = design.T * (1 / (counts[square] * SHADOWING_DB**2))
+    _, alike, counts = np.unique(
+        link * len(square) + square[spot], return_inverse=True, return_counts=True
+    )
+    weighted = design.T * (1 / (counts[alike] * SHADOWING_DB**2))
     precision = sparse.csc_array(weighted @ design + sparse.eye_array(design.shape[1]))
     unknowns = spsolve(precision, weighted @ (spots.median[pairs] - by_law))
-    steeper, added = 10 * EXPONENT_SD * unknowns[0], of_intercepts @ unknowns[1:]
     return [
-        one._replace(intercept=one.intercept + dbm, slope=one.slope + steeper)
-        for one, dbm in zip(links, added.tolist(), strict=True)
+        one._replace(intercept=one.intercept + added, slope=one.slope + slope_sd * unknowns[0])
+        for one, added in zip(links, (of_intercepts @ unknowns[1:]).tolist(), strict=True)
     ]

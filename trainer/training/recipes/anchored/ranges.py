@@ -27,13 +27,14 @@ SURVEYED = (
     Regime(chance=0.05, tail=3, noise_factor=2, skew=2, offset_sd=1.5),
 )
 """A device like the survey's, and one with a bias of its own or many blocked paths."""
-UNSURVEYED_NOISE_M = 0.7
-"""The scale of a WiFi RTT range about the true distance, indoors."""
+UNSURVEYED_NOISE_M = 0.9
+"""The scale of a WiFi RTT range indoors, with its anchor's unknown bias and position's slack."""
 UNSURVEYED = (
-    Regime(chance=0.8, tail=4, skew=1.5, offset_sd=1.0, stretch=1.1),
-    Regime(chance=0.2, tail=3, noise_factor=0.15, skew=1.3, offset_sd=0.2),
+    Regime(chance=0.6, tail=8, skew=1.5, offset_sd=0.6),
+    Regime(chance=0.2, tail=4, skew=1.5, offset_sd=2.0, stretch=1.1),
+    Regime(chance=0.2, tail=3, noise_factor=0.12, skew=1.3, offset_sd=0.2),
 )
-"""WiFi RTT, whose reflections lengthen a range by about a tenth, and UWB."""
+"""WiFi RTT, the same with a large bias and with reflections that add a tenth, and UWB."""
 UNSURVEYED_CHANCES = (0.7, 0.15, 0.03)
 """That an anchor gives a range on its own floor, through one floor, and through two."""
 FEWEST_SPOTS = 4
@@ -50,8 +51,8 @@ REACH_IN_GAPS = 0.5
 """Beyond that, the chance of a device falls over this."""
 FALL_POWER = 3.0
 """Of that fall. It is steep, since walls and furniture end a survey."""
-ALLOWANCE = Allowance(factor=1.05)
-"""For another day, beyond the fifth of the spots that a fold lacks."""
+ALLOWANCE = Allowance(factor=0.92)
+"""A fold lacks a fifth of the spots, in whole squares, which the final model has."""
 
 
 def ranged(samples: Samples) -> Samples:
@@ -100,7 +101,7 @@ def unsurveyed_arrays(job: Job, given: Sequence[PlacedAnchor]) -> Arrays:
     else:
         spots, links, regimes = None, _given_links(job, given), [*UNSURVEYED]
     return likelihood_arrays(
-        Kind.RANGE, links, job.access_points, regimes, spots=spots, noise=UNSURVEYED_NOISE_M
+        Kind.RANGE, links, job.access_points, regimes, spots=spots, noise=UNSURVEYED_NOISE_M, power=POWER
     )
 
 

@@ -11,54 +11,81 @@ import numpy as np
 from stream_app.engine.arrays import Arrays
 from stream_app.engine.recipes.anchored.likelihood import Kind, Regime
 from trainer.training.calibration import Allowance
-from trainer.training.holdout import Holdout
+from trainer.training.holdout import (
+    Holdout,
+    has_enough_spots,
+    walks_of,
+)
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.anchored.area import area_arrays
 from trainer.training.recipes.anchored.cross_validation import cross_validated
-from trainer.training.recipes.anchored.footprint import Footprint, spacing_of
+from trainer.training.recipes.anchored.footprint import FINEST_M, Footprint, spacing_of
 from trainer.training.recipes.anchored.links import PlacedAnchor
 from trainer.training.recipes.anchored.maps import likelihood_arrays
 from trainer.training.recipes.anchored.path_loss import located_anchors, signal_links
 from trainer.training.recipes.anchored.spots import SurveyedSpots
 from trainer.training.samples import Samples
 
+FEW_TRANSMITTERS = 16
+"""With more, the network has enough to learn from, and this would leave too many readings out."""
+ALL_HEARD_SHARE = 0.95
+"""Of them, in the mean scan. This makes nothing of silence, and the network does."""
 SURVEYED = (
     Regime(chance=0.9, tail=10, offset_sd=1.0),
     Regime(chance=0.1, tail=6, offset_sd=10.0),
 )
 """A device like the survey's, and one of another power."""
-PLACE_SPACING_M = 0.5
-POWER = 1.0
-COVERED = 0.3
-REACH = 0.3
+COVERED_IN_GAPS = 0.5
+"""A device is expected this far from a spot, which is half of the way to the next."""
+REACH_IN_GAPS = 0.25
+"""Over this, the chance falls beyond that. Signals are too vague to show that a device is outside,
+and a looser area only blurs the answers at its edge."""
+POWER = 0.8
+"""On the likelihood, since a body in the way weakens several signals together."""
 ALLOWANCE = Allowance()
+"""None. A held-out spot is twice as far from the others as a later scan can be, and a device that
+stands errs more than one that moves, which leaves room for another day."""
 
 
 def fit(
-    job: Job, given: Sequence[PlacedAnchor], unsurveyed: Footprint | None = None
+    job: Job, given: Sequence[PlacedAnchor] = (), unsurveyed: Footprint | None = None
 ) -> FittedRecipe:
-    """Without anchors, the survey must be of one cell. A device may be at unsurveyed places too."""
-    samples = job.samples
-    places, gap_m = (
-        PlaceClusters.of(samples, PLACE_SPACING_M),
-        SurveyedSpots.of(Kind.SIGNAL, samples).gap_m(),
-    )
-    xy, cell = places.xy, places.cell
+    """With no anchors given, the survey must be of one cell. The area takes in `unsurveyed`."""
+    places = PlaceClusters.of(job.samples, FINEST_M)
+    xy, cell, covered_m = places.xy, places.cell, COVERED_IN_GAPS * places.gap_m
     if unsurveyed:
-        xy, cell = np.concatenate([xy, unsurveyed.xy]), np.concatenate([cell, unsurveyed.cell])
-    area = area_arrays(xy, cell, len(job.cells), COVERED * gap_m, REACH * gap_m)
-    holdout = Holdout.for_survey(samples)
+        xy = np.concatenate([xy, unsurveyed.xy], dtype=np.float32)
+        cell, covered_m = np.concatenate([cell, unsurveyed.cell]), max(covered_m, unsurveyed.step_m)
+    area = area_arrays(xy, cell, len(job.cells), covered_m, REACH_IN_GAPS * places.gap_m)
 
-    def arrays_of(training: Samples) -> Arrays:
-        group = Holdout.for_survey(training).group if holdout.is_by_walk else None
-        spots = SurveyedSpots.of(Kind.SIGNAL, training, group)
-        anchors = given if unsurveyed else located_anchors(spots, job.cells[0])
-        links = signal_links(anchors, job.cells, spacing_of(anchors), spots)
+    def arrays_of(samples: Samples) -> Arrays:
+        spots = SurveyedSpots.of(Kind.SIGNAL, samples, walks_of(samples))
+        anchors = [*given]
+        if has_few_transmitters(job):
+            listed = {one.column for one in given}
+            anchors += [
+                one for one in located_anchors(spots, job.cells[0]) if one.column not in listed
+            ]
+        links = signal_links(anchors, job.cells, spacing_of(anchors), spots, is_surveyed=True)
         return area | likelihood_arrays(
             Kind.SIGNAL, links, job.access_points, SURVEYED, spots=spots, power=POWER
         )
 
+    holdout = Holdout.for_survey(job.samples)
     fitted = cross_validated(job, arrays_of, holdout, ALLOWANCE, "Fitting the radio map")
     assert fitted is not None  # noqa: S101
     return fitted
+
+
+def has_few_transmitters(job: Job) -> bool:
+    """And hears them all everywhere, so that where they hang can be found from the survey."""
+    readings = job.samples.readings
+    transmitters = len(np.unique(readings.columns))
+    return (
+        len(job.cells) == 1
+        and readings.ranges is None
+        and transmitters <= FEW_TRANSMITTERS
+        and readings.counts.mean() >= ALL_HEARD_SHARE * transmitters
+        and has_enough_spots(job.samples.cell, job.samples.xy)
+    )

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import MOST_READINGS, Kind, Regime
+from stream_app.errors import InputError
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import apart_by_cell
 from trainer.training.recipes.anchored import ranges
@@ -21,13 +22,13 @@ from trainer.training.recipes.anchored.spots import SurveyedSpots
 from trainer.training.samples import Samples
 
 REGIMES = (
-    Regime(chance=0.5, tail=8, offset_sd=15, stretch=0.8),
+    Regime(chance=0.5, tail=8, offset_sd=15, stretch=0.8, noise_factor=0.85),
     Regime(chance=0.5, tail=8, offset_sd=15, stretch=1.2),
 )
 """An open site and one with many walls, and in either a device of any power."""
 POWER = 0.5
 """On the likelihood of signals. Walls, and the device's own body, weaken many of them together."""
-REACH_IN_SPACINGS = 0.25
+REACH_IN_SPACINGS = 0.12
 """Over this, the chance of a device falls beyond the area that the anchors serve."""
 CALIBRATION = AnchoredCalibration(radius_factor=1.3)
 SIMULATED = "simulated scans"
@@ -43,7 +44,7 @@ FAINTEST_DBM = -90
 def fit(job: Job, anchors: Sequence[PlacedAnchor], footprint: Footprint) -> FittedRecipe:
     spacing_m, labelled = footprint.spacing_m, job.samples.with_signals()
     spots = SurveyedSpots.of(Kind.SIGNAL, labelled) if len(labelled) else None
-    links = signal_links(anchors, job.cells, spacing_m, spots)
+    links = signal_links(anchors, job.cells, spacing_m, spots, is_surveyed=False)
     arrays = area_arrays(
         footprint.xy,
         footprint.cell,
@@ -60,6 +61,11 @@ def fit(job: Job, anchors: Sequence[PlacedAnchor], footprint: Footprint) -> Fitt
     simulated = _simulated(
         job, links, footprint, max(SCORED_SCANS, SCANS_PER_ANCHOR * len(anchors))
     )
+    if not len(simulated):
+        raise InputError(
+            "No two anchors hang in one building and within a few floors of each other, and a scan"
+            " must hear two. Check their floors and buildings."
+        )
     scored = simulated.take(np.arange(min(SCORED_SCANS, len(simulated))))
     return FittedRecipe(
         learned, [(learned, scored)], {}, tuned_on=SIMULATED, is_surveyed=False, simulated=simulated

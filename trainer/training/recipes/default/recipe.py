@@ -129,7 +129,7 @@ def learn(
     tiles = Tiles.of(places)
     radio_map = radio_map_arrays(samples.readings, places, tiles, job.access_points)
     edge = edge_log_odds(places.xy, building_numbers(job.cells)[places.cell])
-    tables = tiles.arrays(places) | radio_map | {"tiles.edge": edge[tiles.places]}
+    tables = tiles.arrays(places, len(job.cells)) | radio_map | {"tiles.edge": edge[tiles.places]}
     arrays = {name: torch.from_numpy(table).to(job.device) for name, table in tables.items()}
     network, embeddings, losses = train_network(job, samples, places, emphasis, title)
     arrays |= {f"network.{name}": array for name, array in network.state_dict().items()}

@@ -33,12 +33,14 @@ class Tiles:
         """Where each place lies, counting along the tiles."""
         return np.flatnonzero(self.filled)[np.argsort(self.places[self.filled])]
 
-    def arrays(self, places: PlaceClusters) -> Arrays:
+    def arrays(self, places: PlaceClusters, cells: int) -> Arrays:
         xy, cell = places.xy[self.places], places.cell[self.places[:, 0]]
         centres = xy.mean(axis=1)
         # For each tile and cell, the tiles of that cell that are nearest to it in x and y.
         same_spot = []
-        for members in (np.flatnonzero(cell == number) for number in range(cell.max() + 1)):
+        for number in range(cells):
+            # A cell that has only anchors has no tiles, and any others will do.
+            members = np.flatnonzero((cell == number) | (number not in cell))
             ranks = np.minimum(np.arange(IN_SECOND_CELL) + 1, len(members))
             same_spot.append(members[KDTree(centres[members]).query(centres, ranks)[1]])
         return {
