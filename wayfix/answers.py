@@ -64,6 +64,8 @@ def _lines(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> I
         yield f"  Since:    {local_time(answer.since)}"
     located = position.time or answer.last_heard
     yield f"  Position: {_spot(position)}, from a scan {when(located)}"
+    if position.unsurveyed:
+        yield "  Model:    unsurveyed, so it goes by where the anchors hang"
     if answer.silent:
         yield f"  Silent:   since {local_time(answer.last_heard)}"
     elif now and answer.last_heard > located:

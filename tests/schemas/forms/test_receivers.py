@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from schemas import Scan, Skipped
 from schemas.decoding import decode
+from schemas.forms.output import OutputFormat, unwrap_position
 from schemas.forms.tags import tag_id
 
 TAG, PHONE = "00:00:5e:00:53:0a", "02:00:5e:00:53:ee"
@@ -130,3 +131,10 @@ def test_readings_that_cannot_be_read_are_named(fields, words):
 def test_a_scan_keeps_working_whose_sender_has_other_uses_for_those_keys():
     (scan,) = decoded({"device_id": "cart", "wifi": HEARD, "ranges": [1, 6], "receivers": 2})
     assert (scan.wifi, scan.ranges, scan.receivers) == (HEARD, None, None)
+
+
+@pytest.mark.parametrize("form", OutputFormat)
+def test_every_form_of_a_position_says_that_it_is_unsurveyed(form):
+    position = {"device_id": TAG, "site": "depot", "time": None, "status": "located", "floor": 0}
+    position |= {"lon": 13.4, "lat": 52.5, "accuracy_m": 4.0, "unsurveyed": True}
+    assert unwrap_position(form.of(position)) == position

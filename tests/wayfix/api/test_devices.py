@@ -32,8 +32,9 @@ def test_the_routes_and_the_command_say_where_devices_are_and_were(api, recorder
     moves = [*walk("Ward", "Ward", "Hall", "Hall"), position(8, NO_FIX), position(1, "Lift")]
     others = [position(0, "Ward", f"tag-{number:02}", floor=number % 2) for number in range(25)]
     at_home = [zone_alone(one) for one in walk("Hall", "Loft", device="keys", site="home")]
-    publish(settings, [*moves, *others, *at_home, position(0, NO_FIX, ODD_NAME)])
-    recorder.has_read(34)
+    tag = position(0, device="00:00:5e:00:53:0a", site="home", unsurveyed=True)
+    publish(settings, [*moves, *others, *at_home, tag, position(0, NO_FIX, ODD_NAME)])
+    recorder.has_read(35)
 
     cart = api.get(f"{SITE}/devices/cart").json()
     assert (cart["position"], cart["zone"], cart["silent"]) == (moves[3], "Hall", False)
@@ -89,6 +90,10 @@ def test_the_routes_and_the_command_say_where_devices_are_and_were(api, recorder
     assert "Did you mean cart?" in refusal("where", "Cart", env=env)
     assert "but at default" in refusal("where", "cart", "--site", "depot", env=env)
     assert "14:30" in refusal("where", "cart", "--at", "1/2/2027", env=env)
+
+    assert "unsurveyed" in wayfix("where", "00-00-5E-00-53-0A", env=env).stdout
+    assert api.get("/v1/sites/home/devices/00005E00530A").json()["position"] == tag
+    assert api.request("DELETE", "/v1/devices/00005E00530A").json()["sites"] == ["home"]
 
 
 def test_events_are_streamed_and_resumed(api, settings):

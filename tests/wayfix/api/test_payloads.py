@@ -106,3 +106,21 @@ def test_a_worker_gets_the_scan_that_was_sent(fields):
     assert key.decode() == fields["device_id"]
     assert decode(value, Scan)[0].model_dump() == decode(payload, Scan)[0].model_dump()
     assert b"hunter2" not in value
+
+
+@pytest.mark.parametrize(
+    ("given", "time"),
+    [
+        ({}, 1.8e12),
+        ({"age_ms": 500}, 1.8e12 - 500),
+        ({"time": 77}, 1.8e12),
+        ({"time": 1.7e9}, 1.7e9),
+    ],
+)
+def test_a_sighting_is_keyed_by_its_tag_and_dated_by_its_arrival_if_need_be(given, time):
+    fields = {"device_id": "00005E00530A", "receiver": "hall", "rssi": -61, "irk": "hunter2"}
+    items = asyncio.run(items_in(json.dumps(fields | given).encode(), None, NO_TAGS))
+    ((key, value),) = Intake.of(items, None, 1_800_000_000_000, "http").messages
+    assert key.decode() == json.loads(value)["device_id"] == "00:00:5e:00:53:0a"
+    assert json.loads(value)["time"] == time
+    assert b"hunter2" not in value

@@ -1,6 +1,7 @@
 """From MQTT messages to Kafka. A message is acknowledged only once Kafka has what came of it."""
 
 import asyncio
+from collections import deque
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,13 +16,16 @@ from wayfix.api import metrics
 from wayfix.api.intake import Intake
 from wayfix.api.mqtt.client import ScansSession
 from wayfix.api.mqtt.connection import Subscriber
-from wayfix.api.mqtt.inbox import Inbox, Received
+from wayfix.api.mqtt.inbox import BATCH_BYTES, Inbox, Received
 from wayfix.api.mqtt.letters import is_meant_as_scan, letter_for
 from wayfix.api.mqtt.progress import SessionProgress
 from wayfix.api.mqtt.topics import TopicFacts
 from wayfix.api.payloads import PayloadError, PayloadItem, items_in, items_reported
 from wayfix.api.publisher import ACK_TIMEOUT_S, Publisher
 from wayfix.api.receivers.named import NamedTags
+
+GATHER_S = 0.005
+"""After a batch, so that a busy broker's messages do not each wake the event loop."""
 
 
 @dataclass
@@ -31,6 +35,9 @@ class _Decoded:
     received: list[Received] = field(default_factory=list)
     scans: list[Message] = field(default_factory=list)
     letters: list[Message] = field(default_factory=list)
+    size: int = 0
+    """Of the messages, in bytes."""
+    is_under_way: bool = False
 
 
 class MqttBridge:
@@ -39,7 +46,7 @@ class MqttBridge:
         self._broker, self._inbox = ScansSession(settings), Inbox()
         self._progress = SessionProgress(settings, self._broker.client_id)
         self.subscriber = Subscriber(self._broker, self._inbox, self._progress)
-        self._next, self._under_way = _Decoded(), _Decoded()
+        self._unfinished = deque[_Decoded]()
         self._has_work = asyncio.Event()
 
     def parts(self) -> list[Coroutine[Any, Any, NoReturn]]:
@@ -62,30 +69,39 @@ class MqttBridge:
                 for message in await self._inbox.take():
                     scans, letters = await self._take_in(message)
                     if scans or letters or message.qos:  # Acknowledgements must keep their order.
-                        self._next.received.append(message)
-                        self._next.scans += scans
-                        self._next.letters += letters
-                        self._has_work.set()
+                        self._hold(message, scans, letters)
                     else:
                         finished.append(message)
                 self._inbox.release(finished)
-                await asyncio.sleep(0)  # Requests have their turn between batches.
+                await asyncio.sleep(GATHER_S)
         finally:
             self._inbox.close()
 
+    def _hold(self, message: Received, scans: list[Message], letters: list[Message]) -> None:
+        batches = self._unfinished
+        if not batches or batches[-1].is_under_way or batches[-1].size >= BATCH_BYTES:
+            batches.append(_Decoded())
+            self._has_work.set()
+        batch = batches[-1]
+        batch.received.append(message)
+        batch.scans += scans
+        batch.letters += letters
+        batch.size += message.size
+
     async def _forward(self) -> NoReturn:
         while True:
-            await self._has_work.wait()
-            self._has_work.clear()
-            self._under_way = batch = self._next
-            self._next = _Decoded()
+            while not self._unfinished:
+                self._has_work.clear()
+                await self._has_work.wait()
+            batch = self._unfinished[0]
+            batch.is_under_way = True
             await self._publisher.publish_eventually(self._settings.scans, batch.scans)
             await self._publisher.publish_eventually(self._settings.dead_letters, batch.letters)
             for message in batch.received:
                 message.client.ack(message.id, message.qos)
             metrics.SCANS["mqtt", "accepted"].inc(len(batch.scans))
             self._inbox.release(batch.received)
-            self._under_way = _Decoded()
+            self._unfinished.popleft()
 
     async def _keep_progress(self) -> NoReturn:
         while True:
@@ -94,8 +110,8 @@ class MqttBridge:
 
     async def _note_progress(self) -> None:
         if self.subscriber.is_listening:
-            unfinished = self._under_way.received or self._next.received
-            await self._progress.note(unfinished[0].time_ms if unfinished else now_ms())
+            batches = self._unfinished
+            await self._progress.note(batches[0].received[0].time_ms if batches else now_ms())
 
     async def _take_in(self, message: Received) -> tuple[list[Message], list[Message]]:
         """Its scans, and one dead letter for all its invalid records: a publisher gets no reply."""
