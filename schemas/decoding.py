@@ -4,7 +4,7 @@ import codecs
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 from pydantic_core import to_json
@@ -29,7 +29,10 @@ MAX_CONTAINERS = 10_000
 """Objects and arrays in a record. Each costs far more to read than its two bytes suggest."""
 USUAL_SIGHTING_BYTES = 320
 """A longer record is not searched for `receiver` before it is parsed, which would slow scans."""
-_SIGHTING_OF: Mapping[type[Scan], type[Sighting]] = {Scan: Sighting, LabelledScan: LabelledSighting}
+_SIGHTING_OF = {
+    Scan: Sighting.__pydantic_validator__,
+    LabelledScan: LabelledSighting.__pydantic_validator__,
+}
 
 
 def decode(
@@ -108,9 +111,7 @@ def _from_any_form(
 def _plain_sighting(value: bytes, kind: type[Scan]) -> Sighting | None:
     """None unless it is a sighting whatever its unknown fields mean."""
     try:
-        sighting: Sighting = _SIGHTING_OF[kind].__pydantic_validator__.validate_json(
-            value, extra="allow"
-        )
+        sighting: Sighting = _SIGHTING_OF[kind].validate_json(value, extra="allow")
     except ValidationError:
         return None
     if unknown := sighting.__pydantic_extra__:
@@ -154,7 +155,7 @@ def _checked(given: Fields, kind: type[ScanT], device_id: str | None) -> ScanT |
         if is_scan or given.keys().isdisjoint(("receiver", "rssi")):
             return kind.model_validate(fields)
         blank = {"rssi": None} if "rssi" in given else {}
-        return _SIGHTING_OF[kind].model_validate(blank | fields)
+        return cast("Sighting", _SIGHTING_OF[kind].validate_python(blank | fields))
     except FormError as error:
         return _invalid_form(error)
     except ValidationError as error:

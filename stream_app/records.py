@@ -1,7 +1,7 @@
 """A record as the pipeline sees it, whatever transport brought it, and the scans in it."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -75,24 +75,21 @@ def decode_record(
 ) -> list[DecodedRecord | DecodedSighting | Invalid | Skipped]:
     if record.problem:
         return [record.problem]
-    return [
-        settled(one, record, default_site)
-        for one in decode(record.value, kind, record.key, record.id)
-    ]
+    decoded = decode(record.value, kind, record.key, record.id)
+    if len(decoded) == 1:  # As nearly all are, and a comprehension costs a call.
+        return [settled(decoded[0], record, default_site)]
+    return [settled(one, record, default_site) for one in decoded]
 
 
 def settled(
     one: Scan | Sighting | Invalid | Skipped, record: Record, default_site: str
 ) -> DecodedRecord | DecodedSighting | Invalid | Skipped:
     """With what it left open taken from its record."""
-    # A pydantic model's isinstance() is quick only when the class is exactly right.
-    kind = type(one)
-    if kind is Sighting or kind is LabelledSighting:
-        return _sighting_with_record(cast("Sighting", one), record, default_site)
-    return with_record(one, record, default_site) if isinstance(one, Scan) else one  # type: ignore[return-value]
-
-
-def _sighting_with_record(one: Sighting, record: Record, default_site: str) -> DecodedSighting:
+    # With a pydantic model, isinstance() is slow unless the class is exactly right.
+    if type(one) is not Sighting and isinstance(one, Scan):
+        return with_record(one, record, default_site)
+    if not isinstance(one, Sighting):
+        return one
     return DecodedSighting(
         one.device_id,
         one.site or record.site or default_site,
@@ -100,7 +97,7 @@ def _sighting_with_record(one: Sighting, record: Record, default_site: str) -> D
         scan_time_ms(one, record.time_ms),
         one.receiver,
         one.rssi,
-        one.__dict__.get("label"),
+        one.label if type(one) is LabelledSighting else None,
         one.device_type,
         one.meta,
         one.find3_family,

@@ -11,7 +11,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import hardware
-from benchmarks.speed import api, command, in_process, recorder, scale, stream, swaps
+from benchmarks.speed import api, command, in_process, recorder, scale, sightings, stream, swaps
 from benchmarks.speed.sites import SIMULATED, Site
 from stream_app.engine.model.recipe import Recipe
 
@@ -20,6 +20,7 @@ class Part(StrEnum):
     ENGINE = auto()
     LOCATE = auto()
     STREAM = auto()
+    SIGHTINGS = auto()
     API = auto()
     RECORDER = auto()
     QUESTIONS = auto()
@@ -30,6 +31,7 @@ class Part(StrEnum):
 
 WITH_SERVERS = {
     Part.STREAM: stream.through_kafka,
+    Part.SIGHTINGS: sightings.beside_scans,
     Part.API: api.over_http_and_mqtt,
     Part.RECORDER: recorder.beside_a_worker,
     Part.SWAPS: swaps.under_load,

@@ -94,8 +94,19 @@ class Load:
         return np.array([times[number] for number in sorted(times)])
 
     async def backlog(self, count: int, app: psutil.Process) -> tuple[float, float]:
-        """Scans per second and per CPU-second. The app is held until all of them wait for it."""
-        messages = self.scans(count)
+        """Scans per second and per CPU-second."""
+        started, cpu_s = await self._work_off(self.scans(count), app)
+        return count / ((await self.arrival_times()).max() - started), count / cpu_s
+
+    async def cpu_s_for(self, sightings: list[Message], windows: int, app: psutil.Process) -> float:
+        """The app's CPU time for a backlog of sightings."""
+        self._sent += windows
+        _, cpu_s = await self._work_off(sightings, app)
+        await self.arrival_times()
+        return cpu_s
+
+    async def _work_off(self, messages: list[Message], app: psutil.Process) -> tuple[float, float]:
+        """When it started, and its CPU time. The app is held until all of them wait for it."""
         app.suspend()
         try:
             await self.send(messages)
@@ -105,8 +116,7 @@ class Load:
         async with asyncio.timeout(PATIENCE_S):
             while self._received < self._sent:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-        cpu_s = sum(app.cpu_times()[:2]) - cpu_before
-        return count / ((await self.arrival_times()).max() - started), count / cpu_s
+        return started, sum(app.cpu_times()[:2]) - cpu_before
 
     async def paced(self, rate: float, seconds: float = PACED_S) -> np.ndarray:
         """Latencies from when each scan was due, so that a slow send cannot hide a stall."""

@@ -127,7 +127,8 @@ class Merging:
     def _is_new(self, scan: MergedScan) -> bool:
         progress = self._partitions.get(scan.record.partition)
         committed = progress.resumed.committed if progress else 0
-        return any(one.offset >= committed for one in scan.sightings)
+        sightings, scan.sightings = scan.sightings, []  # It may yet wait long for its site.
+        return any(one.offset >= committed for one in sightings)
 
     def _count(self, counts: Counter[str]) -> None:
         for outcome, count in counts.items():

@@ -6,8 +6,9 @@ arrive in the order of their times contradict nothing, however old they are.
 """
 
 import math
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 
 from stream_app.records import DecodedSighting
 from stream_app.sightings.windows import Window, time_of
@@ -18,12 +19,13 @@ AGREEMENT_MS = 1000
 """Two times agree within this, as a clock in whole seconds does with a finer one."""
 FEWEST_VOTING = 16
 """Sightings: enough that one receiver's repeats of an advertisement cannot fill the vote."""
+_receiver_and_time = attrgetter("receiver", "time_ms")
 
 
 def agreed_time_ms(arrived: Sequence[DecodedSighting]) -> int:
     """The time that most of the receivers which still hear the tag have reached."""
     voting = arrived[-max(FEWEST_VOTING, len(arrived) * 2 // 3) :]
-    reached = sorted({one.receiver: time_of(one) for one in voting}.values())
+    reached = sorted(dict[str, int](map(_receiver_and_time, voting)).values())
     last = arrived[-1]
     if len(reached) == 1 and last.receiver == arrived[0].receiver:
         return reached[0] - MAX_LATENESS_MS  # Other receivers' uploads may be on their way.
@@ -34,49 +36,73 @@ def agreed_time_ms(arrived: Sequence[DecodedSighting]) -> int:
 
 
 def correct_times(
-    arrived: Sequence[DecodedSighting], windows: Sequence[Window], until_ms: float
+    arrived: Sequence[DecodedSighting],
+    windows: Sequence[Window],
+    until_ms: float,
+    suspected: Collection[str],
 ) -> list[DecodedSighting]:
     """Returns those that it has given another time. Windows that end by `until_ms` are closing.
 
-    A window is trusted if it has most of the receivers of the one that has most.
-    `windows` lacks the sightings that came too late for their own, which always get another.
+    `windows` lacks the sightings that came too late for their own, which always get another. So
+    do those of a closing window whose receivers are all `suspected` from the windows before.
     """
-    best = max(windows, key=lambda window: (len(window.receivers), -_skew_ms(window.sightings[0])))
-    trusted: set[DecodedSighting] = set()
-    tolerances_ms: dict[DecodedSighting, int] = {}
-    for window in windows:
-        if 2 * len(window.receivers & best.receivers) > len(best.receivers):
-            trusted.update(window.sightings)
-        else:
-            # Until its window closes, a receiver that seems ahead may only be the first to upload.
-            is_alone = len(window.receivers) == 1 and window.end_ms <= until_ms
-            tolerance_ms = AGREEMENT_MS if is_alone else MAX_LATENESS_MS
-            tolerances_ms |= dict.fromkeys(window.sightings, tolerance_ms)
-    if len(trusted) == len(arrived):
+    span_ms = time_of(windows[-1].sightings[-1]) - time_of(windows[0].sightings[0])
+    shared = [len(window.sightings) for window in windows if len(window.receivers) > 1]
+    if span_ms <= MAX_LATENESS_MS and sum(shared) == len(arrived):
         return []
-    marks = [one if one in trusted else None for one in arrived]
-    before = accumulate(marks, _latest)
-    after = reversed([*accumulate(reversed(marks), _latest)])
+    best = max(windows, key=lambda window: (len(window.receivers), -_skew_ms(window.sightings[0])))
+    trusted, tolerances_ms = list[DecodedSighting](), dict[DecodedSighting, float]()
+    for window in windows:
+        is_alone = len(window.receivers) == 1
+        if (span_ms <= MAX_LATENESS_MS and not is_alone) or _agrees_with(window, best):
+            trusted += window.sightings
+        elif window.end_ms > until_ms:
+            # Until its window closes, a receiver that seems ahead may only be the first to upload.
+            tolerances_ms |= dict.fromkeys(window.sightings, MAX_LATENESS_MS)
+        elif not window.receivers.issubset(suspected):
+            tolerance_ms: float = AGREEMENT_MS if is_alone else MAX_LATENESS_MS
+            tolerances_ms |= dict.fromkeys(window.sightings, tolerance_ms)
+    alone = {one for window in windows if len(window.receivers) == 1 for one in window.sightings}
     corrected = []
-    for one, previous, following in zip(arrived, before, after, strict=True):
-        if one not in trusted:
-            neighbours = [other for other in (previous, following) if other]
-            nearest = min(neighbours, key=lambda other: _arrival_gap_ms(one, other))
-            disagreement_ms = max(
-                time_of(previous) - time_of(one) if previous else 0,
-                time_of(one) - time_of(following) if following else 0,
-                _skew_ms(one) if _is_on_time(nearest) and _arrive_together(one, nearest) else 0,
-            )
-            if disagreement_ms > tolerances_ms.get(one, -math.inf):
-                one.time_ms = nearest.time_ms
-                corrected.append(one)
+    for one, previous, following in _with_neighbours(arrived, {*trusted}):
+        nearest = min(filter(None, (previous, following)), key=partial(_arrival_gap_ms, one))
+        disagreement_ms = max(
+            time_of(previous) - time_of(one) if previous else 0,
+            time_of(one) - time_of(following) if following else 0,
+        )
+        tolerance_ms = tolerances_ms.get(one, -math.inf)
+        if one in alone and _is_on_time(nearest) and _arrival_gap_ms(one, nearest) <= AGREEMENT_MS:
+            # Its record tells against it too. It can have been sent late, but not early.
+            disagreement_ms = max(disagreement_ms, _skew_ms(one))
+            if time_of(one) > (one.record_ms or 0) + AGREEMENT_MS:
+                tolerance_ms = min(tolerance_ms, AGREEMENT_MS)
+        if disagreement_ms > tolerance_ms:
+            one.time_ms = nearest.time_ms
+            corrected.append(one)
     return corrected
 
 
-def _latest(
-    earlier: DecodedSighting | None, later: DecodedSighting | None
-) -> DecodedSighting | None:
-    return later or earlier
+def _with_neighbours(
+    arrived: Sequence[DecodedSighting], trusted: set[DecodedSighting]
+) -> Iterator[tuple[DecodedSighting, DecodedSighting | None, DecodedSighting | None]]:
+    """Each of the others, with the trusted ones that arrived just before it and just after."""
+    previous, between = None, list[DecodedSighting]()
+    for one in arrived:
+        if one not in trusted:
+            between.append(one)
+            continue
+        if between:
+            yield from ((other, previous, one) for other in between)
+            between = []
+        previous = one
+    yield from ((other, previous, None) for other in between)
+
+
+def _agrees_with(window: Window, best: Window) -> bool:
+    """It has most of the same receivers, or their records bear out the times of both."""
+    if 2 * len(window.receivers & best.receivers) > len(best.receivers):
+        return True
+    return _is_on_time(window.sightings[0]) and _is_on_time(best.sightings[0])
 
 
 def _skew_ms(one: DecodedSighting) -> int:
@@ -90,7 +116,3 @@ def _is_on_time(one: DecodedSighting) -> bool:
 
 def _arrival_gap_ms(one: DecodedSighting, other: DecodedSighting) -> int:
     return abs((one.record_ms or 0) - (other.record_ms or 0))
-
-
-def _arrive_together(one: DecodedSighting, other: DecodedSighting) -> bool:
-    return _arrival_gap_ms(one, other) <= AGREEMENT_MS

@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 
+from schemas.times import YEAR_2200_MS
 from stream_app.records import DecodedRecord, DecodedSighting
-from stream_app.sightings.clocks import MAX_LATENESS_MS, agreed_time_ms, correct_times
+from stream_app.sightings.clocks import AGREEMENT_MS, MAX_LATENESS_MS, agreed_time_ms, correct_times
 from stream_app.sightings.labels import by_place
 from stream_app.sightings.scans import ScanMaker
 from stream_app.sightings.windows import Window, cut, grid_line_after, time_of
@@ -23,32 +24,28 @@ hear it ten times a second hold 3,500."""
 class PendingTag:
     """What it gives depends on the order and times of what it is given, and on `close` alone."""
 
-    __slots__ = (
-        *("_arrived", "_closed_ms", "_closed_receivers", "_counts", "_due_ms", "_earliest_ms"),
-        *("_latest_ms", "_maker", "_retry_at", "_wait_ms", "_window_ms", "heard_s", "released"),
-        "scans",
-    )
-
     def __init__(self, window_ms: int, counts: Counter[str]) -> None:
         self._window_ms, self._counts = window_ms, counts
         self._maker = ScanMaker(window_ms)
         self._closed_ms = self._closed_receivers = 0
-        self._wait_ms: float = LEAST_WAIT_MS
+        self._wait_ms = LEAST_WAIT_MS
+        self._suspected: dict[str, int] = {}
+        """When each receiver was last given another time, if that was lately."""
         self.heard_s = 0.0
         self.released = 0
         """How many sightings and scans it has let go of, until its owner resets this."""
-        self.scans: list[DecodedRecord] = []
+        self._scans: list[DecodedRecord] = []
         """The tag's own, which wait for earlier windows so that its positions stay in order."""
         self._keep([])
 
     def __len__(self) -> int:
-        return len(self._arrived) + len(self.scans)
+        return len(self._arrived) + len(self._scans)
 
     @property
     def first_offset(self) -> int:
         """Of all that it holds, which always includes a sighting."""
         offset = self._arrived[0].offset
-        return min(offset, self.scans[0].record.offset) if self.scans else offset
+        return min(offset, self._scans[0].record.offset) if self._scans else offset
 
     @property
     def quiet_at_s(self) -> float:
@@ -58,28 +55,28 @@ class PendingTag:
 
     def add(self, one: DecodedSighting) -> list[DecodedRecord] | None:
         """The scans that it completes, if any."""
-        arrived, time_ms = self._arrived, time_of(one)
+        arrived, time_ms = self._arrived, one.time_ms or 0
         arrived.append(one)
         if time_ms >= self._latest_ms:
             self._latest_ms = time_ms
-        else:
+        elif time_ms < self._latest_ms - AGREEMENT_MS:
             self._allow_for(self._latest_ms - time_ms)
         if time_ms < self._earliest_ms:
             self._earliest_ms = time_ms
             self._due_ms = grid_line_after(time_ms, self._window_ms)
             if time_ms < self._closed_ms and one.record_ms is not None:
                 self._allow_for(one.record_ms - time_ms)
-        if len(arrived) >= MAX_PENDING:
+        if (count := len(arrived)) >= MAX_PENDING:
             return self._close_early()
-        if time_ms - self._wait_ms < self._due_ms or len(arrived) < self._retry_at:
+        if count < self._retry_at or time_ms - self._wait_ms < self._due_ms:
             return None
         # Looking again only once they have grown by a share keeps the work linear.
-        self._retry_at = len(arrived) * 9 // 8
+        self._retry_at = count * 5 // 4
         until_ms = agreed_time_ms(arrived) - self._wait_ms
         return self._close(until_ms) if until_ms >= self._due_ms else None
 
     def add_scan(self, scan: DecodedRecord) -> list[DecodedRecord]:
-        self.scans.append(scan)
+        self._scans.append(scan)
         return (
             self._close_early() if len(self) >= MAX_PENDING else self._scans_to(self._earliest_ms)
         )
@@ -92,14 +89,14 @@ class PendingTag:
         self._counts["over_limit"] += len(self._arrived)
         return self.close()
 
-    def _allow_for(self, lateness_ms: float) -> None:
+    def _allow_for(self, lateness_ms: int) -> None:
         if self._wait_ms - WAIT_MARGIN_MS < lateness_ms <= MAX_LATENESS_MS:
             self._wait_ms = lateness_ms + WAIT_MARGIN_MS
 
     def _close(self, until_ms: float) -> list[DecodedRecord]:
         windows = self._corrected_windows(until_ms)
         closing = [window for window in windows if window.end_ms <= until_ms]
-        if closing:
+        if closing and self._latest_ms - self._earliest_ms > MAX_LATENESS_MS:
             closing = self._before_clocks_went_back(windows, closing)
         done: list[DecodedRecord] = []
         for window in closing:
@@ -109,11 +106,13 @@ class PendingTag:
                 done += [*self._scans_to(scan.time_ms or 0), scan]
             if not 0 <= self._closed_ms - window.end_ms <= MAX_LATENESS_MS:
                 self._closed_ms, self._closed_receivers = window.end_ms, len(window.receivers)
-            self._wait_ms = max(LEAST_WAIT_MS, self._wait_ms * WAIT_DECAY)
+            self._wait_ms = max(LEAST_WAIT_MS, int(self._wait_ms * WAIT_DECAY))
         kept = {one for window in windows if window not in closing for one in window.sightings}
         self.released += len(self._arrived) - len(kept)
         self._keep([one for one in self._arrived if one in kept])
-        return done + self._scans_to(self._earliest_ms)
+        return done + self._scans_to(
+            self._earliest_ms, self._arrived[0].offset if kept else math.inf
+        )
 
     def _corrected_windows(self, until_ms: float) -> list[Window]:
         """A few sightings that missed their window join another, and with none are left out."""
@@ -126,10 +125,19 @@ class PendingTag:
         ]
         if not windows:
             self._counts["too_late"] += len(arrived)
-        elif corrected := correct_times(arrived, windows, until_ms):
-            self._counts["retimed"] += len(corrected)
-            return cut(arrived, self._window_ms, closed_ms)
-        return windows
+            return []
+        corrected = correct_times(arrived, windows, until_ms, self._suspected)
+        if corrected or self._suspected:
+            suspected = self._suspected | {one.receiver: time_of(one) for one in corrected}
+            self._suspected = {
+                receiver: time_ms
+                for receiver, time_ms in suspected.items()
+                if time_ms >= closed_ms - MAX_LATENESS_MS
+            }
+        if not corrected:
+            return windows
+        self._counts["retimed"] += len(corrected)
+        return cut(arrived, self._window_ms, closed_ms)
 
     def _before_clocks_went_back(
         self, windows: list[Window], closing: list[Window]
@@ -144,18 +152,20 @@ class PendingTag:
         ]
         return ahead + [window for window in closing if window not in ahead] if ahead else closing
 
-    def _scans_to(self, time_ms: float) -> list[DecodedRecord]:
-        count = next(
-            (at for at, scan in enumerate(self.scans) if (scan.time_ms or 0) > time_ms),
-            len(self.scans),
-        )
-        due, self.scans = self.scans[:count], self.scans[count:]
-        self.released += count
+    def _scans_to(self, time_ms: float, offset: float = 0) -> list[DecodedRecord]:
+        """Those taken by that time, and those before that offset, whose clock may be ahead."""
+        due = []
+        while self._scans and (
+            (self._scans[0].time_ms or 0) <= time_ms or self._scans[0].record.offset < offset
+        ):
+            due.append(self._scans.pop(0))
+        self.released += len(due)
         return due
 
     def _keep(self, arrived: list[DecodedSighting]) -> None:
         self._arrived, self._retry_at = arrived, 0
         times = [*map(time_of, arrived)]
-        self._earliest_ms: float = min(times, default=math.inf)
-        self._latest_ms = max(times, default=0)
-        self._due_ms = grid_line_after(min(times, default=0), self._window_ms)
+        self._earliest_ms, self._latest_ms = (
+            (min(times), max(times)) if times else (YEAR_2200_MS, 0)
+        )
+        self._due_ms = grid_line_after(self._earliest_ms, self._window_ms)

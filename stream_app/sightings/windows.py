@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import NamedTuple
 
 from stream_app.records import DecodedSighting
 
@@ -21,7 +21,8 @@ receiver_of: Callable[[DecodedSighting], str] = attrgetter("receiver")
 offset_of: Callable[[DecodedSighting], int] = attrgetter("offset")
 
 
-class Window(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Window:
     sightings: list[DecodedSighting]
     """In the order of their times."""
     end_ms: int
@@ -37,21 +38,19 @@ def cut(sightings: Iterable[DecodedSighting], window_ms: int, closed_ms: int) ->
     """No window spans `closed_ms`, up to which the tag has been answered."""
     ordered = sorted(sightings, key=time_of)
     times = [*map(time_of, ordered)]
+    shortest_ms, gap_ms = round(SHORTEST_WINDOW * window_ms), round(BURST_GAP * window_ms)
+    overrun_ms, count = round(BURST_LENGTH * window_ms), len(times)
     windows, start = [], 0
-    while start < len(times):
+    while start < count:
         first_ms = times[start]
-        end_ms = max(
-            grid_line_after(first_ms, window_ms), first_ms + round(SHORTEST_WINDOW * window_ms)
-        )
-        limit_ms = end_ms + BURST_LENGTH * window_ms
+        end_ms = max(grid_line_after(first_ms, window_ms), first_ms + shortest_ms)
+        limit_ms = end_ms + overrun_ms
         if first_ms < closed_ms:
             end_ms, limit_ms = min(end_ms, closed_ms), min(limit_ms, closed_ms)
         stop = bisect_left(times, end_ms, start)
-        while stop < len(times) and (
-            times[stop] < min(limit_ms, times[stop - 1] + BURST_GAP * window_ms)
-        ):
-            stop += 1
+        while stop < count and times[stop] < limit_ms and times[stop] < times[stop - 1] + gap_ms:
+            end_ms, stop = times[stop] + 1, stop + 1
         part = ordered[start:stop]
-        windows.append(Window(part, max(end_ms, times[stop - 1] + 1), {*map(receiver_of, part)}))
+        windows.append(Window(part, end_ms, {*map(receiver_of, part)}))
         start = stop
     return windows

@@ -38,7 +38,7 @@ from wayfix.demo.building import DemoBuilding
 from wayfix.demo.live import run_live
 from wayfix.demo.report import report_lines
 from wayfix.locator import Locator
-from wayfix.messages import file_messages
+from wayfix.messages import FileMessages
 from wayfix.stack import Stack
 from wayfix.stack.child import WAYFIX, Child
 
@@ -82,7 +82,7 @@ def run_demo(
             for site in {position["site"] for position in offline}:
                 promotion.promote(settings, site, promotion.publish(settings, site, model))
             log.info("Published version %s to Redis. Starting a worker.", model.version)
-            batches = list(file_messages(ScanFile(scans_file)))
+            batches = list(FileMessages(ScanFile(scans_file)))
             with _worker(stack, folder) as worker:
                 log.info("Sending %s scans through Kafka.", f"{len(truth):,}")
                 streamed, seconds = asyncio.run(_round_trip(settings, batches, worker))

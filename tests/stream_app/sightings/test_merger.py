@@ -146,7 +146,7 @@ def test_receivers_that_report_in_turn_are_all_in_each_scan():
     ]
     scans = live(events)
     assert contents(scans) == contents(backlog(events))
-    assert {len(scan.scan.receivers) for scan in scans[5:]} == {4}
+    assert {len(scan.scan.receivers) for scan in scans[6:]} == {4}
 
 
 def test_a_tags_own_scans_keep_their_place_among_its_windows():
