@@ -22,6 +22,8 @@ from stream_app.engine.recipes.estimator import (
 )
 from stream_app.settings import Search
 
+SURE_OF_FLOOR = 0.7
+"""The chance that the network must give to floors with no ranges, to overrule a scan's ranges."""
 LEAST_SURVEYED_CHANCE = 0.5
 """Where anchors reach beyond the survey, the network answers a scan that is likelier within it."""
 
@@ -35,16 +37,16 @@ class CombinedEstimator:
         both = zip(self._network.places, self._anchored.places, strict=True)
         self.places = Places(*map(torch.cat, both))
         # The last stands for the unknown column.
-        self._has_signal = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1))
+        self._is_heard = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1))
         ranged = learned.arrays[f"{RANGE_PREFIX}cell"][:NO_LINK]
         self._has_ranges = ranged.bincount(minlength=len(learned.cells)) > 0
-        self._signals_weight = learned.arrays[f"{PREFIX}calibration.signals_weight"]
+        self._has_signals = self._network.places.cell.bincount(minlength=len(learned.cells)) > 0
         self._is_surveyed = learned.arrays.get(f"{PREFIX}is_surveyed")
         """For each of the anchors' places, if they reach beyond the survey."""
 
     def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
         # The network knows nothing of an anchor that gave the survey only its range.
-        is_known = self._has_signal[heard.columns]
+        is_known = self._is_heard[heard.columns]
         heard = heard._replace(columns=heard.columns.where(is_known, UNKNOWN))
         signals = heard.keep(is_known)
         by_signals = self._network.estimate(signals, heard)._replace(known=signals.counts)
@@ -52,17 +54,16 @@ class CombinedEstimator:
             return by_signals
         is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
         earlier = EarlierEstimates(
-            by_signals.xy,
-            by_signals.radius,
-            by_signals.cell_chances,
-            is_located * self._signals_weight,
+            by_signals.xy, by_signals.radius, by_signals.cell_chances, is_located
         )
         by_ranges = self._anchored.estimate(
             known, heard, earlier if self._is_surveyed is None else None
         )
         assert by_ranges.known is not None  # noqa: S101
-        # On a floor that was surveyed without ranges, they would point to another floor.
-        is_unranged = is_located & ~self._has_ranges[by_signals.cell_chances.argmax(dim=1)]
+        # On a floor that was surveyed without ranges, they would point to another floor. The
+        # same goes for signals, so the network must be sure, and must know the ranges' floor too.
+        is_unranged = is_located & self._has_signals[by_ranges.cell_chances.argmax(dim=1)]
+        is_unranged &= (by_signals.cell_chances * ~self._has_ranges).sum(dim=1) > SURE_OF_FLOOR
         by_ranges_is_used = (by_ranges.known >= MIN_KNOWN_ACCESS_POINTS) & ~is_unranged
         if self._is_surveyed is not None:
             share = self._is_surveyed[by_ranges.place_chances.place].float().mean(dim=1)

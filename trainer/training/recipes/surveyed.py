@@ -27,10 +27,8 @@ _TOO_FEW_RANGES = (
 def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe:
     if job.samples.readings.ranges is None:
         return default.fit(job)
-    signals, validation = (
-        _with_signals(job.samples),
-        job.validation and _with_signals(job.validation),
-    )
+    signals = _with_signals(job.samples)
+    validation = job.validation and _with_signals(job.validation)
     by_signals = None
     if len(np.unique(signals.xy, axis=0)) >= FEWEST_SPOTS:
         by_signals = default.fit(replace(job, samples=signals, validation=validation or None))

@@ -51,15 +51,17 @@ class EarlierEstimates(NamedTuple):
     xy: Tensor
     radius: Tensor
     cell_chances: Tensor
-    weight: Tensor
-    """0 for a scan that has none."""
+    is_given: Tensor
 
-    def log_prior(self, scan: Tensor, cell: Tensor, points: Points) -> Tensor:
+    def log_prior(self, scan: Tensor, cell: Tensor, counts: Tensor, points: Points) -> Tensor:
+        """Its point counts in full beside two readings, and for less as more leave less open."""
         x, y = self.xy[scan, :, None].unbind(dim=1)
         scale = self.radius[scan, None].square() / ((1 - COVERAGE) ** (-1 / EARLIER_TAIL) - 1)
         squares = ((points.x - x).square_() + (points.y - y).square_()) / (scale + points.blur)
+        weight = (MIN_KNOWN_ACCESS_POINTS / counts[scan, None]).square().clamp(max=1)
         log_chance = (self.cell_chances[scan, cell, None] + LEAST_CELL_CHANCE).log()
-        return (log_chance - (EARLIER_TAIL + 1) * squares.log1p_()) * self.weight[scan, None]
+        log_density = -(EARLIER_TAIL + 1) * squares.log1p_()
+        return (log_chance + weight * log_density) * self.is_given[scan, None]
 
 
 class _CellAnswers(NamedTuple):
@@ -111,7 +113,7 @@ class AnchoredEstimator:
         scan, cell = is_weighed.nonzero()[:, 0], cells[is_weighed]
         size = _ROWS_AT_ONCE[scan.device.type]
         parts = [
-            self._in_cells(readings, earlier, *rows)
+            self._in_cells(readings, earlier, counts, *rows)
             for rows in zip(scan.split(size), cell.split(size), strict=True)
         ]
         found = _CellAnswers(*map(torch.cat, zip(*parts, strict=True)))
@@ -137,14 +139,19 @@ class AnchoredEstimator:
         )
 
     def _in_cells(
-        self, readings: ReadingsByKind, earlier: EarlierEstimates | None, scan: Tensor, cell: Tensor
+        self,
+        readings: ReadingsByKind,
+        earlier: EarlierEstimates | None,
+        counts: Tensor,
+        scan: Tensor,
+        cell: Tensor,
     ) -> _CellAnswers:
         readings = {likelihood: nearest.take(scan) for likelihood, nearest in readings.items()}
         terms = [*self._terms(readings, cell)]
 
         def log_density(points: Points) -> Tensor:
             total = torch.stack([term(points) * weight for term, weight in terms]).sum(dim=0)
-            return total if earlier is None else total + earlier.log_prior(scan, cell, points)
+            return total + earlier.log_prior(scan, cell, counts, points) if earlier else total
 
         points, log_evidence = integrate(log_density, *self._window(readings, cell))
         xy = points.middle()

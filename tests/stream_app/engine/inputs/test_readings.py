@@ -70,3 +70,31 @@ def test_ages_count_from_the_freshest_and_stay_with_their_readings():
     ageless = KNOWN.encode([{MAC: -90}])
     assert ageless.age_s is None
     assert ages(Readings.joined([ageless, *readings.split(1)])) == ages(readings) | {-90: 0}
+
+
+def ranges_of(readings):
+    return [
+        dict(zip(one.columns.tolist(), one.metres.tolist(), strict=True))
+        for one in readings.ranges_or_empty().split(1)
+    ]
+
+
+def test_the_shortest_range_of_an_anchor_is_kept_even_if_it_is_not_positive():
+    ranges = {MAC: 4, MAC.upper(): -0.5, "wap001": 0, "wap002": None, "": 2, "new": 1e300}
+    assert ranges_of(KNOWN.encode([{}], ranges=[ranges])) == [{0: -0.5, 1: 0}]
+    assert KNOWN.encode([{MAC: -50}], ranges=[{MAC: None}]).ranges is None
+
+
+@given(st.lists(st.tuples(scans, st.none() | scans), min_size=1, max_size=5))
+def test_ranges_stay_with_their_scans(batch):
+    signals, ranges = zip(*batch, strict=True)
+    whole = KNOWN.encode(signals, ranges=ranges)
+    alone = [KNOWN.encode([one], ranges=[other]) for one, other in batch]
+    expected = [ranges_of(one)[0] for one in alone]
+    assert ranges_of(Readings.joined([*whole.split(2)])) == expected
+    assert (
+        ranges_of(whole.keep(whole.dbm > -50).take(np.arange(len(batch))[::-1])) == expected[::-1]
+    )
+    keys = np.arange(1, 4, dtype=np.uint64)
+    has_ranges = whole.hashes(keys) != KNOWN.encode(signals).hashes(keys)
+    assert has_ranges.tolist() == [*map(bool, expected)]

@@ -31,8 +31,6 @@ class AnchoredCalibration(NamedTuple):
     added_m: float = LEAST_RADIUS_M
     """To the radius, in quadrature."""
     cell_power: float = 1
-    signals_weight: float = 1
-    """On the log prior that a network gives, where the model has one."""
 
     def arrays(self) -> Arrays:
         arrays = {name: np.array(value, np.float32) for name, value in self._asdict().items()}

@@ -101,7 +101,13 @@ def unsurveyed_arrays(job: Job, given: Sequence[PlacedAnchor]) -> Arrays:
     else:
         spots, links, regimes = None, _given_links(job, given), [*UNSURVEYED]
     return likelihood_arrays(
-        Kind.RANGE, links, job.access_points, regimes, spots=spots, noise=UNSURVEYED_NOISE_M, power=POWER
+        Kind.RANGE,
+        links,
+        job.access_points,
+        regimes,
+        spots=spots,
+        noise=UNSURVEYED_NOISE_M,
+        power=POWER,
     )
 
 
