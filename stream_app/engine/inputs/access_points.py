@@ -6,6 +6,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from schemas.addresses import canonical_name
+from schemas.headers import bare_name
 from schemas.scan import Ages, Ranges, Scan, Signals
 from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.inputs.ranges import RangeReadings
@@ -22,6 +23,10 @@ class _ColumnCache(dict[str, int]):
     def __init__(self, names: Sequence[str]) -> None:
         # A model from release 0.1 may spell an address with a prefix, as its survey did.
         self._by_name = {canonical_name(name): column for column, name in enumerate(names)}
+        # Or a name as "ap1 rss(dbm)", which a table with ranges now gives as "ap1".
+        for column, name in enumerate(names):
+            if ":" not in name:
+                self._by_name.setdefault(bare_name(name), column)
         self._by_name |= {name: column for column, name in enumerate(names)}
 
     def __missing__(self, spelling: str) -> int:

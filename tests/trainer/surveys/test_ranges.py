@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.errors import InputError
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.loading import read_survey
@@ -141,3 +142,22 @@ def test_other_lengths_and_access_points_named_like_ranges_stay_as_they_were(sav
     assert survey.readings.ranges is None
     assert survey.access_points.names == ["gateway", "long range"]
     assert "distance_m, distance walked, ap1 rtt std, ping rtt (ms)" in " ".join(survey.notes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y,mac,distance,a,b,c\n1,2,phone,1.5,-50,-60,-70\n",
+        "x,y,gateway,signal,a,b,c\n1,2,10.0.0.1,good,-50,-60,-70\n",
+        "x,y,mac,rssi,range\n1,2,a,-50,near\n1,2,b,-60,far\n1,2,c,-70,far\n",
+    ],
+)
+def test_a_stray_column_makes_neither_ranges_nor_sightings(text, saved):
+    survey = read_survey(saved(text))
+    assert (survey.access_points.names, survey.readings.ranges) == (["a", "b", "c"], None)
+
+
+def test_a_model_that_knows_signals_by_their_whole_headers_still_finds_them(saved):
+    survey = read_survey(saved(wide("{} RTT(mm)", "{} RSS(dBm)", per_metre=1000)))
+    known = survey.readings_for(AccessPoints([f"{name} rss(dbm)" for name in NAMES])).known()
+    assert known.counts.tolist() == [3] * len(SCANS)

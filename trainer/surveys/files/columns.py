@@ -46,6 +46,8 @@ ANCHOR_NAMES = (
 )
 """What an anchors file may call its first column."""
 KNOWN_NAMES = frozenset(name for names in NAMES.values() for name in names)
+MAY_REPEAT = frozenset({"signal", "range", "receiver"})
+"""Several columns may have one of these names, and the first that fits has the role."""
 HEADERS_SHOWN = 10
 """In a message, which must stay one line."""
 _LENGTH_WITH_UNIT = re.compile(
@@ -176,14 +178,12 @@ def _roles(
             free = [at for at in free if not columns[at].holds_dbm]
         if role in {"receiver", "range"}:  # An access point may be called "Gateway".
             free = [at for at in free if not columns[at].holds_dbm or unit_named(columns[at].name)]
+        if role == "range":  # Some apps call a beacon's range "near" or "far".
+            free = [at for at in free if columns[at].words <= columns[at].numbers.total()]
         if role == "signal":  # Some tools give a percentage too.
             free.sort(key=lambda at: columns[at].holds_dbm, reverse=True)
         if free and role not in roles:
-            if (
-                len(free) > 1
-                and names[free[0]] == names[free[1]]
-                and role not in {"signal", "range"}
-            ):
+            if len(free) > 1 and names[free[0]] == names[free[1]] and role not in MAY_REPEAT:
                 header = columns[free[0]].name
                 raise InputError(f"{origin} has more than one column called {header}.")
             roles[role] = free[0]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
 from schemas.addresses import is_address
+from schemas.headers import bare_name
 from schemas.scan import BEACON_PREFIX, NOT_HEARD
 from schemas.vocabulary import Radio
 from stream_app.errors import InputError
@@ -19,17 +20,15 @@ from trainer.surveys.files.columns import (
     plain,
 )
 from trainer.surveys.files.options import ReadOptions, ignores_coordinates
-from trainer.surveys.files.range_headers import RECEIVERS_PREFIX, bare_name
+from trainer.surveys.files.range_headers import RECEIVERS_PREFIX
 from trainer.surveys.files.ranges import RangeReader, why_no_ranges
 from trainer.surveys.files.rows import Origin
-from trainer.surveys.files.shapes import RowKind
+from trainer.surveys.files.shapes import MOST_SIGNALS_OF_A_READING, RowKind
 from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
 
 MAX_DEGREES = {"x": 360, "y": 90}
 RANGES_CURE = "If they are ranges, head them like 'ap1 range (m)', or pass --column range=HEADER."
 NOT_DEGREES = "Its coordinates are not degrees, so they are metres unless --crs says."
-MOST_SIGNALS_OF_A_READING = 2
-"""Columns of dBm in a row for one reading, such as its latest signal and its best."""
 
 
 class Layout:
@@ -72,8 +71,6 @@ class Layout:
         ignored = sorted({*columns.unused, *columns.others} - {*found})
         if sample and not self.ranged:
             self._require_signals(found, [*candidates.values()], ignored)
-        elif self.ranged and not found:
-            ignored = sorted({*ignored, *listed})
         if not columns.transmitters and not self.ranged:
             self._require_not_long(ignored)
         self.has_zones_alone = is_survey and self.roles.keys() & {"x", "y", "zone"} == {"zone"}

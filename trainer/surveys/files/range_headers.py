@@ -1,8 +1,9 @@
-"""Headers that name an anchor's range, as `range_ap1` and `AP1 RTT(mm)` do, or its signal."""
+"""Headers that name an anchor's range, as `range_ap1` and `AP1 RTT(mm)` do."""
 
 import re
 from typing import NamedTuple
 
+from schemas.headers import GAP, HeaderPattern
 from schemas.vocabulary import NAMES, words
 from stream_app.engine.model.units import METRES, Unit
 from trainer.surveys.files.units import SPELLINGS, unit_named
@@ -16,29 +17,9 @@ NO_ANCHORS_WORDS = frozenset(
     | {"walked", "travelled", "traveled", "moved", "total", "step", "motion", "wall"}
 )
 """With one of these, a column is about a range, or holds a time or some other length."""
-MAX_HEADER_LENGTH = 128
-"""Characters. It bounds the work of the patterns."""
 
-_FULL_WIDTH_BRACKETS = str.maketrans("\uff08\uff09", "()")
-_GAP = r"[\s_.:/-]"
 _LENGTHS = "|".join(spellings for unit, spellings in SPELLINGS.items() if unit.metres)
-
-
-def _patterns(word: str, units: str) -> list[re.Pattern[str]]:
-    """A name before the word or after it, and a unit next to the word or at the end."""
-    unit = rf"(?:{_GAP}*[(\[](?:{units})[)\]]|{_GAP}+(?:{units}))"
-    return [
-        re.compile(pattern, re.IGNORECASE)
-        for pattern in (
-            rf"(?P<name>.+?)(?:{_GAP}+|(?<=\d))(?:{word})(?P<unit>{unit}|{units})?",
-            rf"(?:{word})(?P<unit>{unit})(?:{_GAP}+|(?<=[)\]]))(?P<name>.+)",
-            rf"(?:{word})(?:{_GAP}to)?(?:{_GAP}+|(?=[\d(\[]))(?P<name>.+?)(?P<unit>{unit})?",
-        )
-    ]
-
-
-_RANGE = _patterns(rf"(?:(?:rtt|ftm){_GAP})?(?:ranges?|distances?|dist)|rtt|ftm", _LENGTHS)
-_SIGNAL = _patterns(rf"signal{_GAP}strength|{'|'.join(NAMES['signal'])}|wifi", "d ?bm?")
+_RANGE = HeaderPattern(rf"(?:(?:rtt|ftm){GAP})?(?:ranges?|distances?|dist)|rtt|ftm", _LENGTHS)
 _UNIT_ALONE = re.compile(rf"\W*(?:in\W*)?(?:{_LENGTHS})\W*", re.IGNORECASE)
 
 
@@ -50,21 +31,8 @@ class RangeHeader(NamedTuple):
 def range_header(header: str) -> RangeHeader | None:
     if header.startswith(RANGES_PREFIX):
         return RangeHeader(header.removeprefix(RANGES_PREFIX), METRES)
-    if not (found := _match(_RANGE, header)) or _UNIT_ALONE.fullmatch(name := found["name"]):
+    name, unit = _RANGE.name_and_unit(header) or ("", "")
+    is_axis = name.lower() in {*NAMES["x"], *NAMES["y"]}
+    if not name or is_axis or _UNIT_ALONE.fullmatch(name) or NO_ANCHORS_WORDS & {*words(name)}:
         return None
-    if not NO_ANCHORS_WORDS.isdisjoint(words(name)) or name.lower() in {*NAMES["x"], *NAMES["y"]}:
-        return None
-    return RangeHeader(name.strip("()[]"), unit_named(found["unit"] or ""))
-
-
-def bare_name(header: str) -> str:
-    """The access point of a column of signals, without words such as `RSS(dBm)`."""
-    found = _match(_SIGNAL, header)
-    return found["name"].strip("()[]") if found else header
-
-
-def _match(patterns: list[re.Pattern[str]], header: str) -> re.Match[str] | None:
-    if len(header) > MAX_HEADER_LENGTH:
-        return None
-    header = header.translate(_FULL_WIDTH_BRACKETS)
-    return next(filter(None, (pattern.fullmatch(header) for pattern in patterns)), None)
+    return RangeHeader(name, unit_named(unit))

@@ -123,7 +123,8 @@ def _require_likely(
     if typical_m > LONGEST_TYPICAL_RANGE_M and not column.unit:
         raise InputError(
             f"{origin} has ranges of about {typical_m:,.0f}, which is too long for metres: put"
-            f" their unit in each header, as in '{header} (mm)'."
+            f" their unit in each header, as in '{header} (mm)'. If they are no ranges, pass"
+            " --column ignore=HEADER."
         )
     if typical_m < SHORTEST_TYPICAL_RANGE_M and _unit_m(column) < 1:
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from enum import StrEnum
 
+from schemas.addresses import is_address
 from schemas.vocabulary import plain
 from trainer.surveys.files.signals import Column
 
@@ -12,6 +13,8 @@ TAGS = ("tag", "tagid", "tagmac", "tagname", "tagaddress", "asset", "assetid")
 """Other names for the device, beside receivers or ranges."""
 FIXED_TRANSMITTERS = frozenset({"bssid", "ap", "apid", "apmac", "accesspoint"})
 """Under these, an address is no tag's."""
+MOST_SIGNALS_OF_A_READING = 2
+"""Columns of dBm in a row for one reading, such as its latest signal and its best."""
 
 
 class RowKind(StrEnum):
@@ -25,6 +28,12 @@ def settled(
 ) -> tuple[RowKind, dict[str, int]]:
     """The kind of the rows, and the roles that apply to it. The user has `named` some."""
     roles = dict(found)
+    if {"receiver", "range"} & roles.keys() and _has_access_points(roles, columns):
+        roles = {
+            role: at
+            for role, at in roles.items()
+            if role in named or role not in {"receiver", "range"}
+        }
     if "receiver" in roles and "receiver" not in named and not _has_fixed_receivers(roles, columns):
         del roles["receiver"]
     if roles.keys().isdisjoint({"address", "receiver"}) or roles.keys().isdisjoint(
@@ -46,6 +55,12 @@ def settled(
         return RowKind.READING, roles
     unused = "address", "radio", "ssid", "age_ms"
     return RowKind.SIGHTING, {role: at for role, at in roles.items() if role not in unused}
+
+
+def _has_access_points(roles: dict[str, int], columns: Sequence[Column]) -> bool:
+    """Whether it has a column for each, whatever else it has."""
+    others = [one for at, one in enumerate(columns) if at not in roles.values() and one.holds_dbm]
+    return len(others) > MOST_SIGNALS_OF_A_READING or any(is_address(one.name) for one in others)
 
 
 def _has_fixed_receivers(roles: dict[str, int], columns: Sequence[Column]) -> bool:
