@@ -25,8 +25,8 @@ def moved_anchors(
     apart_m, nearest = KDTree(old_points).query(new_points, distance_upper_bound=NEAR_M)
     scans = np.flatnonzero(np.isfinite(apart_m))
     before, after = old.take(nearest[scans]), new.take(scans)
-    keys = (one.columns * len(scans) + one.rows for one in (before, after))
-    _, in_before, in_after = np.intersect1d(*keys, assume_unique=True, return_indices=True)
+    was, now = (one.columns * len(scans) + one.rows for one in (before, after))
+    _, in_before, in_after = np.intersect1d(was, now, assume_unique=True, return_indices=True)
     if not len(in_after):
         return in_after
     change_m = after.metres[in_after] - before.metres[in_before]

@@ -18,7 +18,7 @@ from schemas.vocabulary import Radio, radio_named
 from stream_app.text import printable, some_of
 from trainer.surveys.files.cells import CellReader
 from trainer.surveys.files.dates import Dates
-from trainer.surveys.files.grouping import Draft, scans_among
+from trainer.surveys.files.grouping import Draft, Heard, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.ranges import RangeColumn
@@ -72,7 +72,7 @@ class Table:
             if problem := self._cells.misfit(cells):
                 yield Row(line, ",".join(cells).encode(), problem)
                 continue
-            heard = [
+            heard: list[Heard] = [
                 (name, signal(cells[at]), "", None)
                 for at, name in transmitters
                 if cells[at] not in silent
