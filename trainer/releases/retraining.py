@@ -20,7 +20,7 @@ from trainer.labels import intake
 from trainer.labels.contradictions import HeldBack
 from trainer.labels.imports import Import
 from trainer.labels.imputation import with_imputed_changes
-from trainer.labels.screening import ScreenedLabels, digest_of, ids_of, joined, without
+from trainer.labels.screening import ScreenedLabels, ids_of, joined, without
 from trainer.labels.store import LabelStore
 from trainer.labels.walks import as_surveys
 from trainer.releases.gate_scans import set_aside
@@ -29,13 +29,8 @@ from trainer.releases.progress import ReportedProgress
 from trainer.releases.release import LiveSite, Release
 from trainer.releases.required_labels import NoLabelsError, require_labels
 from trainer.releases.result import RetrainingResult
-from trainer.releases.site_facts import (
-    digest_of_plan,
-    first_facts,
-    has_other_anchors,
-    next_facts,
-    redrawn_zones,
-)
+from trainer.releases.run_digests import RunDigests
+from trainer.releases.site_facts import first_facts, has_other_anchors, next_facts, redrawn_zones
 from trainer.scoring.assessment import Assessment
 from trainer.surveys.facts import SiteFacts
 from trainer.surveys.kinds import of_one_kind
@@ -112,7 +107,7 @@ class Retraining:
         result = self._release.of(self._trained(surveys, facts), None)
         result.new_scans = sum(map(len, surveys))
         if result.outcome is Outcome.PROMOTED:
-            self._note_run(self._digests(stored, held_back), held_back, result)
+            self._note_run(RunDigests.of(stored, self._plan, held_back), held_back, result)
         return result
 
     def _next(self, imports: Sequence[Import], rezoned: dict[str, str] | None) -> RetrainingResult:
@@ -120,10 +115,9 @@ class Retraining:
         if unknown := set(self.accepted) - {import_.name for import_ in imports}:
             raise InputError(f"Site {self.site!r} has no import called {min(unknown)!r}.")
         has_lost_labels = require_labels(self.store, live, imports)
-        # Kept apart from the live version, or the next run would undo a rollback.
-        last_all, _, last_trusted = self.store.last_run().partition(" ")
+        last = RunDigests.of_last_run(self.store)
         is_asked = bool(self.accepted or self.denied) or rezoned != self.store.rezoned()
-        if self._digest(imports) == last_all and not is_asked:
+        if RunDigests.of(imports, self._plan).of_all == last.of_all and not is_asked:
             result = self._nothing_new("No label or anchor has changed since the last run.")
             if earlier := self._progress.earlier:
                 result.assessment = earlier.assessment_of(live.version)
@@ -134,22 +128,22 @@ class Retraining:
         if (redrawn := redrawn_zones(facts, live)) is not None:
             rezoned = (rezoned or {}) | redrawn
         screened = ScreenedLabels.of(imports, engine, self.accepted, rezoned)
-        digests = self._digests(imports, ids_of(screened.held_back))
+        digests = RunDigests.of(imports, self._plan, ids_of(screened.held_back))
         site = LiveSite(engine, screened, has_other_anchors(facts, live))
         result = self._nothing_new("There is no label that the last run did not have.")
-        if digests[1] != last_trusted or is_asked:
+        if digests.of_trusted != last.of_trusted or is_asked:
             zones = {zone for import_ in screened.older for zone in import_.survey.zone if zone}
             has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
             must_train = has_lost_labels or has_new_zones or site.is_replanned or bool(self.denied)
             result = self._improve(facts, site, must_train=must_train)
 
-        held_back = [*screened.held_back, *self._blamed(screened, result)]
+        held_back = [*screened.held_back, *self._blamed(site, result)]
         result.held_back = [*map(str, held_back)]
         is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
         if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
             result.outcome, result.detail = Outcome.REFUSED, "The new labels were held back."
         if held_back and site.is_replanned and result.outcome is Outcome.PROMOTED:
-            digests = []  # A misplaced anchor may have been the cause, so the next run looks again.
+            digests = RunDigests()  # A misplaced anchor may have been the cause: look again.
         self._note_run(digests, ids_of(held_back), result)
         return self._beside(live, engine, result)
 
@@ -199,12 +193,14 @@ class Retraining:
         progress.begin("Checking the new version")
         return model
 
-    def _blamed(self, screened: ScreenedLabels, result: RetrainingResult) -> list[HeldBack]:
-        """The imports that the gate blames for a greater error at older places."""
+    def _blamed(self, live: LiveSite, result: RetrainingResult) -> list[HeldBack]:
+        """The imports to blame for a greater error at older places, unless an anchor may be."""
+        if live.is_replanned or not (result.gate and result.gate.forgetting):
+            return []
         return [
             HeldBack(import_.name, import_.survey.ids, result.gate.forgetting[0])
-            for import_ in screened.newer
-            if result.gate and result.gate.forgetting and import_.name not in self.accepted
+            for import_ in live.screened.newer
+            if import_.name not in self.accepted
         ]
 
     def _nothing_new(self, detail: str) -> RetrainingResult:
@@ -218,14 +214,7 @@ class Retraining:
         result.assessment = result.assessment or Assessment.of(live, engine=engine, plan=self._plan)
         return result
 
-    def _digest(self, imports: Sequence[Import], leaving_out: Hashes = NO_IDS) -> str:
-        return digest_of(imports, leaving_out) + digest_of_plan(self._plan)
-
-    def _digests(self, imports: Sequence[Import], held_back: Hashes) -> list[str]:
-        """Of all the labels, and of those that are trusted."""
-        return [self._digest(imports), self._digest(imports, held_back)]
-
-    def _note_run(self, digests: list[str], held_back: Hashes, result: RetrainingResult) -> None:
+    def _note_run(self, digests: RunDigests, held_back: Hashes, result: RetrainingResult) -> None:
         if not self.dry_run:
             promoted = result.outcome is Outcome.PROMOTED
             self.store.note_run(" ".join(digests), held_back, promoted=promoted)

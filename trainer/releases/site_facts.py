@@ -1,6 +1,5 @@
 """What a retraining knows of its site besides the labels: from its plan and its live version."""
 
-import hashlib
 from collections.abc import Sequence
 
 from stream_app.engine.model.files import Model
@@ -41,11 +40,3 @@ def redrawn_zones(facts: SiteFacts, live: Model) -> dict[str, str] | None:
     if new == old.keys() and has_system:
         return None
     return {zone: "" for outline, zone in old.items() if outline not in new}
-
-
-def digest_of_plan(plan: SitePlan) -> str:
-    """Of the parts that training uses. Empty if there are none."""
-    used: list[object] = [*(zone for zone in plan.zones if zone.outline), *(plan.on_earth or ())]
-    if plan.anchors is not None:
-        used.append(sorted(map(repr, plan.anchors)))
-    return hashlib.sha256(repr(used).encode()).hexdigest() if used else ""
