@@ -120,7 +120,9 @@ def test_the_readmes_commands_work_in_order_as_typed(tmp_path):
 def test_the_example_scans_are_scans():
     examples = [one for one in blocks("events.md", "json") if "schema_version" not in one]
     scans = [decode(example.encode(), Scan, b"cart-07")[0] for example in examples]
+    *scans, sighting = scans
     assert [scan.wifi["00:00:5e:00:53:01"] for scan in scans] == [-48] * 5
+    assert sighting.rssi == -71
 
 
 def test_every_path_that_the_architecture_names_exists():

@@ -13,6 +13,7 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import NamedTuple, Self
 
+from schemas.times import now_ms
 from stream_app.records import DecodedRecord, DecodedSighting, Record
 from stream_app.service import metrics
 from stream_app.sightings import MergedScan, Merger
@@ -104,7 +105,11 @@ class Merging:
         read_through_s: Mapping[int, float],
     ) -> list[DecodedRecord]:
         """`read_through_s` is a time for some partitions, by which all they held has been read."""
-        merger = self._merger
+        merger, read_ms = self._merger, now_ms()
+        for one in decoded:
+            # A receiver that writes straight to Kafka stamps its records by its own clock.
+            if type(one) is DecodedSighting and (one.record_ms or 0) > read_ms:
+                one.record_ms = read_ms
         scans = merger.merge(decoded, time.monotonic())
         for partition, progress in self._partitions.items() if merger.held else ():
             scans += merger.keep_to_limits(progress.read_to, partition)

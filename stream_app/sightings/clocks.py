@@ -50,36 +50,55 @@ def correct_times(
     shared = [len(window.sightings) for window in windows if len(window.receivers) > 1]
     if span_ms <= MAX_LATENESS_MS and sum(shared) == len(arrived):
         return []
+    trusted, tolerances_ms = set[DecodedSighting](), dict[DecodedSighting, float]()
     best = max(windows, key=lambda window: (len(window.receivers), -_skew_ms(window.sightings[0])))
-    trusted, tolerances_ms = list[DecodedSighting](), dict[DecodedSighting, float]()
     for window in windows:
         is_alone = len(window.receivers) == 1
-        if (span_ms <= MAX_LATENESS_MS and not is_alone) or _agrees_with(window, best):
-            trusted += window.sightings
-        elif window.end_ms > until_ms:
+        has_most = 2 * len(window.receivers & best.receivers) > len(best.receivers)
+        if has_most or (span_ms <= MAX_LATENESS_MS and not is_alone):
+            trusted.update(window.sightings)
+        elif window.end_ms > until_ms or not window.receivers.issubset(suspected):
             # Until its window closes, a receiver that seems ahead may only be the first to upload.
-            tolerances_ms |= dict.fromkeys(window.sightings, MAX_LATENESS_MS)
-        elif not window.receivers.issubset(suspected):
-            tolerance_ms: float = AGREEMENT_MS if is_alone else MAX_LATENESS_MS
+            is_strict = is_alone and window.end_ms <= until_ms
+            tolerance_ms = AGREEMENT_MS if is_strict else MAX_LATENESS_MS
             tolerances_ms |= dict.fromkeys(window.sightings, tolerance_ms)
+    last = arrived[-1]
+    if time_of(last) > until_ms and _is_on_time(last) and _is_on_time(best.sightings[0]):
+        trusted.add(last)  # It starts the next burst.
     alone = {one for window in windows if len(window.receivers) == 1 for one in window.sightings}
     corrected = []
-    for one, previous, following in _with_neighbours(arrived, {*trusted}):
+    for one, previous, following in _with_neighbours(arrived, trusted):
         nearest = min(filter(None, (previous, following)), key=partial(_arrival_gap_ms, one))
-        disagreement_ms = max(
+        out_of_order_ms = max(
             time_of(previous) - time_of(one) if previous else 0,
             time_of(one) - time_of(following) if following else 0,
         )
-        tolerance_ms = tolerances_ms.get(one, -math.inf)
-        if one in alone and _is_on_time(nearest) and _arrival_gap_ms(one, nearest) <= AGREEMENT_MS:
-            # Its record tells against it too. It can have been sent late, but not early.
-            disagreement_ms = max(disagreement_ms, _skew_ms(one))
-            if time_of(one) > (one.record_ms or 0) + AGREEMENT_MS:
-                tolerance_ms = min(tolerance_ms, AGREEMENT_MS)
-        if disagreement_ms > tolerance_ms:
+        allowed_ms = tolerances_ms.get(one, -math.inf)
+        if out_of_order_ms > allowed_ms or (
+            one in alone and _is_mistimed(one, nearest, allowed_ms)
+        ):
             one.time_ms = nearest.time_ms
             corrected.append(one)
     return corrected
+
+
+def closing_windows(windows: Sequence[Window], until_ms: float) -> list[Window]:
+    """Those that end by then, in the order in which they are to be answered."""
+    closing = [window for window in windows if window.end_ms <= until_ms]
+    if not closing or windows[-1].end_ms - closing[0].end_ms <= MAX_LATENESS_MS:
+        return closing
+    first = closing[0].sightings[0]
+    is_alone = len(closing) == 1 and len(closing[0].receivers) == 1
+    if is_alone and windows[1].end_ms - closing[0].end_ms > MAX_LATENESS_MS:
+        return []  # The next window will show whether this receiver's clock is slow.
+    # Any that arrived first but are far ahead: all the clocks went back, as in a second replay.
+    ahead = [
+        window
+        for window in windows
+        if time_of(last := window.sightings[-1]) > time_of(first) + MAX_LATENESS_MS
+        and last.offset < first.offset
+    ]
+    return ahead + [window for window in closing if window not in ahead]
 
 
 def _with_neighbours(
@@ -98,11 +117,11 @@ def _with_neighbours(
     yield from ((other, previous, None) for other in between)
 
 
-def _agrees_with(window: Window, best: Window) -> bool:
-    """It has most of the same receivers, or their records bear out the times of both."""
-    if 2 * len(window.receivers & best.receivers) > len(best.receivers):
-        return True
-    return _is_on_time(window.sightings[0]) and _is_on_time(best.sightings[0])
+def _is_mistimed(one: DecodedSighting, nearest: DecodedSighting, allowed_ms: float) -> bool:
+    """By its record's time, if that bears out its neighbour's. It may be sent late, not early."""
+    if not _is_on_time(nearest) or _arrival_gap_ms(one, nearest) > AGREEMENT_MS:
+        return False
+    return not -AGREEMENT_MS <= (one.record_ms or 0) - time_of(one) <= allowed_ms
 
 
 def _skew_ms(one: DecodedSighting) -> int:

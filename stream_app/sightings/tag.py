@@ -5,7 +5,13 @@ from collections import Counter
 
 from schemas.times import YEAR_2200_MS
 from stream_app.records import DecodedRecord, DecodedSighting
-from stream_app.sightings.clocks import AGREEMENT_MS, MAX_LATENESS_MS, agreed_time_ms, correct_times
+from stream_app.sightings.clocks import (
+    AGREEMENT_MS,
+    MAX_LATENESS_MS,
+    agreed_time_ms,
+    closing_windows,
+    correct_times,
+)
 from stream_app.sightings.labels import by_place
 from stream_app.sightings.scans import ScanMaker
 from stream_app.sightings.windows import Window, cut, grid_line_after, time_of
@@ -27,7 +33,7 @@ class PendingTag:
     def __init__(self, window_ms: int, counts: Counter[str]) -> None:
         self._window_ms, self._counts = window_ms, counts
         self._maker = ScanMaker(window_ms)
-        self._closed_ms = self._closed_receivers = 0
+        self._closed_ms = self._closed_receivers = self._retry_at = 0
         self._wait_ms = LEAST_WAIT_MS
         self._suspected: dict[str, int] = {}
         """When each receiver was last given another time, if that was lately."""
@@ -95,9 +101,7 @@ class PendingTag:
 
     def _close(self, until_ms: float) -> list[DecodedRecord]:
         windows = self._corrected_windows(until_ms)
-        closing = [window for window in windows if window.end_ms <= until_ms]
-        if closing and self._latest_ms - self._earliest_ms > MAX_LATENESS_MS:
-            closing = self._before_clocks_went_back(windows, closing)
+        closing = closing_windows(windows, until_ms)
         done: list[DecodedRecord] = []
         for window in closing:
             is_labelled = window.sightings[0].label is not None
@@ -108,7 +112,8 @@ class PendingTag:
                 self._closed_ms, self._closed_receivers = window.end_ms, len(window.receivers)
             self._wait_ms = max(LEAST_WAIT_MS, int(self._wait_ms * WAIT_DECAY))
         kept = {one for window in windows if window not in closing for one in window.sightings}
-        self.released += len(self._arrived) - len(kept)
+        if released := len(self._arrived) - len(kept):
+            self.released, self._retry_at = self.released + released, 0
         self._keep([one for one in self._arrived if one in kept])
         return done + self._scans_to(
             self._earliest_ms, self._arrived[0].offset if kept else math.inf
@@ -126,31 +131,17 @@ class PendingTag:
         if not windows:
             self._counts["too_late"] += len(arrived)
             return []
-        corrected = correct_times(arrived, windows, until_ms, self._suspected)
-        if corrected or self._suspected:
-            suspected = self._suspected | {one.receiver: time_of(one) for one in corrected}
-            self._suspected = {
-                receiver: time_ms
-                for receiver, time_ms in suspected.items()
-                if time_ms >= closed_ms - MAX_LATENESS_MS
-            }
-        if not corrected:
-            return windows
-        self._counts["retimed"] += len(corrected)
-        return cut(arrived, self._window_ms, closed_ms)
-
-    def _before_clocks_went_back(
-        self, windows: list[Window], closing: list[Window]
-    ) -> list[Window]:
-        """Those that close, after any that came first but are far ahead, as in a second replay."""
-        first = closing[0].sightings[0]
-        ahead = [
-            window
-            for window in windows
-            if time_of(last := window.sightings[-1]) > time_of(first) + MAX_LATENESS_MS
-            and last.offset < first.offset
-        ]
-        return ahead + [window for window in closing if window not in ahead] if ahead else closing
+        if self._suspected:
+            since_ms = closed_ms - MAX_LATENESS_MS
+            self._suspected = {name: at for name, at in self._suspected.items() if at >= since_ms}
+        # Twice, since what one sighting shows of its receiver's clock holds for the others too.
+        for _ in range(2):
+            if not (corrected := correct_times(arrived, windows, until_ms, self._suspected)):
+                break
+            self._counts["retimed"] += len(corrected)
+            self._suspected |= {one.receiver: time_of(one) for one in corrected}
+            windows = cut(arrived, self._window_ms, closed_ms)
+        return windows
 
     def _scans_to(self, time_ms: float, offset: float = 0) -> list[DecodedRecord]:
         """Those taken by that time, and those before that offset, whose clock may be ahead."""
@@ -163,7 +154,7 @@ class PendingTag:
         return due
 
     def _keep(self, arrived: list[DecodedSighting]) -> None:
-        self._arrived, self._retry_at = arrived, 0
+        self._arrived = arrived
         times = [*map(time_of, arrived)]
         self._earliest_ms, self._latest_ms = (
             (min(times), max(times)) if times else (YEAR_2200_MS, 0)

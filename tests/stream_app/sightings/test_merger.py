@@ -100,6 +100,17 @@ def test_a_receiver_with_no_clock_spoils_no_replay_of_old_times():
     assert [scan.time_ms for scan in scans] == [scan.time_ms for scan in live(old)]
 
 
+@pytest.mark.parametrize("error_ms", [-3_600_000, -20_000, 20_000, 3_600_000])
+def test_a_receiver_may_stamp_its_records_by_its_wrong_clock(error_ms):
+    events = [
+        event | {"time": None, "arrived": event["arrived"] + error_ms * (event["receiver"] == "a")}
+        for event in heard()
+    ]
+    scans = backlog(events)
+    assert [scan.time_ms for scan in scans] == [*range(START_MS + 1000, START_MS + 30_000, 2000)]
+    assert {len(scan.scan.receivers) for scan in scans} == {6}
+
+
 def test_two_wrong_clocks_that_agree_are_outvoted():
     events = [
         event | {"time": event["time"] + 20_000} if event["receiver"] in "ab" else event

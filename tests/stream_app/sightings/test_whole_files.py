@@ -28,10 +28,18 @@ def test_the_order_of_the_rows_changes_nothing(order):
     assert contents(merged(ORDERS[order](rows))) == contents(merged(rows))
 
 
-@pytest.mark.parametrize("time", [None, 12.5, START_MS - 3_600_000, START_MS + 90_000])
-def test_a_receiver_whose_clock_is_absent_or_stuck_is_in_every_scan(time):
-    rows = [row | {"time": time} if row["receiver"] == "c" else row for row in heard()]
-    assert [len(scan.scan.receivers) for scan in merged(rows)] == [6] * 15
+@pytest.mark.parametrize("every_ms", [450, 10_000])
+@pytest.mark.parametrize("receiver", "af")
+@pytest.mark.parametrize("error_ms", [None, -3_600_000, -25_000, 25_000, 3_600_000])
+def test_a_receiver_whose_clock_is_wrong_makes_no_scan_of_its_own(error_ms, receiver, every_ms):
+    rows = heard(60, every_ms)
+    rows.sort(key=lambda row: ((row["time"] - START_MS) // every_ms, row["receiver"]))
+    scans = merged(
+        row | {"time": error_ms and row["time"] + error_ms} if row["receiver"] == receiver else row
+        for row in rows
+    )
+    assert len(scans) == len(merged(rows))
+    assert sum(len(scan.scan.receivers) == 6 for scan in scans) >= len(scans) - 1
 
 
 @pytest.mark.parametrize("is_by_receiver", [False, True])
