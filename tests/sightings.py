@@ -7,7 +7,7 @@ from random import Random
 from schemas import LabelledScan, Scan
 from stream_app.records import Record, decode_record
 
-START_MS = 1_800_000_000_000
+START_MS = 1_700_000_000_000
 RECEIVERS = tuple("abcdef")
 
 

@@ -36,6 +36,10 @@ class _TagQueue:
         self._heap: list[tuple[float, _Key]] = []
         self._queued: set[_Key] = set()
 
+    def __len__(self) -> int:
+        """With some that have closed since."""
+        return len(self._heap)
+
     def add(self, key: _Key) -> None:
         if key not in self._queued:
             self._queued.add(key)
@@ -76,7 +80,7 @@ class Merger:
         done: list[DecodedRecord] = []
         open_tags, taken = self._open, 0
         for one in decoded:
-            if type(one) is DecodedSighting:
+            if isinstance(one, DecodedSighting):
                 key = one.partition, one.site, one.device_id
                 if (tag := open_tags.get(key)) is None:
                     tag = self._opened(key)
@@ -84,7 +88,7 @@ class Merger:
                     one.time_ms = now_ms()
                 tag.heard_s = now_s
                 scans = tag.add(one)
-            elif isinstance(one, DecodedRecord):
+            else:
                 key = one.record.partition, one.site, one.scan.device_id
                 if (tag := open_tags.get(key)) is None:
                     done.append(one)
@@ -113,14 +117,16 @@ class Merger:
         return done
 
     def keep_to_limits(self, read_to: int, partition: int = 0) -> list[DecodedRecord]:
-        """Closes the partition's oldest windows while too much is held."""
-        done = []
-        while first := self._by_offset[partition].first():
-            if self.held > MAX_HELD or len(self._open) > MAX_TAGS:
+        """Closes the partition's oldest windows while too much is held, if it has its share."""
+        done, queue = [], self._by_offset[partition]
+        while first := queue.first():
+            has_share = len(queue) * len(self._by_offset) >= len(self._open)
+            if has_share and (self.held > MAX_HELD or len(self._open) > MAX_TAGS):
                 self.counts["over_limit"] += len(self._open[first[1]])
             elif first[0] >= read_to - MAX_OFFSETS_HELD:
                 break
             done += self._closed(first[1])
+        self._by_quiet[partition].first()  # It drops the tags that have closed.
         return done
 
     def first_offset(self, partition: int) -> float:

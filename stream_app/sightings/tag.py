@@ -83,9 +83,9 @@ class PendingTag:
 
     def add_scan(self, scan: DecodedRecord) -> list[DecodedRecord]:
         self._scans.append(scan)
-        return (
-            self._close_early() if len(self) >= MAX_PENDING else self._scans_to(self._earliest_ms)
-        )
+        if len(self) >= MAX_PENDING:
+            return self._close_early()
+        return self._scans_to(self._earliest_ms)
 
     def close(self) -> list[DecodedRecord]:
         """All of its windows."""
@@ -115,9 +115,8 @@ class PendingTag:
         if released := len(self._arrived) - len(kept):
             self.released, self._retry_at = self.released + released, 0
         self._keep([one for one in self._arrived if one in kept])
-        return done + self._scans_to(
-            self._earliest_ms, self._arrived[0].offset if kept else math.inf
-        )
+        first_offset = self._arrived[0].offset if kept else math.inf
+        return done + self._scans_to(self._earliest_ms, first_offset)
 
     def _corrected_windows(self, until_ms: float) -> list[Window]:
         """A few sightings that missed their window join another, and with none are left out."""
@@ -156,7 +155,6 @@ class PendingTag:
     def _keep(self, arrived: list[DecodedSighting]) -> None:
         self._arrived = arrived
         times = [*map(time_of, arrived)]
-        self._earliest_ms, self._latest_ms = (
-            (min(times), max(times)) if times else (YEAR_2200_MS, 0)
-        )
+        self._earliest_ms: int = min(times, default=YEAR_2200_MS)
+        self._latest_ms: int = max(times, default=0)
         self._due_ms = grid_line_after(self._earliest_ms, self._window_ms)

@@ -180,6 +180,15 @@ def test_a_flood_of_tags_closes_the_oldest_windows(monkeypatch):
     assert (merging.held, merging.first_offset(0), merging.counts["over_limit"]) == (10, 15, 15)
 
 
+def test_a_flood_in_one_partition_closes_no_window_in_another(monkeypatch):
+    monkeypatch.setattr(merger, "MAX_TAGS", 10)
+    merging = Merger(2)
+    sightings = decoded([sighting("a", 0, device_id=str(number)) for number in range(25)])
+    sightings[0].partition = 1
+    merging.merge(sightings, 0)
+    assert (merging.keep_to_limits(25, 1), len(merging.keep_to_limits(25, 0))) == ([], 15)
+
+
 def test_a_flood_of_receivers_leaves_the_strongest_in_a_scan_that_fits_a_record(monkeypatch):
     monkeypatch.setattr(tag, "MAX_PENDING", 400)
     merging = Merger(2)
