@@ -13,14 +13,14 @@ from trainer.training.job import FittedRecipe, Job
 from trainer.training.recipes import default
 from trainer.training.recipes.anchored import ranges
 from trainer.training.recipes.anchored.links import PlacedAnchor
-from trainer.training.recipes.anchored.ranges import FEWEST_SPOTS
+from trainer.training.recipes.anchored.ranges import FEWEST_SURVEYED_SPOTS
 from trainer.training.samples import Samples
 
 log = logging.getLogger(__name__)
 
 _TOO_FEW_RANGES = (
-    f"Learning from ranges needs two anchors that each gave a range at {FEWEST_SPOTS} spots or"
-    " more, or that are in a file of anchors."
+    f"Learning from ranges needs two anchors that each gave a range at {FEWEST_SURVEYED_SPOTS}"
+    " spots or more, or else a file of anchors."
 )
 
 
@@ -30,7 +30,7 @@ def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe:
     signals = _with_signals(job.samples)
     validation = job.validation and _with_signals(job.validation)
     by_signals = None
-    if len(np.unique(signals.xy, axis=0)) >= FEWEST_SPOTS:
+    if len(np.unique(signals.xy, axis=0)) >= FEWEST_SURVEYED_SPOTS:
         by_signals = default.fit(replace(job, samples=signals, validation=validation or None))
     by_ranges = ranges.fit(job, given)
     if by_signals and by_ranges:
@@ -41,7 +41,9 @@ def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe:
     if not by_ranges:
         raise InputError(_TOO_FEW_RANGES)
     if len(signals):
-        log.warning("Leaving out the signals, which were heard at under %d spots.", FEWEST_SPOTS)
+        log.warning(
+            "Leaving out the signals, which were heard at under %d spots.", FEWEST_SURVEYED_SPOTS
+        )
     return by_ranges
 
 

@@ -7,9 +7,13 @@ import torch
 from schemas import Position, Scan
 from schemas.anchor import Anchor
 from stream_app.engine.engine import Engine
+from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import Query, QueryBatch
+from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.recipe import Recipe
 from stream_app.engine.positions import positions_of
+from stream_app.engine.recipes.combined import CombinedEstimator
+from stream_app.engine.recipes.estimator import Learned
 from stream_app.errors import InputError, ModelError
 from tests.forks import train_briefly
 from tests.support import relabelled, resealed, survey_of
@@ -100,6 +104,7 @@ def test_a_survey_of_good_ranges_gives_their_precision_with_no_network(ranges_mo
 def test_anchors_positions_are_learned(ranges_model):
     learned = {one.name: one for one in ranging_anchors(ranges_model)}
     assert max(error_of(learned[one.name], one.x, one.y) for one in ANCHORS) < 0.3
+    assert all(learned[one.name].cell.floor == one.floor for one in ANCHORS)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -237,5 +242,18 @@ def test_what_cannot_use_ranges_refuses_a_survey_of_nothing_else():
     zones = [one | {"label": {"zone": f"Room {at % 2}"}} for at, one in enumerate(scans)]
     with pytest.raises(InputError, match="Ranges need labels with x and y"):
         train([survey_of(zones)])
-    with pytest.raises(InputError, match="at 4 spots"):
+    with pytest.raises(InputError, match="at 5 spots"):
         train([survey_of(scans[:3] * 2)])
+
+
+def test_no_tensor_is_made_on_the_default_device(both_model):
+    """On a GPU it would meet the others there and fail, as it does here on the meta device."""
+    manifest = both_model.manifest
+    arrays = {name: torch.from_numpy(one) for name, one in both_model.arrays().items()}
+    estimator = CombinedEstimator(Learned(manifest.cells, manifest.parameters, arrays), "exact")
+    scans = survey_of(ranged(WALKS[:3], alone=False))
+    readings = scans.readings_for(AccessPoints(both_model.access_points())).known()
+    batch = ReadingTensors.of(readings, torch.device("cpu"))
+    with torch.inference_mode(), torch.device("meta"):
+        found = estimator.estimate(batch, batch)
+    assert (found.radius < 1).all()

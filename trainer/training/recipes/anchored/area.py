@@ -1,5 +1,7 @@
 """The area in which devices are expected, from points that cover it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -15,8 +17,19 @@ MOST_SQUARES = 1 << 17
 """Of one cell's map. With them, a floor of 200 by 100 m is mapped to half a metre."""
 
 
+class Fall(NamedTuple):
+    """Of the prior beyond the area, as `Area` has it."""
+
+    power: float = 1.5
+    most: float = 10
+    """Of its logarithm, so that good readings can place a device where none was expected."""
+
+
+GENTLE = Fall()
+
+
 def area_arrays(
-    xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: float, *, fall_power: float = 1.5
+    xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: float, fall: Fall = GENTLE
 ) -> Arrays:
     """The points become the model's places, and the area is all within `covered_m` of one.
 
@@ -36,7 +49,7 @@ def area_arrays(
         "outside_m": np.concatenate(outside_m, dtype=np.float32),
         "place": np.concatenate(nearest, dtype=np.int32),
         "reach_m": np.array(reach_m, np.float32),
-        "fall_power": np.array(fall_power, np.float32),
+        "fall": np.array(fall, np.float32),
     }
     places_arrays = {"xy": xy.astype(np.float32), "cell": cell}
     return prefixed(f"{PREFIX}area.", area) | prefixed(f"{PREFIX}places.", places_arrays)

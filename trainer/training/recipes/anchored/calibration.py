@@ -18,8 +18,8 @@ from trainer.training.samples import Samples
 
 CELL_POWERS = (1.0, 0.7, 0.5, 0.35, 0.25)
 """On each cell's evidence. With no wrong floor to go by, the first is taken."""
-PRIOR_GROUPS = 10
-"""The posterior's own radius counts for as much as this many held-out spots."""
+PRIOR_SPOTS = 10
+"""Against a narrower radius, the posterior's own counts as this many held-out spots do."""
 LEAST_RADIUS_M = 0.05
 """No label is truer than this."""
 _LEAST_CHANCE = 1e-3
@@ -57,17 +57,10 @@ def calibrated(
     if not scored.any():
         return AnchoredCalibration()
     truth = Samples.joined([fold.samples for fold in folds]).take(np.flatnonzero(scored))
-    metres, radius_m, chances = (
-        np.concatenate(field)[scored]
-        for field in zip(
-            *(
-                (one.fixes.metres, one.fixes.radius_m, one.fixes.posterior.cell_chances)
-                for one in folds
-                if one.fixes.posterior
-            ),
-            strict=True,
-        )
-    )
+    fixes = [fold.fixes for fold in folds]
+    metres = np.concatenate([one.metres for one in fixes])[scored]
+    radius_m = np.concatenate([one.radius_m for one in fixes])[scored]
+    chances = np.concatenate([one.posterior.cell_chances for one in fixes if one.posterior])[scored]
     factor = conformal_factor(allowance.later(truth.errors(metres)), radius_m)
     spots = len(np.unique(truth.xy, axis=0))
 
@@ -77,6 +70,6 @@ def calibrated(
         return -float(np.log(right + _LEAST_CHANCE).sum())
 
     return AnchoredCalibration(
-        radius_factor=factor ** (spots / (spots + PRIOR_GROUPS * (factor < 1))),
+        radius_factor=factor ** (spots / (spots + PRIOR_SPOTS * (factor < 1))),
         cell_power=min(CELL_POWERS, key=log_loss),
     )

@@ -93,7 +93,7 @@ def _links_of(
     xy, ranges_m, cell = spots.xy[spots.spot[pairs[some]]], spots.median[pairs[some]], cell[some]
     anchor = given or PlacedAnchor(
         column,
-        cells[heard_in[log_chances.argmax()]],
+        cells[heard_in[cell[ranges_m.argmin()]]],
         *_searched(xy, ranges_m),
         USUAL_HEIGHT_M,
         None,
@@ -133,7 +133,7 @@ def _robust_fit(errors_m: Callable[[Doubles], Doubles], prior: Doubles, sds: Arr
     unknowns[0] += np.median(first_m)
     for _ in range(2):
         unknowns = optimize.least_squares(
-            scaled, unknowns, args=(scale_m,), loss="cauchy", f_scale=TAIL**0.5, ftol=1e-4
+            scaled, unknowns, args=(scale_m,), loss="cauchy", f_scale=TAIL**0.5, ftol=1e-3
         ).x
         scale_m = SCALE_IN_MEDIANS * float(np.median(np.abs(errors_m(unknowns))))
         # A fit to a handful of ranges leaves next to nothing over, which says little of the noise.

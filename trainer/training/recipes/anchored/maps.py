@@ -18,25 +18,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Arrays, Doubles, Ints
 from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind, Regime
 from trainer.training.places import apart_by_cell
+from trainer.training.recipes.anchored.kernels import Kernel, best_kernel
 from trainer.training.recipes.anchored.links import Link, expected
 from trainer.training.recipes.anchored.noise import NoiseShape
 from trainer.training.recipes.anchored.rasters import Raster, prefixed, raster_arrays
 from trainer.training.recipes.anchored.spots import SurveyedSpots
 
-WIDTHS_IN_GAPS = (1.0, 0.6, 1.6, 2.5)
-"""Of the mean's kernel. The first is taken where spots are too few to choose."""
-STRENGTHS = (1.0, 0.1, 0.3, 3.0, 10.0)
-"""Of its prior, in spots."""
-NEIGHBOURS = 40
-"""From which a spot is predicted. On a grid, they reach beyond three gaps."""
-FEWEST_TO_CHOOSE = 50
-"""Pairs of a spot and an anchor. With fewer, the choice would fit noise."""
 WIDE_IN_GAPS = 2.0
 """The kernel of the variance and the chance, which need more spots than a mean does."""
 WIDEST_STRAY_GAP_M = 3.0
@@ -138,7 +130,8 @@ def _fitted_maps(
     scales = partial(_robust_squares, spots, link % (len(links) + 1), len(links), kind, tail)
     _, variance = scales(of_readings)
     trust = (tail + 1) / (tail + residuals**2 / variance[link]) * (link != NO_LINK)
-    width_m, strength, predicted = _best_kernel(spots, link, residuals, trust, gap_m)
+    points, group = apart_by_cell(xy, link), spots.group[spots.spot]
+    width_m, strength, predicted = best_kernel(points, group, residuals, trust, gap_m)
     errors = of_readings - predicted[spots.pair]
     squares, left_over = scales(errors)
 
@@ -151,9 +144,9 @@ def _fitted_maps(
             continue
         (own,) = pairs_of[number]
         raster = Raster.around(xy[own], 3 * max(wide_m, width_m), width_m / 2, MOST_SQUARES)
-        near = _Kernel(raster, xy[own], width_m)
-        wide = _Kernel(raster, xy[own], wide_m)
-        visited = _Kernel(raster, spots.xy[spots.cell == one.cell], wide_m).sums()
+        near = Kernel(raster, xy[own], width_m)
+        wide = Kernel(raster, xy[own], wide_m)
+        visited = Kernel(raster, spots.xy[spots.cell == one.cell], wide_m).sums()
         heard = wide.sums(spots.heard[own] / spots.scans[spots.spot[own]])
         chance = (heard + CHANCE_STRENGTH * math.exp(one.log_chance)) / (visited + CHANCE_STRENGTH)
         if noise is not None:  # Or scans from elsewhere would be drawn to the labels.
@@ -167,22 +160,6 @@ def _fitted_maps(
         maps.append(LinkMaps(raster, np.array(values)))
     of_reading = link[spots.pair]
     return maps, (errors / np.sqrt(left_over[of_reading]))[of_reading != NO_LINK]
-
-
-class _Kernel(NamedTuple):
-    raster: Raster
-    xy: Doubles
-    width_m: float
-
-    def sums(self, values: Doubles | None = None) -> Doubles:
-        """Σ k · value at each square, or Σ k."""
-        sums = self.raster.sums(self.xy, np.ones(len(self.xy)) if values is None else values)
-        width = self.width_m / self.raster.step
-        steps = np.arange(-math.ceil(3 * width), math.ceil(3 * width) + 1)
-        taps = np.exp(-((steps / width) ** 2) / 2)
-        for axis in 0, 1:
-            sums = ndimage.correlate1d(sums, taps, axis, mode="constant")
-        return sums.ravel()
 
 
 def _robust_squares(
@@ -202,20 +179,3 @@ def _robust_squares(
         totals = np.bincount(link, of_pairs, links + 1) + VARIANCE_STRENGTH * pooled
         variance = totals / (pairs + VARIANCE_STRENGTH)
     return of_pairs, variance
-
-
-def _best_kernel(
-    spots: SurveyedSpots, link: Ints, residuals: Doubles, trust: Doubles, gap_m: float
-) -> tuple[float, float, Doubles]:
-    """Its width and strength, and what it predicts for each pair from other groups."""
-    points, group = apart_by_cell(spots.xy[spots.spot], link), spots.group[spots.spot]
-    distances, others = KDTree(points).query(points, range(1, min(NEIGHBOURS, len(link)) + 1))
-    usable = trust[others] * (group[others] != group[:, None])
-    tried = []
-    for width_m in (gap_m * width for width in WIDTHS_IN_GAPS):
-        weights = usable * np.exp(-((distances / width_m) ** 2) / 2)
-        total, weight = (weights * residuals[others]).sum(axis=1), weights.sum(axis=1)
-        tried += [(width_m, strength, total / (weight + strength)) for strength in STRENGTHS]
-    if len(link) < FEWEST_TO_CHOOSE:
-        return tried[0]
-    return min(tried, key=lambda one: np.abs(residuals - one[2])[link != NO_LINK].sum())

@@ -14,7 +14,7 @@ from trainer.training.calibration import Allowance
 from trainer.training.holdout import Holdout, is_on_the_move, walks_of
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.anchored.area import area_arrays
+from trainer.training.recipes.anchored.area import Fall, area_arrays
 from trainer.training.recipes.anchored.cross_validation import cross_validated
 from trainer.training.recipes.anchored.geometry import FLOOR_ADDS_M, fitted_links, with_common_law
 from trainer.training.recipes.anchored.links import Link, PlacedAnchor
@@ -39,6 +39,8 @@ UNSURVEYED_CHANCES = (0.7, 0.15, 0.03)
 """That an anchor gives a range on its own floor, through one floor, and through two."""
 FEWEST_SPOTS = 4
 """From which an anchor is placed. Three fix a position, and one more its bias."""
+FEWEST_SURVEYED_SPOTS = FEWEST_SPOTS + 1
+"""So that one can be held out."""
 FEWEST_SPOTS_TO_MOVE = 25
 """The same while much of the site has no labels, where a poor fit would go unnoticed."""
 POWER = 0.75
@@ -49,8 +51,10 @@ COVERED_IN_GAPS = 1.0
 """A device may stand a step beyond the outermost spots, as well as between them."""
 REACH_IN_GAPS = 0.5
 """Beyond that, the chance of a device falls over this."""
-FALL_POWER = 3.0
-"""Of that fall. It is steep, since walls and furniture end a survey."""
+FALL = Fall(power=3, most=7)
+"""It is steep, since walls and furniture end a survey, but a device may be in the next room."""
+WIDEST_WALKS_GAP_M = 3.0
+"""Walks that are farther apart than this are in other corridors."""
 ALLOWANCE = Allowance(factor=0.92)
 """A fold lacks a fifth of the spots, in whole squares, which the final model has."""
 
@@ -62,31 +66,33 @@ def ranged(samples: Samples) -> Samples:
 def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe | None:
     """None if the survey's ranges are too few to place two anchors."""
     samples = ranged(job.samples)
-    if len(np.unique(samples.xy, axis=0)) < FEWEST_SPOTS:
+    if len(np.unique(samples.xy, axis=0)) < FEWEST_SURVEYED_SPOTS:
         return None
     # Ranges a step apart share little of their error, so spots need not be held out in blocks.
     holdout = Holdout.for_survey(samples) if is_on_the_move(samples) else Holdout.by_spot(samples)
     job = replace(job, validation=job.validation and ranged(job.validation))
-    arrays_of = partial(surveyed_arrays, job, given)
+    # Along a walk spots are dense, and the gaps that matter lie between the walks.
+    gap_m = min(holdout.usual_gap_m(), WIDEST_WALKS_GAP_M) if holdout.is_by_walk else 0
+    arrays_of = partial(surveyed_arrays, job, given, gap_m)
     return cross_validated(job, arrays_of, holdout, ALLOWANCE, "Fitting ranges")
 
 
-def surveyed_arrays(job: Job, given: Sequence[PlacedAnchor], samples: Samples) -> Arrays | None:
+def surveyed_arrays(
+    job: Job, given: Sequence[PlacedAnchor], least_gap_m: float, samples: Samples
+) -> Arrays | None:
     """All but the calibration's."""
     spots = SurveyedSpots.of(Kind.RANGE, samples, walks_of(samples))
     surveyed = set(spots.cell.tolist())
     links = [one for one in _links(job, given, spots, FEWEST_SPOTS) if one.cell in surveyed]
     if len({link.column for link in links}) < MIN_KNOWN_ACCESS_POINTS:
         return None
-    gap_m, places = spots.gap_m(), PlaceClusters.of(samples, PLACE_SPACING_M)
-    area = area_arrays(
-        places.xy,
-        places.cell,
-        len(job.cells),
-        COVERED_IN_GAPS * gap_m,
-        REACH_IN_GAPS * gap_m,
-        fall_power=FALL_POWER,
-    )
+    gap_m = max(spots.gap_m(), least_gap_m)
+    # Scans with signals alone also show where devices go.
+    unranged = job.samples.readings.ranges_or_empty().counts == 0
+    others = job.samples.take(np.flatnonzero(unranged & np.isin(job.samples.cell, spots.cell)))
+    places = PlaceClusters.of(Samples.joined([samples, others]), PLACE_SPACING_M)
+    covered_m, reach_m = COVERED_IN_GAPS * gap_m, REACH_IN_GAPS * gap_m
+    area = area_arrays(places.xy, places.cell, len(job.cells), covered_m, reach_m, FALL)
     return area | likelihood_arrays(
         Kind.RANGE, links, job.access_points, SURVEYED, spots=spots, power=POWER, learns_shape=True
     )

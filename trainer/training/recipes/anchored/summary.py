@@ -13,7 +13,7 @@ from stream_app.engine.recipes.anchored.likelihood import NO_LINK
 class RangingAnchor(NamedTuple):
     name: str
     cell: Cell
-    """Where it is heard best."""
+    """The one in which it is nearest to a device's height."""
     x: float
     """In the survey's coordinates, as is y."""
     y: float
@@ -33,6 +33,8 @@ def ranging_anchors(model: Model) -> list[RangingAnchor]:
     )
     manifest, variances = model.manifest, np.split(maps[1], starts[1:])
     xy = manifest.frame.from_metres(laws[:, :2])
+    height_m = np.where(links_of == NO_LINK, np.inf, np.abs(laws[links_of, 2]))
+    own_links = np.take_along_axis(links_of, height_m.argmin(axis=1, keepdims=True), axis=1)
     return [
         RangingAnchor(
             name,
@@ -41,6 +43,6 @@ def ranging_anchors(model: Model) -> list[RangingAnchor]:
             *laws[link, 3:5].tolist(),
             scatter_m=float(np.median(variances[link])) ** 0.5,
         )
-        for name, link in zip(model.access_points(), links_of[:-1, 0], strict=True)
+        for name, link in zip(model.access_points(), own_links[:-1, 0], strict=True)
         if link != NO_LINK
     ]
