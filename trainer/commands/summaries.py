@@ -105,9 +105,9 @@ def describe_tuning(manifest: "Manifest") -> str:
     error_m, right = manifest.scores["mean_error_m"], manifest.scores["cell_accuracy"]
     if not manifest.is_surveyed:
         return (
-            "It is unsurveyed: it rests on where the anchors hang, wherever it has no labels. Going"
-            f" by simulated signals, expect a mean error of about {error_m:.1f} m there, or less"
-            " from ranges. Labels will improve it."
+            "It is unsurveyed: it rests on where the anchors hang, wherever it has no labels. On"
+            f" simulated signals its mean error is {error_m:.1f} m. Real ones may give twice that,"
+            " and ranges far less. Labels will improve it."
         )
     if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":
         return (

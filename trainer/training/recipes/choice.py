@@ -1,7 +1,7 @@
 """What the default recipe makes of a site's labels and anchors. Nobody has to name it.
 
     few labels or none, or ranges in only a part   the anchors' own model, mended by the labels
-    a few transmitters, all heard everywhere       a smooth radio map
+    6 to 16 transmitters, all heard everywhere     a smooth radio map
     anchors, and a survey of signals               that or the network, whichever errs less
     any other survey                               the network, and a map of any ranges
 

@@ -92,12 +92,17 @@ def xy_of_placed(anchors: Sequence[PlacedAnchor]) -> Doubles:
     return np.array([(one.x, one.y) for one in anchors])
 
 
-def spacing_of(anchors: Sequence[PlacedAnchor]) -> float:
-    """The mean distance to an anchor's two nearest neighbours on its floor, for the median one."""
+def distinct_points(anchors: Sequence[PlacedAnchor]) -> Doubles:
+    """One for each group of anchors that hang together, as `apart_by_cell` gives it."""
     cells = [one.cell for one in anchors]
     points = apart_by_cell(xy_of_placed(anchors), cell_numbers(cells, sorted(set(cells))))
-    tree = KDTree(points)
-    points = np.delete(points, tree.query_pairs(TOGETHER_M, output_type="ndarray")[:, 1], axis=0)
+    repeats = KDTree(points).query_pairs(TOGETHER_M, output_type="ndarray")[:, 1]
+    return np.delete(points, repeats, axis=0)
+
+
+def spacing_of(anchors: Sequence[PlacedAnchor]) -> float:
+    """The mean distance to an anchor's two nearest neighbours on its floor, for the median one."""
+    points = distinct_points(anchors)
     gaps_m = KDTree(points).query(points, [2, 3], distance_upper_bound=1e3)[0]
     gaps_m = np.where(np.isinf(gaps_m), gaps_m[:, :1], gaps_m).mean(axis=1)
     gaps_m = gaps_m[np.isfinite(gaps_m)]

@@ -11,14 +11,10 @@ import numpy as np
 from stream_app.engine.arrays import Arrays
 from stream_app.engine.recipes.anchored.likelihood import Kind, Regime
 from trainer.training.calibration import Allowance
-from trainer.training.holdout import (
-    Holdout,
-    has_enough_spots,
-    walks_of,
-)
+from trainer.training.holdout import Holdout, has_enough_spots, walks_of
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.anchored.area import area_arrays
+from trainer.training.recipes.anchored.area import Fall, area_arrays
 from trainer.training.recipes.anchored.cross_validation import cross_validated
 from trainer.training.recipes.anchored.footprint import FINEST_M, Footprint, spacing_of
 from trainer.training.recipes.anchored.links import PlacedAnchor
@@ -27,20 +23,26 @@ from trainer.training.recipes.anchored.path_loss import located_anchors, signal_
 from trainer.training.recipes.anchored.spots import SurveyedSpots
 from trainer.training.samples import Samples
 
-FEW_TRANSMITTERS = 16
+FEWEST_TRANSMITTERS = 6
+"""With fewer, a scan from beyond the survey fits some place in it, and looks sure."""
+MOST_TRANSMITTERS = 16
 """With more, the network has enough to learn from, and this would leave too many readings out."""
 ALL_HEARD_SHARE = 0.95
-"""Of them, in the mean scan. This makes nothing of silence, and the network does."""
+"""Of them in the mean scan, and of all readings. This makes nothing of silence, or of transmitters
+that are seldom heard, and the network does."""
 SURVEYED = (
-    Regime(chance=0.9, tail=10, offset_sd=1.0),
-    Regime(chance=0.1, tail=6, offset_sd=10.0),
+    Regime(chance=0.85, tail=15, offset_sd=1),
+    Regime(chance=0.05, tail=15, offset_sd=10),
+    Regime(chance=0.1, tail=30, offset_sd=10, noise_factor=3),
 )
-"""A device like the survey's, and one of another power."""
+"""A device like the survey's, one of another power, and a scan that fits nowhere, as from beyond
+the survey. That one gets a wide radius."""
 COVERED_IN_GAPS = 0.5
 """A device is expected this far from a spot, which is half of the way to the next."""
-REACH_IN_GAPS = 0.25
-"""Over this, the chance falls beyond that. Signals are too vague to show that a device is outside,
-and a looser area only blurs the answers at its edge."""
+REACH_IN_GAPS = 0.3
+"""Over this, the chance falls beyond that. A looser area only blurs the answers at its edge."""
+FALL = Fall(power=3, most=4.5)
+"""To a hundredth, which signals can overcome."""
 POWER = 0.8
 """On the likelihood, since a body in the way weakens several signals together."""
 ALLOWANCE = Allowance()
@@ -57,7 +59,7 @@ def fit(
     if unsurveyed:
         xy = np.concatenate([xy, unsurveyed.xy], dtype=np.float32)
         cell, covered_m = np.concatenate([cell, unsurveyed.cell]), max(covered_m, unsurveyed.step_m)
-    area = area_arrays(xy, cell, len(job.cells), covered_m, REACH_IN_GAPS * places.gap_m)
+    area = area_arrays(xy, cell, len(job.cells), covered_m, REACH_IN_GAPS * places.gap_m, FALL)
 
     def arrays_of(samples: Samples) -> Arrays:
         spots = SurveyedSpots.of(Kind.SIGNAL, samples, walks_of(samples))
@@ -81,11 +83,12 @@ def fit(
 def has_few_transmitters(job: Job) -> bool:
     """And hears them all everywhere, so that where they hang can be found from the survey."""
     readings = job.samples.readings
-    transmitters = len(np.unique(readings.columns))
+    shares = np.bincount(readings.columns) / len(readings)
+    regular = shares[shares > 1 / 2]
     return (
         len(job.cells) == 1
         and readings.ranges is None
-        and transmitters <= FEW_TRANSMITTERS
-        and readings.counts.mean() >= ALL_HEARD_SHARE * transmitters
+        and FEWEST_TRANSMITTERS <= len(regular) <= MOST_TRANSMITTERS
+        and min(regular.mean(), regular.sum() / shares.sum()) >= ALL_HEARD_SHARE
         and has_enough_spots(job.samples.cell, job.samples.xy)
     )

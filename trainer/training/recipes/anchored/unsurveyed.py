@@ -14,7 +14,7 @@ from trainer.training.places import apart_by_cell
 from trainer.training.recipes.anchored import ranges
 from trainer.training.recipes.anchored.area import area_arrays
 from trainer.training.recipes.anchored.calibration import AnchoredCalibration, learned_from
-from trainer.training.recipes.anchored.footprint import Footprint
+from trainer.training.recipes.anchored.footprint import Footprint, distinct_points
 from trainer.training.recipes.anchored.links import Link, PlacedAnchor, expected
 from trainer.training.recipes.anchored.maps import likelihood_arrays
 from trainer.training.recipes.anchored.path_loss import SHADOWING_DB, signal_links
@@ -31,6 +31,7 @@ POWER = 0.5
 REACH_IN_SPACINGS = 0.12
 """Over this, the chance of a device falls beyond the area that the anchors serve."""
 CALIBRATION = AnchoredCalibration(radius_factor=1.3)
+"""The prior about the centroid counts the signals a second time, which this makes up for."""
 SIMULATED = "simulated scans"
 """What such a model says that it was tuned on."""
 SCANS_PER_ANCHOR = 8
@@ -45,6 +46,8 @@ def fit(job: Job, anchors: Sequence[PlacedAnchor], footprint: Footprint) -> Fitt
     spacing_m, labelled = footprint.spacing_m, job.samples.with_signals()
     spots = SurveyedSpots.of(Kind.SIGNAL, labelled) if len(labelled) else None
     links = signal_links(anchors, job.cells, spacing_m, spots, is_surveyed=False)
+    # An access point's several networks all tell the same, and must not count as several.
+    power = POWER * len(distinct_points(anchors)) / len(anchors)
     arrays = area_arrays(
         footprint.xy,
         footprint.cell,
@@ -53,7 +56,7 @@ def fit(job: Job, anchors: Sequence[PlacedAnchor], footprint: Footprint) -> Fitt
         REACH_IN_SPACINGS * spacing_m,
     )
     arrays |= likelihood_arrays(
-        Kind.SIGNAL, links, job.access_points, REGIMES, spots=spots, noise=SHADOWING_DB, power=POWER
+        Kind.SIGNAL, links, job.access_points, REGIMES, spots=spots, noise=SHADOWING_DB, power=power
     )
     arrays[f"{PREFIX}centroid.spacing_m"] = np.array(spacing_m, np.float32)
     arrays |= ranges.unsurveyed_arrays(job, anchors) | CALIBRATION.arrays()
