@@ -122,6 +122,7 @@ def test_over_mqtt_only_named_tags_get_past_and_other_topics_are_passed_over(
         ("home/ward/BTtoMQTT", '{"interval": 100, "minrssi": -100}'),
         (gateway(TAG)[0], json.dumps({"id": TAG, "presence": "absent"})),
         ("home/ward/LWT", "online"),
+        (f"{own}/paretoanywhere/devices/{BARE_PHONE}/2/dynamb", '{"batteryPercentage": 9}'),
         ("home/ward/SYStoMQTT", '{"uptime": 9, "rssi": -40, "modules": ["BT"]}'),
         ("home/presence/ward", gateway(PHONE)[1]),
         (f"homeassistant/sensor/{BARE_PHONE}/config", json.dumps({"device": {"ids": [PHONE]}})),

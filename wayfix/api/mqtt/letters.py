@@ -24,7 +24,7 @@ _SECRET = re.compile(rb'"(?:irk|secret)"|irk:')
 
 def is_meant_as_scan(message: Received, facts: TopicFacts) -> bool:
     """Other systems' topics also carry their status, their settings and the like."""
-    if facts.is_own or facts.form:
+    if facts.is_for_scans or facts.form:
         return True
     return bool(_OF_A_SCAN.search(message.payload) or _OF_RECEIVERS.search(message.payload))
 

@@ -11,7 +11,8 @@ _FORMS_BY_ROOT = {form.ROOT: form.heard for form in (espresense, open_mqtt_gatew
 
 
 class TopicFacts(NamedTuple):
-    is_own: bool
+    is_for_scans: bool
+    """Whether it is one device's own. With more levels, it may be another system's."""
     site: str | None
     device_id: str | None
     form: ReceiversForm | None
@@ -28,4 +29,4 @@ class TopicFacts(NamedTuple):
                 form, device = partial(heard, levels), ""
         # One character over the limit is kept, so that it is refused.
         kept = MAX_NAME_LENGTH + 1
-        return cls(is_own, site[:kept] or None, device[:kept] or None, form)
+        return cls(is_own and "/" not in device, site[:kept] or None, device[:kept] or None, form)

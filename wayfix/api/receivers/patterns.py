@@ -22,9 +22,7 @@ class _ByPrefix:
         rests = defaultdict(list)
         for pattern in patterns:
             prefix, _, rest = pattern.partition("*")
-            rests[prefix].append(
-                fnmatch.translate("*".join(map(glob.escape, f"*{rest}".split("*"))))
-            )
+            rests[prefix].append(fnmatch.translate("*" + glob.escape(rest).replace("[*]", "*")))
         self._rests = {prefix: re.compile("|".join(own)) for prefix, own in rests.items()}
         self._lengths = {*map(len, rests)}
 

@@ -15,7 +15,7 @@ from schemas.forms.tags import Naming
 from wayfix.api.receivers.named import NONE_NAMED, NamedTags
 
 MAX_REPORT_CONTAINERS = 1_000_000
-"""Objects and arrays in one record: twice those of Meraki's largest post. It bounds memory."""
+"""Objects and arrays in one record: more than a Meraki post of 32 MiB has. It bounds memory."""
 NOT_NAMED = "WAYFIX_TAGS does not name the tag."
 
 ReceiversForm = Callable[[Fields, Naming], list[Fields] | None]
@@ -73,6 +73,5 @@ def heard_in(value: bytes, form: ReceiversForm, name_of: Naming) -> list[Fields]
         heard = form(fields, name_of)
     except FormError as error:
         return Invalid(reason=InvalidReason.SCHEMA, detail=str(error))
-    return (
-        [{"site": site} | one for one in heard] if heard and (site := fields.get("site")) else heard
-    )
+    site = fields.get("site")
+    return [{"site": site} | one for one in heard] if heard and site else heard
