@@ -65,6 +65,7 @@ class CombinedEstimator:
         is_unranged = is_located & self._has_signals[by_ranges.cell_chances.argmax(dim=1)]
         is_unranged &= (by_signals.cell_chances * ~self._has_ranges).sum(dim=1) > SURE_OF_FLOOR
         by_ranges_is_used = (by_ranges.known >= MIN_KNOWN_ACCESS_POINTS) & ~is_unranged
+        by_ranges_is_used &= ~(by_ranges.outside & is_located)
         if self._is_surveyed is not None:
             share = self._is_surveyed[by_ranges.place_chances.place].float().mean(dim=1)
             has_ranges = known.ranges is not None and known.ranges.counts >= MIN_KNOWN_ACCESS_POINTS

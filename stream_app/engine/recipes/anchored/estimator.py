@@ -126,14 +126,17 @@ class AnchoredEstimator:
         radius = torch.hypot(
             radius * self._calibration["radius_factor"], self._calibration["added_m"]
         )
-        never = torch.zeros_like(counts, dtype=torch.bool)
+        outside = never = torch.zeros_like(counts, dtype=torch.bool)
+        for likelihood, nearest in readings.items():
+            if likelihood.kind is Kind.RANGE:
+                outside = self._is_out_of_reach(likelihood, nearest, cell[best])
         return Estimates(
             chances.new_zeros(len(counts), self._cells).scatter_(1, cells, chances),
             xy,
             radius,
             radius,
             never,
-            never,
+            outside,
             PlaceChances(*place_chances),
             known=counts,
         )
@@ -176,6 +179,14 @@ class AnchoredEstimator:
         is_guess = self._spacing_m is not None
         yield partial(self._area.log_prior, cell), weight if is_guess else torch.ones_like(weight)
 
+    def _is_out_of_reach(
+        self, ranges: Likelihood, nearest: NearestReadings, cell: Tensor
+    ) -> Tensor:
+        """Even the shortest range ends beyond the cell's map, as when they are in centimetres."""
+        xy, (low, high) = ranges.anchors_xy(nearest.columns[:, 0]), self._area.bounds(cell)
+        farthest_m = torch.maximum(xy - low, high - xy).norm(dim=1)
+        return (nearest.distances[:, 0] > farthest_m) & (nearest.counts >= MIN_KNOWN_ACCESS_POINTS)
+
     def _window(self, readings: ReadingsByKind, cell: Tensor) -> tuple[Tensor, Tensor]:
         """The lowest and highest x and y to weigh. Ranges decide, in a scan that has them."""
         low, high = least, most = self._area.bounds(cell)
@@ -183,10 +194,8 @@ class AnchoredEstimator:
             columns, _, distances = (field[:, :WINDOW_ANCHORS] for field in nearest)
             # What only fills a row is infinitely far, so a lone reading leaves the window whole.
             reach = distances[..., None] * WINDOW_FACTOR[likelihood.kind] + WINDOW_MARGIN_M
-            xy, has_enough = (
-                likelihood.anchors_xy(columns),
-                reach.isfinite().sum(1) == WINDOW_ANCHORS,
-            )
+            xy = likelihood.anchors_xy(columns)
+            has_enough = reach.isfinite().sum(dim=1) == WINDOW_ANCHORS
             low = (xy - reach).amin(dim=1).where(has_enough, low)
             high = (xy + reach).amax(dim=1).where(has_enough, high)
         low = low.clamp(least, most - LEAST_WINDOW_M)

@@ -131,6 +131,11 @@ def test_one_wild_range_is_outvoted(unsurveyed, wild_m):
     assert all(error_of(one, 6, 5) < min(1, one.accuracy_m) for one in found)
 
 
+def test_ranges_in_centimetres_get_no_fix(unsurveyed):
+    ranges = {name: 100 * one for name, one in true_ranges(IN_CORNERS, 6, 5).items()}
+    assert answers(unsurveyed, {"ranges": ranges})[0].reason == "outside_survey"
+
+
 def test_blocked_paths_widen_the_radius(surveyed):
     rng, scans = np.random.default_rng(0), ranged(WALKS, 1)
     blocked = [
