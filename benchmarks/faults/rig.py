@@ -30,7 +30,7 @@ TICK_S = 0.2
 PATIENCE_S = 240
 ONE_BAD_IN_TICKS = 5
 WINDOWS_PER_SCAN = 0.05
-"""That makes nearly as many sightings as scans."""
+"""With a dozen readings or more in each, that makes about two sightings for three scans."""
 
 
 class Worker:

@@ -117,11 +117,14 @@ class Merger:
         return done
 
     def keep_to_limits(self, read_to: int, partition: int = 0) -> list[DecodedRecord]:
-        """Closes the partition's oldest windows while too much is held, if it has its share."""
+        """Closes the partition's oldest windows while too much is held.
+
+        One with under half of the average partition's tags is spared another's flood.
+        """
         done, queue = [], self._by_offset[partition]
         while first := queue.first():
-            has_share = len(queue) * len(self._by_offset) >= len(self._open)
-            if has_share and (self.held > MAX_HELD or len(self._open) > MAX_TAGS):
+            has_many = 2 * len(queue) * len(self._by_offset) >= len(self._open)
+            if has_many and (self.held > MAX_HELD or len(self._open) > MAX_TAGS):
                 self.counts["over_limit"] += len(self._open[first[1]])
             elif first[0] >= read_to - MAX_OFFSETS_HELD:
                 break

@@ -189,6 +189,19 @@ def test_a_flood_in_one_partition_closes_no_window_in_another(monkeypatch):
     assert (merging.keep_to_limits(25, 1), len(merging.keep_to_limits(25, 0))) == ([], 15)
 
 
+def test_a_flood_over_all_partitions_is_bounded(monkeypatch):
+    monkeypatch.setattr(merger, "MAX_HELD", 100)
+    merging = Merger(2)
+    sightings = decoded([sighting("a", 0, device_id=str(number)) for number in range(400)])
+    for start in range(0, 400, 20):
+        for one in sightings[start : start + 20]:
+            one.partition = one.offset % 4
+            merging.merge([one], 0)
+        for partition in range(4):
+            merging.keep_to_limits(400, partition)
+        assert merging.held <= 100
+
+
 def test_a_flood_of_receivers_leaves_the_strongest_in_a_scan_that_fits_a_record(monkeypatch):
     monkeypatch.setattr(tag, "MAX_PENDING", 400)
     merging = Merger(2)
