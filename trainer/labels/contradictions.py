@@ -25,6 +25,8 @@ OF_CHANCE = 0.5
 """Labels are scattered if their error is over this share of what shuffling them would give."""
 OF_CHANCE_WHEN_AGED = 0.8
 """The same for a site that has aged or has no survey, where the live version is far out itself."""
+SCATTER_IF_UNSURVEYED = 0.75
+"""In radii. Such a radius may be as wide as chance, and an honest median error is under 0.65."""
 AGED_BELOW = 0.75
 """A site has aged once the live version knows under this share of the readings."""
 SHIFT_IN_RADII = 0.55
@@ -109,10 +111,11 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
     radius_m = float(np.median(answers.radius_m[part]))
     if rest.sum() > part.sum():  # On a site that has changed, the radius is too narrow for all.
         radius_m = max(radius_m, 2 * float(np.median(answers.error_m[rest])))
-    # Answers within a radius or two err together, so such a patch counts once.
     has_survey = answers.manifest.is_surveyed
+    # Answers within a radius or two err together, so such a patch counts once.
+    patch_m = radius_m * (2 if has_survey else 1)
     metres = answers.survey.xy[part] * answers.metres_per_unit
-    patches = np.column_stack([answers.true_cell[part], metres // ((1 + has_survey) * radius_m)])
+    patches = np.column_stack([answers.true_cell[part], metres // patch_m])
     _, patch, counts = np.unique(patches, axis=0, return_inverse=True, return_counts=True)
 
     def by_patch(values: np.ndarray) -> Doubles:
@@ -134,8 +137,7 @@ def _contradicted(answers: Predictions, part: Mask, rest: Mask) -> str | None:
         return f"the labels lie about {shift:.1f} m to one side of the live version's answers"
     of_chance = OF_CHANCE if has_survey and not has_aged(answers, part) else OF_CHANCE_WHEN_AGED
     most_m = of_chance * _by_chance_m(answers, part)
-    # An unsurveyed version's radius may be as wide as chance.
-    if is_wide and error_m > max(radius_m * has_survey, most_m):
+    if is_wide and error_m > max(radius_m * (1 if has_survey else SCATTER_IF_UNSURVEYED), most_m):
         return f"the labels are scattered, about {error_m:.1f} m from the live version's answers"
     return None
 

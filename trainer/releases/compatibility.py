@@ -115,10 +115,8 @@ def _other_access_points(candidate: Engine, live: Engine) -> str | None:
             cell = cell_of_square(arrays[f"{prefix}square"])
             heard, known = (np.bincount(cell, one, cells) for one in (rate, rate * is_known))
             # An unsurveyed version takes both kinds, whichever the site has.
-            is_other = (
-                is_taken or not live.manifest.is_surveyed
-            ) * known < LEAST_KNOWN_SHARE * heard
-            is_other &= heard >= FEWEST_ACCESS_POINTS
+            known *= is_taken or not live.manifest.is_surveyed
+            is_other = (heard >= FEWEST_ACCESS_POINTS) & (known < LEAST_KNOWN_SHARE * heard)
             if is_other.any():
                 return f"it does not know the {sources} of {_named(live, is_other)}"
     return None

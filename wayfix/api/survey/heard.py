@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -162,11 +162,8 @@ class DeviceScans(Listener):
     def _worth_decoding(self, records: Sequence[Record]) -> Iterable[Record]:
         """On a busy topic, decoding every other device's records would take a whole core."""
         search = self._mention.search
-        return (
-            one
-            for one in records
-            if search((b"%b %b" % (one.key or b"", one.value or b"")).lower())
-        )
+        texts = (b"%b %b" % (one.key or b"", one.value or b"") for one in records)
+        return compress(records, (search(text.lower()) for text in texts))
 
     def _wants(self, device_id: str, /) -> bool:
         return device_id == self._device_id

@@ -11,7 +11,7 @@ import { lengthInWords, readName } from "./typed.js";
 
 const POLL_MS = 1000;
 const DEVICES_POLL_MS = 4000;
-const PURPOSE = "Mark where these hang, to get positions with no survey.";
+const PURPOSE = "Place these to get positions with no survey.";
 
 const isRecent = (heard) => serverNow() - heard?.last_heard_ms < MINUTE_MS;
 const byName = (one, other) => compare(sortKey(one.name), sortKey(other.name));
@@ -50,7 +50,8 @@ export class AnchorsStep {
   }
 
   enter() {
-    byId("anchor-list").parentElement.scrollTop = 0;
+    // Once it is shown, since a hidden list cannot be scrolled.
+    queueMicrotask(() => (byId("anchor-list").parentElement.scrollTop = 0));
   }
 
   leave() {

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from tests.support import ROOT, WAYFIX, eventually, wayfix
 from tests.wayfix.api.survey.page.sites import EDGES, LAYOUT, PICTURE
@@ -121,7 +122,8 @@ def test_anchors_alone_lead_to_a_dot_near_a_tag_that_receivers_hear(phone, up):
         phone.page.get_by_label("The device that you hold").select_option(tag.name)
         phone.says("#anchor-list li:first-child", "dBm")
         phone.says("#anchor-list li:first-child", f"{first.name}\nReceiver")
-        for anchor in first, *others:
+        for anchor in *others, first:
+            expect(phone.page.locator("#anchor-list li").first).to_be_in_viewport()
             phone.place_anchor(anchor.name, (anchor.x, anchor.y))
 
         assert phone.train() == "The new model is live"
