@@ -28,7 +28,7 @@ def moved_anchors(
     was, now = (one.columns * len(scans) + one.rows for one in (before, after))
     _, in_before, in_after = np.intersect1d(was, now, assume_unique=True, return_indices=True)
     if not len(in_after):
-        return in_after
+        return np.zeros(0, np.int64)
     change_m = after.metres[in_after] - before.metres[in_before]
     # Another device adds its own bias to every range.
     excess_m = np.abs(change_m - np.median(change_m)) - apart_m[scans[after.rows[in_after]]]
