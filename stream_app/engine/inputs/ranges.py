@@ -21,7 +21,7 @@ class RangeReadings(SparseRows):
     def normalised(cls, scans: int, rows: Ints, columns: Ints, metres: Floats) -> Self:
         """Only real readings, in column order, with the shortest for each anchor."""
         real = np.flatnonzero((np.abs(metres) <= LONGEST_RANGE_M) & (columns >= UNKNOWN))
-        order = real[np.lexsort([metres[real], columns[real], rows[real]])]
+        order = real[np.lexsort((metres[real], columns[real], rows[real]))]
         rows, columns = rows[order], columns[order]
         first = np.ones(len(order), bool)
         first[1:] = (np.diff(rows) != 0) | (np.diff(columns) != 0) | (columns[1:] == UNKNOWN)

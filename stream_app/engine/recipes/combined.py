@@ -79,8 +79,11 @@ class CombinedEstimator:
         # A network weighs more places, so these are filled out with ones of no chance.
         filling = 0, by_signals.place_chances.place.shape[1] - places.place.shape[1]
         filled = (pad(field, filling) for field in places)
+        cell_chances, xy, radius, inside_radius, may_be_beyond, outside = map(
+            chosen, by_ranges[:6], by_signals[:6]
+        )
         return Estimates(
-            *map(chosen, by_ranges[:6], by_signals[:6]),
+            *(cell_chances, xy, radius, inside_radius, may_be_beyond, outside),
             PlaceChances(*map(chosen, filled, by_signals.place_chances)),
             known=by_ranges.known.maximum(signals.counts),
         )

@@ -33,8 +33,9 @@ class CentroidPrior(NamedTuple):
         weights = weights / weights.sum(dim=1, keepdim=True).clamp(min=_LEAST_WEIGHT)
         middle = (weights[..., None] * anchors_xy).sum(dim=1, keepdim=True)
         spread = (weights * (anchors_xy - middle).square().sum(dim=2)).sum(dim=1, keepdim=True)
-        return cls(*middle.unbind(dim=2), CENTROID_TAIL * (spread + (spacing_m / 2) ** 2))
+        x, y = middle.unbind(dim=2)
+        return cls(x, y, CENTROID_TAIL * (spread + (spacing_m / 2) ** 2))
 
-    def __call__(self, points: Points) -> Tensor:
+    def log_density(self, points: Points) -> Tensor:
         squares = (points.x - self.x).square_() + (points.y - self.y).square_()
         return squares.div_(self.scale + points.blur).log1p_().mul_(-CENTROID_TAIL - 1)

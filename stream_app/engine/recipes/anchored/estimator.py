@@ -56,9 +56,11 @@ class EarlierEstimates(NamedTuple):
     def log_prior(self, scan: Tensor, cell: Tensor, counts: Tensor, points: Points) -> Tensor:
         """Its point counts in full beside two readings, and for less as more leave less open."""
         x, y = self.xy[scan, :, None].unbind(dim=1)
-        scale = self.radius[scan, None].square() / ((1 - COVERAGE) ** (-1 / EARLIER_TAIL) - 1)
+        scale: Tensor = self.radius[scan, None].square() / (
+            (1 - COVERAGE) ** (-1 / EARLIER_TAIL) - 1
+        )
         squares = ((points.x - x).square_() + (points.y - y).square_()) / (scale + points.blur)
-        weight = (MIN_KNOWN_ACCESS_POINTS / counts[scan, None]).square().clamp(max=1)
+        weight = (counts[scan, None] / MIN_KNOWN_ACCESS_POINTS).clamp(min=1).pow(-2)
         log_chance = (self.cell_chances[scan, cell, None] + LEAST_CELL_CHANCE).log()
         log_density = -(EARLIER_TAIL + 1) * squares.log1p_()
         return (log_chance + weight * log_density) * self.is_given[scan, None]
@@ -174,7 +176,8 @@ class AnchoredEstimator:
                 weight = weight.masked_fill(is_enough, SIGNALS_BESIDE_RANGES)
             elif self._spacing_m is not None:
                 xy = likelihood.anchors_xy(nearest.columns)
-                yield CentroidPrior.of(xy, nearest.distances, self._spacing_m), weight * is_enough
+                prior = CentroidPrior.of(xy, nearest.distances, self._spacing_m)
+                yield prior.log_density, weight * is_enough
         # The area about anchors is only a guess, which ranges overrule as they do signals.
         is_guess = self._spacing_m is not None
         yield partial(self._area.log_prior, cell), weight if is_guess else torch.ones_like(weight)
@@ -184,7 +187,7 @@ class AnchoredEstimator:
     ) -> Tensor:
         """Even the shortest range ends beyond the cell's map, as when they are in centimetres."""
         xy, (low, high) = ranges.anchors_xy(nearest.columns[:, 0]), self._area.bounds(cell)
-        farthest_m = torch.maximum(xy - low, high - xy).norm(dim=1)
+        farthest_m = torch.maximum(xy - low, high - xy).square().sum(dim=1).sqrt()
         return (nearest.distances[:, 0] > farthest_m) & (nearest.counts >= MIN_KNOWN_ACCESS_POINTS)
 
     def _window(self, readings: ReadingsByKind, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ import math
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -67,8 +67,8 @@ class NearestReadings(NamedTuple):
     def counts(self) -> Tensor:
         return (self.columns >= 0).sum(dim=1)
 
-    def take(self, scans: Tensor) -> Self:
-        return self._make(field[scans] for field in self)
+    def take(self, scans: Tensor) -> "NearestReadings":
+        return NearestReadings(*(field[scans] for field in self))
 
 
 class _Expected(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from stream_app.engine.arrays import Arrays, Floats, Ints
+from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints
 from stream_app.engine.recipes.anchored.estimator import PREFIX
 from trainer.training.recipes.anchored.rasters import Raster, prefixed, raster_arrays
 
@@ -29,7 +29,12 @@ GENTLE = Fall()
 
 
 def area_arrays(
-    xy: Floats, cell: Ints, cells: int, covered_m: float, reach_m: float, fall: Fall = GENTLE
+    xy: Floats | Doubles,
+    cell: Ints,
+    cells: int,
+    covered_m: float,
+    reach_m: float,
+    fall: Fall = GENTLE,
 ) -> Arrays:
     """The points become the model's places, and the area is all within `covered_m` of one.
 
@@ -51,5 +56,5 @@ def area_arrays(
         "reach_m": np.array(reach_m, np.float32),
         "fall": np.array(fall, np.float32),
     }
-    places_arrays = {"xy": xy.astype(np.float32), "cell": cell}
+    places_arrays: Arrays = {"xy": xy.astype(np.float32), "cell": cell}
     return prefixed(f"{PREFIX}area.", area) | prefixed(f"{PREFIX}places.", places_arrays)

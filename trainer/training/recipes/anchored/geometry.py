@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import ndimage, optimize
 
 from stream_app.engine.arrays import Doubles, Ints
@@ -77,7 +76,7 @@ def with_common_law(links: Sequence[Link], spots: SurveyedSpots) -> list[Link]:
     bias_m, slope = _robust_fit(
         lambda law: ranges_m - law[0] - law[1] * distances_m,
         np.array([0, USUAL_SLOPE]),
-        [BIAS_SD_M, SLOPE_SD],
+        np.array([BIAS_SD_M, SLOPE_SD]),
     ).tolist()
     return [one._replace(intercept=one.intercept + bias_m, slope=slope) for one in links]
 
@@ -121,7 +120,7 @@ def _links_of(
     return [Link(column, int(number), *law) for _, number, *law in links(found).tolist()]
 
 
-def _robust_fit(errors_m: Callable[[Doubles], Doubles], prior: Doubles, sds: ArrayLike) -> Doubles:
+def _robust_fit(errors_m: Callable[[Doubles], Doubles], prior: Doubles, sds: Doubles) -> Doubles:
     """The first unknown is a bias, which may be of any size. The noise's scale is fitted too."""
 
     def scaled(unknowns: Doubles, scale_m: float) -> Doubles:

@@ -95,7 +95,7 @@ def likelihood_arrays(  # noqa: PLR0913
     # The last link hardly changes with distance.
     table = np.array([*links, Link(-1, 0, 0, 0, 1, usual, 1e-6, math.log(LEAST_CHANCE))])
     maps.append(LinkMaps.flat(scale**2, math.log(LEAST_CHANCE)))
-    arrays = raster_arrays([one.raster for one in maps]) | {
+    arrays: Arrays = {
         "links_of": links_of,
         "cell": table[:, 1].astype(np.int64),
         "laws": table[:, 2:].astype(np.float32),
@@ -103,7 +103,7 @@ def likelihood_arrays(  # noqa: PLR0913
         "regimes": np.array(regimes, np.float32),
         "power": np.array(power, np.float32),
     }
-    return prefixed(f"{PREFIX}{kind}.", arrays)
+    return prefixed(f"{PREFIX}{kind}.", arrays | raster_arrays([one.raster for one in maps]))
 
 
 def _links_by_column(links: Sequence[Link], columns: int) -> Ints:

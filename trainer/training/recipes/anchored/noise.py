@@ -1,6 +1,6 @@
 """The shape of a site's noise: how heavy its tails are, and how much longer its upper side is."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, stats
@@ -23,13 +23,14 @@ class NoiseShape(NamedTuple):
     """How many scales its peak lies below the middle of the errors."""
 
     @classmethod
-    def of(cls, errors: Doubles, independent: int) -> Self:
+    def of(cls, errors: Doubles, independent: int) -> "NoiseShape":
         """By maximum likelihood. The errors are in scales, and worth so many independent ones."""
         errors = errors[:: -(-len(errors) // MOST_ERRORS)]
         usual = np.array([*np.log(cls()[:3]), cls().shift])
 
-        def shape_of(unknowns: Doubles) -> Self:
-            return cls(*np.exp(unknowns[:3]).tolist(), float(unknowns[3]))
+        def shape_of(unknowns: Doubles) -> "NoiseShape":
+            tail, noise_factor, skew = np.exp(unknowns[:3]).tolist()
+            return cls(tail, noise_factor, skew, float(unknowns[3]))
 
         def loss(unknowns: Doubles) -> float:
             misfit = -independent * shape_of(unknowns).log_density(errors).mean()

@@ -23,7 +23,8 @@ class Raster(NamedTuple):
         """It is as fine as about that many squares allow."""
         low, size = xy.min(axis=0) - margin_m, np.ptp(xy, axis=0) + 2 * margin_m
         step = max(finest_m, math.sqrt(size.prod() / squares))
-        return cls(*low.tolist(), step, *np.ceil(size / step).astype(int).tolist())
+        (left, bottom), (columns, rows) = low.tolist(), np.ceil(size / step).astype(int).tolist()
+        return cls(left, bottom, step, columns, rows)
 
     @property
     def size(self) -> int:
@@ -31,7 +32,7 @@ class Raster(NamedTuple):
 
     def middles(self) -> Doubles:
         along, across = np.divmod(np.arange(self.size), self.columns)
-        return (np.column_stack([across, along]) + 0.5) * self.step + self[:2]
+        return np.asarray((np.column_stack([across, along]) + 0.5) * self.step + self[:2])
 
     def sums(self, xy: Doubles, values: Doubles) -> Doubles:
         """Of the values in each square, by row and column. Points beyond it are left out."""

@@ -39,8 +39,10 @@ def ranging_anchors(model: Model) -> list[RangingAnchor]:
         RangingAnchor(
             name,
             manifest.cells[cell[link]],
-            *xy[link].tolist(),
-            *laws[link, 3:5].tolist(),
+            x=float(xy[link, 0]),
+            y=float(xy[link, 1]),
+            bias_m=float(laws[link, 3]),
+            scale=float(laws[link, 4]),
             scatter_m=float(np.median(variances[link])) ** 0.5,
         )
         for name, link in zip(model.access_points(), own_links[:-1, 0], strict=True)
