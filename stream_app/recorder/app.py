@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from schemas.times import now_ms
 from stream_app.cancellation import raise_if_cancelled
-from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.errors import ServerError, ungrouped_errors
 from stream_app.kafka.following import Follower
 from stream_app.recorder import metrics
@@ -113,7 +113,7 @@ class Recorder:
 
 async def serve(settings: Settings) -> None:
     """Runs one recorder until SIGTERM or SIGINT."""
-    collect_garbage_rarely()
+    freeze_imports()
     recorder = Recorder(settings)
     async with metrics.serving(settings, recorder.why_unready) as address:
         database = recorder.database.address

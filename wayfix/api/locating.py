@@ -10,7 +10,7 @@ import torch
 
 from schemas.forms.find3 import site_among
 from schemas.forms.output import OutputFormat
-from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.errors import ServerError
 from stream_app.records import DecodedRecord
 from stream_app.service.live_versions import LiveVersions
@@ -23,7 +23,7 @@ from wayfix.api import metrics
 class BatchLocator:
     def __init__(self, settings: Settings) -> None:
         torch.set_num_threads(settings.threads)
-        collect_garbage_rarely()
+        freeze_imports()
         untracked = {"track": False, "output_format": OutputFormat.WAYFIX}
         self._versions = LiveVersions(settings.model_copy(update=untracked), observed=False)
         self._batch_size = settings.batch_size

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.errors import ungrouped_errors
 from stream_app.recorder.store.database import Database
 from stream_app.registry import ApiStatus, Fleet
@@ -45,7 +45,7 @@ class Api:
         address = self._http.listen("the API")
         for number in signal.SIGINT, signal.SIGTERM:
             asyncio.get_running_loop().add_signal_handler(number, self._http.stop, number)
-        collect_garbage_rarely()
+        freeze_imports()
         async with self._tasks:
             surveying = survey.add_routes(self._http.routes, self._settings)
             for part in self._publisher.run(), self._report(address), *surveying:

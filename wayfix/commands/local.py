@@ -119,12 +119,12 @@ def locate(
 ) -> None:
     """Print a position for each scan, with no servers."""
     from stream_app.engine.positions import ENCODER, in_format
-    from stream_app.engine.runtime.memory import collect_garbage_rarely
+    from stream_app.engine.runtime.memory import freeze_imports
     from stream_app.settings import Settings
     from trainer.surveys.files.scan_file import ScanFile
     from wayfix.locator import Locator
 
-    collect_garbage_rarely()
+    freeze_imports()
     form = Settings.load(output_format=form).output_format
     locator = Locator.load(model, track=track)
     unit_m = locator.metres_per_unit[0]

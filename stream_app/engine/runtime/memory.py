@@ -13,10 +13,9 @@ def keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def collect_garbage_rarely() -> None:
-    """A batch's objects die together and in no cycle, so looking through them is wasted time.
+def freeze_imports() -> None:
+    """Spares the garbage collector from looking through the libraries' objects again and again.
 
     This affects the whole process, so only commands call it, once their imports are done.
     """
     gc.freeze()
-    gc.set_threshold(100_000)

@@ -14,7 +14,7 @@ from faust.app import BootStrategy
 
 from schemas.times import now_ms
 from stream_app.engine.runtime.devices import pick_device
-from stream_app.engine.runtime.memory import collect_garbage_rarely
+from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.engine.tracking.tracks import Tracks
 from stream_app.errors import ServerError
 from stream_app.kafka.clients import Sender, new_consumer
@@ -170,7 +170,7 @@ async def serve(settings: Settings) -> None:
     """Runs one worker until SIGTERM or SIGINT."""
     pick_device(settings.device)
     torch.set_num_threads(settings.threads)
-    collect_garbage_rarely()
+    freeze_imports()
     await require_topics(settings, settings.scans, settings.positions, settings.dead_letters)
     port = free_port(settings.http_port, "metrics and health", settings.http_host)
     app = BatchApp(

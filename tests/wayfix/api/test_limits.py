@@ -55,7 +55,7 @@ def test_connections_headers_and_bodies_under_way_are_limited(start_api):
 async def test_a_request_that_never_arrives_loses_its_connection(sent, settings, monkeypatch):
     monkeypatch.setattr(connections, "ARRIVAL_TIMEOUT_S", 0.1)
     monkeypatch.setattr(serving, "SWEEP_EVERY_S", 0.1)
-    monkeypatch.setattr(server, "collect_garbage_rarely", lambda: None)
+    monkeypatch.setattr(server, "freeze_imports", lambda: None)
     port = free_port(0, "a test")
     api = server.Api(settings.model_copy(update={"api_port": port}))
     running = asyncio.create_task(api.serve())
