@@ -50,8 +50,8 @@ class Bookmark(NamedTuple):
         return cls(committed, committed, committed, committed)
 
 
-class _Progress:
-    """One partition's."""
+class _PartitionState:
+    """How far it has been read, and what was held after each batch."""
 
     def __init__(self, first_offset: int, resumed: Bookmark | None) -> None:
         # A partition that starts before its bookmark is not the one that the bookmark was for.
@@ -82,7 +82,7 @@ class Merging:
     def resume(self, bookmarks: Mapping[int, Bookmark]) -> None:
         """Drops all that it holds. None of it was committed, so it is read again."""
         self._bookmarks, self._merger = bookmarks, Merger(self._window_s)
-        self._partitions: dict[int, _Progress] = {}
+        self._partitions: dict[int, _PartitionState] = {}
         metrics.HELD_SIGHTINGS.set(0)
 
     @property
@@ -91,13 +91,15 @@ class Merging:
 
     def note_read(self, partition: int, first_offset: int, last_offset: int) -> None:
         if partition not in self._partitions:
-            self._partitions[partition] = _Progress(first_offset, self._bookmarks.get(partition))
+            self._partitions[partition] = _PartitionState(
+                first_offset, self._bookmarks.get(partition)
+            )
         self._partitions[partition].read_to = last_offset + 1
 
     def was_answered(self, record: Record) -> bool:
         """Whether it is read again only for the sake of any sighting in it."""
-        progress = self._partitions.get(record.partition)
-        return progress is not None and record.offset < progress.resumed.scans_to
+        state = self._partitions.get(record.partition)
+        return state is not None and record.offset < state.resumed.scans_to
 
     def merge(
         self,
@@ -111,8 +113,8 @@ class Merging:
             if type(one) is DecodedSighting and (one.record_ms or 0) > read_ms:
                 one.record_ms = read_ms
         scans = merger.merge(decoded, time.monotonic())
-        for partition, progress in self._partitions.items() if merger.held else ():
-            scans += merger.keep_to_limits(progress.read_to, partition)
+        for partition, state in self._partitions.items() if merger.held else ():
+            scans += merger.keep_to_limits(state.read_to, partition)
             if partition in read_through_s:
                 scans += merger.close_quiet(read_through_s[partition], partition)
         self._count(merger.counts)
@@ -121,17 +123,17 @@ class Merging:
     def bookmarks(self, waiting_from: Mapping[int, int]) -> dict[int, Bookmark]:
         """`waiting_from` has the first offset of any scans that wait for their site."""
         bookmarks = {}
-        for partition, progress in self._partitions.items():
-            taken_to = waiting_from.get(partition, progress.read_to)
+        for partition, state in self._partitions.items():
+            taken_to = waiting_from.get(partition, state.read_to)
             held_from = int(min(taken_to, self._merger.first_offset(partition)))
             may_hold_scans = self._merger.last_scan_held.get(partition, -1) >= held_from
             scans_to = held_from if may_hold_scans else taken_to
-            bookmarks[partition] = progress.bookmark(held_from, scans_to, taken_to)
+            bookmarks[partition] = state.bookmark(held_from, scans_to, taken_to)
         return bookmarks
 
     def _is_new(self, scan: MergedScan) -> bool:
-        progress = self._partitions.get(scan.record.partition)
-        committed = progress.resumed.committed if progress else 0
+        state = self._partitions.get(scan.record.partition)
+        committed = state.resumed.committed if state else 0
         sightings, scan.sightings = scan.sightings, []  # It may yet wait long for its site.
         return any(one.offset >= committed for one in sightings)
 

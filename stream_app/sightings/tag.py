@@ -125,7 +125,7 @@ class PendingTag:
         windows = [
             window
             for window in cut(arrived, self._window_ms, closed_ms)
-            if window.end_ms > closed_ms or len(window.receivers) > most_late
+            if window.end_ms > min(closed_ms, until_ms) or len(window.receivers) > most_late
         ]
         if not windows:
             self._counts["too_late"] += len(arrived)

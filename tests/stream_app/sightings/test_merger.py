@@ -147,6 +147,8 @@ def test_a_late_sighting_joins_the_next_window_or_is_counted_and_never_stands_al
 def test_a_file_that_is_replayed_twice_is_answered_twice(run):
     once = [event | {"arrived": 2 * START_MS} for event in heard()]
     assert contents(run(once + once)) == contents(run(once)) * 2
+    merging = Merger(2)
+    assert contents(run(once, merging)) == contents(run(once, merging))
 
 
 def test_receivers_that_report_in_turn_are_all_in_each_scan():
