@@ -95,7 +95,7 @@ class Basemap(BaseModel):
             names = [manifest.zones[at] if at >= 0 else "" for at in zone_of_place[is_here][first]]
             floors.append(_floor(cell, manifest.frame, spots, names, record.outlines))
             if not manifest.is_surveyed:  # Its places are a grid, on which nobody has stood.
-                floors[-1].places = floors[-1].area = []
+                floors[-1].places, floors[-1].area = [], []
         return cls(
             metres_per_unit=manifest.frame.metres_per_unit,
             has_coordinates=True,
