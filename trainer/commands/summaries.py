@@ -106,7 +106,7 @@ def describe_tuning(manifest: "Manifest") -> str:
     if not manifest.is_surveyed:
         return (
             "It is unsurveyed: it rests on where the anchors hang, wherever it has no labels. On"
-            f" simulated signals its mean error is {error_m:.1f} m. Real ones may give twice that,"
+            f" simulated signals its mean error is {error_m:.1f} m. Real ones may give much more,"
             " and ranges far less. Labels will improve it."
         )
     if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":

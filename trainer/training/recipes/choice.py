@@ -39,7 +39,8 @@ WHOLLY_SURVEYED_SHARE = 0.98
 def fit(job: Job) -> FittedRecipe:
     given = PlacedAnchor.all_of(job.anchors, job.access_point_names, job.frame)
     if len(given) < MIN_ANCHORS:
-        return (signals if signals.has_few_transmitters(job) else surveyed).fit(job, given)
+        is_smooth = signals.has_few_transmitters(job)
+        return signals.fit(job, given) if is_smooth else surveyed.fit(job, given)
     footprint = Footprint.of(job, given)
     is_near = footprint.surveyed(job)
     is_surveyed = job.stays_surveyed or _covers(footprint, is_near)

@@ -85,7 +85,7 @@ class Footprint:
         labels = KDTree(apart_by_cell(job.samples.xy, job.samples.cell))
         reach_m = max(SURVEYED_IN_SPACINGS * self.spacing_m, LEAST_SURVEYED_M)
         places = apart_by_cell(self.xy, self.cell)
-        return np.isfinite(labels.query(places, distance_upper_bound=reach_m)[0])
+        return np.asarray(np.isfinite(labels.query(places, distance_upper_bound=reach_m)[0]))
 
 
 def xy_of_placed(anchors: Sequence[PlacedAnchor]) -> Doubles:
