@@ -16,8 +16,11 @@ class Area(Rasters):
         self._outside_m, self._place = arrays["outside_m"], arrays["place"]
         self._reach_m, (self._power, self._most) = arrays["reach_m"], arrays["fall"].tolist()
 
+    def outside_m(self, cell: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return self._outside_m.take(self.squares(cell, x, y))
+
     def log_prior(self, cell: Tensor, points: Points) -> Tensor:
-        outside_m = self._outside_m.take(self.squares(cell, points.x, points.y))
+        outside_m = self.outside_m(cell, points.x, points.y)
         reach_squared = self._reach_m.square() + points.blur
         fall = outside_m.square_().div_(reach_squared).log1p_().mul_(self._power)
         return fall.clamp_(max=self._most).neg_()

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.recipes.anchored import beyond
 from stream_app.engine.recipes.anchored.area import Area
 from stream_app.engine.recipes.anchored.centroid import CentroidPrior
 from stream_app.engine.recipes.anchored.likelihood import Kind, Likelihood, NearestReadings
@@ -91,6 +92,8 @@ class AnchoredEstimator:
         self._calibration = learned.section(f"{PREFIX}calibration.")
         self._spacing_m = learned.arrays.get(f"{PREFIX}centroid.spacing_m")
         """Of the anchors, in a model that has no survey to tell a device's power by."""
+        self._faintest_dbm = learned.arrays.get(f"{PREFIX}beyond.faintest_dbm")
+        """In a smooth radio map, which must tell when a scan is from beyond its survey."""
 
     def estimate(
         self,
@@ -128,16 +131,20 @@ class AnchoredEstimator:
         radius = torch.hypot(
             radius * self._calibration["radius_factor"], self._calibration["added_m"]
         )
-        outside = never = torch.zeros_like(counts, dtype=torch.bool)
+        outside = is_beyond = torch.zeros_like(counts, dtype=torch.bool)
         for likelihood, nearest in readings.items():
             if likelihood.kind is Kind.RANGE:
                 outside = self._is_out_of_reach(likelihood, nearest, cell[best])
+            elif self._faintest_dbm is not None:
+                outside = beyond.is_too_faint(nearest, self._faintest_dbm)
+                outside_m = self._area.outside_m(cell[best], found.x[best], found.y[best])
+                is_beyond = beyond.may_be_beyond(outside_m)
         return Estimates(
             chances.new_zeros(len(counts), self._cells).scatter_(1, cells, chances),
             xy,
+            radius.where(~is_beyond, radius * beyond.BEYOND_RADIUS_FACTOR),
             radius,
-            radius,
-            never,
+            is_beyond,
             outside,
             PlaceChances(*place_chances),
             known=counts,

@@ -167,7 +167,7 @@ def test_anchors_in_a_line_give_a_radius_that_holds_both_mirror_images(heard):
 def test_a_phones_own_bias_needs_no_survey(unsurveyed, bias_m):
     ranges = {name: one + bias_m for name, one in true_ranges(IN_CORNERS, 14, 4).items()}
     (found,) = answers(unsurveyed, {"ranges": ranges})
-    assert error_of(found, 14, 4) < (0.5 if bias_m else 0.1)
+    assert error_of(found, 14, 4) < min(found.accuracy_m, 0.7 if bias_m else 0.1)
     assert found.unsurveyed
 
 

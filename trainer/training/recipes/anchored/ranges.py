@@ -30,8 +30,8 @@ SURVEYED = (
 UNSURVEYED_NOISE_M = 0.9
 """The scale of a WiFi RTT range indoors, with its anchor's unknown bias and position's slack."""
 UNSURVEYED = (
-    Regime(chance=0.6, tail=8, skew=1.5, offset_sd=0.6),
-    Regime(chance=0.2, tail=4, skew=1.5, offset_sd=2.0, stretch=1.1),
+    Regime(chance=0.75, tail=8, skew=1.4, offset_sd=0.4),
+    Regime(chance=0.05, tail=4, skew=1.5, offset_sd=2.0, stretch=1.1),
     Regime(chance=0.2, tail=3, noise_factor=0.12, skew=1.3, offset_sd=0.2),
 )
 """WiFi RTT, the same with a large bias and with reflections that add a tenth, and UWB."""
