@@ -42,7 +42,9 @@ class PendingTag:
         """How many sightings and scans it has let go of, until its owner resets this."""
         self._scans: list[DecodedRecord] = []
         """The tag's own, which wait for earlier windows so that its positions stay in order."""
-        self._keep([])
+        self._arrived: list[DecodedSighting] = []
+        self._earliest_ms = self._due_ms = YEAR_2200_MS
+        self._latest_ms = 0
 
     def __len__(self) -> int:
         return len(self._arrived) + len(self._scans)
@@ -155,6 +157,6 @@ class PendingTag:
     def _keep(self, arrived: list[DecodedSighting]) -> None:
         self._arrived = arrived
         times = [*map(time_of, arrived)]
-        self._earliest_ms: int = min(times, default=YEAR_2200_MS)
-        self._latest_ms: int = max(times, default=0)
+        self._earliest_ms = min(times, default=YEAR_2200_MS)
+        self._latest_ms = max(times, default=0)
         self._due_ms = grid_line_after(self._earliest_ms, self._window_ms)
