@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from schemas.anchor import Anchor
 from stream_app.engine.inputs.access_points import AccessPoints
@@ -16,7 +17,8 @@ from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.surveys.anchor_checks import MIN_ANCHORS, require_spread
+from trainer.surveys.anchor_checks import FARTHEST_ANCHOR_M, MIN_ANCHORS, require_spread
+from trainer.surveys.anchors import xy_of
 from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.kinds import on_floors_of, without_coordinates
 from trainer.surveys.mobility import Mobility, mobile_access_points
@@ -114,6 +116,7 @@ def cleaned_for(
         scans = np.flatnonzero(allowed.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS)
         if not has_enough_spots(survey.cell[scans], survey.frame().to_metres(survey.xy[scans])):
             _require_spread(facts)
+            _require_near_anchors(survey, facts)
             if left_out := len(survey) - len(scans):
                 log.warning("Leaving out %d scans that hear fewer than two anchors.", left_out)
             return (allowed.take(scans) if len(scans) else None), []
@@ -126,6 +129,18 @@ def cleaned_for(
     if facts.outlines and survey.has_coordinates and not facts.anchors:
         warn_of_empty(survey, facts.outlines)
     return survey, travelling
+
+
+def _require_near_anchors(survey: Survey, facts: SiteFacts) -> None:
+    """Among a few labels, one that is far off would stretch the site's area to reach it."""
+    frame = facts.frame_of_anchors()
+    anchors = KDTree(frame.to_metres(xy_of(facts.anchors)))
+    away_m = anchors.query(frame.to_metres(survey.xy))[0]
+    if away_m[farthest := away_m.argmax()] > FARTHEST_ANCHOR_M:
+        raise InputError(
+            f"The label in {survey.file[farthest]} {survey.line[farthest]} is"
+            f" {away_m[farthest]:,.0f} m from the nearest anchor: correct its x and y."
+        )
 
 
 def _require_spread(facts: SiteFacts) -> None:

@@ -9,7 +9,7 @@ from schemas.anchor import Anchor
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
-from tests.support import survey_of, wayfix
+from tests.support import relabelled, survey_of, wayfix
 from trainer.scoring.evaluation import evaluate
 from trainer.scoring.predictions import Predictions
 from trainer.surveys import simulation
@@ -114,15 +114,21 @@ def test_anchors_answer_where_a_network_has_no_labels(site, first_day, answers_a
     assert after.error_m[is_far].mean() < 1.1 * before.error_m[is_far].mean()
 
 
-def test_a_few_transmitters_that_are_all_heard_get_a_smooth_map(monkeypatch):
+def test_a_few_transmitters_that_are_all_heard_get_a_smooth_map_that_knows_its_edge(monkeypatch):
     monkeypatch.setattr(simulation, "MISS_CHANCE", 0)
     room = SimulatedSite(SiteLayout(floors=1, width_m=16, depth_m=16, access_points_per_floor=8))
     model = train([survey_of([*room.survey(scans_per_place=2)])], device="cpu")
-    result = evaluate(Engine(model, "cpu"), survey_of([*room.walks(10, 20)]))
+    engine, walks = Engine(model, "cpu"), survey_of([*room.walks(10, 20)])
+    result = evaluate(engine, walks)
     assert "tiles.xy" not in model.arrays()
     assert model.manifest.is_surveyed
     assert result.mean_error < 2.2
     assert result.radius_coverage > 0.85
+    assert result.located_share == 1
+    beyond = Predictions.of(engine, survey_of([*room.along("cart", [(24, y) for y in range(16)])]))
+    assert (beyond.within_radius | ~beyond.located).mean() > 0.8
+    faint = replace(walks.readings, dbm=walks.readings.dbm / 10 - 85)
+    assert not Predictions.of(engine, replace(walks, readings=faint)).located.any()
 
 
 def test_the_command_takes_anchors_and_outlines_and_python_makes_the_same_model(site, tmp_path):
@@ -153,6 +159,9 @@ def test_what_cannot_stand_in_for_a_survey_is_refused(site):
     apart = [anchors[0], anchors[1].model_copy(update={"floor": 7})]
     with pytest.raises(InputError, match="No two anchors"):
         train([], facts=SiteFacts(anchors=apart))
+    astray = survey_of([scans[0], relabelled(scans[1], x=12_500)])
+    with pytest.raises(InputError, match=r"scan 2 is 12,4.. m from the nearest anchor"):
+        train([astray], facts=SiteFacts(anchors=anchors))
     with pytest.raises(InputError, match="paper recipe needs a survey"):
         train([], Recipe.PAPER, facts=SiteFacts(anchors=anchors))
     with pytest.raises(InputError, match="validation file needs a survey"):

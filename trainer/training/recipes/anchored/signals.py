@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_app.engine.arrays import Arrays
+from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import Kind, Regime
 from trainer.training.calibration import Allowance
 from trainer.training.holdout import Holdout, has_enough_spots, walks_of
@@ -60,6 +61,10 @@ def fit(
         xy = np.concatenate([xy, unsurveyed.xy], dtype=np.float32)
         cell, covered_m = np.concatenate([cell, unsurveyed.cell]), max(covered_m, unsurveyed.step_m)
     area = area_arrays(xy, cell, len(job.cells), covered_m, REACH_IN_GAPS * places.gap_m, FALL)
+    readings = job.samples.readings
+    area[f"{PREFIX}beyond.faintest_dbm"] = np.array(
+        np.maximum.reduceat(readings.dbm, readings.starts[:-1]).min()
+    )
 
     def arrays_of(samples: Samples) -> Arrays:
         spots = SurveyedSpots.of(Kind.SIGNAL, samples, walks_of(samples))
