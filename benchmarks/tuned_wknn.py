@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances, euclidean_distances, manhattan_distances
 
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from trainer.surveys.survey import Survey
 
 K_CHOICES = (1, 3, 5, 7, 9, 11, 13, 17, 21)

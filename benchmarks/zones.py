@@ -18,7 +18,7 @@ from benchmarks import common
 from benchmarks.tuned_wknn import K_CHOICES, SIGNAL_POWERS, distances_between
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from trainer.scoring.zone_evaluation import evaluate_zones
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.kinds import without_coordinates

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
-from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS as MIN_KNOWN_ACCESS_POINTS  # noqa: PLC0414
-from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator

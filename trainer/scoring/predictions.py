@@ -8,7 +8,8 @@ import numpy as np
 
 from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints, Mask
 from stream_app.engine.engine import Engine
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, Fixes
+from stream_app.engine.fixes import Fixes
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.manifest import Manifest
 from stream_app.engine.tracking import Observations, Tracker
 from trainer.surveys.kinds import without_coordinates

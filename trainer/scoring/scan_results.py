@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.manifest import Cell, Manifest, cell_numbers
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Texts

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Ints, Mask
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.estimator import Places
 from trainer.scoring.errors import mean_of
 from trainer.scoring.scan_results import ScanResults

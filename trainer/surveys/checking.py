@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from schemas.scan import BEACON_PREFIX
 from stream_app.engine.arrays import Floats
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.ranges import RangeReadings
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.manifest import Cell
 from trainer.surveys.anchors import AnchorList
 from trainer.surveys.files.rows import names_no_device

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.errors import InputError
 from trainer.surveys.survey import Survey
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS, batches
+from stream_app.engine.fixes import batches
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell

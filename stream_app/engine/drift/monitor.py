@@ -19,7 +19,8 @@ from stream_app.engine.drift.moves import RangeVotes
 from stream_app.engine.drift.summary import Drift, Totals
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
 from stream_app.engine.model.files import Model
 
 # Unknown names are counted in a sample of scans, since that takes a Python step for each name.

@@ -10,7 +10,8 @@ from schemas.headers import bare_name
 from schemas.scan import Ages, Ranges, Scan, Signals
 from stream_app.engine.arrays import Floats, Ints
 from stream_app.engine.inputs.ranges import RangeReadings
-from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
 
 _DROPPED = UNKNOWN - 1
 _MAX_REMEMBERED_SPELLINGS = 50_000

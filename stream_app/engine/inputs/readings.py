@@ -10,8 +10,6 @@ from stream_app.engine.arrays import Floats, Hashes, Ints, Mask, starts_of
 from stream_app.engine.inputs.ranges import RangeReadings
 from stream_app.engine.inputs.sparse_rows import UNKNOWN, Selection, SparseRows
 
-__all__ = ["MIN_KNOWN_ACCESS_POINTS", "SILENT_DBM", "UNKNOWN", "Readings"]
-
 MIN_KNOWN_ACCESS_POINTS = 2
 """With a signal, or else with a range. One gives a distance at best, and may have moved."""
 SILENT_DBM = -150

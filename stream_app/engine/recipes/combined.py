@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, UNKNOWN
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.anchored.estimator import (
     PREFIX,

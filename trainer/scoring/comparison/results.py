@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.model.manifest import Cell
 from trainer.scoring.comparison.methods import MethodName as Name
 from trainer.scoring.comparison.running import SAME_AS, MethodResult

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import UNKNOWN, Readings
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
 
 MAC = "00:00:5e:00:53:0a"
 KNOWN = AccessPoints([MAC, "wap001", "wap002"])

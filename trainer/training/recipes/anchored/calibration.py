@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from stream_app.engine.arrays import Arrays
-from stream_app.engine.fixes import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.anchored.estimator import PREFIX, AnchoredEstimator
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.calibration import Allowance, conformal_factor
