@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from schemas import LabelledScan, Scan
+from schemas.scan import MAX_NAME_LENGTH
 from stream_app.engine.inputs.readings import SILENT_DBM
 from stream_app.records import DecodedRecord, DecodedSighting, Record
 from stream_app.sightings.clocks import AGREEMENT_MS
@@ -124,7 +125,8 @@ def _merged(sightings: list[DecodedSighting], signals: dict[str, Any], time_ms: 
     first = sightings[0]
     fields = {
         "device_id": first.device_id,
-        "site": first.site or None,
+        # A record's header may name a site that is too long for any scan.
+        "site": first.site if 0 < len(first.site) <= MAX_NAME_LENGTH else None,
         "scan_id": first.scan_id,
         "time": time_ms,
         "receivers": signals,
@@ -140,6 +142,7 @@ def _merged(sightings: list[DecodedSighting], signals: dict[str, Any], time_ms: 
     record = Record(
         scan.__pydantic_serializer__.to_json(scan, exclude_defaults=True),
         first.scan_id,
+        site=first.site or None,
         time_ms=sightings[-1].record_ms,
         key=first.device_id.encode(),
         partition=first.partition,

@@ -3,6 +3,7 @@
 import json
 import math
 from base64 import b64decode
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -61,6 +62,13 @@ def test_after_any_crash_each_window_is_answered_whole_and_no_scan_is_repeated(s
     assert set(answered) == set(expected)
     assert sum(device == "phone" for device, *_ in answered) == len(scans)
     assert (bookmark.committed, bookmark.note) == (len(records), "")
+
+
+def test_a_header_too_long_for_a_site_makes_a_dead_letter():
+    records = [replace(one, headers=[("site", b"s" * 300)]) for one in fetched(heard(1))]
+    handler = BatchHandler(Settings(site_wait_s=0))
+    ((_, letter),) = handler.handle({PARTITION: records}, {}, ALL_READ).dead_letters
+    assert DeadLetter.model_validate_json(letter).reason == "unknown_site"
 
 
 def test_a_quiet_tag_waits_uncommitted_until_its_partition_has_been_read(site):
