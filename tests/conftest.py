@@ -1,7 +1,10 @@
 import gc
 import os
+import signal
 import sys
+import time
 import uuid
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import hypothesis
@@ -10,20 +13,25 @@ import torch
 from filelock import FileLock
 from redis import Redis
 
+from benchmarks.faults.servers import signal_to
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
+from stream_app.errors import ServerError
+from stream_app.kafka.topics import partition_counts
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from tests.browsers import chromium
-from tests.forks import train_briefly, train_for_less
-from tests.support import PLAN, ROOT, survey_of
+from tests.forks import train_briefly, train_folds, train_for_less
+from tests.support import PLAN, ROOT, eventually, run_apart, survey_of
 from trainer.commands.console import OBJECTS_BETWEEN_COLLECTIONS
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.pipeline import train
+from wayfix.stack import Stack
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+BROKER_HEARTBEAT_S = 2
 LOCAL = "file:", "data:", "http://127.0.0.1:"
 DATA_DIR = os.environ.get("WAYFIX_DATA_DIR")
 for name in [name for name in os.environ if name.startswith("WAYFIX_")]:
@@ -131,7 +139,8 @@ def trained_once(survey, tmp_path_factory, worker_id):
     common = own if worker_id == "master" else own.parent
 
     def trained(recipe, seed):
-        with FileLock(common / f"{recipe}.lock"):
+        with FileLock(common / f"{recipe}.lock"), pytest.MonkeyPatch.context() as patch:
+            train_folds(3, patch.setattr)
             if not (common / recipe).exists():
                 train([survey], recipe, seed=seed, device="cpu").write(common / recipe)
         return Model.read(common / recipe)
@@ -171,10 +180,30 @@ def model_folder(model, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def stack():
-    from wayfix.stack import Stack  # noqa: PLC0415 - The engine's tests need no Kafka client.
-
     with Stack.running() as running:
         yield running
+
+
+@pytest.fixture
+def frozen_kafka(stack):
+    """Within its block, the shared broker answers nothing."""
+
+    @contextmanager
+    def frozen():
+        signal_to(stack.kafka.child, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            signal_to(stack.kafka.child, signal.SIGCONT)
+
+    def lists_itself():
+        with suppress(ServerError):
+            return run_apart(partition_counts(stack.settings()))
+
+    yield frozen
+    # Soon after it wakes, its controller may fence it for a moment, which would fail the next test.
+    time.sleep(BROKER_HEARTBEAT_S)
+    eventually(lists_itself)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ beforehand, so a command still has to import what it needs, in an order that wor
 memory and skips the interpreter's shutdown, so a test of either asks for a `fresh` process.
 """
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -16,14 +15,9 @@ from multiprocessing.connection import wait
 from pathlib import Path
 
 WAYFIX = Path(sys.executable).with_name("wayfix")
-LIBRARIES = [
-    *("torch", "torch._dynamo", "numba", "scipy.spatial", "scipy.stats"),
-    *("aiohttp.web", "aiokafka.admin", "pydantic_settings", "redis", "rich.progress", "typer"),
-    *("fastapi", "uvicorn", "sqlalchemy", "shapely", "PIL.Image", "paho.mqtt.client"),
-]
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(LIBRARIES)
+_context.set_forkserver_preload(["tests.preloaded"])
 # Only one thread can read an exit code, and starting a process reads those of all the others.
 _reaping = threading.Lock()
 
@@ -70,7 +64,6 @@ class Fork:
 
 
 def _run(command, env, stdout, stderr, cwd, prepare):
-    gc.freeze()  # Or a collection would copy every page of the libraries.
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
@@ -87,14 +80,21 @@ def _run(command, env, stdout, stderr, cwd, prepare):
     main()
 
 
+def train_folds(most, patch):
+    """Each fold trains a network of its own."""
+    from trainer.training.recipes.default import recipe  # noqa: PLC0415
+
+    patch(recipe, "RADIUS_FOLDS", recipe.RADIUS_FOLDS._replace(most=most))
+
+
 def train_briefly(patch=setattr):
     """Every stage of a method still runs, but its networks take few steps."""
     from trainer.scoring.comparison import baseline_trainer  # noqa: PLC0415
     from trainer.training.recipes import paper  # noqa: PLC0415
-    from trainer.training.recipes.default import network, recipe  # noqa: PLC0415
+    from trainer.training.recipes.default import network  # noqa: PLC0415
 
     patch(network, "steps_for", lambda _: network.CURVE_POINTS)
-    patch(recipe, "RADIUS_FOLDS", recipe.RADIUS_FOLDS._replace(most=2))
+    train_folds(2, patch)
     patch(paper, "EPOCHS", 3)
     patch(baseline_trainer, "FEWEST_STEPS", 0)
 
@@ -103,9 +103,9 @@ def train_for_less(patch=setattr):
     """About a quarter of the usual steps, and fewer folds, which gives a fair model."""
     from trainer.scoring.comparison import baseline_trainer  # noqa: PLC0415
     from trainer.training.recipes import paper  # noqa: PLC0415
-    from trainer.training.recipes.default import network, recipe  # noqa: PLC0415
+    from trainer.training.recipes.default import network  # noqa: PLC0415
 
-    patch(recipe, "RADIUS_FOLDS", recipe.RADIUS_FOLDS._replace(most=3))
+    train_folds(3, patch)
     usual = network.steps_for
     patch(network, "steps_for", lambda scans: usual(scans) // 4)
     patch(paper, "EPOCHS", paper.EPOCHS // 4)

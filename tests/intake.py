@@ -1,9 +1,7 @@
 """Real APIs and a real Mosquitto, beside the real servers."""
 
-import asyncio
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -15,13 +13,7 @@ from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
 from tests import forks
 from tests.streaming import PARTITIONS, metric_in
-from tests.support import eventually, records_on
-
-
-def run_apart(coroutine):
-    """On another thread, so that it works inside an async test too."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, coroutine).result()
+from tests.support import eventually, records_on, run_apart
 
 
 class ApiProcess:

@@ -14,9 +14,8 @@ from stream_app.kafka.clients import Sender
 from stream_app.kafka.topics import create_topics
 from stream_app.ports import free_port
 from tests import forks
-from tests.intake import run_apart
 from tests.streaming import PARTITIONS, metric_in
-from tests.support import eventually, records_on
+from tests.support import eventually, records_on, run_apart
 
 START_MS = now_ms() // 1000 * 1000 - 24 * 3600_000 - 600_000
 """Just over a day ago, so that no scan is in the future or past the retention."""

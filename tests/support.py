@@ -1,10 +1,12 @@
 """Running the product as its users do."""
 
+import asyncio
 import json
 import math
 import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -83,6 +85,12 @@ def eventually(condition, timeout_s=90):
         time.sleep(min(max(0.05, time.monotonic() - asked), 1))
         asked = time.monotonic()
     return result
+
+
+def run_apart(coroutine):
+    """On another thread, so that it works inside an async test too."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 def same_place(one, other):

@@ -7,9 +7,8 @@ from schemas.times import now_ms
 from stream_app.kafka.topics import admin_client, create_topics
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.queries import Whereabouts
-from tests.intake import run_apart
 from tests.recording import events_on_topic, publish, walk, with_database
-from tests.support import eventually, refusal
+from tests.support import eventually, refusal, run_apart
 
 
 async def test_killed_recorders_give_what_an_undisturbed_one_does(stack, postgresql):

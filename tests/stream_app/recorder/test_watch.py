@@ -1,12 +1,10 @@
 """An outage of ours is not every tag going silent."""
 
 import asyncio
-import signal
 import time
 
 import pytest
 
-from benchmarks.faults.servers import signal_to
 from schemas.times import now_ms, rfc3339
 from stream_app.kafka.following import Follower
 from stream_app.recorder.problems import Problems
@@ -75,17 +73,14 @@ async def test_unwatched_time_is_an_outage_only_where_no_position_flowed(
 
 
 def test_with_kafka_away_no_device_goes_silent_until_it_is_back(
-    start_recorder, settings, stack, database
+    start_recorder, settings, frozen_kafka, database
 ):
     recorder = start_recorder(WAYFIX_SILENT_AFTER_S="3")
     publish(settings, [position(0, device=name, time=None) for name in ("alive", "dead")])
     recorder.has_read(2)
-    signal_to(stack.kafka.child, signal.SIGSTOP)
-    try:
+    with frozen_kafka():
         eventually(lambda: [one.cause for one in interruptions(database, "default")] == ["kafka"])
         time.sleep(2)
-    finally:
-        signal_to(stack.kafka.child, signal.SIGCONT)
 
     def silences():
         publish(settings, [position(0, device="alive", time=rfc3339(now_ms()))])

@@ -9,7 +9,6 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from benchmarks.faults.servers import signal_to
 from stream_app.errors import ServerError
 from stream_app.ports import free_port
 from stream_app.settings import Settings
@@ -69,20 +68,17 @@ async def test_a_request_that_never_arrives_loses_its_connection(sent, settings,
     await running
 
 
-def test_while_kafka_is_away_scans_are_refused_and_not_held(start_api, stack):
+def test_while_kafka_is_away_scans_are_refused_and_not_held(start_api, frozen_kafka):
     api = start_api(fresh=True)
     big = [SCAN | {"meta": {"note": "n" * 1000}}] * 1000
     assert api.post("/v1/scans", big).status_code == 202
-    signal_to(stack.kafka.child, signal.SIGSTOP)
-    try:
+    with frozen_kafka():
         reply = api.post("/v1/scans", SCAN)
         assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
         assert [api.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
         before = psutil.Process(api.process.pid).memory_info().rss
         assert {api.post("/v1/scans", big).status_code for _ in range(60)} == {503}
         assert psutil.Process(api.process.pid).memory_info().rss - before < 20e6
-    finally:
-        signal_to(stack.kafka.child, signal.SIGCONT)
     eventually(lambda: api.post("/v1/scans", SCAN).status_code == 202)
 
     def records():

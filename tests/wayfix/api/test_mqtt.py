@@ -1,12 +1,10 @@
 """The bridge, on a real Mosquitto with its default settings."""
 
 import json
-import signal
 import subprocess
 
 import pytest
 
-from benchmarks.faults.servers import signal_to
 from benchmarks.mosquitto import MqttDevice
 from stream_app.errors import InputError
 from stream_app.settings import Settings
@@ -59,16 +57,15 @@ def test_the_session_outlasts_the_api_and_a_retained_scan_counts_once(
     assert numbers_once(api, 101) == [*range(1, 102)]
 
 
-def test_a_message_is_acknowledged_only_once_kafka_has_it(start_api, start_mosquitto, send, stack):
+def test_a_message_is_acknowledged_only_once_kafka_has_it(
+    start_api, start_mosquitto, send, frozen_kafka
+):
     broker = start_mosquitto("log_type all")
     api = start_api(WAYFIX_MQTT=broker.url)
-    signal_to(stack.kafka.child, signal.SIGSTOP)
-    try:
+    with frozen_kafka():
         send(broker, *range(1500))  # More than Mosquitto would queue.
         api.wait_for_log("has not answered")
         assert "Received PUBACK" not in broker.child.log.read_text()
-    finally:
-        signal_to(stack.kafka.child, signal.SIGCONT)
     assert numbers_once(api, 1499) == [*range(1500)]
     eventually(lambda: broker.child.log.read_text().count("Received PUBACK") == 1500)
 

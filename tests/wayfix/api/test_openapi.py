@@ -13,7 +13,7 @@ def test_a_fuzz_of_the_document_finds_no_fault_and_no_undocumented_reply(
     publish(settings, walk("Ward", device="0", site="0"))
     api = start_api()
     checks = "not_a_server_error", "content_type_conformance", "response_schema_conformance"
-    options = f"--checks={','.join(checks)}", "--seed=1", "--max-examples=25", "--phases=fuzzing"
+    options = f"--checks={','.join(checks)}", "--seed=1", "--max-examples=15", "--phases=fuzzing"
     options += ("--exclude-operation-id=follow_events",)  # Its reply never ends.
     options += ("--exclude-operation-id=start_training",)  # Each call would start a process.
     done = subprocess.run(

@@ -1,13 +1,11 @@
 """Receivers' forms by every door, on a real Kafka and Mosquitto."""
 
 import json
-import signal
 import time
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from benchmarks.faults.servers import signal_to
 from benchmarks.mosquitto import MqttDevice
 from schemas.times import now_ms
 from stream_app.registry import ApiStatus, Fleet
@@ -168,7 +166,7 @@ def test_over_mqtt_only_named_tags_get_past_and_other_topics_are_passed_over(
 
 
 def test_sightings_keep_their_times_while_kafka_or_the_api_is_away(
-    start_api, start_mosquitto, stack
+    start_api, start_mosquitto, frozen_kafka
 ):
     def times_once(count):
         eventually(lambda: api.metric("wayfix_api_scans_total", outcome="accepted") == count)
@@ -178,16 +176,13 @@ def test_sightings_keep_their_times_while_kafka_or_the_api_is_away(
     options = {"WAYFIX_MQTT": broker.url, "WAYFIX_MQTT_TOPICS": TOPICS, "WAYFIX_TAGS": TAG}
     api = start_api(**options)
     with MqttDevice(broker.port) as device:
-        signal_to(stack.kafka.child, signal.SIGSTOP)
-        try:
+        with frozen_kafka():
             started_ms = now_ms()
             for count in 1, 2, 3:
                 device.publish([gateway(TAG), gateway(PHONE)])
                 eventually(lambda n=count: api.metric("wayfix_api_scans_total") == n)
                 time.sleep(0.01)
             resumed_ms = now_ms()
-        finally:
-            signal_to(stack.kafka.child, signal.SIGCONT)
         first, second, third = times_once(3)
         assert started_ms <= first < second < third < resumed_ms
         api.stop()

@@ -14,9 +14,8 @@ from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import PlanFloor, PlanZone, SitePlan
 from stream_app.settings import Settings
 from tests.forks import train_briefly
-from tests.intake import run_apart
 from tests.recording import position
-from tests.support import resealed, survey_of, zoned
+from tests.support import resealed, run_apart, survey_of, zoned
 from trainer.training.pipeline import train
 from wayfix.api.images import checked_image
 

@@ -1,13 +1,11 @@
 """The page at the API's address, with tokens and a real recorder, as each part stops."""
 
 import re
-import signal
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.faults.servers import signal_to
 from stream_app.registry import Registry
 from tests.intake import ApiProcess
 from tests.recording import RecorderProcess, publish
@@ -76,7 +74,7 @@ def test_the_page_asks_for_a_token_and_leaves_none_in_its_address(screens, serve
         screen.label("West")
 
 
-def test_a_silence_and_each_outage_are_shown_for_what_they_are(screens, served, stack):
+def test_a_silence_and_each_outage_are_shown_for_what_they_are(screens, served, frozen_kafka):
     with worker_heartbeat(served.settings, "depot"):
         served.start_recorder()
         publish(served.settings, [heard("tag", site="depot")])
@@ -94,11 +92,8 @@ def test_a_silence_and_each_outage_are_shown_for_what_they_are(screens, served, 
     all_say(screens, "#status", "Stale")
     with worker_heartbeat(served.settings, "depot"):
         all_say(screens, "#status", "Live")
-        signal_to(stack.kafka.child, signal.SIGSTOP)
-        try:
+        with frozen_kafka():
             all_say(screens, "#notices", re.compile(STALE + "Kafka"))
-        finally:
-            signal_to(stack.kafka.child, signal.SIGCONT)
 
     served.api.process.kill()
     all_say(screens, "#notices", re.compile(STALE + "This page cannot reach the server"))

@@ -7,8 +7,7 @@ import pytest
 from aiokafka import AIOKafkaProducer
 
 from schemas.times import now_ms
-from tests.intake import run_apart
-from tests.support import eventually, make_live, wayfix
+from tests.support import eventually, make_live, run_apart, wayfix
 from trainer.labels.store import LabelStore
 
 WALK = "/v1/sites/default/walks/abcd1234"
