@@ -21,7 +21,7 @@ from stream_app.kafka.topics import partition_counts
 from stream_app.registry import Registry
 from stream_app.settings import Settings
 from tests.browsers import chromium
-from tests.forks import train_briefly, train_folds, train_for_less
+from tests.forks import train_briefly, train_for_less
 from tests.support import PLAN, ROOT, eventually, run_apart, survey_of
 from trainer.commands.console import OBJECTS_BETWEEN_COLLECTIONS
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
@@ -139,8 +139,7 @@ def trained_once(survey, tmp_path_factory, worker_id):
     common = own if worker_id == "master" else own.parent
 
     def trained(recipe, seed):
-        with FileLock(common / f"{recipe}.lock"), pytest.MonkeyPatch.context() as patch:
-            train_folds(3, patch.setattr)
+        with FileLock(common / f"{recipe}.lock"):
             if not (common / recipe).exists():
                 train([survey], recipe, seed=seed, device="cpu").write(common / recipe)
         return Model.read(common / recipe)

@@ -80,7 +80,7 @@ def _run(command, env, stdout, stderr, cwd, prepare):
     main()
 
 
-def train_folds(most, patch):
+def _train_folds(most, patch):
     """Each fold trains a network of its own."""
     from trainer.training.recipes.default import recipe  # noqa: PLC0415
 
@@ -94,7 +94,7 @@ def train_briefly(patch=setattr):
     from trainer.training.recipes.default import network  # noqa: PLC0415
 
     patch(network, "steps_for", lambda _: network.CURVE_POINTS)
-    train_folds(2, patch)
+    _train_folds(2, patch)
     patch(paper, "EPOCHS", 3)
     patch(baseline_trainer, "FEWEST_STEPS", 0)
 
@@ -105,7 +105,7 @@ def train_for_less(patch=setattr):
     from trainer.training.recipes import paper  # noqa: PLC0415
     from trainer.training.recipes.default import network  # noqa: PLC0415
 
-    train_folds(3, patch)
+    _train_folds(3, patch)
     usual = network.steps_for
     patch(network, "steps_for", lambda scans: usual(scans) // 4)
     patch(paper, "EPOCHS", paper.EPOCHS // 4)
