@@ -52,10 +52,15 @@ def require_spread(anchors: Sequence[Anchor], frame: Frame) -> None:
         )
 
 
-def require_fit(anchors: Sequence[Anchor], survey: Survey) -> None:
-    """For anchors that are in the survey's coordinate system."""
+def require_coordinates(survey: Survey) -> None:
+    """For a survey that stands beside anchors."""
     if not survey.has_coordinates:
         raise InputError("Anchors need labels with x and y, and the survey has zones alone.")
+
+
+def require_fit(anchors: Sequence[Anchor], survey: Survey) -> None:
+    """For anchors that are in the survey's coordinate system."""
+    require_coordinates(survey)
     frame, heard = survey.frame(), set(survey.access_points.names)
     scans = KDTree(frame.to_metres(survey.xy[survey.is_placed]))
     if (gap_m := scans.query(frame.to_metres(xy_of(anchors)))[0].min()) > FARTHEST_ANCHOR_M:

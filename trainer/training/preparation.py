@@ -17,7 +17,12 @@ from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.memory import keep_freed_memory
 from stream_app.errors import InputError
 from stream_app.text import some_of
-from trainer.surveys.anchor_checks import FARTHEST_ANCHOR_M, MIN_ANCHORS, require_spread
+from trainer.surveys.anchor_checks import (
+    FARTHEST_ANCHOR_M,
+    MIN_ANCHORS,
+    require_coordinates,
+    require_spread,
+)
 from trainer.surveys.anchors import xy_of
 from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.kinds import on_floors_of, without_coordinates
@@ -109,8 +114,8 @@ def cleaned_for(
     recipe: Recipe, survey: Survey | None, facts: SiteFacts
 ) -> tuple[Survey | None, list[str]]:
     """As `cleaned`. Anchors make up for what a survey lacks, so that one scan will do, or none."""
-    if survey and facts.anchors and not survey.has_coordinates:
-        raise InputError("Anchors need labels with x and y, and the survey has zones alone.")
+    if survey and facts.anchors:
+        require_coordinates(survey)
     if survey and len(facts.anchors) >= MIN_ANCHORS:
         allowed = survey.without(facts.denied)
         scans = np.flatnonzero(allowed.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS)

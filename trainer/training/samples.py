@@ -75,8 +75,8 @@ class Samples:
         arrays = (getattr(self, name)[scans] for name in _EACH_SCAN)
         return type(self)(self.readings.take(scans), *arrays)
 
-    def with_signals(self) -> Self:
-        return self.take(np.flatnonzero(self.readings.counts))
+    def with_signals(self, fewest: int = 1) -> Self:
+        return self.take(np.flatnonzero(self.readings.counts >= fewest))
 
     def answerable(self) -> Self:
         return self.take(np.flatnonzero(self.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS))

@@ -14,7 +14,6 @@ from trainer.training.recipes import default
 from trainer.training.recipes.anchored import ranges
 from trainer.training.recipes.anchored.links import PlacedAnchor
 from trainer.training.recipes.anchored.ranges import FEWEST_SURVEYED_SPOTS
-from trainer.training.samples import Samples
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +26,8 @@ _TOO_FEW_RANGES = (
 def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe:
     if job.samples.readings.ranges is None:
         return default.fit(job)
-    signals = _with_signals(job.samples)
-    validation = job.validation and _with_signals(job.validation)
+    signals = job.samples.with_signals(MIN_KNOWN_ACCESS_POINTS)
+    validation = job.validation and job.validation.with_signals(MIN_KNOWN_ACCESS_POINTS)
     by_signals = None
     if len(np.unique(signals.xy, axis=0)) >= FEWEST_SURVEYED_SPOTS:
         by_signals = default.fit(replace(job, samples=signals, validation=validation or None))
@@ -45,10 +44,6 @@ def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe:
             "Leaving out the signals, which were heard at under %d spots.", FEWEST_SURVEYED_SPOTS
         )
     return by_ranges
-
-
-def _with_signals(samples: Samples) -> Samples:
-    return samples.take(np.flatnonzero(samples.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
 
 
 def _combined(by_signals: FittedRecipe, by_ranges: FittedRecipe) -> FittedRecipe:
