@@ -5,9 +5,9 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.engine import Engine
+from trainer.surveys.points import apart_by_cell
 from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
-from trainer.training.places import apart_by_cell
 
 LEAST_SURVEYED_REACH_M = 2.0
 """A point this near to a place is surveyed: a corridor's width, and a label's own slack."""

@@ -16,8 +16,8 @@ from stream_app.engine.zones import NO_ZONE
 from stream_app.text import some_of
 from trainer.labels.contradictions import AGED_BELOW, OF_CHANCE_WHEN_AGED
 from trainer.scoring.predictions import zones_of
+from trainer.surveys.points import apart_by_cell
 from trainer.surveys.survey import Texts
-from trainer.training.places import apart_by_cell
 
 LEAST_KNOWN_SHARE = 0.2
 """Of a floor's access points. A fresh survey of a site that had replaced half of them knew 0.5."""

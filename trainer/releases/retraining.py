@@ -16,10 +16,10 @@ from stream_app.registry import Registry
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
+from trainer.healing.imputation import with_imputed_changes
 from trainer.labels import intake
 from trainer.labels.contradictions import HeldBack
 from trainer.labels.imports import Import
-from trainer.labels.imputation import with_imputed_changes
 from trainer.labels.screening import ScreenedLabels, ids_of, joined, without
 from trainer.labels.store import LabelStore
 from trainer.labels.walks import as_surveys

@@ -9,7 +9,7 @@ from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.recipes.estimator import Places
 from trainer.scoring.errors import mean_of
 from trainer.scoring.scan_results import ScanResults
-from trainer.training.places import apart_by_cell
+from trainer.surveys.points import apart_by_cell
 
 MOST_SPOTS = 5
 """As many as someone will go and survey."""

@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
+from trainer.surveys.points import apart_by_cell
 from trainer.surveys.survey import Survey
 from trainer.training.calibration import Allowance
-from trainer.training.places import PlaceClusters, apart_by_cell, grid_places
+from trainer.training.places import PlaceClusters, grid_places
 from trainer.training.samples import Fold, Samples
 from trainer.training.zone_holdout import visits_or_stretches
 

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, starts_of
 from trainer.surveys.matrices import unit_rows
+from trainer.surveys.points import CELLS_APART_M, apart_by_cell
 from trainer.training.samples import Samples
 
 FINEST_SPACING_M = 1.25
@@ -19,13 +20,6 @@ NEIGHBOURS = 24
 """Kept for each place: on a square grid, about those within two steps."""
 SAMPLED_SCANS = 400
 """Enough for a steady median, and each is compared with the whole survey."""
-_CELLS_APART_M = 1e6
-"""Further than any site is wide."""
-
-
-def apart_by_cell(xy: Floats | Doubles, cell: Ints) -> Doubles:
-    """Points in space that are near one another only within a cell."""
-    return np.column_stack([xy, cell * _CELLS_APART_M])
 
 
 def grid_places(samples: Samples, spacing_m: float) -> Ints:
@@ -81,7 +75,7 @@ class PlaceClusters:
         cell = samples.cell[scans[starts[:-1]]]
         points = apart_by_cell(xy, cell)
         distances, neighbours = KDTree(points).query(
-            points, NEIGHBOURS, distance_upper_bound=_CELLS_APART_M / 2
+            points, NEIGHBOURS, distance_upper_bound=CELLS_APART_M / 2
         )
         neighbours = np.where(np.isinf(distances), neighbours[:, :1], neighbours)
         # To the second neighbour: the first may be the rest of a spot that the grid cut.

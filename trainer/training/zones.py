@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Arrays, Floats, Ints
 from stream_app.engine.recipes.estimator import Places
 from stream_app.engine.zones import NO_ZONE, Zones
+from trainer.surveys.points import apart_by_cell
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.job import Job
-from trainer.training.places import apart_by_cell, zone_places
+from trainer.training.places import zone_places
 from trainer.training.samples import Samples
 
 PRIOR_CALIBRATION = (0.0, 0.8, 0.0, 0.0)

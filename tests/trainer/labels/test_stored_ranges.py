@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import survey_of
-from trainer.labels.imputation import with_imputed_changes
+from trainer.healing.imputation import with_imputed_changes
 from trainer.labels.store import LabelStore, Selection
 from trainer.surveys.simulated_anchors import with_ranges
 from trainer.surveys.simulation import SimulatedSite, SiteLayout

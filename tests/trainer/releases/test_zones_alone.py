@@ -18,9 +18,9 @@ from trainer.commands.summaries import (
     describe_survey,
     describe_tuning,
 )
+from trainer.healing.imputation import with_imputed_changes
 from trainer.labels import zone_contradictions
 from trainer.labels.imports import Import
-from trainer.labels.imputation import with_imputed_changes
 from trainer.releases.gate_scans import set_aside
 from trainer.releases.retraining import Retraining
 from trainer.releases.zone_regressions import PairedZones

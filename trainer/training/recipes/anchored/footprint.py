@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.model.manifest import cell_numbers
 from stream_app.engine.zones import NO_ZONE
+from trainer.surveys.points import apart_by_cell
 from trainer.training.job import Job
-from trainer.training.places import apart_by_cell
 from trainer.training.recipes.anchored.links import PlacedAnchor
 from trainer.training.recipes.anchored.rasters import Raster
 

@@ -22,7 +22,7 @@ from scipy import ndimage
 from stream_app.engine.arrays import Arrays, Doubles, Ints
 from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind, Regime
-from trainer.training.places import apart_by_cell
+from trainer.surveys.points import apart_by_cell
 from trainer.training.recipes.anchored.kernels import Kernel, best_kernel
 from trainer.training.recipes.anchored.links import Link, expected
 from trainer.training.recipes.anchored.noise import NoiseShape

@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints
 from stream_app.engine.recipes.anchored.likelihood import NO_LINK, Kind
-from trainer.training.places import apart_by_cell, grid_places
+from trainer.surveys.points import apart_by_cell
+from trainer.training.places import grid_places
 from trainer.training.recipes.anchored.links import Link
 from trainer.training.samples import Samples
 

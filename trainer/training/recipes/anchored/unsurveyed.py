@@ -9,8 +9,8 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.anchored.estimator import PREFIX
 from stream_app.engine.recipes.anchored.likelihood import MOST_READINGS, Kind, Regime
 from stream_app.errors import InputError
+from trainer.surveys.points import apart_by_cell
 from trainer.training.job import FittedRecipe, Job
-from trainer.training.places import apart_by_cell
 from trainer.training.recipes.anchored import ranges
 from trainer.training.recipes.anchored.area import area_arrays
 from trainer.training.recipes.anchored.calibration import AnchoredCalibration, learned_from

@@ -21,10 +21,10 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Doubles, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
-from trainer.labels.moved_anchors import moved_anchors
+from trainer.healing.moved_anchors import moved_anchors
 from trainer.surveys.matrices import chances_and_levels, matrix_of
+from trainer.surveys.points import apart_by_cell
 from trainer.surveys.survey import Survey
-from trainer.training.places import apart_by_cell
 
 DONOR_SPOTS = 8
 """The nearest newer spots that give to one older scan, so that no one scan's noise is copied."""

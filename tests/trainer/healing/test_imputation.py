@@ -3,7 +3,7 @@ import numpy as np
 from tests.support import (
     survey_of,
 )
-from trainer.labels.imputation import with_imputed_changes
+from trainer.healing.imputation import with_imputed_changes
 from trainer.surveys.survey import Survey
 
 
