@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from stream_app.errors import WayfixError
+from trainer.healing.changes import AccessPointChanges
 
 
 class Outcome(StrEnum):
@@ -30,6 +31,8 @@ class RetrainingOutcome(BaseModel):
     detail: str
     dry_run: bool = False
     held_back: list[str] = Field(default_factory=list)
+    healed: AccessPointChanges | None = None
+    """What its candidate was healed of, whether or not that went live."""
 
     @classmethod
     def of_failure(cls, site: str, error: Exception, *, dry_run: bool = False) -> Self:
