@@ -1,8 +1,7 @@
-"""Commands that keep a site's model fresh: its drift, its labels, and retraining on them."""
+"""Commands that keep a site's model fresh: its labels, and retraining on them."""
 
 import logging
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -24,7 +23,6 @@ from trainer.commands.options import (
     require_site,
     site_settings,
 )
-from trainer.commands.summaries import describe_drift
 from trainer.releases.outcome import Outcome
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
@@ -214,38 +212,3 @@ def retrain(  # noqa: PLR0913
             typer.echo(printable(f"{result.site}: {line}" if all_sites else line))
     outcomes = {result.outcome for result in results} or {Outcome.NOTHING_NEW}
     raise typer.Exit(next(one for one in Outcome if one in outcomes).exit_code)
-
-
-@app.command(rich_help_panel=Section.RETRAINING)
-@reads_files
-def drift(
-    scans: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[SCANS]...", help="Files to look at, in place of live traffic."),
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(help="For files, in place of the live version.")
-    ] = None,
-    site: SiteOption = None,
-    as_json: JsonOption = False,
-    reading: ReadOptions = NO_OPTIONS,
-    redis: RedisOption = None,
-) -> None:
-    """Show how far a site has changed since it was surveyed."""
-    from stream_app.engine.model.files import Model
-    from stream_app.registry import Fleet, Registry
-    from trainer.scoring.drift import of_files
-    from trainer.scoring.drift_report import of_workers
-    from trainer.surveys.files.scan_file import ScanFile
-
-    named_site, (settings, site) = site, site_settings(site, redis=redis)
-    registry = Registry(settings)
-    if scans:
-        checked = Model.read(model) if model else registry.fetch_live(site)
-        found = of_files(checked, [ScanFile(path, reading) for path in scans], named_site)
-    elif model:
-        raise InputError("--model needs files of scans to look at.")
-    else:
-        require_site(site, registry.sites(), only_warn=as_json or not named_site)
-        found = of_workers(Fleet(settings).drift(site), registry.active(site))
-    typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))
