@@ -13,6 +13,7 @@ from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.erasure import ErasedRows, erase_device
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry.forgotten import ForgottenDevices
+from stream_app.registry.plans import SitePlans
 from stream_app.settings import Settings
 from stream_app.text import printable, some_of
 from wayfix.answers import id_as_recorded, local_time
@@ -39,6 +40,8 @@ class Forgetting(BaseModel):
     events: int
     labels: int
     """Labelled scans that no longer name it. They stay in the survey."""
+    fixed_at: list[str]
+    """The sites at which it was a fixed tag, and no longer is."""
     remains: list[Remainder]
 
     def describe(self) -> str:
@@ -50,6 +53,8 @@ class Forgetting(BaseModel):
         ]
         if self.labels:
             lines.append(f"Labelled scans that stay in the survey without its id: {self.labels:,}.")
+        if self.fixed_at:
+            lines.append(f"It is no longer a fixed tag at {some_of(self.fixed_at)}.")
         lines.append("If it sends more scans, those are recorded. Its earlier ones may remain in:")
         for detail, places in groupby(self.remains, lambda one: one.detail):
             for one in places:
@@ -71,15 +76,17 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
         remains.append(Remainder(where="the recorder's database", detail=detail))
     await asyncio.to_thread(ForgottenDevices(settings).add, device_id, erased.until_ms)
     labels = await asyncio.to_thread(_unname_labels, settings, device_id)
+    fixed_at = await asyncio.to_thread(SitePlans(settings).forget_fixed_tag, device_id)
     remains += await _in_kafka(settings)
     copies = "backups, your own files, and programs that had its events"
     remains.append(Remainder(where=copies, detail="Wayfix cannot reach those."))
     return Forgetting(
         device_id=device_id,
-        sites=erased.sites,
+        sites=sorted({*erased.sites, *fixed_at}),
         stays=erased.stays,
         events=erased.events,
         labels=labels,
+        fixed_at=fixed_at,
         remains=remains,
     )
 

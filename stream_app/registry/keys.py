@@ -96,6 +96,10 @@ class SiteKeys:
     def image(self, id_: str) -> str:
         return self._key(f"image:{id_}")
 
+    def fixed_tag(self, digest: str) -> tuple[str, str]:
+        """A hash of its errors, and a list of its latest scans."""
+        return self._key(f"fixed-tag:{digest}:errors"), self._key(f"fixed-tag:{digest}:scans")
+
     def tap(self, device_digest: str) -> str:
         return self._key(f"tap:{device_digest}")
 

@@ -1,4 +1,4 @@
-"""A site's plan: its floors with their images, its zones, its anchors, and where it is."""
+"""A site's plan: its floors and their images, zones, anchors and fixed tags, and where it is."""
 
 import math
 from collections import Counter
@@ -9,8 +9,10 @@ import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from schemas.anchor import MAX_ANCHORS, Anchor
+from schemas.forms.tags import tag_id
 from schemas.scan import MAX_FLOOR, Coordinate, Text, tidy_name
 from stream_app.engine.model.manifest import Cell
+from stream_app.registry.fixed_tag import MAX_FIXED_TAGS, FixedTag
 
 MAX_FLOORS = 1000
 """A large campus has a few hundred."""
@@ -100,6 +102,13 @@ class SitePlan(_Part):
     anchors: Annotated[list[Anchor], Field(max_length=MAX_ANCHORS)] | None = None
     """Null until one is placed. Training then keeps any that the live version was given."""
     on_earth: tuple[EarthPoint, EarthPoint] | None = None
+    fixed_tags: list[FixedTag] = Field(default_factory=list, max_length=MAX_FIXED_TAGS)
+    """Devices that stay at known spots. They measure the site, and play no part in training."""
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether it describes the site at all, as one that holds only fixed tags does not."""
+        return bool(self.floors or self.zones or self.anchors or self.on_earth)
 
     @property
     def images(self) -> dict[str, PlanImage]:
@@ -119,6 +128,8 @@ class SitePlan(_Part):
             raise ValueError(f"{repeated[0]} is given twice")
         if repeated := _repeated(anchor.canonical_name for anchor in self.anchors or ()):
             raise ValueError(f"the anchor {repeated[0]!r} is placed twice")
+        if repeated := _repeated(tag_id(tag.device_id) for tag in self.fixed_tags):
+            raise ValueError(f"the fixed tag {repeated[0]!r} is placed twice")
         if self.on_earth:
             first, second = self.on_earth
             if math.dist((first.x, first.y), (second.x, second.y)) < LEAST_BASELINE:

@@ -16,6 +16,7 @@ from stream_app.sightings.merger import OUTCOMES
 NO_SITE = ""
 """Stands in for any site without a model, since a record can name what it likes."""
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 300)
+_METRES = (1, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 100)
 
 
 class BulkHistogram(Collector):
@@ -88,7 +89,7 @@ ACCURACY_RADIUS = BulkHistogram(
     "wayfix_accuracy_radius_meters",
     "The radius of each position: an estimate, not the true error.",
     ["site"],
-    (1, 2, 3, 5, 7.5, 10, 15, 20, 30, 50, 100),
+    _METRES,
 )
 KNOWN_ACCESS_POINTS = BulkHistogram(
     "wayfix_known_access_points_ratio",
@@ -103,6 +104,18 @@ CHANGED_ACCESS_POINTS = Gauge(
     "wayfix_changed_access_points",
     "Access points that have vanished or appeared, and ranging anchors moved, since the survey.",
     ["site", "change"],
+)
+FIXED_TAG_SCANS = Counter(
+    "wayfix_fixed_tag_scans",
+    "Fixed tags' scans: within_radius, outside_radius, wrong_floor or no_fix. With zones alone,"
+    " right_zone and wrong_zone stand for the first three.",
+    ["site", "outcome"],
+)
+FIXED_TAG_ERROR = BulkHistogram(
+    "wayfix_fixed_tag_error_meters",
+    "From a fixed tag's single-scan answer to its spot: the true error.",
+    ["site"],
+    _METRES,
 )
 SHADOW_SCANS = Counter(
     "wayfix_shadow_scans",
@@ -133,6 +146,12 @@ def start_site(site: str) -> None:
         SCANS.labels(site, outcome)
     for outcome in "success", "failure":
         MODEL_LOADS.labels(site, outcome)
+
+
+def start_fixed_tags(site: str) -> None:
+    for outcome in "within_radius", "outside_radius", "wrong_floor", "right_zone", "wrong_zone":
+        FIXED_TAG_SCANS.labels(site, outcome)
+    FIXED_TAG_SCANS.labels(site, "no_fix")
 
 
 for _outcome in "invalid", "skipped":

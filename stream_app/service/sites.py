@@ -12,6 +12,7 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
 from stream_app.service import metrics
+from stream_app.service.fixed_tags import FixedTagMeter
 from stream_app.service.shadow import ShadowRunner
 from stream_app.settings import Settings
 
@@ -42,6 +43,7 @@ class ServedSite:
         self.engine = engine = ready_engine(model, settings)
         self.drift = DriftMonitor(model, engine.access_points, engine.range_residuals)
         self.shadow: ShadowRunner | None = None
+        self.fixed_tags: FixedTagMeter = former.fixed_tags if former else FixedTagMeter(name)
         tracks = former.tracker.tracks if former and former.tracker else None
         self.tracker: Tracker | None = (
             Tracker.of(engine.manifest, engine.zones, tracks) if settings.track else None
@@ -66,5 +68,6 @@ class ServedSite:
         heard = fixes.heard > 0
         metrics.KNOWN_ACCESS_POINTS.observe(fixes.known[heard] / fixes.heard[heard], site)
         self.drift.observe(scans, batch.readings, fixes)
+        self.fixed_tags.observe(self.engine, batch, fixes)
         if shadow := self.shadow:
             shadow.sample(scans, fixes)

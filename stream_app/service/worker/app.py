@@ -22,6 +22,7 @@ from stream_app.kafka.diagnosis import kafka_errors
 from stream_app.kafka.topics import require_topics
 from stream_app.ports import free_port
 from stream_app.registry.forgotten import ForgottenDevices, digest_of
+from stream_app.service.fixed_tags import FixedTagReporter
 from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
 from stream_app.service.merging import Bookmark
@@ -75,6 +76,7 @@ class Worker(faust.Service):
         self._watchdog = Watchdog(settings, self._reader, self.health)
         self._versions = LiveVersions(settings)
         self.reporter = Reporter(settings, self._versions, self.health)
+        self.fixed_tags = FixedTagReporter(settings, self._versions)
         self._forgotten = ForgottenDevices(settings)
         self._handler = BatchHandler(settings)
         self._inference = ThreadPoolExecutor(1, "inference")
@@ -90,6 +92,7 @@ class Worker(faust.Service):
             self._reader.follow_ends(lambda: self._handler.has_open_windows),
             self._watchdog.run(),
             self.reporter.run(),
+            self.fixed_tags.run(),
             self._drop_forgotten_tracks(),
         ):
             self.add_future(self._stop_on_failure(task))
@@ -196,5 +199,6 @@ async def serve(settings: Settings) -> None:
             await worker.drain()
         finally:
             await app.stop()
-            leaving = consumer.stop(), asyncio.to_thread(worker.reporter.leave)
+            reports = worker.reporter.leave, worker.fixed_tags.sync
+            leaving = consumer.stop(), *map(asyncio.to_thread, reports)
             await asyncio.wait(map(asyncio.create_task, leaving), timeout=5)
