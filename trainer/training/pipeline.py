@@ -14,6 +14,7 @@ from stream_app.engine.probes import probe_arrays
 from stream_app.engine.recipes.estimators import estimator_for
 from stream_app.engine.runtime.devices import DeviceChoice
 from stream_app.errors import InputError
+from trainer.healing.record import Healing
 from trainer.surveys.anchor_checks import in_same_buildings
 from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.kinds import of_one_kind
@@ -34,17 +35,21 @@ from trainer.training.tracking import fit_tracker
 from trainer.training.zones import fit_zones
 
 
-def train(
+def train(  # noqa: PLR0913
     surveys: Sequence[Survey],
     recipe: Recipe = Recipe.DEFAULT,
     *,
     seed: int = 0,
     validation: Survey | None = None,
     facts: SiteFacts = NO_FACTS,
+    healing: Healing | None = None,
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> Model:
-    """With anchors among the facts, there may be no survey, or one of only a few scans."""
+    """With anchors among the facts, there may be no survey, or one of only a few scans.
+
+    `healing` is what has already been done to the surveys, for the model to carry.
+    """
     # 1. Join the files in one coordinate system, and note which scans they held.
     if not surveys and (validation or recipe is not Recipe.DEFAULT):
         what = "A validation file" if validation else f"The {recipe} recipe"
@@ -109,6 +114,7 @@ def train(
             parameters={**fitted.learned.parameters, **tracking},
         )
         about = _about(job, scans, record, seen | results.arrays())
+        about |= healing.files() if healing else {}
         return Model.pack(manifest, job.access_point_names, arrays, about)
 
     # If a GPU fails, steps 3 to 5 run again on the CPU.

@@ -3,7 +3,7 @@ import numpy as np
 from tests.support import (
     survey_of,
 )
-from trainer.healing.imputation import with_imputed_changes
+from trainer.healing.steps import bridged
 from trainer.surveys.survey import Survey
 
 
@@ -12,10 +12,10 @@ def test_older_scans_gain_the_access_points_that_came_and_lose_those_that_went(
 ):
     frame, later = model.manifest.frame, survey_of(changed_site[0])
     assert (
-        with_imputed_changes([survey, walks], frame).digest()
+        bridged([survey, walks], frame).digest()
         == Survey.joined([survey, walks]).digest()
     )
-    both = with_imputed_changes([survey, later], frame)
+    both = bridged([survey, later], frame)
     updated = both.take(np.arange(len(survey)))
     renamed = np.array([name.endswith("-new") for name in updated.access_points.names])
     has_new = np.bincount(updated.readings.rows, renamed[updated.readings.columns]) > 0

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import survey_of
-from trainer.healing.imputation import with_imputed_changes
+from trainer.healing.steps import bridged
 from trainer.labels.store import LabelStore, Selection
 from trainer.surveys.simulated_anchors import with_ranges
 from trainer.surveys.simulation import SimulatedSite, SiteLayout
@@ -34,7 +34,7 @@ def test_older_scans_lose_their_ranges_to_a_moved_anchor_and_no_others():
     old = survey_of(with_ranges(SCANS, ANCHORS))
 
     def kept(later):
-        both = with_imputed_changes([old, survey_of(later)], old.frame())
+        both = bridged([old, survey_of(later)], old.frame())
         return np.unique(both.readings.take(np.arange(len(old))).ranges.columns).tolist()
 
     moved = [ANCHORS[0].model_copy(update={"y": ANCHORS[0].y + 5}), *ANCHORS[1:]]
@@ -45,4 +45,4 @@ def test_older_scans_lose_their_ranges_to_a_moved_anchor_and_no_others():
         for scan in with_ranges(SCANS, ANCHORS, seed=1)
     ]
     parts = [old, survey_of(biased)]
-    assert with_imputed_changes(parts, old.frame()).digest() == Survey.joined(parts).digest()
+    assert bridged(parts, old.frame()).digest() == Survey.joined(parts).digest()

@@ -12,13 +12,13 @@ from stream_app.errors import InputError
 from stream_app.registry.site_plan import SitePlan
 from tests.forks import train_briefly
 from tests.support import make_live, quick_model, refusal, relabelled, survey_of, verdict_on, wayfix
+from trainer.commands.drift_text import describe_drift
 from trainer.commands.summaries import (
-    describe_drift,
     describe_scores,
     describe_survey,
     describe_tuning,
 )
-from trainer.healing.imputation import with_imputed_changes
+from trainer.healing.steps import bridged
 from trainer.labels import zone_contradictions
 from trainer.labels.imports import Import
 from trainer.releases.gate_scans import set_aside
@@ -196,7 +196,7 @@ def test_a_site_may_gain_coordinates_if_it_keeps_its_zones_and_may_not_lose_them
 def test_a_new_access_point_is_imputed_only_to_the_zone_that_heard_it():
     kitchen = [scan | {"wifi": scan["wifi"] | {"new": -50}} for scan in LATER[:15] + LATER[60:75]]
     first = survey_of(FIRST)
-    survey = with_imputed_changes([first, survey_of(kitchen)], first.frame())
+    survey = bridged([first, survey_of(kitchen)], first.frame())
     is_new = survey.readings.columns == survey.access_points.columns(["new"])[0]
     scans = survey.readings.rows[is_new]
     assert set(survey.zone[scans]) == {"Kitchen"}

@@ -1,0 +1,98 @@
+"""What some newer scans heard, beside what the scans that stand for them say they should have."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.inputs.readings import Readings
+from trainer.healing.witnesses import ratio
+from trainer.surveys.matrices import chances_and_levels, matrix_of
+
+UNDER_WEAKEST_DB = 3
+"""A scan would have heard what is this far under its weakest reading, and nothing fainter."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """Its matrices have a row for each newer scan, which is empty if none stands for it.
+
+    A strength is in dB above the least that the scan could hear, so that silence is 0, and a radio
+    is not expected to hear what is too faint for it.
+    """
+
+    heard: sparse.csr_array
+    """1 for each reading."""
+    strength: sparse.csr_array
+    chance: sparse.csr_array
+    expected: sparse.csr_array
+    """The strength times the chance."""
+    offset_db: Doubles
+    """How much louder each scan's radio hears the unchanged access points."""
+
+    @classmethod
+    def of(
+        cls, scans: Readings, weights: sparse.csr_array, others: Readings, is_unchanged: Mask
+    ) -> Self:
+        count = len(is_unchanged)
+        scans = scans.keep(has_any(weights)[scans.rows])
+        mean = weights @ chances_and_levels(others, count, others.dbm)
+        heard = hearings(scans, count)
+
+        shared = heard.multiply(mean) @ is_unchanged
+        own = matrix_of(scans, count, scans.dbm).multiply(mean.real) @ is_unchanged
+        offset_db = ratio(own - shared.imag, shared.real)
+
+        least_dbm = np.zeros(len(scans), np.float32)
+        np.minimum.at(least_dbm, scans.rows, scans.dbm - UNDER_WEAKEST_DB)
+        mean = mean.tocoo()
+        expected = mean.data.imag + mean.data.real * (offset_db - least_dbm)[mean.row]
+        audible = expected > 0
+        at = mean.row[audible], mean.col[audible]
+        return cls(
+            heard,
+            matrix_of(scans, count, (scans.dbm - least_dbm[scans.rows]).astype(np.float64)),
+            sparse.csr_array((mean.data.real[audible], at), mean.shape),
+            sparse.csr_array((expected[audible], at), mean.shape),
+            offset_db,
+        )
+
+    @property
+    def surplus(self) -> sparse.csr_array:
+        return (self.strength - self.expected).maximum(0)
+
+    @property
+    def deficit(self) -> sparse.csr_array:
+        return (self.expected - self.strength).maximum(0)
+
+    def cosines(self) -> Doubles:
+        """For each access point, between its strengths and those expected."""
+        lengths = column_lengths(self.strength) * column_lengths(self.expected)
+        return ratio(self.strength.multiply(self.expected).sum(axis=0), lengths)
+
+    def correlations(self) -> Doubles:
+        """The same about their means. It is near 0 for one that is heard alike everywhere."""
+        scans = max(1, int(has_any(self.heard).sum()))
+
+        def covariance(one: sparse.csr_array, other: sparse.csr_array) -> Doubles:
+            products = one.multiply(other).sum(axis=0)
+            return np.asarray(products - one.sum(axis=0) * other.sum(axis=0) / scans)
+
+        own, theirs = self.strength, self.expected
+        variances = (covariance(own, own) * covariance(theirs, theirs)).clip(min=0)
+        return ratio(covariance(own, theirs), np.sqrt(variances))
+
+
+def hearings(readings: Readings, access_points: int) -> sparse.csr_array:
+    return matrix_of(readings, access_points, np.ones(len(readings.dbm)))
+
+
+def has_any(weights: sparse.csr_array) -> Mask:
+    """For each row."""
+    return np.asarray(weights.sum(axis=1) > 0)
+
+
+def column_lengths(matrix: sparse.csr_array) -> Doubles:
+    return np.sqrt(matrix.power(2).sum(axis=0))

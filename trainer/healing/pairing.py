@@ -1,0 +1,133 @@
+"""Which older and newer scans were taken at one place, by their labels or by their signals."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
+from stream_app.engine.inputs.readings import Readings
+from trainer.healing.witnesses import Witnesses, ratio
+from trainer.surveys.matrices import unit_rows
+
+NEAREST_SPOTS = 8
+"""That stand for a point, so that no one scan's noise is copied."""
+REACH_M = 8.0
+"""A scan from further off than this hears other access points."""
+SOFTNESS_M = 1.5
+"""Added in quadrature to a spot's distance, so that one on the very point does not take all."""
+MATCHES = 5
+"""The scans that stand for one that sounds like them."""
+FAINTEST_DBM = -105
+"""Scans are compared by the cosine between their squared levels above this."""
+FEWEST_READINGS = 3
+"""Of unchanged access points. With fewer, a scan matches too many places."""
+LEAST_SIMILARITY = 0.75
+"""Times the usual one. A scan that matches less is from beyond the survey, or is false."""
+SAME_DAY = 0.8
+"""Times its similarity, so that a peer is from another day wherever there is one."""
+COSINES_AT_ONCE = 1 << 22
+"""Bounds memory."""
+
+
+class Pairing(NamedTuple):
+    """Weights that add up to 1 in each row, or to 0 for a scan with no counterpart."""
+
+    donors: sparse.csr_array
+    """For each older scan, on newer ones."""
+    matches: sparse.csr_array
+    """For each newer scan, on older ones."""
+    peers: sparse.csr_array
+    """For each newer scan, on other newer ones."""
+
+
+def by_labels(older: Doubles, newer: Doubles, rng: np.random.Generator) -> Pairing:
+    return Pairing(
+        *(_nearby(*ends, rng) for ends in [(older, newer), (newer, older), (newer, newer)])
+    )
+
+
+def by_signals(
+    older: sparse.csr_array, points: Doubles, newer: sparse.csr_array, witnesses: Witnesses
+) -> Pairing:
+    """From `signatures`. A newer scan is given no coordinates: it only lies among older ones."""
+    match, similarity = _most_similar(newer, older)
+    is_matched = similarity[:, 0] > LEAST_SIMILARITY * _usual(similarity[:, 0])
+    matches = _weights(match, is_matched[:, None] * (similarity > 0), len(points))
+
+    # A scan that sounds like many would be everyone's donor, so its usual similarity is taken off:
+    # cross-domain similarity local scaling (Conneau et al., 2018).
+    hubness = np.where(is_matched, similarity.mean(axis=1) / 2, np.inf).astype(np.float32)
+    donor, score = _most_similar(older, newer, lambda _, cosines: cosines - hubness)
+    apart_m = np.linalg.norm(points[match[donor]] - points[:, None, None], axis=3).min(axis=2)
+    donors = _weights(donor, (score > 0) & (apart_m <= REACH_M), newer.shape[0])
+    # A surveyed scan's own noise picks its donors, so it shares those of the spots around it.
+    around = _nearby(points, points, np.random.default_rng(0))
+    return Pairing(_normalised(around @ donors), matches, _peers(newer, witnesses))
+
+
+def _peers(scans: sparse.csr_array, witnesses: Witnesses) -> sparse.csr_array:
+    """They are other devices', unless there is only one."""
+    device, day = witnesses.device, witnesses.day
+    if witnesses.fewest_devices == 1:
+        device = np.arange(len(device))
+
+    def of_others(rows: slice, cosines: Floats) -> Floats:
+        cosines[day[rows, None] == day] *= SAME_DAY
+        cosines[device[rows, None] == device] = 0
+        return cosines
+
+    peer, similarity = _most_similar(scans, scans, of_others)
+    return _weights(peer, similarity > 0, len(device))
+
+
+def signatures(readings: Readings, is_unchanged: Mask) -> sparse.csr_array:
+    """Rows whose dot products are the scans' similarities."""
+    kept = readings.keep(is_unchanged[readings.columns] & (readings.dbm > FAINTEST_DBM))
+    kept = kept.keep(kept.counts[kept.rows] >= FEWEST_READINGS)
+    return unit_rows(kept, len(is_unchanged), np.square(kept.dbm - FAINTEST_DBM))
+
+
+def _most_similar(
+    scans: sparse.csr_array,
+    others: sparse.csr_array,
+    scored: Callable[[slice, Floats], Floats] = lambda _, cosines: cosines,
+) -> tuple[Ints, Floats]:
+    """For each scan, some of the others and their scores, the best first."""
+    count, columns = min(MATCHES, others.shape[0]), others.T.tocsr()
+    step = max(1, COSINES_AT_ONCE // others.shape[0])
+    best = np.zeros((scans.shape[0], count), np.int64)
+    scores = np.zeros(best.shape, np.float32)
+    for first in range(0, len(best), step):
+        rows = slice(first, first + step)
+        losses = -scored(rows, (scans[rows] @ columns).toarray())
+        best[rows] = losses.argpartition(range(count))[:, :count]
+        scores[rows] = -np.take_along_axis(losses, best[rows], axis=1)
+    return best, scores
+
+
+def _usual(similarities: Floats) -> float:
+    return float(np.median(similarities[similarities > 0])) if similarities.any() else 1
+
+
+def _nearby(points: Doubles, others: Doubles, rng: np.random.Generator) -> sparse.csr_array:
+    """For each point, 1 / distance³ on one scan from each of the nearest spots within reach."""
+    _, spot, counts = np.unique(others.round(), axis=0, return_inverse=True, return_counts=True)
+    by_spot, starts = spot.argsort(), starts_of(counts)
+    tree = KDTree(others[by_spot[starts[:-1]]])
+    distances, spots = tree.query(points, NEAREST_SPOTS, distance_upper_bound=REACH_M)
+    spots = spots.clip(max=len(counts) - 1)
+    scans = by_spot[rng.integers(starts[spots], starts[spots + 1])]
+    return _weights(scans, (np.square(distances) + SOFTNESS_M**2) ** -1.5, len(others))
+
+
+def _weights(chosen: Ints, weights: Doubles | Mask, among: int) -> sparse.csr_array:
+    rows, ranks = np.nonzero(weights)
+    entries = weights[rows, ranks].astype(np.float64), (rows, chosen[rows, ranks])
+    return _normalised(sparse.csr_array(entries, (len(chosen), among)))
+
+
+def _normalised(weights: sparse.csr_array) -> sparse.csr_array:
+    return sparse.diags_array(ratio(np.ones(weights.shape[0]), weights.sum(axis=1))) @ weights

@@ -1,0 +1,73 @@
+"""The devices and days behind some newer scans, and whether enough of them bear a thing out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES
+from trainer.healing.recent import RecentScans
+
+FEWEST_HEARINGS = 10
+"""Of one access point, heard or missed. Fewer may be chance."""
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    device: Ints
+    """For each scan, numbered from 0, as is `day`."""
+    day: Ints
+    fewest_devices: int = 1
+    fewest_days: int = 1
+    is_surveyor: bool = False
+    """The scans have labels, and their word is enough."""
+
+    @classmethod
+    def of(cls, recent: RecentScans) -> Self:
+        device, day = (
+            np.unique(one, return_inverse=True)[1] for one in (recent.device, recent.day)
+        )
+        if recent.is_chosen:
+            return cls(device, day, min(FEWEST_DEVICES, device.max() + 1))
+        return cls(device, day, FEWEST_DEVICES, FEWEST_DAYS)
+
+    @classmethod
+    def of_labels(cls, scans: int) -> Self:
+        return cls(np.zeros(scans, np.int64), np.zeros(scans, np.int64), is_surveyor=True)
+
+    def of_any_day(self) -> Self:
+        return replace(self, fewest_days=1)
+
+    @property
+    def are_enough(self) -> bool:
+        devices, days = (len(np.unique(one)) for one in (self.device, self.day))
+        return devices >= self.fewest_devices and days >= self.fewest_days
+
+    def take(self, scans: Ints) -> Self:
+        return replace(self, device=self.device[scans], day=self.day[scans])
+
+    def bear_out(self, hearings: sparse.csr_array) -> Mask:
+        """For each access point. `hearings` has a row for each scan, and may hold fractions."""
+        devices, days = ((sums_by(by, hearings) >= 1).sum(axis=0) for by in (self.device, self.day))
+        is_often = hearings.sum(axis=0) >= FEWEST_HEARINGS
+        return np.asarray(is_often & (devices >= self.fewest_devices) & (days >= self.fewest_days))
+
+    def share(self, part: sparse.csr_array, whole: sparse.csr_array) -> Doubles:
+        """For each access point, without the device that gives most of the part."""
+        parts, wholes = sums_by(self.device, part), sums_by(self.device, whole)
+        part_sum, whole_sum = parts.sum(axis=0), wholes.sum(axis=0)
+        if self.fewest_devices > 1:
+            most = parts.argmax(axis=0), np.arange(parts.shape[1])
+            part_sum, whole_sum = part_sum - parts[most], whole_sum - wholes[most]
+        return ratio(part_sum, whole_sum)
+
+
+def ratio(part: Doubles, whole: Doubles) -> Doubles:
+    """0 where there is no whole."""
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+
+
+def sums_by(group: Ints, rows: sparse.csr_array) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group))))) @ rows
