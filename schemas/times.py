@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, Field, PlainSerializer, TypeAdapter, Validat
 from schemas.scan import Scan
 from schemas.sighting import Sighting
 
+DAY_MS = 86_400_000
 MAX_CLOCK_LEAD_MS = 5 * 60 * 1000
 """A device's clock may run this far ahead of its record's time and still be believed."""
 YEAR_2000_MS = 946_684_800_000

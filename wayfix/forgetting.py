@@ -14,6 +14,7 @@ from stream_app.recorder.store.erasure import ErasedRows, erase_device
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.plans import SitePlans
+from stream_app.registry.sample import Samples
 from stream_app.settings import Settings
 from stream_app.text import printable, some_of
 from wayfix.answers import id_as_recorded, local_time
@@ -40,6 +41,8 @@ class Forgetting(BaseModel):
     events: int
     labels: int
     """Labelled scans that no longer name it. They stay in the survey."""
+    sampled_scans: int
+    """Those dropped from the samples for healing: its own, and the rest of its group's."""
     fixed_at: list[str]
     """The sites at which it was a fixed tag, and no longer is."""
     remains: list[Remainder]
@@ -53,6 +56,11 @@ class Forgetting(BaseModel):
         ]
         if self.labels:
             lines.append(f"Labelled scans that stay in the survey without its id: {self.labels:,}.")
+        if self.sampled_scans:
+            lines.append(
+                "Scans dropped from the samples for healing, which cannot tell it from the rest of"
+                f" its group: {self.sampled_scans:,}."
+            )
         if self.fixed_at:
             lines.append(f"It is no longer a fixed tag at {some_of(self.fixed_at)}.")
         lines.append("If it sends more scans, those are recorded. Its earlier ones may remain in:")
@@ -75,6 +83,7 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
         detail = f"There is none at {database.address}. {BY_ITS_RECORDER}"
         remains.append(Remainder(where="the recorder's database", detail=detail))
     await asyncio.to_thread(ForgottenDevices(settings).add, device_id, erased.until_ms)
+    sampled_scans = await asyncio.to_thread(Samples(settings).forget, device_id)
     labels = await asyncio.to_thread(_unname_labels, settings, device_id)
     fixed_at = await asyncio.to_thread(SitePlans(settings).forget_fixed_tag, device_id)
     remains += await _in_kafka(settings)
@@ -86,6 +95,7 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
         stays=erased.stays,
         events=erased.events,
         labels=labels,
+        sampled_scans=sampled_scans,
         fixed_at=fixed_at,
         remains=remains,
     )

@@ -15,6 +15,7 @@ from aiokafka.errors import (
     TopicAuthorizationFailedError,
 )
 
+from schemas.times import DAY_MS
 from stream_app.errors import ServerError
 from stream_app.kafka.clients import connection
 from stream_app.kafka.diagnosis import denied, kafka_errors
@@ -26,7 +27,6 @@ PARTITIONS = 12
 """They divide evenly among 1, 2, 3, 4, 6 or 12 workers."""
 RETENTION = timedelta(days=7)
 """Kafka's own default."""
-DAY_MS = 86_400_000
 FOR_EVER_MS = 40_000 * DAY_MS
 """Some write the largest number that there is for no limit."""
 BROKER_DEFAULT = -1

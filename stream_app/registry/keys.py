@@ -35,6 +35,11 @@ def mqtt_sessions_key(prefix: str) -> str:
     return f"{prefix}:{{@}}:mqtt-sessions"
 
 
+def samples_pattern(prefix: str) -> str:
+    """Matches every site's `SiteKeys.sample`."""
+    return f"{prefix}:{{*}}:sample"
+
+
 @dataclass(frozen=True)
 class SiteKeys:
     """A site's keys share a hash tag, so in a cluster one script can change several."""
@@ -92,6 +97,21 @@ class SiteKeys:
     def retrained(self) -> str:
         """The result of the last one."""
         return self._key("retrained")
+
+    @property
+    def runs(self) -> str:
+        """A list of how the latest retrainings ended, the latest first."""
+        return self._key("runs")
+
+    @property
+    def surveyed(self) -> str:
+        """When the survey page last changed what is trained."""
+        return self._key("surveyed")
+
+    @property
+    def sample(self) -> str:
+        """A hash of recent scans."""
+        return self._key("sample")
 
     def image(self, id_: str) -> str:
         return self._key(f"image:{id_}")

@@ -117,6 +117,12 @@ FIXED_TAG_ERROR = BulkHistogram(
     ["site"],
     _METRES,
 )
+DRIFT = Gauge(
+    "wayfix_drift_ratio",
+    "The share of a site's access points that have vanished, of its scans that are"
+    " unrecognised, and of its ranging anchors that are silent or moved.",
+    ["site", "change"],
+)
 SHADOW_SCANS = Counter(
     "wayfix_shadow_scans",
     "Scans that the shadow located too: same_cell, other_cell, other_status or failed. With zones"

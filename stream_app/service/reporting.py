@@ -79,6 +79,8 @@ class Reporter:
             metrics.CHANGED_ACCESS_POINTS.labels(name, "vanished").set(len(drift.vanished))
             metrics.CHANGED_ACCESS_POINTS.labels(name, "appeared").set(len(drift.appeared))
             metrics.CHANGED_ACCESS_POINTS.labels(name, "moved").set(len(drift.moved))
+            for change, share in drift.shares:
+                metrics.DRIFT.labels(name, change).set(share)
         for (name, count), drift in zip(counts, summaries, strict=True):
             drift.totals -= count.before
             if drift.totals.scans and drift.totals != count.reported:

@@ -13,6 +13,7 @@ from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
 from stream_app.service import metrics
 from stream_app.service.fixed_tags import FixedTagMeter
+from stream_app.service.sampling import Sampler
 from stream_app.service.shadow import ShadowRunner
 from stream_app.settings import Settings
 
@@ -44,6 +45,7 @@ class ServedSite:
         self.drift = DriftMonitor(model, engine.access_points, engine.range_residuals)
         self.shadow: ShadowRunner | None = None
         self.fixed_tags: FixedTagMeter = former.fixed_tags if former else FixedTagMeter(name)
+        self.sampler: Sampler = former.sampler if former else Sampler(settings.sample_scans)
         tracks = former.tracker.tracks if former and former.tracker else None
         self.tracker: Tracker | None = (
             Tracker.of(engine.manifest, engine.zones, tracks) if settings.track else None
@@ -57,7 +59,7 @@ class ServedSite:
             shadow.compare_if_due()
 
     def observe(self, batch: QueryBatch, fixes: Fixes) -> None:
-        """Gives single-scan answers to the metrics, the drift monitor and the shadow."""
+        """Gives scans and their single-scan answers to all that watches the site."""
         site, scans = self.name, batch.scans
         located = int(np.count_nonzero(fixes.located))
         metrics.SCANS.labels(site, "located").inc(located)
@@ -68,6 +70,7 @@ class ServedSite:
         heard = fixes.heard > 0
         metrics.KNOWN_ACCESS_POINTS.observe(fixes.known[heard] / fixes.heard[heard], site)
         self.drift.observe(scans, batch.readings, fixes)
+        self.sampler.observe(batch, self.engine.access_points)
         self.fixed_tags.observe(self.engine, batch, fixes)
         if shadow := self.shadow:
             shadow.sample(scans, fixes)

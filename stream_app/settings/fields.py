@@ -117,6 +117,9 @@ class Settings(BaseSettings):
     """The form of positions: `wayfix`, `geojson` or `omlox`. `--format` overrides it."""
     labels_dir: Path = Field(default_factory=lambda: user_data_path("wayfix") / "labels")
     """Where labelled scans are kept: `~/.local/share/wayfix/labels` on Linux."""
+    sample_scans: int = Field(default=6000, ge=0, le=100_000)
+    """How many of each site's recent scans workers keep in Redis, at most, for `retrain` to heal it
+    from. 0 keeps none."""
     http_host: str = "127.0.0.1"
     """The address on which a worker or a recorder serves `/metrics`, `/healthz` and `/readyz`."""
     http_port: int = Field(default=0, ge=0, le=65535)

@@ -27,6 +27,7 @@ from stream_app.service.health import Health
 from stream_app.service.live_versions import LiveVersions
 from stream_app.service.merging import Bookmark
 from stream_app.service.reporting import Reporter
+from stream_app.service.sampling import SampleWriter
 from stream_app.service.worker.delivery import Delivery
 from stream_app.service.worker.handler import BatchHandler, HandledBatch
 from stream_app.service.worker.reader import BatchReader, FetchedBatch
@@ -77,6 +78,9 @@ class Worker(faust.Service):
         self._versions = LiveVersions(settings)
         self.reporter = Reporter(settings, self._versions, self.health)
         self.fixed_tags = FixedTagReporter(settings, self._versions)
+        self.sample_writer = SampleWriter(
+            settings, lambda: {name: site.sampler for name, site in self._versions.sites.items()}
+        )
         self._forgotten = ForgottenDevices(settings)
         self._handler = BatchHandler(settings)
         self._inference = ThreadPoolExecutor(1, "inference")
@@ -92,6 +96,7 @@ class Worker(faust.Service):
             self._reader.follow_ends(lambda: self._handler.has_open_windows),
             self._watchdog.run(),
             self.reporter.run(),
+            self.sample_writer.run(),
             self.fixed_tags.run(),
             self._drop_forgotten_tracks(),
         ):
@@ -199,6 +204,6 @@ async def serve(settings: Settings) -> None:
             await worker.drain()
         finally:
             await app.stop()
-            reports = worker.reporter.leave, worker.fixed_tags.sync
+            reports = worker.reporter.leave, worker.fixed_tags.sync, worker.sample_writer.write
             leaving = consumer.stop(), *map(asyncio.to_thread, reports)
             await asyncio.wait(map(asyncio.create_task, leaving), timeout=5)

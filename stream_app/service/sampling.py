@@ -1,0 +1,161 @@
+"""Choosing the scans that a worker offers to its sites' samples, and writing them to Redis.
+
+Each scan has a random draw, and is taken if that is under its group's allowance divided by what the
+group has lately sent. So a quiet group has all of its scans taken, a flood costs little, and those
+with the lowest draws are a uniform sample of a group's day (bottom-k sampling).
+"""
+
+import asyncio
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from zlib import crc32
+
+import numpy as np
+
+from schemas.addresses import canonical_name
+from schemas.scan import Signals
+from schemas.times import DAY_MS, YEAR_2000_MS, now_ms
+from stream_app.engine.arrays import Doubles, Ints
+from stream_app.engine.inputs.access_points import AccessPoints
+from stream_app.engine.inputs.queries import QueryBatch
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.sparse_rows import UNKNOWN
+from stream_app.errors import ServerError
+from stream_app.registry.packed_scans import packed
+from stream_app.registry.sample import SHORT_OF_MEMORY, SampleCandidate, Samples
+from stream_app.registry.sample.selection import (
+    ENTRY,
+    GROUPS,
+    KEPT_DAYS,
+    LARGEST_SHARE,
+    groups_of,
+    room_of,
+    selected,
+)
+from stream_app.registry.sample.store import entries_of, today
+from stream_app.service import metrics
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+HALF_LIFE_S = 600
+"""Of the counts of what groups have sent. A busy site then has about two scans a second taken."""
+DECAY_STEP = 0.01
+"""In half-lives, so that few batches pay for decaying every count."""
+COUNTED_DAYS = KEPT_DAYS + 2
+"""Days are counted apart, modulo this, so that a replay's last day gets as much as its first."""
+WRITE_EVERY_S = 1
+"""At most, so that a replay is in the sample soon after its positions are out."""
+WRITING_SHARE = 0.004
+"""Of a core. A worker with many sites writes less often, to stay within it."""
+WRITING_BURST_S = 1
+"""The CPU time that it may spend ahead of that share."""
+
+
+class Sampler:
+    """One site's. One thread observes, and another takes."""
+
+    def __init__(self, most_scans: int) -> None:
+        self._most_scans = most_scans
+        self._rng = np.random.default_rng()
+        self._sent = np.zeros(GROUPS * COUNTED_DAYS)
+        self._sent_by_group = np.zeros(GROUPS)
+        self._decayed_at = time.monotonic()
+        self._lock = threading.Lock()
+        self._waiting: list[SampleCandidate] = []
+        self._waiting_room = 0.0
+
+    def observe(self, batch: QueryBatch, access_points: AccessPoints) -> None:
+        if not self._most_scans:
+            return
+        arrival_ms = now_ms()
+        is_possible = (batch.time_ms >= YEAR_2000_MS) & (batch.time_ms <= arrival_ms)
+        time_ms = np.where(is_possible, batch.time_ms, arrival_ms).astype(np.int64)
+        day, group = time_ms // DAY_MS, groups_of([scan.device_id for scan in batch.scans])
+        draw = self._rng.random(len(day))
+        is_taken = draw < self._chances(group, day)
+        rows = np.flatnonzero(is_taken & (batch.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+        taken = []
+        for row in rows.tolist():
+            scan = batch.scans[row]
+            if readings := packed(scan):
+                place = _place_of(scan.signals(), access_points)
+                fields = day[row], group[row], crc32(readings), arrival_ms // DAY_MS, place
+                entry = np.array((*fields, len(readings), draw[row]), ENTRY).tobytes()
+                taken.append(SampleCandidate(entry, readings, scan.device_id, int(time_ms[row])))
+        if taken:
+            self._hold(taken)
+
+    def take(self) -> list[SampleCandidate]:
+        with self._lock:
+            waiting, self._waiting, self._waiting_room = self._waiting, [], 0
+        return waiting
+
+    def _chances(self, group: Ints, day: Ints) -> Doubles:
+        if (half_lives := (time.monotonic() - self._decayed_at) / HALF_LIFE_S) > DECAY_STEP:
+            self._sent *= 0.5**half_lives
+            self._sent_by_group *= 0.5**half_lives
+            self._decayed_at = time.monotonic()
+        counted = group * COUNTED_DAYS + day % COUNTED_DAYS
+        np.add.at(self._sent, counted, 1.0)
+        np.add.at(self._sent_by_group, group, 1.0)
+        allowance = LARGEST_SHARE * self._most_scans / np.count_nonzero(self._sent_by_group >= 1)
+        return np.asarray(allowance / self._sent[counted])
+
+    def _hold(self, taken: list[SampleCandidate]) -> None:
+        """At most twice a sample's room, however long it is until the next write."""
+        with self._lock:
+            self._waiting += taken
+            self._waiting_room += room_of(entries_of(taken)).sum()
+            if self._waiting_room > 2 * self._most_scans:
+                entries = entries_of(self._waiting)
+                kept = selected(entries, self._most_scans, today())
+                self._waiting = [self._waiting[row] for row in kept]
+                self._waiting_room = room_of(entries[kept]).sum()
+
+
+def _place_of(signals: Signals, access_points: AccessPoints) -> int:
+    """By its strongest access point, which a scan with no fix has too.
+
+    A known one comes first, or each passing hotspot would be a place that nobody else has sampled.
+    """
+    is_known = (access_points.columns(signals) > UNKNOWN).tolist()
+    readings = zip(is_known, signals.values(), signals, strict=True)
+    *_, name = max(one for one in readings if one[1] and one[1] < 0)
+    return crc32((canonical_name(name) or "").encode()) & 0xFFFF
+
+
+class SampleWriter:
+    """Serving never waits for it. Scans that Redis does not take are left out of the sample."""
+
+    def __init__(self, settings: Settings, samplers: Callable[[], Mapping[str, Sampler]]) -> None:
+        self._samples, self._samplers = Samples(settings), samplers
+        self._has_warned = False
+
+    async def run(self) -> None:
+        paid_until = -math.inf
+        while True:
+            await asyncio.sleep(max(WRITE_EVERY_S, paid_until - time.monotonic()))
+            cpu_s = await asyncio.to_thread(self.write)
+            paid_until = max(paid_until, time.monotonic() - WRITING_BURST_S / WRITING_SHARE)
+            paid_until += cpu_s / WRITING_SHARE
+
+    def write(self) -> float:
+        """Returns the CPU time that it took."""
+        started_s = time.thread_time()
+        waiting = {site: sampler.take() for site, sampler in self._samplers().items()}
+        try:
+            for site, candidates in waiting.items():
+                if candidates and not self._samples.add(site, candidates):
+                    self._warn_once()
+        except ServerError:
+            metrics.DEPENDENCY_ERRORS.labels("redis_write").inc()
+        return time.thread_time() - started_s
+
+    def _warn_once(self) -> None:
+        if not self._has_warned:
+            log.warning(SHORT_OF_MEMORY)
+        self._has_warned = True
