@@ -72,7 +72,7 @@ services:
 
   api:
     <<: *wayfix
-    command: [api]
+    command: [api, --retrain-every, 1d] # It has the labels, so it retrains each site.
     environment:
       <<: *servers
       WAYFIX_API_TOKENS_FILE: /tokens/tokens

@@ -12,6 +12,7 @@ kind: CronJob
 metadata:
   name: wayfix-retrain
 spec:
+  # Each run learns any new labels, and heals the sites whose access points have changed.
   schedule: "17 3 * * *"
   concurrencyPolicy: Forbid
   jobTemplate:

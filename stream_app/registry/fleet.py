@@ -74,6 +74,7 @@ class ApiStatus(Heartbeat):
     is_taking_scans: bool = False
     """By every way that it is set up for."""
     has_taken_scans: bool = False
+    retrains_every_s: float | None = None
     problems: list[str] = Field(default_factory=list)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Coroutine
+from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,6 +20,7 @@ from wayfix.api.mqtt.bridge import MqttBridge
 from wayfix.api.publisher import Publisher
 from wayfix.api.routes import devices, find3, health, locate, meraki, scans
 from wayfix.api.survey import routes as survey
+from wayfix.api.survey.schedule import retrain_when_due
 
 if TYPE_CHECKING:
     from wayfix.api.locating import BatchLocator
@@ -27,8 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Api:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, retrain_every: timedelta | None = None) -> None:
+        self._settings, self._retrain_every = settings, retrain_every
         self._http = HttpServer(settings)
         topics = [settings.scans, *[settings.dead_letters] * bool(settings.mqtt)]
         self._publisher = Publisher(settings, topics)
@@ -50,6 +52,8 @@ class Api:
             surveying = survey.add_routes(self._http.routes, self._settings)
             for part in self._publisher.run(), self._report(address), *surveying:
                 self._start(part)
+            if self._retrain_every:
+                self._start(retrain_when_due(self._settings, self._retrain_every))
             if self._bridge:
                 for part in self._bridge.parts():
                     self._start(part)
@@ -95,6 +99,8 @@ class Api:
     async def _report(self, address: str) -> NoReturn:
         """For `wayfix status`. Taking scans in needs no Redis, so a failure is passed over."""
         fleet, status = Fleet(self._settings), ApiStatus(address=address)
+        if self._retrain_every:
+            status.retrains_every_s = self._retrain_every.total_seconds()
         subscriber = self._bridge and self._bridge.subscriber
         async with fleet.reporting(status) as report:
             while True:
@@ -108,6 +114,6 @@ class Api:
                 await asyncio.sleep(HEARTBEAT_S if status.is_ready else HEARTBEAT_S / 10)
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, retrain_every: timedelta | None = None) -> None:
     with ungrouped_errors():
-        await Api(settings).serve()
+        await Api(settings, retrain_every).serve()

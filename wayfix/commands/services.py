@@ -10,6 +10,7 @@ import typer
 from trainer.commands import console
 from trainer.commands.help import Section
 from trainer.commands.options import FormatOption, JsonOption, KafkaOption, RedisOption
+from wayfix.commands.intervals import interval_of
 from wayfix.commands.local import ServerPortOption
 
 if TYPE_CHECKING:
@@ -28,6 +29,10 @@ PortOption = Annotated[
 ]
 HttpPortOption = Annotated[
     int | None, typer.Option(help="For metrics and health.  [default: WAYFIX_HTTP_PORT]")
+]
+RetrainEveryOption = Annotated[
+    str,
+    typer.Option(metavar="TIME", help="How often to retrain each site: 12h, 7d, or never."),
 ]
 
 
@@ -49,12 +54,13 @@ def up(
     port: PortOption = None,
     kafka_port: ServerPortOption = 9092,
     redis_port: ServerPortOption = 6379,
+    retrain_every: RetrainEveryOption = "1d",
 ) -> None:
     """Run Kafka, Redis, a worker, a recorder and the API on this machine, until Ctrl-C."""
     from wayfix.stack.installation import Installation
 
     console.clean_up_when_killed()
-    installation = Installation(folder, host, port)
+    installation = Installation(folder, host, port, interval_of(retrain_every))
     with suppress(KeyboardInterrupt), installation.running(kafka_port, redis_port) as address:
         typer.echo(f"ready: {address}")
         installation.keep_running()
@@ -112,6 +118,7 @@ def recorder(
 def api(
     host: HostOption = None,
     port: PortOption = None,
+    retrain_every: RetrainEveryOption = "never",
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
@@ -121,9 +128,10 @@ def api(
     from stream_app.settings import Settings
     from wayfix.api.server import serve as run_api
 
+    every = interval_of(retrain_every)
     settings = Settings.load(kafka=kafka, redis=redis, api_host=host, api_port=port)
     _log_as_a_service(settings)
-    uvloop.run(run_api(settings))
+    uvloop.run(run_api(settings, every))
 
 
 @app.command(rich_help_panel=Section.SERVING)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import NoReturn
 
@@ -44,9 +45,11 @@ _SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")
 
 
 class _Command(Program):
-    def __init__(self, name: str, command: str, folder: Path, environment: dict[str, str]) -> None:
+    def __init__(
+        self, name: str, command: list[str], folder: Path, environment: dict[str, str]
+    ) -> None:
         self._name, self._folder, self._environment = name, folder, environment
-        self._command = [*WAYFIX, command]
+        self._command = [*WAYFIX, *command]
 
     def start(self) -> None:
         self.child = Child(self._name, self._command, self._folder, self._environment, Path.cwd())
@@ -74,7 +77,13 @@ class _Restarts:
 
 
 class Installation:
-    def __init__(self, folder: Path | None, host: str | None, port: int | None) -> None:
+    def __init__(
+        self,
+        folder: Path | None,
+        host: str | None,
+        port: int | None,
+        retrain_every: timedelta | None = None,
+    ) -> None:
         """Refuses wrong settings now, before the servers take their time to start."""
         # Addresses and logins that are meant for other servers must not steer these.
         if others := [name for name in os.environ if name.upper().startswith(_SERVER_VARIABLES)]:
@@ -101,6 +110,9 @@ class Installation:
         if settings.mqtt:
             ScansSession(settings)
         self._programs: list[Program] = []
+        self._schedule = (
+            [f"--retrain-every={retrain_every.total_seconds():.0f}s"] if retrain_every else []
+        )
 
     def _own_tokens(self, host: str) -> Path | None:
         path = self._folder / "tokens"
@@ -127,9 +139,9 @@ class Installation:
             environment[variable_of("database")] = self._database.get_secret_value()
             any_port = {variable_of("http_port"): "0"}  # One that is set is the worker's.
             commands = [
-                _Command("Worker", "serve", self._folder, environment),
-                _Command("Recorder", "recorder", self._folder, environment | any_port),
-                _Command("API", "api", self._folder, environment),
+                _Command("Worker", ["serve"], self._folder, environment),
+                _Command("Recorder", ["recorder"], self._folder, environment | any_port),
+                _Command("API", ["api", *self._schedule], self._folder, environment),
             ]
             self._programs = [stack.redis, stack.kafka, *commands]
             for command in commands:

@@ -4,6 +4,7 @@ import { byId, counted, element, fill, setText } from "../../map/static/dom.js";
 import { floorName } from "../../map/static/names.js";
 import { showRows } from "../../map/static/rows.js";
 import { duration, serverNow } from "../../map/static/times.js";
+import { showRuns } from "./runs.js";
 import { sentence } from "./server.js";
 import { floorKeyOf } from "./site.js";
 
@@ -97,6 +98,7 @@ export class TrainStep {
     byId("unsurveyed").hidden = this.#isRunning || !site.coverage.unsurveyed;
     byId("assessment").hidden = !result?.assessment;
     if (result?.assessment) this.#showAssessment(result.assessment);
+    showRuns(training, site.coverage.live, result);
 
     const isPromoted = result?.outcome === "promoted";
     setText(byId("train"), result ? "Train again" : "Train");
