@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from stream_app.errors import InputError
+from trainer.commands.console import echo_json
 from trainer.commands.help import Section
 from trainer.commands.options import (
     JsonOption,
@@ -15,7 +16,6 @@ from trainer.commands.options import (
     require_site,
     site_settings,
 )
-from trainer.commands.summaries import describe_drift
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 app = typer.Typer()
@@ -36,21 +36,32 @@ def drift(
     reading: ReadOptions = NO_OPTIONS,
     redis: RedisOption = None,
 ) -> None:
-    """Show how far a site has changed since it was surveyed."""
-    from stream_app.engine.model.files import Model
+    """Show how far a site has changed since it was surveyed, and what to do."""
     from stream_app.registry import Fleet, Registry
-    from trainer.scoring.drift import of_files
+    from trainer.commands.drift_text import describe_advised
+    from trainer.releases.advice import Advice, advise
+    from trainer.releases.prospects import SiteProspects
     from trainer.scoring.drift_report import of_workers
-    from trainer.surveys.files.scan_file import ScanFile
 
     named_site, (settings, site) = site, site_settings(site, redis=redis)
-    registry = Registry(settings)
+    registry, prospects = Registry(settings), None
     if scans:
+        from stream_app.engine.model.files import Model
+        from trainer.scoring.drift import of_files  # It loads torch.
+        from trainer.surveys.files.scan_file import ScanFile
+
         checked = Model.read(model) if model else registry.fetch_live(site)
         found = of_files(checked, [ScanFile(path, reading) for path in scans], named_site)
+        advice: Advice | None = advise(found)
     elif model:
         raise InputError("--model needs files of scans to look at.")
     else:
         require_site(site, registry.sites(), only_warn=as_json or not named_site)
-        found = of_workers(Fleet(settings).drift(site), registry.active(site))
-    typer.echo(found.model_dump_json(indent=2) if as_json else describe_drift(found))
+        found = of_workers(Fleet(settings).drift(site), live := registry.active(site))
+        prospects = SiteProspects(settings, site, live) if live else None
+        advice = advise(prospects.drift, prospects) if prospects else None
+    tags = prospects.fixed_tags if prospects else None
+    if as_json:
+        echo_json({**dict(found), "fixed_tags": tags, "advice": advice})
+    else:
+        typer.echo(describe_advised(found, tags, advice))

@@ -9,7 +9,6 @@ from trainer.commands.console import columns
 
 if TYPE_CHECKING:
     from stream_app.engine.model.manifest import Manifest
-    from trainer.scoring.drift_report import DriftReport
     from trainer.scoring.evaluation import Evaluation
     from trainer.scoring.zone_evaluation import ZoneEvaluation
     from trainer.surveys.checking import AnchorFindings, RangeFindings, SurveyFindings
@@ -187,32 +186,3 @@ def _share(value: float | None) -> str:
 def _table(lines: dict[str, str], caution: str | None) -> str:
     rows = lines | ({"Caution": caution} if caution else {})
     return "\n".join(f"{name:<19}{value}" for name, value in rows.items())
-
-
-def describe_drift(report: "DriftReport") -> str:
-    if not report.periods:
-        return "No worker has reported on this site in the last 60 days."
-    lines = columns(
-        ["period", "version", "scans", "readings known", "no_fix", "mean radius"],
-        [
-            [
-                one.period,
-                one.version,
-                f"{one.scans:,}",
-                "-" if one.known_share is None else f"{one.known_share:.1%}",
-                f"{one.no_fix_share:.1%}",
-                "-" if one.mean_radius_m is None else f"{one.mean_radius_m:.1f} m",
-            ]
-            for one in report.periods
-        ],
-    )
-    lines.append("")
-    for change, names in ("vanished", report.vanished), ("appeared", report.appeared):
-        shown = f": {some_of(names, NAMES_SHOWN)}" if names else ""
-        lines.append(f"{len(names)} access points have {change}{shown}.")
-    if report.moved:
-        lines.append(
-            f"{len(report.moved)} anchors seem to have moved, since their ranges no longer fit:"
-            f" {some_of(report.moved, NAMES_SHOWN)}."
-        )
-    return "\n".join(lines)

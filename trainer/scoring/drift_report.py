@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import date
+from statistics import fmean
 
 from pydantic import BaseModel
 
-from stream_app.engine.drift.summary import Drift, Totals
+from stream_app.engine.drift.summary import Drift, DriftShares, Totals
 
 
 class Period(BaseModel):
@@ -17,6 +18,8 @@ class Period(BaseModel):
     no_fix_share: float
     mean_radius_m: float | None
     """Null if no scan was located, or the version has zones alone."""
+    shares: DriftShares
+    """At its end. Each worker's weighs as much as it had scans."""
 
 
 class DriftReport(BaseModel):
@@ -48,6 +51,7 @@ def report_of(periods: list[tuple[str, list[Drift]]]) -> DriftReport:
                 known_share=totals.known_readings / totals.readings if totals.readings else None,
                 no_fix_share=1 - totals.located / totals.scans,
                 mean_radius_m=totals.radius_m / totals.located if totals.radius_m else None,
+                shares=_mean_shares(parts),
             )
         )
     last = periods[-1][1] if periods else []
@@ -56,4 +60,14 @@ def report_of(periods: list[tuple[str, list[Drift]]]) -> DriftReport:
         vanished=sorted({name for part in last for name in part.vanished}),
         appeared=sorted({name for part in last for name in part.appeared}),
         moved=sorted({name for part in last for name in part.moved}),
+    )
+
+
+def _mean_shares(parts: list[Drift]) -> DriftShares:
+    scans = [part.totals.scans for part in parts]
+    return DriftShares(
+        **{
+            name: fmean([getattr(part.shares, name) for part in parts], scans)
+            for name in DriftShares.model_fields
+        }
     )

@@ -1,18 +1,12 @@
 """From the facts to what is wrong and what to do. A problem means that answers are missing."""
 
-import shlex
 from collections.abc import Iterator
 
+from trainer.releases.advice import Action, command
 from wayfix.status.facts import ServedSiteFacts, Status
 
 LONGEST_WAIT_S = 60
 """For a scan. A rebalance, or the wait for a new site's model, takes under half of this."""
-FEWEST_SCANS = 100
-"""In a day, below which a share means little."""
-MOST_NO_FIX_SHARE = 0.2
-"""As in the alert WayfixNoFixRatioHigh."""
-LEAST_KNOWN_SHARE = 0.5
-"""Of readings. Neighbours' networks and hotspots are seldom half of what a device hears."""
 
 
 def with_advice(status: Status) -> Status:
@@ -69,7 +63,7 @@ def _site_problems(site: ServedSiteFacts) -> Iterator[str]:
     if site.live in site.refused:
         yield (
             f"Workers refuse the live version of site {site.site!r}. {site.refused[site.live]}"
-            f" Publish it again, or run {_command('rollback', site)}."
+            f" Publish it again, or run {command('rollback', site.site)}."
         )
     elif site.live and not site.workers:
         yield (
@@ -81,28 +75,15 @@ def _site_problems(site: ServedSiteFacts) -> Iterator[str]:
 def _site_warnings(site: ServedSiteFacts) -> Iterator[str]:
     name = f"Site {site.site!r}"
     if not (site.live or site.retired):
-        yield f"{name} has no live version: pick one from {_command('versions', site)} to promote."
+        versions = command("versions", site.site)
+        yield f"{name} has no live version: pick one from {versions} to promote."
     if site.unsurveyed:
         yield (
             f"{name} is unsurveyed, so its positions are rough: survey it at the API's /survey, or"
-            f" add labels and run {_command('retrain', site)}."
+            f" add labels and run {command('retrain', site.site)}."
         )
     if site.shadow and (why := site.refused.get(site.shadow.version)):
         yield f"{name} has a shadow that workers refuse. {why}"
-    if not (drift := site.drift) or drift.scans < FEWEST_SCANS:
-        return
-    signs = []
-    if drift.no_fix_share > MOST_NO_FIX_SHARE:
-        signs.append(f"{drift.no_fix_share:.0%} of its scans get no fix")
-    if drift.known_share is not None and drift.known_share < LEAST_KNOWN_SHARE:
-        signs.append(f"its model knows only {drift.known_share:.0%} of the readings")
-    if drift.vanished:
-        signs.append(f"{drift.vanished} of its access points have vanished")
-    if drift.moved:
-        signs.append(f"{drift.moved} of its ranging anchors seem to have moved")
-    if signs:
-        yield f"{name} may have changed: {', and '.join(signs)}. See {_command('drift', site)}."
-
-
-def _command(name: str, site: ServedSiteFacts) -> str:
-    return f"`wayfix {name} --site {shlex.quote(site.site)}`"
+    if (advice := site.advice) and advice.action is not Action.NOTHING:
+        more = f" For more, see {command('drift', site.site)}."
+        yield f"{advice.about(name)}{more * bool(advice.signs)}"

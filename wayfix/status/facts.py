@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import date
 
 from pydantic import BaseModel, Field, computed_field
 
@@ -17,13 +18,15 @@ from stream_app.registry import (
     ShadowResults,
     WorkerStatus,
 )
+from stream_app.registry.fixed_tag_errors import TagErrors
+from stream_app.registry.retrainings import RetrainingRun
+from stream_app.registry.schedule import NextRun
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.variables import in_force, mistyped_variables
-from trainer.scoring.drift_report import Period, of_workers
-
-DRIFT_DAYS = 2
-"""Today and yesterday, so that there are figures just after midnight."""
+from trainer.releases.advice import Advice, advise
+from trainer.releases.prospects import SiteProspects
+from trainer.scoring.drift_report import DriftReport, Period
 
 
 class KafkaFacts(BaseModel):
@@ -55,6 +58,11 @@ class SiteDrift(Period):
     moved: int
 
 
+class SiteTagErrors(BaseModel):
+    day: date
+    errors: TagErrors
+
+
 class ServedSiteFacts(BaseModel):
     site: str
     live: str | None
@@ -66,8 +74,13 @@ class ServedSiteFacts(BaseModel):
     refused: dict[str, str]
     """Why workers will not load a version, by version."""
     shadow: ShadowFacts | None
-    drift: SiteDrift | None
-    """Of the live version, on the last day with scans."""
+    drift: SiteDrift | None = None
+    """Of the live version, on the last day of the past week that had scans."""
+    fixed_tags: SiteTagErrors | None = None
+    """On the last day that they were heard."""
+    last_run: RetrainingRun | None = None
+    next_run: NextRun | None = None
+    advice: Advice | None = None
 
 
 class Status(BaseModel):
@@ -103,12 +116,12 @@ def gather_status(settings: Settings) -> Status:
         status.recorders = fleet.running(RecorderStatus)
         wanted, retired = registry.wanted(), registry.retired()
         status.sites = [
-            _site(name, wanted.get(name, (None, None)), status.workers, fleet, retired)
+            _site(name, wanted.get(name, (None, None)), status.workers, retired)
             for name in registry.sites()
         ]
         for site in status.sites:
-            versions = registry.versions(site.site)
-            site.unsurveyed = any(one.unsurveyed for one in versions if one.version == site.live)
+            if site.live:
+                _add_prospects(site, SiteProspects(settings, site.site, site.live))
         status.redis = RedisFacts(eviction_policy=registry.eviction_policy())
     except ServerError as error:
         status.redis = RedisFacts(error=str(error))
@@ -133,7 +146,6 @@ def _site(
     name: str,
     wanted: tuple[str | None, Shadow | None],
     workers: list[WorkerStatus],
-    fleet: Fleet,
     retired: set[str],
 ) -> ServedSiteFacts:
     live, shadow = wanted
@@ -150,7 +162,6 @@ def _site(
         workers=[worker for worker, one in own.items() if live and one.serving == live],
         refused={version: why for one in own.values() for version, why in one.refused.items()},
         shadow=_shadow(shadow, sum(results, ShadowResults())) if shadow else None,
-        drift=_drift(fleet, name, live) if live else None,
     )
 
 
@@ -163,9 +174,16 @@ def _shadow(shadow: Shadow, results: ShadowResults) -> ShadowFacts:
     )
 
 
-def _drift(fleet: Fleet, site: str, live: str) -> SiteDrift | None:
-    report = of_workers(fleet.drift(site, DRIFT_DAYS), live)
-    if not report.periods or report.periods[-1].version != live:
+def _add_prospects(site: ServedSiteFacts, prospects: SiteProspects) -> None:
+    site.unsurveyed, site.drift = prospects.is_unsurveyed, _drift(prospects.drift)
+    site.last_run, site.next_run = prospects.last_run, prospects.next_run
+    site.advice = advise(prospects.drift, prospects)
+    if days := prospects.fixed_tags.days:
+        site.fixed_tags = SiteTagErrors(day=max(days), errors=days[max(days)])
+
+
+def _drift(report: DriftReport) -> SiteDrift | None:
+    if not report.periods:
         return None
     changes = {name: len(getattr(report, name)) for name in ("vanished", "appeared", "moved")}
     return SiteDrift(**dict(report.periods[-1]), **changes)

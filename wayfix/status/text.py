@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from stream_app.text import printable, some_of
 from trainer.commands.console import columns
+from trainer.commands.drift_text import errors_table
+from trainer.releases.advice import local_time
 from wayfix.status.facts import ServedSiteFacts, ShadowFacts, Status
 
 SHADOW_OUTCOMES = {
@@ -48,7 +50,9 @@ def _parts(status: Status) -> Iterator[str]:
 def _sites(sites: list[ServedSiteFacts]) -> Iterator[str]:
     if sites:
         header = ["site", "live version", "workers", "day", "scans", "no_fix", "readings known"]
-        yield from columns(header, map(_row, sites))
+        yield from columns([*header, "to do"], map(_row, sites))
+    yield from _fixed_tags(sites)
+    yield from _retrainings(sites)
     yield from (_shadow(site.site, site.shadow) for site in sites if site.shadow)
 
 
@@ -58,7 +62,31 @@ def _row(site: ServedSiteFacts) -> list[object]:
         known = "-" if drift.known_share is None else f"{drift.known_share:.0%}"
         traffic = [drift.period, f"{drift.scans:,}", f"{drift.no_fix_share:.0%}", known]
     live = site.live or ("retired" if site.retired else "none")
-    return [site.site, live + " (unsurveyed)" * site.unsurveyed, len(site.workers), *traffic]
+    live += " (unsurveyed)" * site.unsurveyed
+    to_do = site.advice.action.replace("_", " ") if site.advice else "-"
+    return [site.site, live, len(site.workers), *traffic, to_do]
+
+
+def _fixed_tags(sites: list[ServedSiteFacts]) -> Iterator[str]:
+    rows = [([one.site, tags.day], tags.errors) for one in sites if (tags := one.fixed_tags)]
+    if rows:
+        yield ""
+        yield from errors_table(["fixed tags at", "day"], rows)
+
+
+def _retrainings(sites: list[ServedSiteFacts]) -> Iterator[str]:
+    rows = [
+        [
+            site.site,
+            f"{local_time(run.ended_ms)}, {run.outcome}" if (run := site.last_run) else "-",
+            local_time(site.next_run.at_ms) if site.next_run else "-",
+        ]
+        for site in sites
+        if site.last_run or site.next_run
+    ]
+    if rows:
+        yield ""
+        yield from columns(["retraining of", "last", "next"], rows)
 
 
 def _shadow(site: str, shadow: ShadowFacts) -> str:

@@ -12,8 +12,10 @@ SQUARE_M = 10
 """About the area in which an access point is heard reliably, and wider than a usual error."""
 PRIOR_MISSES = 2
 """Added to a square's scans, so that one with few does not seem to hear an access point always."""
-MISSED_HEARINGS = 20
+MISSED_HEARINGS = 10
 """An access point has vanished once it should have been heard this often, and was not."""
+FEWEST_JUDGED = 10
+"""Access points, or most of a small site's. Among fewer, one that is missed is a large share."""
 RANGE_PEAKS = "range_"
 """Starts the names of the arrays that say where each anchor gives ranges best."""
 _BITS = 20
@@ -89,5 +91,26 @@ class MissedHearings:
 
     def vanished(self, most: int) -> Ints:
         """The columns that are missed most."""
-        missed = (self._visits[self._peak_square] - self._visits_when_heard) * self._rate
+        missed = self._missed()
         return np.argsort(-missed)[: min(most, (missed >= MISSED_HEARINGS).sum())]
+
+    @property
+    def surveyed(self) -> int:
+        """How many access points gave the survey this kind of reading."""
+        return int(np.count_nonzero(self._rate))
+
+    def vanished_share(self) -> float:
+        """Of those whose peaks have had visits enough to tell, so traffic need not cover the site.
+
+        Each weighs its rate squared, since a survey holds many faint ones that come and go.
+        """
+        is_judged = self._visits[self._peak_square] * self._rate >= MISSED_HEARINGS
+        if is_judged.sum() < min(FEWEST_JUDGED, self.surveyed // 2 + 1):
+            return 0
+        has_vanished = self._missed() >= MISSED_HEARINGS
+        return float(np.average(has_vanished[is_judged], weights=self._rate[is_judged] ** 2))
+
+    def _missed(self) -> Floats:
+        return np.asarray(
+            (self._visits[self._peak_square] - self._visits_when_heard) * self._rate, np.float32
+        )

@@ -16,7 +16,7 @@ from stream_app.engine.drift.coverage import (
     squares_of_zones,
 )
 from stream_app.engine.drift.moves import RangeVotes
-from stream_app.engine.drift.summary import Drift, Totals
+from stream_app.engine.drift.summary import FEWEST_SCANS, Drift, DriftShares, Totals
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
@@ -54,7 +54,7 @@ class DriftMonitor:
         self._signals = MissedHearings(arrays, "", count)
         self._ranges = MissedHearings(arrays, RANGE_PEAKS, count)
         self._residuals, self._votes = residuals, RangeVotes(count)
-        self._unknown_names, self._sampled = Counter[str](), 0
+        self._unknown_names, self._sampled, self._unrecognised = Counter[str](), 0, 0
 
     def observe(self, scans: list[Scan], readings: Readings, fixes: Fixes) -> None:
         located, totals = fixes.located, self.totals
@@ -73,6 +73,7 @@ class DriftMonitor:
             totals.known_readings += self._ranges.observe(ranges, squares, located)
             self._votes.observe(ranges, self._residuals(readings, fixes, scaled=True), fixes)
 
+        is_unrecognised = ~located & (2 * fixes.known < fixes.heard)
         # While the sample is small every scan counts, and later only a few of each batch.
         wanted = max(
             FEWEST_SAMPLED_IN_A_BATCH, SAMPLED_SHARE * len(scans), SAMPLE_SIZE / 4 - self._sampled
@@ -81,16 +82,19 @@ class DriftMonitor:
             self._sampled += 1
             if ranges or fixes.known[row] < fixes.heard[row]:
                 self._count_unknown({*scans[row].signals(), *(scans[row].ranges or ())})
+                self._unrecognised += int(is_unrecognised[row])
         if self._sampled > SAMPLE_SIZE or len(self._unknown_names) > MAX_UNKNOWN_NAMES:
             commonest = self._unknown_names.most_common(MAX_UNKNOWN_NAMES // 2)
             self._unknown_names = Counter(
                 {name: count // 2 for name, count in commonest if count > 1}
             )
             self._sampled //= 2
+            self._unrecognised //= 2
 
     def summary(self) -> Drift:
         names = self._access_points.names
-        vanished = np.union1d(self._signals.vanished(MAX_LISTED), self._ranges.vanished(MAX_LISTED))
+        silent, moved = self._ranges.vanished(MAX_LISTED), self._votes.moved()
+        vanished = np.union1d(self._signals.vanished(MAX_LISTED), silent)
         least = max(FEWEST_HEARINGS, COMMON_SHARE * self._sampled)
         common = Counter(dict(self._unknown_names)).most_common(MAX_LISTED)
         appeared = {canonical_name(name) or "" for name, count in common if count >= least}
@@ -99,8 +103,11 @@ class DriftMonitor:
             totals=self.totals.model_copy(),
             vanished=sorted(names[column] for column in vanished),
             appeared=sorted(appeared - self._left_out),
-            moved=sorted(
-                names[one] for one in np.setdiff1d(self._votes.moved(), vanished)[:MAX_LISTED]
+            moved=sorted(names[one] for one in np.setdiff1d(moved, vanished)[:MAX_LISTED]),
+            shares=DriftShares(
+                vanished=self._signals.vanished_share(),
+                unrecognised=self._unrecognised / max(self._sampled, FEWEST_SCANS),
+                anchors=len(np.union1d(silent, moved)) / max(self._ranges.surveyed, len(moved), 1),
             ),
         )
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from stream_app.engine.drift.summary import MOST_DRIFT
 from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings.variables import mistyped_variables
@@ -57,7 +58,7 @@ async def test_it_follows_an_installation_from_empty_to_well(
     assert "No recorder is running" in found["warnings"][0]
 
     start_recorder()
-    start_worker(WAYFIX_SITES="default")
+    worker = start_worker(WAYFIX_SITES="default")
     await stream.expect(positions=150)
     eventually(
         lambda: problems(env).startswith("No worker serves the live version of site 'depot'")
@@ -65,6 +66,7 @@ async def test_it_follows_an_installation_from_empty_to_well(
     registry.retire("depot")
     found = eventually(lambda: (now := status(env))["sites"][0]["shadow"]["scans"] == 150 and now)
     assert (found["problems"], found["warnings"]) == ([], [])
+    assert found["sites"][0]["advice"]["action"] == "nothing"
     assert 0 < found["sites"][0]["shadow"]["mean_distance_m"] < 10
     text = wayfix("status", env=env).stdout
     assert all(
@@ -72,7 +74,9 @@ async def test_it_follows_an_installation_from_empty_to_well(
     )
 
     await stream.send(*(half_replaced(scan(number)) for number in range(1000)))
-    assert "wayfix drift" in eventually(lambda: status(env)["warnings"])[0]
+    (warning,) = eventually(lambda: status(env)["warnings"])
+    assert all(words in warning for words in ("have vanished", "labels add", "wayfix drift"))
+    assert worker.metric("wayfix_drift_ratio", change="vanished") > MOST_DRIFT.vanished
     start_api(WAYFIX_MQTT=f"mqtt://127.0.0.1:{free_port(0, 'a test')}")
     eventually(lambda: "MQTT broker" in problems(env))
 
