@@ -14,7 +14,7 @@ from stream_app.recorder.store.erasure import ErasedRows, erase_device
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.plans import SitePlans
-from stream_app.registry.sample import Samples
+from stream_app.registry.sample import SiteSamples
 from stream_app.settings import Settings
 from stream_app.text import printable, some_of
 from wayfix.answers import id_as_recorded, local_time
@@ -83,7 +83,7 @@ async def forget(settings: Settings, database: Database, device_id: str) -> Forg
         detail = f"There is none at {database.address}. {BY_ITS_RECORDER}"
         remains.append(Remainder(where="the recorder's database", detail=detail))
     await asyncio.to_thread(ForgottenDevices(settings).add, device_id, erased.until_ms)
-    sampled_scans = await asyncio.to_thread(Samples(settings).forget, device_id)
+    sampled_scans = await asyncio.to_thread(SiteSamples(settings).forget, device_id)
     labels = await asyncio.to_thread(_unname_labels, settings, device_id)
     fixed_at = await asyncio.to_thread(SitePlans(settings).forget_fixed_tag, device_id)
     remains += await _in_kafka(settings)

@@ -14,14 +14,14 @@ MAX_COMPRESSION = 16
 what is stored is also one on what is unpacked."""
 
 
-class ScanReadings(NamedTuple):
+class UnpackedScan(NamedTuple):
     signals: Signals
     """As `Scan.signals` gives them, with beacons and receivers."""
     ages_ms: Ages | None
     ranges: Ranges | None
 
 
-_DECODER = msgpack.Decoder(ScanReadings)
+_DECODER = msgpack.Decoder(UnpackedScan)
 
 
 def packed(scan: Scan) -> bytes | None:
@@ -31,7 +31,7 @@ def packed(scan: Scan) -> bytes | None:
     return small if len(small) <= MAX_PACKED_BYTES else None
 
 
-def unpacked(stored: bytes) -> ScanReadings | None:
+def unpacked(stored: bytes) -> UnpackedScan | None:
     """None if it is damaged."""
     try:
         return _DECODER.decode(zlib.decompress(stored))

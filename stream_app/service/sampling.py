@@ -1,8 +1,8 @@
 """Choosing the scans that a worker offers to its sites' samples, and writing them to Redis.
 
-Each scan has a random draw, and is taken if that is under its group's allowance divided by what the
-group has lately sent. So a quiet group has all of its scans taken, a flood costs little, and those
-with the lowest draws are a uniform sample of a group's day (bottom-k sampling).
+Each scan has a random draw, and is taken if that is under a chance that falls with what its group
+has lately sent. So a quiet group has all of its scans taken, a flood costs little, and those with
+the lowest draws are a uniform sample of a group's day (bottom-k sampling).
 """
 
 import asyncio
@@ -15,8 +15,6 @@ from zlib import crc32
 
 import numpy as np
 
-from schemas.addresses import canonical_name
-from schemas.scan import Signals
 from schemas.times import DAY_MS, YEAR_2000_MS, now_ms
 from stream_app.engine.arrays import Doubles, Ints
 from stream_app.engine.inputs.access_points import AccessPoints
@@ -25,7 +23,7 @@ from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
 from stream_app.engine.inputs.sparse_rows import UNKNOWN
 from stream_app.errors import ServerError
 from stream_app.registry.packed_scans import packed
-from stream_app.registry.sample import SHORT_OF_MEMORY, SampleCandidate, Samples
+from stream_app.registry.sample import SHORT_OF_MEMORY, SampleCandidate, SiteSamples
 from stream_app.registry.sample.selection import (
     ENTRY,
     GROUPS,
@@ -42,7 +40,10 @@ from stream_app.settings import Settings
 log = logging.getLogger(__name__)
 
 HALF_LIFE_S = 600
-"""Of the counts of what groups have sent. A busy site then has about two scans a second taken."""
+"""Of the counts of what groups have sent: the allowance comes back in about this time."""
+BUSY_SHARE = 0.1
+"""Of its allowance, for a group that sends far more. A busy site then has a scan taken every four
+seconds, which is still twenty times what its sample keeps."""
 DECAY_STEP = 0.01
 """In half-lives, so that few batches pay for decaying every count."""
 COUNTED_DAYS = KEPT_DAYS + 2
@@ -82,7 +83,7 @@ class Sampler:
         for row in rows.tolist():
             scan = batch.scans[row]
             if readings := packed(scan):
-                place = _place_of(scan.signals(), access_points)
+                place = _place_of(batch, row, access_points)
                 fields = day[row], group[row], crc32(readings), arrival_ms // DAY_MS, place
                 entry = np.array((*fields, len(readings), draw[row]), ENTRY).tobytes()
                 taken.append(SampleCandidate(entry, readings, scan.device_id, int(time_ms[row])))
@@ -103,7 +104,8 @@ class Sampler:
         np.add.at(self._sent, counted, 1.0)
         np.add.at(self._sent_by_group, group, 1.0)
         allowance = LARGEST_SHARE * self._most_scans / np.count_nonzero(self._sent_by_group >= 1)
-        return np.asarray(allowance / self._sent[counted])
+        ratio = allowance / self._sent[counted]
+        return np.asarray(ratio * np.maximum(ratio, BUSY_SHARE))
 
     def _hold(self, taken: list[SampleCandidate]) -> None:
         """At most twice a sample's room, however long it is until the next write."""
@@ -117,22 +119,26 @@ class Sampler:
                 self._waiting_room = room_of(entries[kept]).sum()
 
 
-def _place_of(signals: Signals, access_points: AccessPoints) -> int:
-    """By its strongest access point, which a scan with no fix has too.
+def _place_of(batch: QueryBatch, row: int, access_points: AccessPoints) -> int:
+    """By the scan's strongest access point, which one with no fix has too.
 
     A known one comes first, or each passing hotspot would be a place that nobody else has sampled.
     """
-    is_known = (access_points.columns(signals) > UNKNOWN).tolist()
-    readings = zip(is_known, signals.values(), signals, strict=True)
-    *_, name = max(one for one in readings if one[1] and one[1] < 0)
-    return crc32((canonical_name(name) or "").encode()) & 0xFFFF
+    own = slice(*batch.readings.starts[row : row + 2])
+    columns, dbm = batch.readings.columns[own], batch.readings.dbm[own]
+    if (known := np.flatnonzero(columns != UNKNOWN)).size:
+        name = access_points.names[columns[known[dbm[known].argmax()]]]
+    else:
+        signals = batch.scans[row].signals().items()
+        name = max((level, name) for name, level in signals if level and level < 0)[1]
+    return crc32(name.encode()) & 0xFFFF
 
 
 class SampleWriter:
     """Serving never waits for it. Scans that Redis does not take are left out of the sample."""
 
     def __init__(self, settings: Settings, samplers: Callable[[], Mapping[str, Sampler]]) -> None:
-        self._samples, self._samplers = Samples(settings), samplers
+        self._samples, self._samplers = SiteSamples(settings), samplers
         self._has_warned = False
 
     async def run(self) -> None:

@@ -7,7 +7,7 @@ from stream_app.registry import Fleet, Registry
 from stream_app.registry.fixed_tag_errors import FixedTagReport
 from stream_app.registry.fixed_tags import FixedTags
 from stream_app.registry.retrainings import RetrainingRun, Retrainings
-from stream_app.registry.sample import Samples, SampleSummary
+from stream_app.registry.sample import SampleSummary, SiteSamples
 from stream_app.registry.schedule import NextRun, Schedule
 from stream_app.settings import Settings
 from trainer.releases.outcome import Outcome
@@ -36,7 +36,7 @@ class SiteProspects:
 
     @cached_property
     def sample(self) -> SampleSummary:
-        return Samples(self.settings).summary(self.site)
+        return SiteSamples(self.settings).summary(self.site)
 
     @cached_property
     def last_run(self) -> RetrainingRun | None:

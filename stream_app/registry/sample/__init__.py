@@ -3,8 +3,8 @@
 from stream_app.registry.sample.store import (
     SHORT_OF_MEMORY,
     SampleCandidate,
-    Samples,
     SampleSummary,
+    SiteSamples,
 )
 
-__all__ = ["SHORT_OF_MEMORY", "SampleCandidate", "SampleSummary", "Samples"]
+__all__ = ["SHORT_OF_MEMORY", "SampleCandidate", "SampleSummary", "SiteSamples"]

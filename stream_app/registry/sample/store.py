@@ -18,7 +18,6 @@ from stream_app.errors import ServerError
 from stream_app.registry.connection import Connection
 from stream_app.registry.forgotten import ForgottenDevices, digest_of
 from stream_app.registry.keys import samples_pattern
-from stream_app.registry.packed_scans import ScanReadings, unpacked
 from stream_app.registry.sample.selection import (
     ENTRY,
     KEPT_DAYS,
@@ -113,7 +112,7 @@ _until_written = retry(
 )
 
 
-class Samples(Connection):
+class SiteSamples(Connection):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._forgotten = ForgottenDevices(settings)
@@ -157,20 +156,16 @@ class Samples(Connection):
             is_short_of_memory=index.spare_bytes <= 0,
         )
 
-    def scans(self, site: str) -> tuple[Entries, list[ScanReadings]]:
-        """By day, group and checksum. A damaged one is passed over."""
+    def scans(self, site: str) -> tuple[Entries, list[bytes]]:
+        """With their packed readings, by day, group and checksum."""
         if not self._settings.sample_scans:
             return NO_ENTRIES, []
         with self._redis() as redis:
             stored = dict(redis.hscan_iter(self._keys(site).sample, count=SCANS_AT_ONCE))
-        whole = {
-            entry: readings
-            for entry in sorted(stored)
-            if len(entry) == ENTRY.itemsize and (readings := unpacked(stored[entry]))
-        }
-        entries, scans = np.frombuffer(b"".join(whole), ENTRY), [*whole.values()]
+        fields = sorted(field for field in stored if len(field) == ENTRY.itemsize)
+        entries = np.frombuffer(b"".join(fields), ENTRY)
         rows = np.flatnonzero(are_current(entries, today()))
-        return entries[rows], [scans[row] for row in rows]
+        return entries[rows], [stored[fields[row]] for row in rows]
 
     @_until_written
     def _drop_group(self, key: str, group: int) -> int:

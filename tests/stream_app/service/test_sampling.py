@@ -16,7 +16,7 @@ from stream_app.ports import free_port
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.keys import SiteKeys
 from stream_app.registry.packed_scans import packed
-from stream_app.registry.sample import Samples, SampleSummary, store
+from stream_app.registry.sample import SampleSummary, SiteSamples, store
 from stream_app.registry.sample.selection import KEPT_DAYS, groups_of
 from stream_app.service import sampling
 from stream_app.service.sampling import Sampler, SampleWriter
@@ -102,7 +102,7 @@ def test_a_replay_fills_the_sample_and_is_read_in_one_order(settings):
         for device in "abc":
             observe(sampler, scans_of(device, 500, ago), now_ms() - ago * DAY_MS)
     candidates = sampler.take()
-    samples = Samples(settings)
+    samples = SiteSamples(settings)
     samples.add(SITE, candidates)
     samples.add("other", candidates[::-1])
     assert samples.summary(SITE) == SampleSummary(scans=3000, devices=3, days=2)
@@ -142,7 +142,7 @@ def test_old_scans_go_by_their_arrival_and_a_silent_sites_expire(settings, redis
     assert KEPT_DAYS * DAY_MS - 60_000 < redis.pttl(key_of(settings)) <= KEPT_DAYS * DAY_MS
     for module in store, sampling:
         monkeypatch.setattr(module, "now_ms", lambda: now_ms() + (KEPT_DAYS + 1) * DAY_MS)
-    assert (sampled_scans(settings, SITE), Samples(settings).summary(SITE).scans) == (None, 0)
+    assert (sampled_scans(settings, SITE), SiteSamples(settings).summary(SITE).scans) == (None, 0)
     write(settings, scans_of("new", 2), time_ms=1_700_000_000_000)
     assert redis.hlen(key_of(settings)) == 1 + len(sampled_scans(settings, SITE)) == 3
 
@@ -156,7 +156,7 @@ def test_nothing_is_written_when_idle_or_repeating_or_turned_off(settings, redis
     before = redis.hgetall(key_of(settings))
     write(settings, scans_of("tag", 5))
     assert redis.hgetall(key_of(settings)) == before
-    assert (sampled_scans(off, SITE), Samples(off).summary(SITE).scans) == (None, 0)
+    assert (sampled_scans(off, SITE), SiteSamples(off).summary(SITE).scans) == (None, 0)
 
 
 def test_damaged_scans_are_passed_over(settings, redis):
@@ -169,7 +169,7 @@ def test_damaged_scans_are_passed_over(settings, redis):
 
 def forget(settings, device):
     ForgottenDevices(settings).add(device, now_ms())
-    return Samples(settings).forget(device)
+    return SiteSamples(settings).forget(device)
 
 
 def test_forgetting_reaches_every_site_and_scans_that_are_read_again(settings):
@@ -207,7 +207,7 @@ def test_a_redis_that_is_short_of_memory_full_or_down_harms_nothing(tmp_path, ca
     server.start()
     try:
         server.wait()
-        redis, samples = Redis.from_url(server.url), Samples(settings)
+        redis, samples = Redis.from_url(server.url), SiteSamples(settings)
         write(settings, scans_of("first", 200))
         redis.set("a version", bytes(5 * 2**20))
         write(settings, scans_of("second", 200))
