@@ -8,6 +8,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.settings import Settings
+from trainer.healing.files import healed_by_files
 from trainer.surveys.facts import TrainingInputs
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import Source
@@ -36,6 +37,7 @@ def train(  # noqa: PLR0913
     survey: SurveyLike | Sequence[SurveyLike] | None = None,
     *,
     anchors: SurveyLike | None = None,
+    recent: SurveyLike | Sequence[SurveyLike] | None = None,
     recipe: str = Recipe.DEFAULT,
     seed: int = 0,
     validation: SurveyLike | None = None,
@@ -52,13 +54,14 @@ def train(  # noqa: PLR0913
 ) -> TrainedModel:
     """As `wayfix train`, from a table, a file, or a list of them. Bad input raises WayfixError.
 
-    With a table or a file of `anchors`, the survey may be left out.
+    With a table or a file of `anchors`, the survey may be left out. `recent` scans need no labels,
+    and heal the survey: each table or file in turn.
     """
     settings, chosen = Settings.load(device=device, track=track), Recipe(recipe)
-    listed = survey if isinstance(survey, list | tuple) else [survey] * (survey is not None)
+    options = ReadOptions.of(columns, date_order, encoding)
     inputs = TrainingInputs.read(
-        [*map(_source, listed)],
-        ReadOptions.of(columns, date_order, encoding),
+        _sources(survey),
+        options,
         validation=None if validation is None else _source(validation),
         site=site,
         crs=crs,
@@ -67,15 +70,22 @@ def train(  # noqa: PLR0913
         deny=[deny] if isinstance(deny, str) else deny,
         anchors=None if anchors is None else _source(anchors),
     )
+    inputs, healing = healed_by_files(inputs, _sources(recent), options, site)
     model = pipeline.train(
         inputs.surveys,
         chosen,
         seed=seed,
         validation=inputs.validation,
         facts=inputs.facts,
+        healing=healing,
         device=settings.device,
     )
     return TrainedModel(model, settings)
+
+
+def _sources(given: object) -> list[Source]:
+    listed = given if isinstance(given, list | tuple) else [given] * (given is not None)
+    return [*map(_source, listed)]
 
 
 def _source(survey: object) -> Source:
@@ -83,4 +93,4 @@ def _source(survey: object) -> Source:
         return to_arrow(survey)
     if isinstance(survey, str | os.PathLike):
         return Path(survey)
-    raise TypeError(f"a survey or its anchors are a path or a table, not a {type(survey).__name__}")
+    raise TypeError(f"scans or anchors are a path or a table, not a {type(survey).__name__}")

@@ -49,6 +49,10 @@ def train(  # noqa: PLR0913
     *,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder to make.")],
     anchors: AnchorsOption = None,
+    recent: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="SCANS", help="Heal the survey by these later scans, each in turn."),
+    ] = None,
     recipe: Annotated[Recipe, typer.Option(help="How to train.")] = Recipe.DEFAULT,
     seed: SeedOption = 0,
     validation: Annotated[
@@ -66,6 +70,7 @@ def train(  # noqa: PLR0913
     """Train a model on a survey, on where the anchors hang, or on both."""
     from stream_app.engine.model.files import require_vacant
     from stream_app.settings import Settings
+    from trainer.healing.files import healed_by_files
     from trainer.surveys.facts import TrainingInputs
 
     settings = Settings.load()
@@ -81,6 +86,7 @@ def train(  # noqa: PLR0913
         deny=deny or (),
         anchors=anchors,
     )
+    inputs, healing = healed_by_files(inputs, recent or [], reading, site)
 
     from trainer.training.pipeline import train as train_model
 
@@ -90,6 +96,7 @@ def train(  # noqa: PLR0913
         seed=seed,
         validation=inputs.validation,
         facts=inputs.facts,
+        healing=healing,
         device=settings.device,
         progress=console.progress_bar,
     )
@@ -168,7 +175,7 @@ def _plans(settings: "Settings", site: str) -> "DrawnPlans | None":
     except (ServerError, ModelError) as error:
         log.info("The report has no floor plans. %s", error)
         return None
-    if drawn.plan.revision:
+    if drawn.plan.is_drawn:
         log.info("Drawing on the plans of site %r.", site)
     return drawn
 

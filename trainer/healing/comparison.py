@@ -1,37 +1,43 @@
 """Which access points have gone, come, moved or been replaced between older and newer scans."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
+from trainer.healing.changes import AccessPointChanges
 from trainer.healing.expectation import Expectation, has_any, hearings
 from trainer.healing.pairing import Pairing
 from trainer.healing.replacements import Replacements
-from trainer.healing.witnesses import Witnesses, ratio
+from trainer.healing.witnesses import Witnesses, ratio, sums_by
 
 ALL_BUT_NEVER = 0.05
 """The share of its expected hearings under which an access point is silent."""
 UNEXPECTED = 0.7
 """The share of its strength beyond what was expected, over which an access point is new.
-An unchanged one has 0.1 to 0.4."""
+An unchanged one has 0.1 to 0.4 on the public surveys."""
 MISPLACED = 0.3
 """One that has moved has over this share both beyond what was expected and short of it."""
 WORSE_THAN_PEERS = 0.6
 """And the older scans' correlation with it is under this, times that of its scans' peers."""
 LEAST_CORRELATION = 0.4
 """With its scans' peers, for one that keeps to an area. A travelling hotspot has about 0."""
+OF_USUAL_CORRELATION = 0.6
+"""And at least this, times that of the site's access points. A small site's are all high."""
+FEWEST_SCANS_IN_A_CELL = 30
+"""For the share of its readings that have changed to be more than chance."""
 
 
 class ChangeEvidence(NamedTuple):
     """What newer scans say of older ones."""
 
+    newer: Readings
     pairing: Pairing
+    witnesses: Witnesses
     by_older: Expectation
     by_peers: Expectation
-    witnesses: Witnesses
     visited: Doubles
     """For each access point, the share of its older readings whose scans have donors."""
 
@@ -41,17 +47,21 @@ class ChangeEvidence(NamedTuple):
     ) -> Self:
         heard = hearings(older, len(is_same))
         return cls(
+            newer,
             pairing,
+            witnesses,
             Expectation.of(newer, pairing.matches, older, is_same),
             Expectation.of(newer, pairing.peers, newer, is_same),
-            witnesses,
             ratio(has_any(pairing.donors) @ heard, heard.sum(axis=0)),
         )
 
+    @property
+    def matched_share(self) -> float:
+        return float(has_any(self.pairing.matches).mean())
 
-@dataclass(frozen=True)
-class Comparison:
-    """A replaced access point and its successor are neither gone nor new."""
+
+class Comparison(NamedTuple):
+    """A successor is neither new nor moved, and what it replaces has not gone."""
 
     is_gone: Mask
     is_new: Mask
@@ -62,29 +72,51 @@ class Comparison:
 
     @classmethod
     def of(cls, evidence: ChangeEvidence) -> Self:
-        _, by_older, by_peers, witnesses, visited = evidence
-        is_missed, heard = witnesses.bear_out(by_older.chance), by_older.heard
-        is_silent = is_missed & (witnesses.share(heard, by_older.chance) <= ALL_BUT_NEVER)
+        witnesses, by_older, by_peers = evidence.witnesses, evidence.by_older, evidence.by_peers
+        heard, chance = by_older.heard, by_older.chance
+        is_expected = witnesses.bear_out(chance)
+        is_silent = is_expected & (witnesses.share(heard, chance) <= ALL_BUT_NEVER)
         # One device that still hears it may be the only one with the right band.
-        is_gone = is_missed & (heard.sum(axis=0) <= ALL_BUT_NEVER * by_older.chance.sum(axis=0))
+        is_gone = is_expected & (heard.sum(axis=0) <= ALL_BUT_NEVER * chance.sum(axis=0))
 
         surplus = witnesses.share(by_older.surplus, by_older.strength)
         deficit = witnesses.share(by_older.deficit, by_older.expected)
-        steadiness = by_peers.correlations()
-        is_misplaced = is_missed & (np.minimum(surplus, deficit) > MISPLACED)
-        is_misplaced &= by_older.correlations() < WORSE_THAN_PEERS * steadiness
+        with_peers = by_peers.correlations()
+        is_misplaced = is_expected & (np.minimum(surplus, deficit) > MISPLACED)
+        is_misplaced &= by_older.correlations() < WORSE_THAN_PEERS * with_peers
         is_learnable = witnesses.bear_out(heard) & ~is_silent
         if not witnesses.is_surveyor:
-            is_learnable &= steadiness > LEAST_CORRELATION
-        is_new = is_learnable & (surplus > UNEXPECTED) & ~is_misplaced
+            is_learnable &= with_peers > _least_correlation(with_peers, heard.sum(axis=0))
+        is_moved = is_learnable & is_misplaced
+        is_new = is_learnable & ~is_misplaced & (surplus > UNEXPECTED)
 
-        replacements = Replacements.among(is_silent, is_new, by_older, by_peers, visited)
-        is_gone[replacements.old] = is_new[replacements.new] = False
+        has_left, has_come = is_silent | is_moved, is_new | is_moved
+        replaced = Replacements.among(has_left, has_come, by_older, by_peers, evidence.visited)
+        is_gone[replaced.old] = is_new[replaced.new] = is_moved[replaced.new] = False
         is_doubtful = is_silent | is_misplaced | (surplus > UNEXPECTED)
-        return cls(is_gone, is_new, is_learnable & is_misplaced, replacements, is_doubtful)
+        return cls(is_gone, is_new, is_moved, replaced, is_doubtful)
 
-    @property
-    def is_changed(self) -> Mask:
+    def most_changed_share(self, evidence: ChangeEvidence, cell: Ints) -> float:
+        """Of the strength that was heard or expected, in the cell where that share is greatest."""
         is_changed = self.is_gone | self.is_new | self.is_moved
         is_changed[self.replacements.old] = is_changed[self.replacements.new] = True
-        return is_changed
+        in_cell = sums_by(cell, evidence.pairing.matches.T)
+        both = in_cell @ (evidence.by_older.strength + evidence.by_older.expected)
+        shares = ratio(both @ is_changed, both.sum(axis=1))
+        return float(shares[in_cell.sum(axis=1) >= FEWEST_SCANS_IN_A_CELL].max(initial=0))
+
+    def named(self, names: Sequence[str]) -> AccessPointChanges:
+        gone, new, moved = (
+            [names[column] for column in np.flatnonzero(is_so)]
+            for is_so in (self.is_gone, self.is_new, self.is_moved)
+        )
+        pairs = zip(self.replacements.old, self.replacements.new, strict=True)
+        replaced = {names[old]: names[successor] for old, successor in pairs}
+        return AccessPointChanges(gone=gone, new=new, moved=moved, replaced=replaced)
+
+
+def _least_correlation(correlations: Doubles, hearings_of_each: Doubles) -> float:
+    if not hearings_of_each.any():
+        return LEAST_CORRELATION
+    usual = np.quantile(correlations, 0.5, weights=hearings_of_each, method="inverted_cdf")
+    return max(LEAST_CORRELATION, OF_USUAL_CORRELATION * float(usual))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.arrays import Doubles, Floats, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.witnesses import ratio
 from trainer.surveys.matrices import chances_and_levels, matrix_of
@@ -29,7 +29,7 @@ class Expectation:
     chance: sparse.csr_array
     expected: sparse.csr_array
     """The strength times the chance."""
-    offset_db: Doubles
+    offset_db: Floats
     """How much louder each scan's radio hears the unchanged access points."""
 
     @classmethod
@@ -43,7 +43,7 @@ class Expectation:
 
         shared = heard.multiply(mean) @ is_unchanged
         own = matrix_of(scans, count, scans.dbm).multiply(mean.real) @ is_unchanged
-        offset_db = ratio(own - shared.imag, shared.real)
+        offset_db = ratio(own - shared.imag, shared.real).astype(np.float32)
 
         least_dbm = np.zeros(len(scans), np.float32)
         np.minimum.at(least_dbm, scans.rows, scans.dbm - UNDER_WEAKEST_DB)
@@ -69,11 +69,13 @@ class Expectation:
 
     def cosines(self) -> Doubles:
         """For each access point, between its strengths and those expected."""
-        lengths = column_lengths(self.strength) * column_lengths(self.expected)
-        return ratio(self.strength.multiply(self.expected).sum(axis=0), lengths)
+        return _cosines(self.strength, self.expected)
+
+    def scan_cosines(self) -> Doubles:
+        return _cosines(self.strength.T, self.expected.T)
 
     def correlations(self) -> Doubles:
-        """The same about their means. It is near 0 for one that is heard alike everywhere."""
+        """As `cosines`, about the means: near 0 for one that is heard alike everywhere."""
         scans = max(1, int(has_any(self.heard).sum()))
 
         def covariance(one: sparse.csr_array, other: sparse.csr_array) -> Doubles:
@@ -96,3 +98,7 @@ def has_any(weights: sparse.csr_array) -> Mask:
 
 def column_lengths(matrix: sparse.csr_array) -> Doubles:
     return np.sqrt(matrix.power(2).sum(axis=0))
+
+
+def _cosines(one: sparse.sparray, other: sparse.sparray) -> Doubles:
+    return ratio((one * other).sum(axis=0), column_lengths(one) * column_lengths(other))

@@ -6,31 +6,34 @@ that have it, and would pull every later scan toward them.
 """
 
 import numpy as np
-from scipy import sparse
 
 from stream_app.engine.arrays import Mask
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.comparison import Comparison
+from trainer.healing.comparison import ChangeEvidence, Comparison
+from trainer.healing.expectation import has_any
 from trainer.surveys.matrices import chances_and_levels
 
 
-def imputed(  # noqa: PLR0913
+def imputed(
     older: Readings,
-    newer: Readings,
-    donors: sparse.csr_array,
+    evidence: ChangeEvidence,
     found: Comparison,
-    *,
     may_change: Mask,
     rng: np.random.Generator,
 ) -> Readings:
     """A scan with no donors keeps its readings, though a replaced access point's get its name."""
-    count = len(found.is_new)
-    is_updated, is_learned = may_change & (donors.sum(axis=1) > 0), found.is_new | found.is_moved
+    count, donors = len(found.is_new), evidence.pairing.donors
+    is_updated, is_learned = may_change & has_any(donors), found.is_new | found.is_moved
     own = found.replacements.applied_to(older, may_change, count)
     own = own.keep(~(is_updated[own.rows] & (found.is_gone | is_learned)[own.columns]))
 
-    arrivals = newer.keep(is_learned[newer.columns])
-    borrowed = (donors @ chances_and_levels(arrivals, count, arrivals.dbm)).tocoo()
+    arrivals = evidence.newer.keep(is_learned[evidence.newer.columns])
+    offered = chances_and_levels(
+        arrivals, count, arrivals.dbm - evidence.by_older.offset_db[arrivals.rows]
+    )
+    if not evidence.witnesses.is_surveyor:  # Another device must have heard it there too.
+        offered = offered * (evidence.by_peers.chance > 0)
+    borrowed = (donors @ offered).tocoo()
     chance = borrowed.data.real
     heard = is_updated[borrowed.row] & (rng.random(len(chance)) < chance)
     dbm = (borrowed.data.imag[heard] / chance[heard]).round().clip(max=-1)

@@ -54,7 +54,7 @@ def by_signals(
 ) -> Pairing:
     """From `signatures`. A newer scan is given no coordinates: it only lies among older ones."""
     match, similarity = _most_similar(newer, older)
-    is_matched = similarity[:, 0] > LEAST_SIMILARITY * _usual(similarity[:, 0])
+    is_matched = is_like_the_usual(similarity.max(axis=1), witnesses.device)
     matches = _weights(match, is_matched[:, None] * (similarity > 0), len(points))
 
     # A scan that sounds like many would be everyone's donor, so its usual similarity is taken off:
@@ -90,12 +90,21 @@ def signatures(readings: Readings, is_unchanged: Mask) -> sparse.csr_array:
     return unit_rows(kept, len(is_unchanged), np.square(kept.dbm - FAINTEST_DBM))
 
 
+def is_like_the_usual(similarity: Floats | Doubles, device: Ints) -> Mask:
+    """For each newer scan. In what is usual, every device has the same say."""
+    if not (is_some := similarity > 0).any():
+        return is_some
+    weights = is_some / np.bincount(device)[device]
+    usual = np.quantile(similarity, 0.5, weights=weights, method="inverted_cdf")
+    return np.asarray(similarity > LEAST_SIMILARITY * usual)
+
+
 def _most_similar(
     scans: sparse.csr_array,
     others: sparse.csr_array,
     scored: Callable[[slice, Floats], Floats] = lambda _, cosines: cosines,
 ) -> tuple[Ints, Floats]:
-    """For each scan, some of the others and their scores, the best first."""
+    """For each scan, the best of the others and their scores."""
     count, columns = min(MATCHES, others.shape[0]), others.T.tocsr()
     step = max(1, COSINES_AT_ONCE // others.shape[0])
     best = np.zeros((scans.shape[0], count), np.int64)
@@ -103,13 +112,9 @@ def _most_similar(
     for first in range(0, len(best), step):
         rows = slice(first, first + step)
         losses = -scored(rows, (scans[rows] @ columns).toarray())
-        best[rows] = losses.argpartition(range(count))[:, :count]
+        best[rows] = losses.argpartition(count - 1)[:, :count]
         scores[rows] = -np.take_along_axis(losses, best[rows], axis=1)
     return best, scores
-
-
-def _usual(similarities: Floats) -> float:
-    return float(np.median(similarities[similarities > 0])) if similarities.any() else 1
 
 
 def _nearby(points: Doubles, others: Doubles, rng: np.random.Generator) -> sparse.csr_array:

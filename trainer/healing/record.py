@@ -14,6 +14,7 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
 from trainer.healing.changes import AccessPointChanges
 from trainer.healing.steps import HealedSurvey
+from trainer.surveys.overlap import NO_IDS
 from trainer.surveys.survey import Survey
 
 ROUNDS, PATCH = "healing.json", "healing.npz"
@@ -71,6 +72,8 @@ class Healing:
     rounds: list[AccessPointChanges] = field(default_factory=list)
     _names: Sequence[str] = ()
     _patch: _Patch = _NO_PATCH
+    recent_hashes: Hashes = field(default_factory=NO_IDS.copy)
+    """Of the files' scans that it has just been healed by, on which no score is blind."""
 
     @classmethod
     def of(cls, model: Model) -> Self:

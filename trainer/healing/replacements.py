@@ -1,4 +1,4 @@
-"""Recognising a new access point that hangs where a silent one did.
+"""Recognising a new access point that hangs where another did.
 
 The survey's own readings of the old one then serve for the new, and they are sharper than any
 that could be borrowed from scans with no labels.
@@ -33,13 +33,13 @@ class Replacements(NamedTuple):
     @classmethod
     def among(
         cls,
-        is_silent: Mask,
-        is_new: Mask,
+        has_left: Mask,
+        has_come: Mask,
         by_older: Expectation,
         by_peers: Expectation,
         visited: Doubles,
     ) -> Self:
-        old, new = np.flatnonzero(is_silent & (visited >= LEAST_VISITED)), np.flatnonzero(is_new)
+        old, new = np.flatnonzero(has_left & (visited >= LEAST_VISITED)), np.flatnonzero(has_come)
         expected, heard = by_older.expected[:, old], by_older.strength[:, new]
         pairs = (expected.T @ heard).tocoo()
         pairs.data /= column_lengths(expected)[pairs.row] * column_lengths(heard)[pairs.col]
@@ -56,6 +56,10 @@ class Replacements(NamedTuple):
     def applied_to(self, readings: Readings, scans: Mask, access_points: int) -> Readings:
         column, louder_db = np.arange(access_points), np.zeros(access_points, np.float32)
         column[self.old], louder_db[self.old] = self.new, self.louder_db.round()
+        # A successor that has moved here may have readings from where it was.
+        readings = readings.keep(
+            ~(scans[readings.rows] & np.isin(readings.columns, np.setdiff1d(self.new, self.old)))
+        )
         is_chosen = scans[readings.rows]
         dbm = (readings.dbm + is_chosen * louder_db[readings.columns]).clip(max=-1)
         columns = np.where(is_chosen, column[readings.columns], readings.columns)

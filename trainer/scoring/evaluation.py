@@ -10,7 +10,7 @@ from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from trainer.scoring.errors import SubsetScores, mean_of
 from trainer.scoring.predictions import Predictions
-from trainer.surveys.overlap import is_among
+from trainer.surveys.overlap import has_healed, is_among
 from trainer.surveys.survey import Survey
 from trainer.surveys.tracks import TrackSteps
 
@@ -102,6 +102,7 @@ def overlap_of(
     if not single.scored.any():
         raise InputError("No scan hears two of the model's access points: is it of another site?")
     digest, is_seen = single.survey.digest(), is_among(single.survey, engine.survey_arrays)
+    is_seen |= has_healed(single.survey, engine.survey_arrays)
     roles = (one.role for one in engine.manifest.data if one.sha256 == digest)
     role: Literal["training", "validation"] = next(roles, "training")
     return role if is_seen.mean() > NEGLIGIBLE_SEEN_SHARE else None, is_seen

@@ -20,7 +20,7 @@ from trainer.surveys.facts import NO_FACTS, SiteFacts
 from trainer.surveys.kinds import of_one_kind
 from trainer.surveys.loading import in_one_system
 from trainer.surveys.outlines import outlined
-from trainer.surveys.overlap import seen_arrays
+from trainer.surveys.overlap import RECENT_HASHES, seen_arrays
 from trainer.surveys.survey import Survey
 from trainer.training.held_out_fixes import HeldOutFixes
 from trainer.training.held_out_results import HeldOutResults
@@ -55,7 +55,7 @@ def train(  # noqa: PLR0913
         what = "A validation file" if validation else f"The {recipe} recipe"
         raise InputError(f"{what} needs a survey to train on, and there are only anchors.")
     parts = in_one_system([*surveys, *filter(None, [validation])], facts.crs, facts.metres_per_unit)
-    seen = seen_arrays(parts)
+    seen = seen_arrays(parts) | ({RECENT_HASHES: healing.recent_hashes} if healing else {})
     anchors, parts = in_same_buildings(facts.anchors, parts)
     parts = [outlined(part, facts.outlines) for part in parts]
     parts, validation = of_one_kind(parts[: len(surveys)]), parts[-1] if validation else None
