@@ -205,6 +205,7 @@ class Registry(Pointers, Refusals):
             if self.active(site):
                 raise ServerError(f"Site {site!r} went live again meanwhile, so it was kept.")
             redis.delete(keys.history, keys.refusals, keys.shadow, keys.versions, keys.retrained)
+            redis.delete(keys.runs, keys.surveyed, keys.sample)
             redis.srem(sites_key(self._prefix), site)
 
     def clear_unfinished(self, site: str, older_than: timedelta) -> None:

@@ -175,13 +175,25 @@ def retrain(  # noqa: PLR0913
         typer.Option(metavar="IMPORT", help="Trust this, though it was held back."),
     ] = None,
     deny: DenyOption = None,
+    heal: Annotated[
+        bool | None,
+        typer.Option(
+            "--heal/--no-heal",
+            help="Heal even of changes that were refused or rolled back, or not at all.",
+            show_default=False,
+        ),
+    ] = None,
+    from_labels: Annotated[
+        bool, typer.Option("--from-labels", help="Drop what has been healed, and start again.")
+    ] = False,
     no_kafka: Annotated[bool, typer.Option("--no-kafka", help="Use only stored labels.")] = False,
     as_json: JsonOption = False,
     kafka: KafkaOption = None,
     redis: RedisOption = None,
 ) -> None:
-    """Learn from new labels and anchors, and promote the result if it passes the gate.
+    """Learn from new labels and anchors, and heal from recent scans.
 
+    The result is promoted if it passes the gate.
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """
     from stream_app.registry import Registry
@@ -194,7 +206,17 @@ def retrain(  # noqa: PLR0913
     try:
         settings, site = site_settings(site, all_sites=all_sites, kafka=kafka, redis=redis)
         denied = denied_names(deny or ())
-        job = Retraining(settings, site, console.progress_bar, accept or (), denied, dry_run, first)
+        job = Retraining(
+            settings,
+            site,
+            console.progress_bar,
+            accept or (),
+            denied,
+            dry_run,
+            first,
+            heal,
+            from_labels,
+        )
         results = (
             job.run_each(Registry(settings).wanted(), gathers=not no_kafka)
             if all_sites

@@ -12,6 +12,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.frame import Frame
 from stream_app.errors import InputError
 from stream_app.text import some_of
+from trainer.healing.record import Healing
 from trainer.labels.contradictions import HeldBack, contradicting_parts
 from trainer.labels.imports import Import
 from trainer.labels.outliers import off_site, outliers
@@ -65,7 +66,9 @@ class ScreenedLabels:
         live: Engine,
         accepted: Collection[str] = (),
         renamed_zones: Mapping[str, str] | None = None,
+        healing: Healing | None = None,
     ) -> Self:
+        """`healing` is the live version's, without which new scans sound unlike the older ones."""
         frame, seen = live.manifest.frame, seen_ids(live.survey_arrays)
         by_zone, renamed = not live.manifest.has_coordinates, renamed_zones or {}
         usable, held_back = ([*imports], []) if by_zone else _on_site(imports, live)
@@ -75,6 +78,8 @@ class ScreenedLabels:
             older += [import_.with_only(is_seen)] if is_seen.any() else []
             newer += [] if is_seen.all() else [import_.with_only(~is_seen)]
         known, newer = joined(older), without(newer, ids_of(held_back))
+        if known and healing:
+            known = healing.applied_to(known)
         if by_zone:
             known = known and without_coordinates(known)
         else:

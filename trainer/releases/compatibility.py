@@ -15,7 +15,9 @@ from stream_app.engine.probes import probe_readings
 from stream_app.engine.zones import NO_ZONE
 from stream_app.text import some_of
 from trainer.labels.contradictions import AGED_BELOW, OF_CHANCE_WHEN_AGED
+from trainer.releases.healing_difference import HealingDifference
 from trainer.scoring.predictions import zones_of
+from trainer.surveys.overlap import seen_ids
 from trainer.surveys.points import apart_by_cell
 from trainer.surveys.survey import Texts
 
@@ -34,11 +36,12 @@ MAJORITY = 0.5
 
 
 def incompatibilities(
-    candidate: Engine, live: Engine, renamed_zones: Mapping[str, str]
+    candidate: Engine, live: Engine, renamed_zones: Mapping[str, str], healings: HealingDifference
 ) -> Iterator[str]:
     """For versions with one coordinate system. The live version's probes stand in for scans."""
     probes, cells = probe_readings(live.probes), live.manifest.cells
-    columns = candidate.access_points.columns(live.access_points.names)
+    columns = candidate.access_points.columns(healings.latest_names(live.access_points.names))
+    is_excused = _healed_away(candidate, live, healings)
     new = candidate.locate(probes.renumbered(columns), with_posterior=True)
     old = live.locate(probes, with_posterior=True)
     # Each of the candidate's cells among the live version's, or -1.
@@ -53,8 +56,10 @@ def incompatibilities(
         lost_zones |= _erased_zones(candidate, live, nearest)
 
     asked = old.located & is_kept[old.cell]  # A lost floor is objected to by name.
+    excused = np.bincount(probes.rows, is_excused[probes.columns], len(probes))
+    asked &= excused <= MAJORITY * probes.counts
     both = asked & new.located
-    if unknown := _other_access_points(candidate, live):
+    if unknown := _other_access_points(candidate, live, columns >= 0, is_excused):
         yield unknown
     elif both.sum() < MAJORITY * asked.sum():
         yield "it gives no fix for most of the live version's own scans"
@@ -79,8 +84,10 @@ def incompatibilities_with_unsurveyed(
     It knows no better than the plan where anchors hang, so it has no say against those.
     """
     is_lost = cell_numbers(live.manifest.cells, candidate.manifest.cells) < 0
+    is_known = candidate.access_points.columns(live.access_points.names) >= 0
     if not is_replanned and (
-        objection := _other_access_points(candidate, live) or _far_from_anchors(candidate, live)
+        objection := _other_access_points(candidate, live, is_known, np.zeros_like(is_known))
+        or _far_from_anchors(candidate, live)
     ):
         yield objection
     lost_zones = _unnamed_zones(candidate, live, renamed_zones)
@@ -100,18 +107,31 @@ def _losses(
         yield f"it has lost the zones {some_of(not_on_purpose)}"
 
 
-def _other_access_points(candidate: Engine, live: Engine) -> str | None:
+def _healed_away(candidate: Engine, live: Engine, healings: HealingDifference) -> Mask:
+    """The live version's access points that have gone or moved, by the candidate's healing.
+
+    Another site's model could say so of any, so the candidate must be of the same survey.
+    """
+    is_shared = np.isin(seen_ids(live.survey_arrays), seen_ids(candidate.survey_arrays))
+    is_same_survey = is_shared.sum() > MAJORITY * len(is_shared)
+    names = healings.lost() | healings.changes.moved if is_same_survey else set()
+    return np.array([name in names for name in live.access_points.names], bool)
+
+
+def _other_access_points(
+    candidate: Engine, live: Engine, is_known: Mask, is_excused: Mask
+) -> str | None:
     """For each live cell, going by the access points and anchors that are heard best there.
 
     An anchor has one name for its signal and its range, so each kind is checked by itself.
     """
-    is_known = candidate.access_points.columns(live.access_points.names) >= 0
     arrays, cells = live.survey_arrays, len(live.manifest.cells)
     for prefix, sources, is_taken in (
         ("", "access points", candidate.takes_signals),
         (RANGE_PEAKS, "ranging anchors", candidate.takes_ranges),
     ):
         if (rate := arrays.get(f"{prefix}rate")) is not None:
+            rate = rate * ~is_excused
             cell = cell_of_square(arrays[f"{prefix}square"])
             heard, known = (np.bincount(cell, one, cells) for one in (rate, rate * is_known))
             # An unsurveyed version takes both kinds, whichever the site has.

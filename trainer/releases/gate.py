@@ -1,70 +1,47 @@
 """The gate: all that a candidate must pass to replace the live version, however it was made."""
 
+from dataclasses import replace
+
 import numpy as np
-from pydantic import BaseModel, Field
 
 from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from stream_app.registry import Refusal, Registry
 from trainer.labels.screening import ScreenedLabels
 from trainer.releases.compatibility import incompatibilities, incompatibilities_with_unsurveyed
-from trainer.releases.regressions import PairedPredictions, forgetting
+from trainer.releases.evidence import NO_EVIDENCE, SiteEvidence
+from trainer.releases.live_site import LiveSite
+from trainer.releases.older_survey import forgetting, forgotten_zones
+from trainer.releases.recent_checks import compare_on_recent
+from trainer.releases.regressions import PairedPredictions
 from trainer.releases.systems import other_system
-from trainer.releases.zone_regressions import PairedZones, forgotten_zones
+from trainer.releases.tag_checks import compare_at_tags
+from trainer.releases.verdict import Verdict
+from trainer.releases.zone_regressions import PairedZones
 from trainer.surveys.kinds import without_coordinates
 from trainer.surveys.overlap import is_among, seen_ids
 from trainer.surveys.survey import Survey
 
 
-class Verdict(BaseModel):
-    scans: int = 0
-    groups: int = 0
-    left_out: int = 0
-    """Scans whose labels are far from both versions' answers."""
-    live_error_m: float | None = None
-    candidate_error_m: float | None = None
-    live_zone_accuracy: float | None = None
-    """In place of the errors, where the live version has zones alone, as is the next."""
-    candidate_zone_accuracy: float | None = None
-    objections: list[str] = Field(default_factory=list)
-    forgetting: list[str] = Field(default_factory=list, exclude=True)
-    """Those of the objections that the new labels are to blame for."""
-
-    def refusal(self, version: str) -> str:
-        objections = "; ".join(self.objections)
-        return f"Version {version} is refused: {objections} (`promote --force` overrides the gate)."
-
-    def summary(self) -> str:
-        if not self.scans:
-            return "it can serve the site, but there were no scans to gate on"
-        found = (
-            f"its mean error is {self.candidate_error_m:.2f} m against {self.live_error_m:.2f} m"
-            if self.live_zone_accuracy is None
-            else f"{self.candidate_zone_accuracy:.1%} of its zones are right against"
-            f" {self.live_zone_accuracy:.1%}"
-        )
-        return (
-            f"on {self.scans:,} scans in {self.groups:,} groups that neither learned from, {found}"
-        ) + f", leaving out {self.left_out:,} labelled far from both answers" * bool(self.left_out)
-
-
-def pass_gate(  # noqa: PLR0913
+def pass_gate(
     registry: Registry,
     site: str,
     candidate: Engine,
-    live: Engine,
-    screened: ScreenedLabels,
+    live: LiveSite,
+    evidence: SiteEvidence,
     *,
     gate_on: Survey | None = None,
-    is_replanned: bool = False,
     dry_run: bool = False,
 ) -> Verdict:
     """A refusal is recorded, and stands until a person accepts labels or forces the version."""
+    screened = live.screened
     if not screened.accepted and (earlier := standing_refusal(registry, site, candidate.version)):
         return earlier
-    verdict = check_candidate(candidate, live, screened, gate_on, is_replanned=is_replanned)
+    verdict = check_candidate(
+        candidate, live.engine, screened, gate_on, evidence, is_replanned=live.is_replanned
+    )
     if verdict.objections and not dry_run:
-        refusal = Refusal(live=live.version, why="; ".join(verdict.objections))
+        refusal = Refusal(live=live.engine.version, why="; ".join(verdict.objections))
         registry.refuse(site, candidate.version, refusal)
     return verdict
 
@@ -81,6 +58,7 @@ def check_candidate(
     live: Engine,
     screened: ScreenedLabels,
     gate_on: Survey | None = None,
+    evidence: SiteEvidence = NO_EVIDENCE,
     *,
     is_replanned: bool = False,
 ) -> Verdict:
@@ -94,7 +72,7 @@ def check_candidate(
         return Verdict(objections=["it is unsurveyed, and the live version is surveyed"])
     has_coordinates, renamed = live.manifest.has_coordinates, screened.renamed_zones
     unfit = (
-        incompatibilities(candidate, live, renamed)
+        incompatibilities(candidate, live, renamed, evidence.healings)
         if live.manifest.is_surveyed
         else incompatibilities_with_unsurveyed(candidate, live, renamed, is_replanned=is_replanned)
     )
@@ -102,7 +80,9 @@ def check_candidate(
 
     # The scans that bring a site its coordinates are the only ones that the candidate learns from.
     is_same_kind = candidate.manifest.has_coordinates == has_coordinates
-    stored = screened.unseen_by(candidate) if is_same_kind and not gate_on else None
+    stored = (
+        labels_to_gate_on(candidate, screened, evidence) if is_same_kind and not gate_on else None
+    )
     if unseen := _unseen_part(gate_on, candidate, live) if gate_on else stored:
         if has_coordinates:
             _compare_errors(verdict, PairedPredictions.of(candidate, live, unseen))
@@ -115,6 +95,14 @@ def check_candidate(
             if has_coordinates
             else "No scan to gate on is from a zone of the live version: are they of this site?"
         )
+    older = screened.older_seen_by(candidate)
+    verdict.recent, objections = compare_on_recent(candidate, live, evidence, older, renamed)
+    verdict.objections += objections
+    if evidence.fixed_tags:
+        verdict.fixed_tags, objections = compare_at_tags(
+            candidate, live, evidence.fixed_tags, renamed
+        )
+        verdict.objections += objections
 
     learned = seen_ids(candidate.survey_arrays)
     verdict.objections += [
@@ -122,15 +110,25 @@ def check_candidate(
         for one in screened.held_back
         if not one.is_outlier and np.isin(one.ids, learned).any()
     ][:1]
-    older = screened.older_seen_by(candidate)
     if older and is_same_kind and not screened.is_accepted_for(candidate):
         verdict.forgetting = (
-            forgetting(candidate, live, older)
+            forgetting(candidate, live, older, evidence.healings)
             if has_coordinates
-            else forgotten_zones(candidate, live, older, renamed)
+            else forgotten_zones(candidate, live, older, evidence.healings, renamed)
         )
         verdict.objections += verdict.forgetting
     return verdict
+
+
+def labels_to_gate_on(
+    candidate: Engine, screened: ScreenedLabels, evidence: SiteEvidence
+) -> Survey | None:
+    """Labels from before what the candidate was healed of would only favour the live version."""
+    changes = evidence.healings.changes
+    later = [one for one in screened.newer if changes.are_shown_by(one.survey)]
+    unseen = replace(screened, newer=later).unseen_by(candidate)
+    # Nothing tells whether they were taken before an access point moved.
+    return unseen.without(changes.moved) if unseen and changes.moved else unseen
 
 
 def _compare_errors(verdict: Verdict, paired: PairedPredictions) -> None:

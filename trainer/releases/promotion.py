@@ -10,9 +10,11 @@ from stream_app.errors import InputError, ModelError, ServerError
 from stream_app.registry import Fleet, Registry
 from stream_app.registry.store import REPORT_FILES
 from stream_app.settings import Settings
-from trainer.labels.screening import ScreenedLabels
 from trainer.labels.store import LabelStore
-from trainer.releases.gate import Verdict, pass_gate, standing_refusal
+from trainer.releases.evidence import SiteEvidence
+from trainer.releases.gate import pass_gate, standing_refusal
+from trainer.releases.live_site import LiveSite
+from trainer.releases.verdict import Verdict
 from trainer.surveys.survey import Survey
 
 POLL_S = 0.05
@@ -50,9 +52,8 @@ def promote(
     registry, version = Registry(settings), candidate.version
     live, verdict = registry.active(site), None
     if live != version and not force:
-        store = LabelStore(settings.labels_dir, site)
         verdict = (
-            _against(live, registry, store, candidate, gate_on)
+            _against(live, settings, site, candidate, gate_on)
             if live
             else standing_refusal(registry, site, version)
         )
@@ -67,14 +68,16 @@ def promote(
 
 
 def _against(
-    version: str, registry: Registry, store: LabelStore, candidate: Engine, gate_on: Survey | None
+    version: str, settings: Settings, site: str, candidate: Engine, gate_on: Survey | None
 ) -> Verdict:
+    registry, store = Registry(settings), LabelStore(settings.labels_dir, site)
     try:
-        live = Engine(registry.fetch(store.site, version), "cpu", "exact")
+        engine = Engine(model := registry.fetch(site, version), "cpu", "exact")
     except ModelError as error:
         raise InputError(f"{str(error)[:-1]}; promote with --force to replace it.") from error
-    screened = ScreenedLabels.of(store.imports(), live, renamed_zones=store.rezoned())
-    return pass_gate(registry, store.site, candidate, live, screened, gate_on=gate_on)
+    live = LiveSite.of(model, engine, store.imports(), (), store.rezoned())
+    evidence = SiteEvidence.of(settings, site, registry.fetch(site, candidate.version), live)
+    return pass_gate(registry, site, candidate, live, evidence, gate_on=gate_on)
 
 
 def wait_for_workers(settings: Settings, site: str, version: str, timeout_s: float) -> int:

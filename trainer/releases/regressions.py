@@ -1,7 +1,7 @@
 """Where a candidate does worse than the live version on the same labelled scans."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -12,11 +12,9 @@ from stream_app.engine.engine import Engine
 from trainer.labels.outliers import gross_error_m
 from trainer.labels.surveyed_area import SurveyedArea
 from trainer.scoring.bootstrap import resampled_means
-from trainer.scoring.errors import in_metres
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
-from trainer.training.recipes.default.augmentation import aged
 
 WRONG_CELL_M = 5.0
 """Added to a scan's error for a wrong floor, so that one number covers both."""
@@ -45,12 +43,6 @@ WIDEST_RADII = 2.0
 """Times the live version's. A radius could otherwise hold by saying nothing."""
 MOST_LOCATED_LOST = 0.05
 """A share of scans. Errors are scored with or without a fix, so lost fixes need their own bar."""
-MOST_OLDER_SCANS = 5000
-"""A sample of the older survey, which bounds the time of the check for forgetting."""
-MOST_FORGETTING = 0.4
-"""The share by which a cell's error on the older survey may grow, or of half its radius if more."""
-LEAST_FORGETTING_M = 0.5
-"""Growth by less than this is let pass, however small the error was."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +56,11 @@ class PairedPredictions:
     The live version cannot answer in those places, which flatters it in the older ones."""
 
     @classmethod
-    def of(cls, candidate: Engine, live: Engine, scans: Survey) -> Self:
-        new, old = Predictions.of(candidate, scans), Predictions.of(live, scans)
+    def of(
+        cls, candidate: Engine, live: Engine, scans: Survey, for_live: Survey | None = None
+    ) -> Self:
+        """`for_live` has the same scans, if that version is to get other readings for them."""
+        new, old = Predictions.of(candidate, scans), Predictions.of(live, for_live or scans)
         frame, area = live.manifest.frame, SurveyedArea(live)
         answers, labels = frame.to_metres(new.xy), frame.to_metres(old.survey.xy)
         is_drawn_off = area.holds(labels, old.true_cell) & SurveyedArea(candidate).holds(
@@ -163,25 +158,3 @@ class PairedPredictions:
 def lower_bound(excess: Doubles, group: Ints, part: Mask) -> float:
     """A one-sided confidence bound on the mean excess, by the cluster bootstrap."""
     return float(np.quantile(resampled_means(excess[part], group[part]), 1 - CONFIDENCE))
-
-
-def aged_sample(older: Survey) -> Survey:
-    """Both versions have learned these scans, so each is changed as another day might change it."""
-    rng = np.random.default_rng(0)
-    older = older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS]))
-    return replace(older, readings=aged(older.readings, len(older.access_points), rng))
-
-
-def forgetting(candidate: Engine, live: Engine, older: Survey) -> list[str]:
-    """The cells of the older survey on which the candidate has become much worse."""
-    paired, found = PairedPredictions.of(candidate, live, aged_sample(older)), []
-    for cell, part in paired.by_cell(paired.compared & paired.old.scored):
-        after, before = (costs[part].mean() for costs in paired.costs)
-        # Against the radius too, since an error near zero doubles for nothing.
-        allowed_m = MOST_FORGETTING * max(before, np.median(paired.old.radius_m[part]) / 2)
-        if after - before > max(LEAST_FORGETTING_M * paired.allowance, allowed_m):
-            found.append(
-                f"the older survey's error on {cell} goes from {in_metres(before)} to"
-                f" {in_metres(after)} m"
-            )
-    return found

@@ -8,22 +8,26 @@ from stream_app.engine.model.files import Model
 from stream_app.registry import Registry
 from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
-from trainer.labels.screening import ScreenedLabels
-from trainer.releases.gate import Verdict, pass_gate, standing_refusal
+from trainer.healing.recent import RecentScans
+from trainer.healing.steps import HealedSurvey
+from trainer.releases.evidence import SiteEvidence
+from trainer.releases.gate import labels_to_gate_on, pass_gate, standing_refusal
+from trainer.releases.live_site import LiveSite
 from trainer.releases.outcome import Outcome
 from trainer.releases.result import RetrainingResult
+from trainer.releases.verdict import Verdict
 from trainer.scoring.assessment import Assessment
 from trainer.scoring.report import report_files
 from trainer.scoring.report.plans import DrawnPlans
+from trainer.surveys.survey import Survey
 
 
-class LiveSite(NamedTuple):
-    """The live version, and the site's labels as it sorts them."""
+class Proposal(NamedTuple):
+    """A healing that has yet to be trained on."""
 
-    engine: Engine
-    screened: ScreenedLabels
-    is_replanned: bool
-    """Whether the site's plan has other anchors than that version."""
+    healed: HealedSurvey
+    for_gate: RecentScans
+    """Scans since the change that it did not use."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,15 @@ class Release:
     plan: SitePlan
     dry_run: bool
 
-    def of(self, model: Model, live: LiveSite | None) -> RetrainingResult:
+    def of(
+        self, model: Model, live: LiveSite | None, proposal: Proposal | None = None
+    ) -> RetrainingResult:
         site, version, registry = self.site, model.version, Registry(self.settings)
         candidate, replaced = Engine(model, self.settings.device), live and live.engine.version
+        changes = proposal.healed.changes if proposal else None
+        name = version + f", healed ({changes})," * bool(changes)
         # Gated before it is published, so that no crash leaves a refused version unmarked.
-        verdict = self._verdict(registry, candidate, live)
-        unseen = live.screened.unseen_by(candidate) if live and verdict.scans else None
+        verdict, unseen = self._verdict(model, candidate, live, proposal)
         if not self.dry_run:
             drawn = DrawnPlans.of(self.settings, site)
             report = report_files(model, candidate, unseen, drawn) if unseen else None
@@ -46,32 +53,33 @@ class Release:
         result = RetrainingResult(
             outcome=Outcome.REFUSED,
             site=site,
-            detail=verdict.refusal(version),
+            detail=verdict.refusal(name),
             candidate=version,
+            healed=changes,
             gate=verdict if live else None,
         )
         if verdict.objections:
             return result
         result.assessment = Assessment.of(model, unseen, engine=candidate, plan=self.plan)
         source = "labels" if model.manifest.is_surveyed else "anchors"
-        why = f"retrained; {verdict.summary()}" if live else f"trained from the site's {source}"
+        made = f"healed ({changes})" if changes else "retrained"
+        why = f"{made}; {verdict.summary()}" if live else f"trained from the site's {source}"
         if not self.dry_run:
             registry.activate(site, version, replaced, why)
         how = f": {verdict.summary()}" if live else ", as the site's first"
         result.outcome = Outcome.PROMOTED
-        result.detail = f"Version {version} {'would go' if self.dry_run else 'is'} live{how}."
+        result.detail = f"Version {name} {'would go' if self.dry_run else 'is'} live{how}."
         return result
 
-    def _verdict(self, registry: Registry, candidate: Engine, live: LiveSite | None) -> Verdict:
+    def _verdict(
+        self, model: Model, candidate: Engine, live: LiveSite | None, proposal: Proposal | None
+    ) -> tuple[Verdict, Survey | None]:
+        """With the labelled scans that it went by."""
+        registry, site = Registry(self.settings), self.site
         if live is None:
-            return standing_refusal(registry, self.site, candidate.version) or Verdict()
-        engine, screened, is_replanned = live
-        return pass_gate(
-            registry,
-            self.site,
-            candidate,
-            engine,
-            screened,
-            is_replanned=is_replanned,
-            dry_run=self.dry_run,
-        )
+            return standing_refusal(registry, site, candidate.version) or Verdict(), None
+        set_aside = proposal.for_gate if proposal else None
+        evidence = SiteEvidence.of(self.settings, site, model, live, set_aside)
+        verdict = pass_gate(registry, site, candidate, live, evidence, dry_run=self.dry_run)
+        unseen = labels_to_gate_on(candidate, live.screened, evidence) if verdict.scans else None
+        return verdict, unseen

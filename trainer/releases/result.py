@@ -1,7 +1,9 @@
 """What a retraining gives."""
 
-from trainer.releases.gate import Verdict
+from typing import Self
+
 from trainer.releases.outcome import Outcome, RetrainingOutcome
+from trainer.releases.verdict import Verdict
 from trainer.scoring.assessment import Assessment
 
 
@@ -13,6 +15,10 @@ class RetrainingResult(RetrainingOutcome):
     gate: Verdict | None = None
     assessment: Assessment | None = None
     """Of the version that is live after this run."""
+
+    @classmethod
+    def of_nothing_new(cls, site: str, detail: str) -> Self:
+        return cls(outcome=Outcome.NOTHING_NEW, site=site, detail=detail)
 
     def assessment_of(self, version: str) -> Assessment | None:
         assessed = self.candidate if self.outcome is Outcome.PROMOTED else self.live

@@ -1,6 +1,5 @@
-"""From new labels or anchors to a live version, by steps that each may stop it."""
+"""From new labels, anchors or recent scans to a live version, by steps that each may stop it."""
 
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,37 +9,29 @@ import numpy as np
 from stream_app.engine.arrays import Hashes
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
-from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
 from stream_app.registry import Registry
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
-from trainer.healing.imputation import with_imputed_changes
 from trainer.labels import intake
 from trainer.labels.contradictions import HeldBack
 from trainer.labels.imports import Import
-from trainer.labels.screening import ScreenedLabels, ids_of, joined, without
+from trainer.labels.screening import ids_of, without
 from trainer.labels.store import LabelStore
-from trainer.labels.walks import as_surveys
-from trainer.releases.gate_scans import set_aside
+from trainer.releases.improvement import Improvement
+from trainer.releases.live_site import LiveSite
 from trainer.releases.outcome import Outcome
 from trainer.releases.progress import ReportedProgress
-from trainer.releases.release import LiveSite, Release
+from trainer.releases.release import Release
 from trainer.releases.required_labels import NoLabelsError, require_labels
 from trainer.releases.result import RetrainingResult
 from trainer.releases.run_digests import RunDigests
 from trainer.releases.site_facts import first_facts, has_other_anchors, next_facts, redrawn_zones
+from trainer.releases.site_healing import SiteHealing
+from trainer.releases.training_sets import TrainingSet
 from trainer.scoring.assessment import Assessment
-from trainer.surveys.facts import SiteFacts
-from trainer.surveys.kinds import of_one_kind
-from trainer.surveys.mobility import warn_of_unheard
-from trainer.surveys.overlap import NO_IDS, seen_ids
-from trainer.surveys.survey import Survey
 from trainer.training.job import Progress
-from trainer.training.pipeline import train
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,6 +45,10 @@ class Retraining:
     dry_run: bool = False
     may_be_first: bool = False
     """Whether a site with no live version gets one."""
+    heals: bool | None = None
+    """If true, even of changes that were refused or rolled back."""
+    from_labels: bool = False
+    """Whether what has been healed so far is dropped."""
 
     @cached_property
     def store(self) -> LabelStore:
@@ -104,7 +99,7 @@ class Retraining:
             raise NoLabelsError(
                 f"Site {self.site!r} has no labels and no anchors: survey it first, or place those."
             )
-        result = self._release.of(self._trained(surveys, facts), None)
+        result = self._release.of(self._trained(TrainingSet(surveys, facts)), None)
         result.new_scans = sum(map(len, surveys))
         if result.outcome is Outcome.PROMOTED:
             self._note_run(RunDigests.of(stored, self._plan, held_back), held_back, result)
@@ -116,86 +111,64 @@ class Retraining:
             raise InputError(f"Site {self.site!r} has no import called {min(unknown)!r}.")
         has_lost_labels = require_labels(self.store, live, imports)
         last = RunDigests.of_last_run(self.store)
-        is_asked = bool(self.accepted or self.denied) or rezoned != self.store.rezoned()
+        is_asked = any(
+            [self.accepted, self.denied, self.from_labels, rezoned != self.store.rezoned()]
+        )
         if RunDigests.of(imports, self._plan).of_all == last.of_all and not is_asked:
-            result = self._nothing_new("No label or anchor has changed since the last run.")
-            if earlier := self._progress.earlier:
-                result.assessment = earlier.assessment_of(live.version)
-            return self._beside(live, None, result)
+            return self._with_same_labels(live, imports, last)
 
         facts = next_facts(self._plan, live, self.denied)
-        engine = Engine(live, self.settings.device)
         if (redrawn := redrawn_zones(facts, live)) is not None:
             rezoned = (rezoned or {}) | redrawn
-        screened = ScreenedLabels.of(imports, engine, self.accepted, rezoned)
+        site = LiveSite.of(
+            live, Engine(live, self.settings.device), imports, self.accepted, rezoned
+        )
+        site = site._replace(is_replanned=has_other_anchors(facts, live))
+        improvement = Improvement(site, self._healing(live), self._trained, self._release)
+        screened, was_held = site.screened, self.store.held_back_ids()
         digests = RunDigests.of(imports, self._plan, ids_of(screened.held_back))
-        site = LiveSite(engine, screened, has_other_anchors(facts, live))
         result = self._nothing_new("There is no label that the last run did not have.")
         if digests.of_trusted != last.of_trusted or is_asked:
             zones = {zone for import_ in screened.older for zone in import_.survey.zone if zone}
             has_new_zones = rezoned is not None or not zones.issubset(live.manifest.zones)
             must_train = has_lost_labels or has_new_zones or site.is_replanned or bool(self.denied)
-            result = self._improve(facts, site, must_train=must_train)
-
+            result = improvement.by_labels(facts, must_train=must_train, afresh=self.from_labels)
         held_back = [*screened.held_back, *self._blamed(site, result)]
-        result.held_back = [*map(str, held_back)]
-        is_newly_held = not np.isin(ids_of(held_back), self.store.held_back_ids()).all()
-        if result.outcome is Outcome.NOTHING_NEW and is_newly_held:
-            result.outcome, result.detail = Outcome.REFUSED, "The new labels were held back."
         if held_back and site.is_replanned and result.outcome is Outcome.PROMOTED:
             digests = RunDigests()  # A misplaced anchor may have been the cause: look again.
+        if result.outcome is Outcome.NOTHING_NEW:
+            result = improvement.by_healing(result, was_held)
+
+        result.held_back = [*map(str, held_back)]
+        if result.outcome is Outcome.NOTHING_NEW and not np.isin(ids_of(held_back), was_held).all():
+            result.outcome, result.detail = Outcome.REFUSED, "The new labels were held back."
         self._note_run(digests, ids_of(held_back), result)
-        return self._beside(live, engine, result)
+        return self._beside(live, site.engine, result)
 
-    def _improve(self, facts: SiteFacts, live: LiveSite, *, must_train: bool) -> RetrainingResult:
-        manifest, screened = live.engine.manifest, live.screened
-        newer = joined(screened.newer)
-        for_gate = set_aside(newer, live.engine) if newer else None
-        if for_gate is None and not must_train:
-            result = self._nothing_new(
-                f"The {len(newer)} new scans are from too few spots to learn and gate on."
-                if newer
-                else "The live version has learned from every label and anchor."
-            )
-        else:
-            imports = sorted([*screened.older, *screened.newer], key=lambda one: one.added_at)
-            surveys = [*as_surveys(without(imports, NO_IDS if for_gate is None else for_gate))]
-            if surveys:
-                parts = of_one_kind(
-                    surveys, facts.outlines, needs_coordinates=manifest.has_coordinates
-                )
-                surveys = [with_imputed_changes(parts, manifest.frame)]
-            elif not facts.anchors:
-                raise InputError("No label or anchor is left to learn from.")
-            kept = sum(len(one.survey) for one in screened.older)
-            if manifest.is_surveyed and 2 * kept > len(seen_ids(live.engine.survey_arrays)):
-                facts = replace(facts, stays_surveyed=True)  # Placing anchors unsurveys nothing.
-            model = self._trained(surveys, facts, manifest.recipe, manifest.seed)
-            result = self._release.of(model, live)
-        result.new_scans = len(newer) if newer else 0
-        return result
+    def _with_same_labels(
+        self, live: Model, imports: Sequence[Import], last: RunDigests
+    ) -> RetrainingResult:
+        result = self._nothing_new("No label or anchor has changed since the last run.")
+        if not (healing := self._healing(live)).sample:
+            return self._beside(live, None, result)
+        site = LiveSite.of(
+            live, Engine(live, self.settings.device), imports, (), self.store.rezoned()
+        )
+        held_back = self.store.held_back_ids()
+        improvement = Improvement(site, healing, self._trained, self._release)
+        result = improvement.by_healing(result, held_back)
+        self._note_run(last, held_back, result)
+        return self._beside(live, site.engine, result)
 
-    def _trained(
-        self,
-        surveys: list[Survey],
-        facts: SiteFacts,
-        recipe: Recipe = Recipe.DEFAULT,
-        seed: int = 0,
-    ) -> Model:
-        warn_of_unheard(self.denied, surveys)
-        if facts.anchors and surveys and not any(one.has_coordinates for one in surveys):
-            log.warning("Leaving out the anchors, since the labels are zones alone.")
-            facts = replace(facts, anchors=())
-        anchors = f" and {len(facts.anchors):,} anchors" * bool(facts.anchors)
-        log.info("Training on %s scans%s.", f"{sum(map(len, surveys)):,}", anchors)
-        device, progress = self.settings.device, self._progress
-        model = train(surveys, recipe, seed=seed, facts=facts, device=device, progress=progress)
-        progress.begin("Checking the new version")
-        return model
+    def _healing(self, live: Model) -> SiteHealing:
+        return SiteHealing(self.settings, self.store, live, self.heals, self.dry_run)
+
+    def _trained(self, labels: TrainingSet) -> Model:
+        return labels.trained(self.denied, self.settings.device, self._progress)
 
     def _blamed(self, live: LiveSite, result: RetrainingResult) -> list[HeldBack]:
-        """The imports to blame for a greater error at older places, unless an anchor may be."""
-        if live.is_replanned or not (result.gate and result.gate.forgetting):
+        """The imports to blame for a greater error at older places, if nothing else may be."""
+        if live.is_replanned or self.from_labels or not (result.gate and result.gate.forgetting):
             return []
         return [
             HeldBack(import_.name, import_.survey.ids, result.gate.forgetting[0])
@@ -204,17 +177,21 @@ class Retraining:
         ]
 
     def _nothing_new(self, detail: str) -> RetrainingResult:
-        return RetrainingResult(outcome=Outcome.NOTHING_NEW, site=self.site, detail=detail)
+        return RetrainingResult.of_nothing_new(self.site, detail)
 
     def _beside(
         self, live: Model, engine: Engine | None, result: RetrainingResult
     ) -> RetrainingResult:
         """With the version that was live, which is assessed if nothing else has been."""
         result.live = live.version
+        if not (result.assessment or result.candidate) and (earlier := self._progress.earlier):
+            result.assessment = earlier.assessment_of(live.version)
         result.assessment = result.assessment or Assessment.of(live, engine=engine, plan=self._plan)
         return result
 
     def _note_run(self, digests: RunDigests, held_back: Hashes, result: RetrainingResult) -> None:
         if not self.dry_run:
             promoted = result.outcome is Outcome.PROMOTED
+            if promoted and result.healed and len(held_back):
+                digests = digests._replace(of_all="")  # The changes may have been the cause.
             self.store.note_run(" ".join(digests), held_back, promoted=promoted)

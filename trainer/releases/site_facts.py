@@ -17,7 +17,7 @@ def next_facts(plan: SitePlan, live: Model, denied: Sequence[str]) -> SiteFacts:
     """With no plan, as when Redis has lost it, all stays as the live version has it."""
     frame, record = live.manifest.frame, TrainingRecord.of(live)
     crs, outlines = frame.crs, record.outlines
-    if plan.revision:
+    if plan.is_drawn:
         crs, drawn = crs_of(plan, frame), drawn_outlines(plan)
         names = {one.zone for one in drawn}
         outlines = [one for one in outlines if not (one.is_drawn or one.zone in names)] + drawn

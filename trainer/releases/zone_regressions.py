@@ -11,7 +11,7 @@ from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
 from stream_app.text import printable, some_of
 from trainer.labels.screening import groups_for
-from trainer.releases.regressions import FEWEST_FOR_SMALL_LOSSES, aged_sample, lower_bound
+from trainer.releases.regressions import FEWEST_FOR_SMALL_LOSSES, lower_bound
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 
@@ -112,12 +112,3 @@ class PairedZones:
                 f"it has lost its calibration: it is {new.zone_confidence[both].mean():.0%} sure"
                 f" where {after[both].mean():.0%} of its zones are right"
             )
-
-
-def forgotten_zones(
-    candidate: Engine, live: Engine, older: Survey, renamed: Mapping[str, str]
-) -> list[str]:
-    """The zones of the older survey that the candidate mostly misses now."""
-    paired = PairedZones.of(candidate, live, aged_sample(older), renamed)
-    found = paired.much_worse_zones(paired.compared & paired.old.scored)
-    return [f"it is much worse on the older survey of {zones}" for zones in found]

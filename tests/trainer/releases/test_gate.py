@@ -27,7 +27,7 @@ from tests.support import (
 )
 from trainer.labels.store import Selection
 from trainer.releases import promotion
-from trainer.releases.regressions import forgetting
+from trainer.releases.older_survey import forgetting
 from trainer.releases.retraining import Retraining
 from trainer.surveys.loading import read_survey
 from trainer.surveys.simulation import SimulatedSite, write_json_lines

@@ -1,0 +1,67 @@
+"""Where a version puts some scans, or where the surveyed scans that sound most like them are."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.engine import Engine
+from stream_app.engine.fixes import Fixes
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.model.manifest import Manifest, cell_numbers
+from trainer.scoring.predictions import zones_of
+from trainer.surveys.matrices import matrix_of
+from trainer.surveys.survey import Survey, Texts
+from trainer.training.record import NOT_HEARD_DBM
+
+NEIGHBOURS = 5
+"""Surveyed scans that are averaged, so that no one scan's noise decides."""
+FEWEST_READINGS = 4
+"""With fewer, a scan matches too many places."""
+LEAST_SHARE = 0.2
+"""Of a scan's readings, for the same reason: a few of a hundred are likely to be faint."""
+
+
+class Placings(NamedTuple):
+    """Whatever gave them, they are in the live version's cells and metres."""
+
+    is_given: Mask
+    cell: Ints
+    metres: Doubles
+    zone: Texts
+
+    @classmethod
+    def of(cls, engine: Engine, fixes: Fixes, live: Manifest) -> Self:
+        cell = cell_numbers(engine.manifest.cells, live.cells)[fixes.cell]
+        metres = live.frame.to_metres(fixes.xy).astype(np.float64)
+        return cls(fixes.located, cell, metres, zones_of(engine, fixes)[0])
+
+    @classmethod
+    def by_matching(cls, scans: Readings, survey: Survey, is_used: Mask, live: Manifest) -> Self:
+        """By k nearest neighbours, with the other access points hidden from the survey too.
+
+        A model would take their silence to mean that a scan is far from them. `scans` has the
+        survey's columns, and `is_used` an entry for each.
+        """
+        known = scans.known()
+        heard, surveyed = (one.keep(is_used[one.columns]) for one in (known, survey.readings))
+        is_given = heard.counts >= np.maximum(FEWEST_READINGS, LEAST_SHARE * known.counts)
+        nearest, usable = np.zeros((len(scans), 1), np.int64), np.flatnonzero(surveyed.counts)
+        if len(usable) < NEIGHBOURS:
+            is_given[:] = False
+        else:
+            new, old = (
+                matrix_of(one, len(is_used), np.square((one.dbm - NOT_HEARD_DBM).clip(min=0)))
+                for one in (heard, surveyed.take(usable))
+            )
+            search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(old)
+            nearest = usable[search.kneighbors(new, return_distance=False)]
+        cell = survey.cell_among(live.cells)[nearest]
+        on_best = (cell == cell[:, :1])[..., None]
+        metres = np.mean(live.frame.to_metres(survey.xy)[nearest], 1, np.float64, where=on_best)
+        return cls(is_given, cell[:, 0], metres, survey.zone[nearest[:, 0]])
+
+    def or_else(self, otherwise: Self) -> Self:
+        pairs = zip(self, otherwise, strict=True)
+        return type(self)(*(np.where(self.is_given, own.T, other.T).T for own, other in pairs))
