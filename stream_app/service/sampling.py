@@ -28,7 +28,6 @@ from stream_app.registry.sample.selection import (
     ENTRY,
     GROUPS,
     KEPT_DAYS,
-    LARGEST_SHARE,
     groups_of,
     room_of,
     selected,
@@ -39,11 +38,14 @@ from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-HALF_LIFE_S = 600
-"""Of the counts of what groups have sent: the allowance comes back in about this time."""
+TAKEN_WHOLE = 0.5
+"""Of a sample's room. A site that has lately sent less has every scan taken, as a replay of a few
+thousand does. Past that, it is shared out as the groups' allowances."""
 BUSY_SHARE = 0.1
-"""Of its allowance, for a group that sends far more. A busy site then has a scan taken every four
-seconds, which is still twenty times what its sample keeps."""
+"""Of its allowance, for a group that sends far more. A busy site then has about 5,000 scans a day
+taken, which is five times what its sample keeps of them."""
+HALF_LIFE_S = 3600
+"""Of the counts of what groups have sent. Allowances come back in about this time."""
 DECAY_STEP = 0.01
 """In half-lives, so that few batches pay for decaying every count."""
 COUNTED_DAYS = KEPT_DAYS + 2
@@ -95,17 +97,21 @@ class Sampler:
             waiting, self._waiting, self._waiting_room = self._waiting, [], 0
         return waiting
 
-    def _chances(self, group: Ints, day: Ints) -> Doubles:
+    def _chances(self, group: Ints, day: Ints) -> Doubles | float:
         if (half_lives := (time.monotonic() - self._decayed_at) / HALF_LIFE_S) > DECAY_STEP:
             self._sent *= 0.5**half_lives
             self._sent_by_group *= 0.5**half_lives
             self._decayed_at = time.monotonic()
         counted = group * COUNTED_DAYS + day % COUNTED_DAYS
+        before = self._sent[counted]
         np.add.at(self._sent, counted, 1.0)
         np.add.at(self._sent_by_group, group, 1.0)
-        allowance = LARGEST_SHARE * self._most_scans / np.count_nonzero(self._sent_by_group >= 1)
-        ratio = allowance / self._sent[counted]
-        return np.asarray(ratio * np.maximum(ratio, BUSY_SHARE))
+        budget = TAKEN_WHOLE * self._most_scans
+        if self._sent_by_group.sum() <= budget:
+            return 1
+        allowance = budget / np.count_nonzero(self._sent_by_group >= 1)
+        # The mean of (allowance / sent)² over the batch, so that its size matters little.
+        return allowance / self._sent[counted] * (allowance / (before + 1)).clip(BUSY_SHARE, 1)
 
     def _hold(self, taken: list[SampleCandidate]) -> None:
         """At most twice a sample's room, however long it is until the next write."""

@@ -1,7 +1,9 @@
 """From a worker's batches, through a real Redis, to the trainer's recent scans."""
 
+import asyncio
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,14 +15,18 @@ from schemas.times import DAY_MS, now_ms
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.ports import free_port
+from stream_app.records import Record
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.keys import SiteKeys
 from stream_app.registry.packed_scans import packed
 from stream_app.registry.sample import SampleSummary, SiteSamples, store
 from stream_app.registry.sample.selection import KEPT_DAYS, groups_of
 from stream_app.service import sampling
+from stream_app.service.pipeline import Pipeline
 from stream_app.service.sampling import Sampler, SampleWriter
+from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
+from tests.support import eventually, resealed, wayfix
 from trainer.releases.recent_scans import sampled_scans
 from wayfix.stack.servers import RedisServer
 
@@ -110,6 +116,20 @@ def test_a_replay_fills_the_sample_and_is_read_in_one_order(settings):
     assert one.tolist() == other.tolist()
 
 
+@pytest.mark.parametrize("batch_size", [20, 4000])
+def test_a_replay_that_is_uneven_or_long_fills_it_whatever_the_batches(batch_size):
+    def taken(scans):
+        sampler = Sampler(600)
+        for first in range(0, len(scans), batch_size):
+            observe(sampler, scans[first : first + batch_size])
+        return len(sampler.take())
+
+    quiet = [scan for device in "abcdefghij" for scan in scans_of(device, 2)]
+    assert taken([*quiet, *scans_of("busy", 180)]) == 200
+    by_turns = zip(*(scans_of(device, 400) for device in "abcdefghij"), strict=True)
+    assert 220 < taken([scan for turn in by_turns for scan in turn]) < 750
+
+
 def test_a_flood_costs_a_worker_little_and_hides_no_quiet_device(monkeypatch):
     sampler, flood = Sampler(600), scans_of("flood", 1000)
     for number in range(40):
@@ -126,6 +146,42 @@ def test_scans_that_wait_for_a_write_are_bounded():
     for number in range(100):
         observe(sampler, scans_of(f"tag-{number % 5}", 4, number), now_ms() - number * DAY_MS)
     assert 60 <= len(sampler.take()) <= 120
+
+
+async def test_writing_is_prompt_at_first_and_then_keeps_to_its_share_of_a_core(monkeypatch):
+    pauses = []
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+        if len(pauses) > 30:
+            raise TimeoutError
+
+    writer = SampleWriter(Settings(), dict)
+    monkeypatch.setattr(writer, "write", lambda: 0.1)
+    monkeypatch.setattr(sampling, "time", SimpleNamespace(monotonic=lambda: sum(pauses)))
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    with pytest.raises(TimeoutError):
+        await writer.run()
+    assert pauses[:10] == [sampling.WRITE_EVERY_S] * 10
+    assert pauses[-10:] == pytest.approx([0.1 / sampling.WRITING_SHARE] * 10)
+
+
+def test_sightings_and_odd_names_are_sampled_as_they_are_located(settings, paper_model):
+    site, pipeline = ServedSite("default", paper_model, settings), Pipeline(settings)
+    values = [
+        b'{"device_id": "a", "wifi": {"\\ud800": -50, "b": -60}}',
+        b'{"device_id":"a","wifi":[{"bssid":"c","rssi":"-50","age_ms":5},{"bssid":"d","rssi":-6}]}',
+        *(
+            b'{"device_id": "tag", "receiver": "gw-%d", "rssi": -70, "time": %d}' % (n, 17e8 + s)
+            for s in (0, 60, 120)
+            for n in (1, 2)
+        ),
+    ]
+    records = [Record(value, "id", offset=at) for at, value in enumerate(values)]
+    outputs = pipeline.process(records, {"default": site})
+    assert [why.reason for _, why in outputs.refused] == ["decode"]
+    SampleWriter(settings, lambda: {SITE: site.sampler}).write()
+    assert sampled_scans(settings, SITE).access_points.names == ["c", "d", "gw-1", "gw-2"]
 
 
 def test_workers_that_write_at_once_keep_the_bound_and_their_shares(settings, redis):
@@ -204,10 +260,8 @@ def test_a_redis_that_is_short_of_memory_full_or_down_harms_nothing(tmp_path, ca
 
     server = RedisServer(tmp_path, free_port(0, "a test"), "--maxmemory", "8mb")
     settings, before = Settings(redis=server.url), failures()
-    server.start()
-    try:
-        server.wait()
-        redis, samples = Redis.from_url(server.url), SiteSamples(settings)
+    with server.started(), Redis.from_url(server.url) as redis:
+        samples = SiteSamples(settings)
         write(settings, scans_of("first", 200))
         redis.set("a version", bytes(5 * 2**20))
         write(settings, scans_of("second", 200))
@@ -219,7 +273,41 @@ def test_a_redis_that_is_short_of_memory_full_or_down_harms_nothing(tmp_path, ca
         write(settings, scans_of("third", 200), site="other")
         assert failures() == before + 1
         assert samples.forget("first") > 50
-    finally:
-        server.stop()
     write(settings, scans_of("fourth", 1))
     assert failures() == before + 2
+
+
+def test_a_cluster_that_forbids_info_and_keys_will_do(tmp_path):
+    cluster = "--cluster-enabled", "yes", "--cluster-port", str(free_port(0, "a test"))
+    server = RedisServer(tmp_path, free_port(0, "a test"), *cluster)
+    with server.started(), Redis.from_url(server.url) as admin:
+        admin.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        admin.execute_command("ACL", "SETUSER", "default", "-info", "-keys")
+        eventually(lambda: b"state changed: ok" in server.child.log.read_bytes())
+        settings = Settings(redis=server.url, redis_cluster=True)
+        for site in SITE, "other":
+            write(settings, [*scans_of("gone", 4), *scans_of("stays", 3)], site=site)
+        assert (forget(settings, "gone"), len(sampled_scans(settings, SITE))) == (8, 3)
+
+
+async def test_a_worker_samples_through_a_swap_and_up_to_its_end_and_forget_reaches_that(
+    stream, settings, env, start_worker, go_live, paper_model, scan
+):
+    def summary():
+        return SiteSamples(settings).summary("default")
+
+    go_live(paper_model)
+    worker, yesterday_ms = start_worker(), now_ms() - DAY_MS
+    unknown = {"wifi": {"new1": -50, "new2": -60}}
+    await stream.send(*(scan(n, device_id=f"tag-{n % 3}", time=yesterday_ms) for n in range(30)))
+    await asyncio.to_thread(eventually, lambda: summary().scans == 30)
+    go_live(swapped := resealed(paper_model, seed=5))
+    await worker.serves(swapped)
+    await stream.send(scan(0, device_id="tag-3", **unknown))
+    await stream.expect(positions=31)
+    worker.process.terminate()
+    assert await worker.exit_code() == 0
+    assert summary() == SampleSummary(scans=31, devices=4, days=2)
+    assert "new1" in sampled_scans(settings, "default").access_points.names
+    assert "rest of its group: 10." in wayfix("forget", "tag-1", env=env).stdout
+    assert summary() == SampleSummary(scans=21, devices=3, days=2)
