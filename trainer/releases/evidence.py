@@ -5,7 +5,6 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from schemas.times import DAY_MS, now_ms
 from stream_app.engine.model.files import Model
 from stream_app.settings import Settings
 from trainer.healing.recent import RecentScans
@@ -20,8 +19,6 @@ Scans = TypeVar("Scans", RecentScans, Survey)
 
 ENOUGH_SCANS = 300
 """The latest days that hold this many stand for the site as it is today."""
-TAG_DAYS = 7
-"""A fixed tag that has been silent for longer may have heard other access points."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +42,13 @@ class SiteEvidence:
     ) -> Self:
         """`set_aside` is for a candidate that was healed from the rest of the site's sample."""
         healings = HealingDifference(Healing.of(candidate), live.healing)
-        manifest, first_day = live.model.manifest, now_ms() // DAY_MS - TAG_DAYS
+        manifest = live.model.manifest
         frame = manifest.frame if manifest.has_coordinates else None
         if set_aside:
-            tags = fixed_tag_scans(settings, site, frame, max(first_day, set_aside.day.min()))
+            tags = fixed_tag_scans(settings, site, frame, int(set_aside.day.min()))
             return cls(healings, set_aside, tags, is_required=True)
         sample = sampled_scans(settings, site) if healings else None
-        tags = fixed_tag_scans(settings, site, frame, first_day)
+        tags = fixed_tag_scans(settings, site, frame)
         return cls(
             healings,
             sample and _since(healings.changes, _of_latest_days(sample)),

@@ -70,6 +70,12 @@ class HealingDifference:
         successors, departed = self.of_candidate.successors, self.changes.departed
         return [successors.get(name, name) if name in departed else name for name in names]
 
+    def first_names(self, names: Iterable[str]) -> list[str]:
+        """The same for an access point and its replacements, by either version's healing."""
+        pairs = [*self.of_candidate.successors.items(), *self.of_live.successors.items()]
+        first = {new: old for old, new in reversed(pairs)}
+        return [first.get(name, name) for name in names]
+
     def lost(self) -> set[str]:
         """The access points that have gone, with none in their place."""
         return self.changes.departed - self.of_candidate.successors.keys()

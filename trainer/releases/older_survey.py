@@ -62,9 +62,9 @@ def _aged_views(older: Survey, healings: HealingDifference) -> list[Survey]:
     """
     rng = np.random.default_rng(0)
     views = healings.views_of(older.take(np.sort(rng.permutation(len(older))[:MOST_OLDER_SCANS])))
-    latest = [healings.latest_names(view.access_points.names) for view in views]
-    shared, found = AccessPoints.among(name for names in latest for name in names), []
-    for view, columns in zip(views, map(shared.columns, latest), strict=True):
+    first = [healings.first_names(view.access_points.names) for view in views]
+    shared, found = AccessPoints.among(name for names in first for name in names), []
+    for view, columns in zip(views, map(shared.columns, first), strict=True):
         own = np.zeros(len(shared), np.int64)
         own[columns] = np.arange(len(columns))
         readings = aged(view.readings.renumbered(columns), len(shared), deepcopy(rng))

@@ -4,54 +4,56 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stream_app.engine.arrays import Doubles, Mask
+from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
+from trainer.releases.agreement import equal_weights
 from trainer.releases.verdict import FixedTagVerdict
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 
-FOUND_IN_RADII = 2.0
-"""Times the live version's usual radius. All of a tag's scans err together, since they are from
-one spot, and with one radius two equally good versions would often differ there."""
-LOST_SHARE = 0.6
-"""A version has lost a tag if it finds this much less of its scans than the other does."""
-MOST_TAGS_LOST = 0.25
-"""A share of the tags, net of those gained. No one tag among four or more can refuse a version."""
+MISSED_IN_RADII = 2.0
+"""An answer further off than this is a miss, like one on another floor, or none."""
+WORSE_IN_RADII = 0.75
+"""All of a tag's scans err together, and equally good versions differ there by a third of this."""
+WORSE_SHARE = 0.6
+"""The same for zones alone, as a share of the tag's scans."""
+MOST_TAGS_WORSE = 0.25
+"""A share of the tags, net of those that are better. No one tag among four can refuse a version."""
 
 
 def compare_at_tags(
     candidate: Engine, live: Engine, scans: Survey, renamed: Mapping[str, str]
 ) -> tuple[FixedTagVerdict, list[str]]:
-    """With any objection. A tag that was carried off is found by neither, so it has no say."""
-    new, old = Predictions.of(candidate, scans), Predictions.of(live, scans)
-    _, tag, counts = np.unique(scans.device, return_inverse=True, return_counts=True)
-
-    def by_tag(values: Mask) -> Doubles:
-        return np.bincount(tag, values) / counts
-
-    errors_m: list[float | None] = [None, None]
+    """With any objection. A tag that was carried off is missed by both, so it has no say."""
+    both = Predictions.of(candidate, scans), Predictions.of(live, scans)
+    names, tag = np.unique(scans.device, return_inverse=True)
     if live.manifest.has_coordinates:
-        reach_m = FOUND_IN_RADII * np.median((old if old.located.any() else new).radius_m)
-        after, before = (
-            by_tag(one.located & one.right_cell & (one.error_m <= reach_m)) for one in (new, old)
-        )
-        if (both := new.located & old.located).any():
-            weights = 1 / np.bincount(tag[both])[tag[both]]
-            errors_m = [
-                round(np.average(one.error_m[both], None, weights), 3) for one in (new, old)
-            ]
+        # The narrower, since a version's radius grows as it goes wrong.
+        radius_m = min(float(np.median(one.radius_m)) for one in both)
+        after, before = (_misses(one, MISSED_IN_RADII * radius_m) for one in both)
+        bar = WORSE_IN_RADII / MISSED_IN_RADII
     else:
-        after, before = (by_tag(one.right_if_renamed(renamed)) for one in (new, old))
+        after, before = (1.0 - one.right_if_renamed(renamed) for one in both)
+        bar = WORSE_SHARE
+    weights = equal_weights(tag)
     verdict = FixedTagVerdict(
-        tags=len(counts),
-        candidate_found=round(after.mean(), 4),
-        live_found=round(before.mean(), 4),
-        candidate_error_m=errors_m[0],
-        live_error_m=errors_m[1],
+        tags=len(names),
+        candidate_found=round(np.average(after < 1, weights=weights), 4),
+        live_found=round(np.average(before < 1, weights=weights), 4),
     )
-    lost, gained = (before - after > LOST_SHARE).sum(), (after - before > LOST_SHARE).sum()
-    if lost - gained > MOST_TAGS_LOST * len(counts):
-        return verdict, [
-            f"it misses {lost} of {len(counts)} fixed tags that the live version finds"
-        ]
+    if live.manifest.has_coordinates and (located := both[0].located & both[1].located).any():
+        verdict.candidate_error_m, verdict.live_error_m = (
+            round(float(np.average(one.error_m[located], weights=equal_weights(tag[located]))), 3)
+            for one in both
+        )
+    loss = np.bincount(tag, (after - before) * weights)
+    worse, better = (loss > bar).sum(), (loss < -bar).sum()
+    if worse - better > MOST_TAGS_WORSE * len(names):
+        return verdict, [f"it is much worse at {worse} of {len(names)} fixed tags"]
     return verdict, []
+
+
+def _misses(answers: Predictions, missed_m: float) -> Doubles:
+    """From 0 at the tag's spot, to 1 for a miss."""
+    is_near = answers.located & answers.right_cell
+    return np.where(is_near, np.minimum(answers.error_m / missed_m, 1), 1)

@@ -15,6 +15,7 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import NO_FLOOR, Cell, Manifest
 from stream_app.engine.model.recipe import Recipe
 from stream_app.registry.site_plan import PlanZone, SitePlan
+from trainer.healing.record import Healing
 from trainer.scoring.errors import mean_of
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.scan_results import ScanResults
@@ -91,7 +92,7 @@ class Assessment(BaseModel):
             return cls(unsurveyed=True, measured_on=NOT_MEASURED, scans=0, survey_next=survey_next)
         if not sources:
             return cls(
-                measured_on=_held_out_sentence(manifest),
+                measured_on=_held_out_sentence(model),
                 scans=round(manifest.scores.get("scans", 0)),
                 mean_error_m=manifest.scores.get("mean_error_m"),
                 survey_next=survey_next,
@@ -100,7 +101,7 @@ class Assessment(BaseModel):
         errors_m = results.error_m[results.scored & manifest.has_coordinates]
         return cls(
             unsurveyed=not manifest.is_surveyed,
-            measured_on=_held_out_sentence(manifest)
+            measured_on=_held_out_sentence(model)
             if results.is_held_out
             else _unseen_sentence(manifest),
             scans=len(results.cell),
@@ -149,8 +150,13 @@ def _unseen_sentence(manifest: Manifest) -> str:
     )
 
 
-def _held_out_sentence(manifest: Manifest) -> str:
+def _held_out_sentence(model: Model) -> str:
+    manifest = model.manifest
     tuned = f"Estimated from {manifest.tuned_on}, which took part in tuning"
+    if Healing.of(model):
+        return (
+            f"{tuned} and got readings by healing, so only fixed tags or new labels can confirm it."
+        )
     if manifest.recipe is Recipe.DEFAULT and manifest.tuned_on == "held-out scans":
         return f"{tuned}, with the errors in metres widened to allow for later days."
     return f"{tuned}, so expect less on another day or with another device."

@@ -16,6 +16,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.manifest import Cell, cell_numbers
 from stream_app.registry.store import REPORT_FILES
+from trainer.healing.record import Healing
 from trainer.scoring.errors import CellScores, in_metres
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report import charts, maps
@@ -57,6 +58,7 @@ def _on_coordinates(
     is_large = is_wide or bool(report.anchors)
     page = _template("page.html").render(
         report=report,
+        healed=Healing.of(model).rounds,
         traits=TRAITS,
         # Enough for a patch's coordinates to be right within a metre.
         decimals=max(0, math.ceil(math.log10(max(report.metres_per_unit)))),
@@ -80,6 +82,7 @@ def _on_zones(
     report = zone_report_of(model, engine, *stages, given=len(survey))
     page = _template("zones.html").render(
         report=report,
+        healed=Healing.of(model).rounds,
         most_rows=MOST_ROWS,
         maps=[*_zone_maps(report, drawn, model.manifest.frame.metres_per_unit)],
         losses={head: _loss_chart(curves) for head, curves in report.losses.items()},
