@@ -6,12 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
-from stream_app.engine.inputs.readings import Readings
 from trainer.healing.changes import AccessPointChanges
-from trainer.healing.expectation import Expectation, has_any, hearings
-from trainer.healing.pairing import Pairing
+from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.replacements import Replacements
-from trainer.healing.witnesses import Witnesses, ratio, sums_by
+from trainer.healing.witnesses import ratio, sums_by
 
 ALL_BUT_NEVER = 0.05
 """The share of its expected hearings under which an access point is silent."""
@@ -28,36 +26,6 @@ OF_USUAL_CORRELATION = 0.6
 """And at least this, times that of the site's access points. A small site's are all high."""
 FEWEST_SCANS_IN_A_CELL = 30
 """For the share of its readings that have changed to be more than chance."""
-
-
-class ChangeEvidence(NamedTuple):
-    """What newer scans say of older ones."""
-
-    newer: Readings
-    pairing: Pairing
-    witnesses: Witnesses
-    by_older: Expectation
-    by_peers: Expectation
-    visited: Doubles
-    """For each access point, the share of its older readings whose scans have donors."""
-
-    @classmethod
-    def of(
-        cls, older: Readings, newer: Readings, pairing: Pairing, witnesses: Witnesses, is_same: Mask
-    ) -> Self:
-        heard = hearings(older, len(is_same))
-        return cls(
-            newer,
-            pairing,
-            witnesses,
-            Expectation.of(newer, pairing.matches, older, is_same),
-            Expectation.of(newer, pairing.peers, newer, is_same),
-            ratio(has_any(pairing.donors) @ heard, heard.sum(axis=0)),
-        )
-
-    @property
-    def matched_share(self) -> float:
-        return float(has_any(self.pairing.matches).mean())
 
 
 class Comparison(NamedTuple):
@@ -84,14 +52,13 @@ class Comparison(NamedTuple):
         with_peers = by_peers.correlations()
         is_misplaced = is_expected & (np.minimum(surplus, deficit) > MISPLACED)
         is_misplaced &= by_older.correlations() < WORSE_THAN_PEERS * with_peers
-        is_learnable = witnesses.bear_out(heard) & ~is_silent
+        has_come = witnesses.bear_out(heard) & ~is_silent & (is_misplaced | (surplus > UNEXPECTED))
+        is_learnable = has_come.copy()
         if not witnesses.is_surveyor:
             is_learnable &= with_peers > _least_correlation(with_peers, heard.sum(axis=0))
-        is_moved = is_learnable & is_misplaced
-        is_new = is_learnable & ~is_misplaced & (surplus > UNEXPECTED)
+        is_moved, is_new = is_learnable & is_misplaced, is_learnable & ~is_misplaced
 
-        has_left, has_come = is_silent | is_moved, is_new | is_moved
-        replaced = Replacements.among(has_left, has_come, by_older, by_peers, evidence.visited)
+        replaced = Replacements.among(is_silent | is_moved, has_come, evidence)
         is_gone[replaced.old] = is_new[replaced.new] = is_moved[replaced.new] = False
         is_doubtful = is_silent | is_misplaced | (surplus > UNEXPECTED)
         return cls(is_gone, is_new, is_moved, replaced, is_doubtful)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from stream_app.engine.arrays import Doubles, Floats, Mask
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.witnesses import ratio
 from trainer.surveys.matrices import chances_and_levels, matrix_of
@@ -67,24 +67,30 @@ class Expectation:
     def deficit(self) -> sparse.csr_array:
         return (self.expected - self.strength).maximum(0)
 
-    def cosines(self) -> Doubles:
-        """For each access point, between its strengths and those expected."""
-        return _cosines(self.strength, self.expected)
-
     def scan_cosines(self) -> Doubles:
-        return _cosines(self.strength.T, self.expected.T)
+        """For each scan, between its strengths and those expected."""
+        lengths = column_lengths(self.strength.T) * column_lengths(self.expected.T)
+        return ratio((self.strength * self.expected).sum(axis=1), lengths)
 
     def correlations(self) -> Doubles:
-        """As `cosines`, about the means: near 0 for one that is heard alike everywhere."""
-        scans = max(1, int(has_any(self.heard).sum()))
+        """Likewise for each access point. It is near 0 for one that is heard alike everywhere."""
+        every = np.arange(self.heard.shape[1])
+        return self._correlations((self.expected * self.strength).sum(axis=0), every, every)
 
-        def covariance(one: sparse.csr_array, other: sparse.csr_array) -> Doubles:
-            products = one.multiply(other).sum(axis=0)
-            return np.asarray(products - one.sum(axis=0) * other.sum(axis=0) / scans)
+    def cross_correlations(self, expected: Ints, heard: Ints) -> sparse.coo_array:
+        """Between what is expected of some access points, and what is heard of others."""
+        pairs = (self.expected[:, expected].T @ self.strength[:, heard]).tocoo()
+        pairs.data = self._correlations(pairs.data, expected[pairs.row], heard[pairs.col])
+        return pairs
 
-        own, theirs = self.strength, self.expected
-        variances = (covariance(own, own) * covariance(theirs, theirs)).clip(min=0)
-        return ratio(covariance(own, theirs), np.sqrt(variances))
+    def _correlations(self, products: Doubles, expected: Ints, heard: Ints) -> Doubles:
+        """Pearson's, from the sums of products of those columns."""
+        scans, sums, squares = max(1, int(has_any(self.heard).sum())), [], []
+        for matrix, columns in (self.expected, expected), (self.strength, heard):
+            sums.append(matrix.sum(axis=0)[columns])
+            squares.append(matrix.power(2).sum(axis=0)[columns] - sums[-1] ** 2 / scans)
+        spread = np.sqrt((squares[0] * squares[1]).clip(min=0))
+        return ratio(products - sums[0] * sums[1] / scans, spread)
 
 
 def hearings(readings: Readings, access_points: int) -> sparse.csr_array:
@@ -98,7 +104,3 @@ def has_any(weights: sparse.csr_array) -> Mask:
 
 def column_lengths(matrix: sparse.csr_array) -> Doubles:
     return np.sqrt(matrix.power(2).sum(axis=0))
-
-
-def _cosines(one: sparse.sparray, other: sparse.sparray) -> Doubles:
-    return ratio((one * other).sum(axis=0), column_lengths(one) * column_lengths(other))

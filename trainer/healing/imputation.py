@@ -9,20 +9,20 @@ import numpy as np
 
 from stream_app.engine.arrays import Mask
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.comparison import ChangeEvidence, Comparison
+from trainer.healing.comparison import Comparison
+from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.expectation import has_any
 from trainer.surveys.matrices import chances_and_levels
 
 
 def imputed(
-    older: Readings,
     evidence: ChangeEvidence,
     found: Comparison,
     may_change: Mask,
     rng: np.random.Generator,
 ) -> Readings:
     """A scan with no donors keeps its readings, though a replaced access point's get its name."""
-    count, donors = len(found.is_new), evidence.pairing.donors
+    older, donors, count = evidence.older, evidence.pairing.donors, len(found.is_new)
     is_updated, is_learned = may_change & has_any(donors), found.is_new | found.is_moved
     own = found.replacements.applied_to(older, may_change, count)
     own = own.keep(~(is_updated[own.rows] & (found.is_gone | is_learned)[own.columns]))

@@ -12,7 +12,8 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.change_days import outdated
-from trainer.healing.comparison import ChangeEvidence, Comparison
+from trainer.healing.comparison import Comparison
+from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.expectation import hearings
 from trainer.healing.pairing import by_signals, is_like_the_usual, signatures
 from trainer.healing.witnesses import Witnesses

@@ -13,15 +13,25 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.expectation import Expectation, column_lengths
+from trainer.healing.evidence import ChangeEvidence
+from trainer.healing.expectation import column_lengths, has_any, hearings
+from trainer.healing.pairing import FAINTEST_DBM
 from trainer.healing.witnesses import ratio
+from trainer.surveys.matrices import matrix_of
 
-LEAST_COSINE = 0.7
+LEAST_CORRELATION = 0.6
 """Between the strengths expected of the old one and those heard of the new."""
-AS_GOOD_AS_PEERS = 0.95
-"""And at least this, times the cosine that borrowed readings would have."""
+AS_GOOD_AS_PEERS = 0.9
+"""And at least this, times the correlation that borrowed readings would have."""
+LEAST_SCORE = 1.0
+"""Out of 2: that correlation, and the cosine between the two access points' neighbours."""
 LEAST_VISITED = 0.5
-"""Of the old one's readings. In a corner of its area, any neighbour would pass for it."""
+"""The share of the old one's readings whose scans have donors. In a corner of its area, any
+neighbour would pass for it."""
+NEIGHBOUR_COSINE = 0.3
+"""Two access points are neighbours if their levels, scan by scan, are at least this alike."""
+NEIGHBOUR_POWER = 8
+"""Of that cosine, so that the closest neighbours count for most."""
 
 
 class Replacements(NamedTuple):
@@ -31,21 +41,11 @@ class Replacements(NamedTuple):
     louder_db: Doubles
 
     @classmethod
-    def among(
-        cls,
-        has_left: Mask,
-        has_come: Mask,
-        by_older: Expectation,
-        by_peers: Expectation,
-        visited: Doubles,
-    ) -> Self:
+    def among(cls, has_left: Mask, has_come: Mask, evidence: ChangeEvidence) -> Self:
+        by_older, surveyed = evidence.by_older, hearings(evidence.older, len(has_left))
+        visited = ratio(has_any(evidence.pairing.donors) @ surveyed, surveyed.sum(axis=0))
         old, new = np.flatnonzero(has_left & (visited >= LEAST_VISITED)), np.flatnonzero(has_come)
-        expected, heard = by_older.expected[:, old], by_older.strength[:, new]
-        pairs = (expected.T @ heard).tocoo()
-        pairs.data /= column_lengths(expected)[pairs.row] * column_lengths(heard)[pairs.col]
-        least = (AS_GOOD_AS_PEERS * by_peers.cosines()[new]).clip(min=LEAST_COSINE)
-        pairs.data *= pairs.data >= least[pairs.col]
-        of_old, of_new = _one_to_one(pairs.tocsr())
+        of_old, of_new = _one_to_one(_scores(old, new, evidence))
         old, new = old[of_old], new[of_new]
 
         # Where both are expected and heard, since a faint reading is missed more often.
@@ -67,13 +67,41 @@ class Replacements(NamedTuple):
         return replace(renamed, ranges=readings.ranges)
 
 
-def _one_to_one(cosines: sparse.csr_array) -> tuple[Ints, Ints]:
-    """The rows and columns of the pairs with the greatest sum. One radio has several addresses."""
-    cosines.eliminate_zeros()
-    if not cosines.nnz:
+def _scores(old: Ints, new: Ints, evidence: ChangeEvidence) -> sparse.csr_array:
+    """For the pairs that could be one place's. Several may, so their neighbours decide."""
+    by_older = evidence.by_older
+    pairs = by_older.cross_correlations(old, new)
+    least = (AS_GOOD_AS_PEERS * evidence.by_peers.correlations()[new]).clip(min=LEAST_CORRELATION)
+    pairs.data *= (pairs.data >= least[pairs.col]) & (old[pairs.row] != new[pairs.col])
+    pairs.eliminate_zeros()
+    before = _neighbours(evidence.older, old, evidence.is_same)
+    after = _neighbours(evidence.newer, new, evidence.is_same)
+    scores = (pairs + (before.T @ after) * (pairs > 0)).tocoo()
+    # Of two that are otherwise equal, the one that is as loud is likelier.
+    was = column_lengths(by_older.expected)[old[scores.row]]
+    now = column_lengths(by_older.strength)[new[scores.col]]
+    scores.data *= 2 * was * now / (was**2 + now**2)
+    return scores.tocsr()
+
+
+def _neighbours(readings: Readings, columns: Ints, is_same: Mask) -> sparse.csr_array:
+    """A unit column for each of those access points, of its closeness to the unchanged ones."""
+    levels = matrix_of(readings, len(is_same), (readings.dbm - FAINTEST_DBM).clip(min=0))
+    levels = _unit_columns(levels)
+    cosines = levels[:, np.flatnonzero(is_same)].T @ levels[:, columns]
+    return _unit_columns((cosines * (cosines >= NEIGHBOUR_COSINE)).power(NEIGHBOUR_POWER))
+
+
+def _unit_columns(matrix: sparse.csr_array) -> sparse.csr_array:
+    return (matrix * ratio(np.ones(matrix.shape[1]), column_lengths(matrix))).tocsr()
+
+
+def _one_to_one(scores: sparse.csr_array) -> tuple[Ints, Ints]:
+    """The rows and columns of the pairs with the greatest sum."""
+    if not scores.nnz:
         return np.zeros(0, np.int64), np.zeros(0, np.int64)
-    unpaired = sparse.eye_array(cosines.shape[0]) * LEAST_COSINE / 2
-    choices = sparse.hstack([cosines, unpaired], format="csr")
+    unpaired = sparse.eye_array(scores.shape[0]) * LEAST_SCORE
+    choices = sparse.hstack([scores, unpaired], format="csr")
     rows, columns = min_weight_full_bipartite_matching(choices, maximize=True)
-    is_paired = columns < cosines.shape[1]
+    is_paired = columns < scores.shape[1]
     return rows[is_paired], columns[is_paired]

@@ -13,7 +13,8 @@ from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from trainer.healing.changes import AccessPointChanges
-from trainer.healing.comparison import ChangeEvidence, Comparison
+from trainer.healing.comparison import Comparison
+from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.imputation import imputed
 from trainer.healing.matching import Matching
 from trainer.healing.moved_anchors import moved_anchors
@@ -74,7 +75,7 @@ def heal(
         return HealedSurvey(survey, AccessPointChanges(), detail)
 
     # 4. Give the surveyed scans the readings that they would have now.
-    readings = imputed(older, evidence, found, np.ones(len(older), bool), rng)
+    readings = imputed(evidence, found, np.ones(len(older), bool), rng)
     changes = found.named(names.names)
     changes.surveyed_scans = int((readings.hashes() != older.hashes()).sum())
     changes.recent_scans = len(matching.newer)
@@ -107,7 +108,7 @@ def _bridged(
     every = np.ones(len(survey.access_points), bool)
     evidence = ChangeEvidence.of(older, newer, pairing, witnesses, every)
     may_change = rng.random(len(old)) < BRIDGED_SHARE
-    return imputed(older, evidence, Comparison.of(evidence), may_change, rng)
+    return imputed(evidence, Comparison.of(evidence), may_change, rng)
 
 
 def _points_of(survey: Survey, frame: Frame) -> Doubles:
