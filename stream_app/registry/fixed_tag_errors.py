@@ -7,11 +7,14 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
+from schemas.times import DAY_MS
 from stream_app.registry.fixed_tag import FixedTag
 from stream_app.text import some_of
 
-HEARD_TOGETHER_MS = 24 * 3600_000
+HEARD_TOGETHER_MS = DAY_MS
 """Tags whose last scans are this near in time show the site in the same state."""
+LEAST_FAR_SHARE = 0.1
+"""Of a tag's scans on one day. Less may be somebody standing in front of it."""
 
 
 class TagErrors(BaseModel):
@@ -61,6 +64,8 @@ class FixedTagRecord(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     tag: FixedTag
+    objection: str | None = None
+    """Why the live version cannot measure it."""
     last_heard_ms: int | None = None
     is_far: bool = False
     """Whether most of its latest answers are surely elsewhere than its spot."""
@@ -69,6 +74,15 @@ class FixedTagRecord(BaseModel):
     days: dict[date, TagDay] = Field(default_factory=dict)
     """In UTC, the earliest first."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def note(self) -> str:
+        """What is amiss with it, if anything."""
+        if self.objection or not self.last_heard_ms:
+            return self.objection or "not heard yet"
+        return "looks moved" if self.looks_moved else "far off" * self.is_far
+
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def latest(self) -> TagErrors:
         """Of its last day."""
@@ -103,10 +117,13 @@ class FixedTagReport(BaseModel):
     def moved(self) -> list[str]:
         return [one.tag.device_id for one in self.tags if one.looks_moved]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
     def remarks(self) -> list[str]:
         """What somebody should look into, as sentences that name devices."""
         far = [one.tag.device_id for one in self.tags if one.is_far and not one.looks_moved]
         lost = [one.tag.device_id for one in self.tags if 2 * one.latest.located < one.latest.scans]
+        unmeasured = [one.tag.device_id for one in self.tags if one.objection]
         remarks = {
             "Fixed tags that look moved, and so do not count: {}. Put each back, or give its spot"
             " again. If it has not moved, survey that area again.": self.moved,
@@ -114,6 +131,8 @@ class FixedTagReport(BaseModel):
             " the live version.": far,
             "Fixed tags that mostly get no fix: {}. Each has been taken away, or the access"
             " points around it have changed.": lost,
+            "Fixed tags whose spots the live version does not cover: {}. Correct each spot, or"
+            " survey it and retrain.": unmeasured,
         }
         return [text.format(some_of(tags)) for text, tags in remarks.items() if tags]
 
@@ -124,5 +143,6 @@ def _is_site_at_fault(are_far: Sequence[bool]) -> bool:
 
 
 def _of_site(tags: Sequence[TagDay]) -> TagErrors:
-    counts_all = _is_site_at_fault([one.far.scans > 0 for one in tags])
+    were_far = [one.far.scans > LEAST_FAR_SHARE * (one.near.scans + one.far.scans) for one in tags]
+    counts_all = _is_site_at_fault(were_far)
     return sum((one.total if counts_all else one.near for one in tags), TagErrors())

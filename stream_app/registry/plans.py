@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from stream_app.errors import ConflictError, InputError, ModelError
 from stream_app.registry.connection import Connection, text
-from stream_app.registry.fixed_tag import FIXED_TAGS, FixedTag
+from stream_app.registry.fixed_tag import FIXED_TAGS, FixedTag, tags_in
 from stream_app.registry.keys import planned_key
 from stream_app.registry.site_plan import SitePlan
 
@@ -107,11 +107,11 @@ class SitePlans(Connection):
         """Removes it at every site, and gives those that had it."""
         sites = self.sites()
         with self._redis() as redis:
-            named = [redis.hget(self._keys(site).plan, "fixed_tags") or b"[]" for site in sites]
+            named = [redis.hget(self._keys(site).plan, "fixed_tags") for site in sites]
         return [
             site
             for site, tags in zip(sites, named, strict=True)
-            if any(tag.is_device(device_id) for tag in FIXED_TAGS.validate_json(tags))
+            if any(tag.is_device(device_id) for tag in tags_in(tags))
             and self.remove_fixed_tag(site, device_id)
         ]
 

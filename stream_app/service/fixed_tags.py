@@ -6,12 +6,11 @@ import threading
 from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
-from schemas.forms.tags import tag_id
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.errors import ServerError
-from stream_app.registry.fixed_tag import FIXED_TAGS, FixedTag
+from stream_app.registry.fixed_tag import FixedTag, tags_in
 from stream_app.registry.fixed_tags import FixedTags, TagMeasurements
 from stream_app.service import metrics
 from stream_app.settings import Settings
@@ -42,7 +41,8 @@ class FixedTagMeter:
     """One site's. It is handed on from each version to the next."""
 
     def __init__(self, site: str) -> None:
-        self._site, self._named = site, b"[]"
+        self._site = site
+        self._named: bytes | None = None
         self._by_device: dict[str, tuple[FixedTag, str]] = {}
         self._far_share: dict[str, float] = {}
         self._unsent = defaultdict[str, TagMeasurements](TagMeasurements)
@@ -66,16 +66,15 @@ class FixedTagMeter:
                 share = self._far_share[digest] = share + LATEST_WEIGHT * (is_far - share)
                 self._unsent[digest].add(query.scan, query.time_ms, sums, is_far=2 * share > 1)
 
-    def take(self, named: bytes) -> dict[str, TagMeasurements]:
+    def take(self, named: bytes | None) -> dict[str, TagMeasurements]:
         """Goes on with these tags, and gives what has been measured of them, by digest."""
         if named != self._named:
-            self._named, tags = named, FIXED_TAGS.validate_json(named)
+            self._named, tags = named, tags_in(named)
             self._by_device = {
-                spelling: (tag, tag.digest)
-                for tag in tags
-                for spelling in (tag.device_id, tag_id(tag.device_id))
+                spelling: (tag, tag.digest) for tag in tags for spelling in tag.spellings
             }
-            metrics.start_fixed_tags(self._site)
+            if tags:
+                metrics.start_fixed_tags(self._site)
         digests = {digest for _, digest in self._by_device.values()}
         with self._lock:
             unsent, self._unsent = self._unsent, defaultdict(TagMeasurements)

@@ -158,11 +158,11 @@ def import_from(folder: Path, settings: Settings, only: str | None) -> Counts:
             _import_version(folder, registry, name, sites[name], version)
         except ModelError as error:
             failures.append(str(error))
-    restored, plans = len(versions) - len(failures), SitePlans(settings)
+    restored = len(versions) - len(failures)
     lost_plans = []
     for name, site in sites.items():
         try:
-            restore_plan(folder, plans, name, site.plan)
+            restore_plan(folder, settings, name, site.plan)
         except ModelError as error:
             lost_plans.append(str(error))
     if failures:

@@ -4,8 +4,11 @@ import logging
 from pathlib import Path
 
 from stream_app.errors import ModelError
+from stream_app.registry.fixed_tag import MAX_FIXED_TAGS
+from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.plans import SitePlans, image_id
 from stream_app.registry.site_plan import SitePlan
+from stream_app.settings import Settings
 from trainer.atomic import replace_file
 
 log = logging.getLogger(__name__)
@@ -26,18 +29,27 @@ def save_plan(
     return plan
 
 
-def restore_plan(folder: Path, plans: SitePlans, site: str, plan: SitePlan | None) -> None:
+def restore_plan(folder: Path, settings: Settings, site: str, plan: SitePlan | None) -> None:
+    """The site's own fixed tags stay, and no device that has been forgotten comes back as one."""
     if plan is None:
         return
+    plans, forgotten = SitePlans(settings), ForgottenDevices(settings)
     current = plans.get(site)
-    if (current.floors or current.zones or current.anchors) and not current.has_content_of(plan):
+    if current.is_drawn and not current.has_content_of(plan):
         log.warning("Site %r keeps the plan that it has.", site)
         return
+    tags = current.fixed_tags + [
+        tag
+        for tag in plan.fixed_tags
+        if not any(own.is_device(tag.device_id) for own in current.fixed_tags)
+        and not any(map(forgotten.until, tag.spellings))
+    ]
     for id_ in plan.images:
         if (content := _saved_image(folder, id_)) is None:
             raise ModelError(f"The plan of site {site!r} lacks its image plans/{id_}.")
         plans.add_image(site, content)
-    plans.put(site, plan.model_copy(update={"revision": current.revision}))
+    kept = {"revision": current.revision, "fixed_tags": tags[:MAX_FIXED_TAGS]}
+    plans.put(site, plan.model_copy(update=kept))
 
 
 def _saved_image(folder: Path, id_: str) -> bytes | None:
