@@ -30,6 +30,7 @@ ALLOWED = {
             "zones",
             "events",
             "interruptions",
+            "fixed-tags",
             "plan",
             "plan/images/{id}",
         )

@@ -20,6 +20,7 @@ from stream_app.errors import WayfixError
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.queries import Whereabouts
 from stream_app.registry import Registry
+from stream_app.registry.fixed_tags import FixedTags
 from stream_app.registry.plans import SitePlans
 from stream_app.settings import Settings
 from wayfix.api.http.errors import RequestError
@@ -131,7 +132,7 @@ def add_reading_routes(
     """The page, and every route that only reads."""
     routes, registry, site_plans = server.routes, Registry(settings), SitePlans(settings)
     sites.add_routes(routes, registry, site_plans)
-    plans.add_routes(routes, site_plans)
+    plans.add_routes(routes, site_plans, FixedTags(settings))
     devices.add_routes(routes, database, registry, site_plans)
     events.add_routes(routes, database, server.is_stopping)
     add_page(routes.app, "/", Path(__file__).with_name("static"))

@@ -63,6 +63,7 @@ class Coverage(BaseModel):
     has_coordinates: bool | None = None
     """Whether any label has. Null if there are none."""
     live: str | None = None
+    live_has_coordinates: bool | None = None
     unsurveyed: bool = False
     """Whether the live version rests on anchors in place of a survey."""
     metres_per_unit: tuple[float, float] = (1, 1)

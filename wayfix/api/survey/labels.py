@@ -14,6 +14,7 @@ from stream_app.errors import ConflictError, InputError
 from stream_app.registry import Registry
 from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.plans import SitePlans
+from stream_app.registry.retrainings import Retrainings
 from stream_app.registry.site_plan import Edges, SitePlan
 from stream_app.registry.walks import Walks
 from stream_app.settings import Settings
@@ -41,6 +42,7 @@ class SurveyLabels:
         self._root = settings.labels_dir
         self._registry, self._plans = Registry(settings), SitePlans(settings)
         self._walks, self._forgotten = Walks(settings), ForgottenDevices(settings)
+        self._retrainings = Retrainings(settings)
         self._written: set[tuple[str, int, int]] = set()
         self._remembered_coverage = lru_cache(MOST_COVERAGES)(self._coverage)
 
@@ -61,6 +63,7 @@ class SurveyLabels:
             parts = [*filter(None, [_no_longer_heard(before, joined)])]
             parts += [Survey.of(scans)] if (scans := joined.labelled_scans()) else []
             store.put(name, SOURCE, Survey.joined(parts) if parts else None, before)
+            self._retrainings.note_surveying(site)
             if len(self._written) >= MOST_REMEMBERED:
                 self._written.clear()
             if parts:
@@ -71,6 +74,7 @@ class SurveyLabels:
     def delete_walk(self, site: str, walk_id: str) -> Coverage:
         with (store := LabelStore(self._root, site)).locked(PATIENCE_S):
             store.put(name := NAME_PREFIX + walk_id, SOURCE, None, store.named(name))
+        self._retrainings.note_surveying(site)
         return self.coverage(site, None)
 
     def coverage(self, site: str, without: str | None) -> Coverage:
@@ -92,6 +96,7 @@ class SurveyLabels:
         plan = self._plans.get(site)
         coverage = Coverage.of([*_in_frame(imports, frame)], plan, frame)
         coverage.live, coverage.unsurveyed = version, bool(live and not live.is_surveyed)
+        coverage.live_has_coordinates = live.has_coordinates if live else None
         anchors = plan.anchors_over(self._anchors_of(site, version) if version else ())
         coverage.anchors = [SiteAnchor(**dict(one), heard_as=one.canonical_name) for one in anchors]
         coverage.walks = [
@@ -121,6 +126,9 @@ class SurveyLabels:
                     move_walks(store, cell, old, new)
             for old_name, new_name in renamed.items():
                 store.rename_zone(old_name, new_name)
+        trained = {"zones", "anchors", "on_earth"}
+        if moves or plan.model_dump(include=trained) != before.model_dump(include=trained):
+            self._retrainings.note_surveying(site)
         return stored
 
     def _anchors_of(self, site: str, version: str) -> list[Anchor]:

@@ -90,10 +90,12 @@ export function askToRemoveFloor(state) {
   const { site, floor: { key, name, spots, anchors } } = state;
   const isElsewhere = (part) => floorKeyOf(part) !== key;
   const scans = spots.length ? " Its scans stay until you delete their walks." : "";
-  confirm(`Remove ${name}?`, `Its plan, zones and anchors go.${scans}`, "Remove the floor", () =>
+  const text = `Its plan, zones, anchors and fixed tags go.${scans}`;
+  confirm(`Remove ${name}?`, text, "Remove the floor", () =>
     site.edit((plan) => {
       plan.floors = plan.floors.filter(isElsewhere);
       plan.zones = plan.zones.filter(isElsewhere);
+      plan.fixed_tags = plan.fixed_tags.filter(isElsewhere);
       if (anchors.length) plan.anchors = (plan.anchors ?? site.anchors).filter(isElsewhere);
       if (!plan.floors.length) plan.on_earth = null;
     }));
@@ -110,6 +112,7 @@ export async function setEdges(state, edges) {
     if (!move) return;
     for (const zone of plan.zones.filter(isHere)) zone.outline &&= zone.outline.map(move);
     plan.anchors?.filter(isHere).forEach(movePlace);
+    plan.fixed_tags.filter((tag) => isHere(tag) && tag.x !== null).forEach(movePlace);
     if (plan.floors.length === 1) plan.on_earth?.forEach(movePlace);
   });
   if (move) outbox.revise(site.name, (tap) => isHere(tap) && !tap.zone && movePlace(tap));

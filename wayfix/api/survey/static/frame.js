@@ -10,6 +10,7 @@ const TABS = {
   device: ["device"],
   survey: ["survey", "walks"],
   train: ["train"],
+  check: ["fixed-tags", "fixed-tag"],
 };
 
 let nothingWaitedAt = 0;

@@ -7,6 +7,8 @@ import { AnchorStep } from "./anchor-step.js";
 import { AnchorsStep } from "./anchors-step.js";
 import { DeviceStep } from "./device-step.js";
 import { EarthStep } from "./earth-step.js";
+import { FixedTagStep } from "./fixed-tag-step.js";
+import { FixedTagsStep } from "./fixed-tags-step.js";
 import { showFrame } from "./frame.js";
 import { OutlineStep } from "./outline-step.js";
 import { KindStep, PlanStep } from "./plan-step.js";
@@ -45,6 +47,8 @@ const steps = {
   survey: new SurveyStep(state),
   walks: new WalksStep(state),
   train: new TrainStep(state),
+  "fixed-tags": new FixedTagsStep(state),
+  "fixed-tag": new FixedTagStep(state),
 };
 let shown = { name: null, floor: null };
 let isQueued = false;

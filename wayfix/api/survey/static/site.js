@@ -63,6 +63,12 @@ export class Site {
     return Math.max(0, ENOUGH_ANCHORS - this.anchors.length);
   }
 
+  /** Whether its positions are points, or will be once it is trained. Otherwise they are zones. */
+  get hasCoordinates() {
+    const { live_has_coordinates: live, has_coordinates: labelled } = this.coverage;
+    return live ?? labelled ?? this.floors.length > 0;
+  }
+
   /** Those of a floor, and those of none. */
   zonesOn(floor) {
     return this.zones.filter((zone) => !floor || [null, floor.key].includes(floorKeyOf(zone)));

@@ -19,6 +19,8 @@ export class State {
   query = "";
   /** The anchor that is being changed. One that is not yet placed has only its name. */
   anchor = null;
+  /** The fixed tag that is being changed. A new one has only an empty `device_id`. */
+  fixedTag = null;
   /** Why the last thing that the user did has failed. */
   problem = "";
   /** What the page is busy with, in a word, or null. */
@@ -70,7 +72,8 @@ export class State {
     const { site, choices } = this;
     const asked = new URLSearchParams(location.hash.slice(1)).get("step");
     if (!site || asked === "site") return "site";
-    if (asked === "device" || asked === "train") return asked;
+    if (["device", "train", "fixed-tags"].includes(asked)) return asked;
+    if (asked === "fixed-tag") return this.fixedTag ? asked : "fixed-tags";
     if (!site.floors.length && !site.zones.length) return choices.roomsOnly ? "zones" : "kind";
     const isPlanned = site.floors.some((floor) => floor.isReady) || site.zones.length;
     const step = asked ?? (isPlanned ? "survey" : "plan");

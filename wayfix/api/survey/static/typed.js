@@ -31,6 +31,9 @@ export function lengthInWords(state, metres) {
   return `${(metres / unit.metres).toFixed(1)} ${unit.name}`;
 }
 
+/** Rounded down, so that only all of them is 100%. */
+export const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
+
 export function sizeInWords(state, [left, bottom, right, top]) {
   const unit = lengthUnit(state);
   const side = (corner) => state.site.metresBetween([left, bottom], corner) / unit.metres;

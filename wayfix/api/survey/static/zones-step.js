@@ -90,6 +90,7 @@ export class ZonesStep {
       requireUnused(site.zones, to);
       await site.edit((plan) => {
         for (const one of plan.zones) if (one.name === renamed) one.name = to;
+        for (const tag of plan.fixed_tags) if (tag.zone === renamed) tag.zone = to;
       }, { renamed, to });
       outbox.revise(site.name, (tap) => tap.zone === renamed && (tap.zone = to));
     };

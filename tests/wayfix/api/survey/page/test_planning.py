@@ -32,7 +32,25 @@ def place_rename_remove_and_move_anchors(desk):
     desk.place_anchor("gw-1", (20, 16), height="10")
 
 
-def test_a_plan_gets_its_scale_zones_anchors_and_place_on_the_earth(desk, site):
+def place_move_and_remove_fixed_tags(desk):
+    desk.go_to("Check")
+    for name in MARKUP, "shelf":
+        desk.press_button("Add a fixed tag")
+        desk.tap_at((4, 4))
+        desk.type("Device's id", name)
+        desk.press_button("Save")
+    desk.says("#fixed-tag-list", f"{MARKUP}\nNot heard yet · Floor -1")
+    desk.press_row(MARKUP)
+    desk.press_button("Remove")
+    desk.answer("Remove the fixed tag")
+    desk.press_row("shelf")
+    desk.tap_at((12, 6))
+    desk.press_button("Save")
+    desk.is_at("fixed-tags")
+    desk.go_to("Plan")
+
+
+def test_a_plan_gets_its_scale_zones_anchors_fixed_tags_and_place_on_the_earth(desk, site):
     desk.page.goto(site.page_url)
     desk.add_floor(b"%PDF-1.7", EDGES)
     desk.says("#problem", "PNG")
@@ -58,7 +76,7 @@ def test_a_plan_gets_its_scale_zones_anchors_and_place_on_the_earth(desk, site):
     expect(desk.page.locator("#zone-list .name")).to_have_text(["Hall", "Loft"])
 
     place_rename_remove_and_move_anchors(desk)
-    desk.go_to("Plan")
+    place_move_and_remove_fixed_tags(desk)
     desk.press_button("Scale")
     desk.press_button("Other ways")
     for name, edge in zip(["Left (x)", "Bottom (y)", "Right (x)", "Top (y)"], EDGES, strict=True):
@@ -68,6 +86,7 @@ def test_a_plan_gets_its_scale_zones_anchors_and_place_on_the_earth(desk, site):
     np.testing.assert_allclose(site.plan["zones"][0]["outline"], corners, atol=0.2)
     (anchor,) = site.plan["anchors"]
     assert [anchor[axis] for axis in "xyz"] == pytest.approx([20, 16, 3.048], abs=0.2)
+    assert [site.plan["fixed_tags"][0][axis] for axis in "xy"] == pytest.approx([12, 6], abs=0.2)
 
     desk.press_button("More")
     desk.answer("Place on the earth")
@@ -89,7 +108,7 @@ def test_a_plan_gets_its_scale_zones_anchors_and_place_on_the_earth(desk, site):
     desk.answer("Remove the floor")
     desk.says("#plan-title", "Floor 0")
     assert [zone["name"] for zone in site.plan["zones"]] == ["Loft"]
-    assert site.plan["anchors"] == []
+    assert site.plan["anchors"] == site.plan["fixed_tags"] == []
 
 
 def test_it_needs_an_admin_token_and_names_and_pictures_run_no_script(phone, site):
@@ -140,3 +159,10 @@ def test_progress_outlasts_a_reload_and_a_refusal_says_why_and_where_to_go(phone
     for words in "not put live", "It is worse.", "2.4 m", "99%", "On 40 scans.", MARKUP:
         phone.says("#train-step", words)
     phone.label("1")
+
+    for outcome in "promoted", "nothing_new", "nothing_new":
+        retrainings.claim(site.name, RetrainingProgress(started_ms=0, step="Tuning"))
+        retrainings.finish(site.name, json.dumps({"outcome": outcome, "detail": MARKUP}).encode())
+    phone.page.reload()
+    for words in "Nothing new, 2 times", "New model put live", MARKUP, "Refused", "It is worse.":
+        phone.says("#runs", words)
