@@ -15,7 +15,7 @@ from stream_app.engine.probes import probe_readings
 from stream_app.engine.zones import NO_ZONE
 from stream_app.text import some_of
 from trainer.labels.contradictions import AGED_BELOW, OF_CHANCE_WHEN_AGED
-from trainer.releases.healing_difference import HealingDifference
+from trainer.releases.healing_difference import HEALED_ALIKE, HealingDifference
 from trainer.scoring.predictions import zones_of
 from trainer.surveys.overlap import seen_ids
 from trainer.surveys.points import apart_by_cell
@@ -36,7 +36,10 @@ MAJORITY = 0.5
 
 
 def incompatibilities(
-    candidate: Engine, live: Engine, renamed_zones: Mapping[str, str], healings: HealingDifference
+    candidate: Engine,
+    live: Engine,
+    renamed_zones: Mapping[str, str],
+    healings: HealingDifference = HEALED_ALIKE,
 ) -> Iterator[str]:
     """For versions with one coordinate system. The live version's probes stand in for scans."""
     probes, cells = probe_readings(live.probes), live.manifest.cells

@@ -78,7 +78,8 @@ class HealingDifference:
 
     def lost(self) -> set[str]:
         """The access points that have gone, with none in their place."""
-        return self.changes.departed - self.of_candidate.successors.keys()
+        successors, departed = self.of_candidate.successors, self.changes.departed
+        return {name for name in departed if successors.get(name, name) in departed}
 
     def views_of(self, older: Survey) -> tuple[Survey, Survey]:
         """Scans as the candidate has learned them, and as the live version has.

@@ -55,14 +55,16 @@ class Improvement:
     def by_healing(self, otherwise: RetrainingResult, held_back: Hashes) -> RetrainingResult:
         """From the live version's own labels and plan, since others were refused or rolled back."""
         model, screened = self.live.model, self.live.screened
-        if not (self.healing.sample and screened.older):
+        if not self.healing.sample:
+            return otherwise.with_remark(self.healing.why_no_sample)
+        if not screened.older:
             return otherwise
         trusted = replace(screened, newer=without(screened.newer, held_back))
         live = self.live._replace(screened=trusted, is_replanned=False)
         facts = next_facts(SitePlan(), model, ())
         labels = TrainingSet.following(live, screened.older, facts, live.healing)
         if isinstance(proposal := self.healing.proposal(labels), str):
-            return otherwise.model_copy(update={"detail": f"{otherwise.detail} {proposal}"})
+            return otherwise.with_remark(proposal)
         result = self._healed(labels, proposal, live)
         self.healing.note(proposal, result)
         return result

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
@@ -21,6 +22,8 @@ FEWEST_READINGS = 4
 """With fewer, a scan matches too many places."""
 LEAST_SHARE = 0.2
 """Of a scan's readings, for the same reason: a few of a hundred are likely to be faint."""
+DISTANCES_MIB = 64
+"""Are worked out at once, which bounds memory for a large survey."""
 
 
 class Placings(NamedTuple):
@@ -56,7 +59,8 @@ class Placings(NamedTuple):
                 for one in (heard, surveyed.take(usable))
             )
             search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(old)
-            nearest = usable[search.kneighbors(new, return_distance=False)]
+            with config_context(working_memory=DISTANCES_MIB):
+                nearest = usable[search.kneighbors(new, return_distance=False)]
         cell = survey.cell_among(live.cells)[nearest]
         on_best = (cell == cell[:, :1])[..., None]
         metres = np.mean(live.frame.to_metres(survey.xy)[nearest], 1, np.float64, where=on_best)

@@ -20,6 +20,9 @@ class RetrainingResult(RetrainingOutcome):
     def of_nothing_new(cls, site: str, detail: str) -> Self:
         return cls(outcome=Outcome.NOTHING_NEW, site=site, detail=detail)
 
+    def with_remark(self, sentence: str) -> Self:
+        return self.model_copy(update={"detail": f"{self.detail} {sentence}".strip()})
+
     def assessment_of(self, version: str) -> Assessment | None:
         assessed = self.candidate if self.outcome is Outcome.PROMOTED else self.live
         return self.assessment if assessed == version else None

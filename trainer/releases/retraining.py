@@ -150,7 +150,7 @@ class Retraining:
     ) -> RetrainingResult:
         result = self._nothing_new("No label or anchor has changed since the last run.")
         if not (healing := self._healing(live)).sample:
-            return self._beside(live, None, result)
+            return self._beside(live, None, result.with_remark(healing.why_no_sample))
         site = LiveSite.of(
             live, Engine(live, self.settings.device), imports, (), self.store.rezoned()
         )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from stream_app.engine.drift.quorum import FEWEST_DAYS
 from stream_app.engine.model.files import Model
 from stream_app.registry import Registry
 from stream_app.settings import Settings
@@ -23,6 +24,7 @@ from trainer.surveys.survey import hashes_of
 
 ONE_SET_ASIDE_IN = 5
 """Of the recent scans, for the gate. The rest are healing's, which gains more from each."""
+TOO_FEW = "There are too few recent scans yet to both heal from and gate on."
 TRY_ANYWAY = "`wayfix retrain --heal` tries again now"
 
 
@@ -37,27 +39,34 @@ class SiteHealing:
 
     @cached_property
     def sample(self) -> RecentScans | None:
-        """None for an unsurveyed site too, which has no survey to heal."""
-        heals = self.is_wanted is not False and self.live.manifest.is_surveyed
-        return sampled_scans(self.settings, self.store.site) if heals else None
+        return sampled_scans(self.settings, self.store.site) if self._heals else None
+
+    @property
+    def _heals(self) -> bool:
+        """An unsurveyed site has no survey to heal."""
+        return self.is_wanted is not False and self.live.manifest.is_surveyed
+
+    @property
+    def why_no_sample(self) -> str:
+        return "Workers have kept no recent scans to heal from." * self._heals
 
     def proposal(self, labels: TrainingSet) -> Proposal | str:
         """Or a sentence that says why there is none."""
         if not (labels.surveys and (sample := self.sample)):
-            return "There is nothing to heal from."
+            return self.why_no_sample
         # By its readings, so that a repeated scan is never on both sides.
         hashes = sample.readings.hashes(hashes_of(sample.access_points.names))
         is_aside = hashes % ONE_SET_ASIDE_IN == 0
-        too_few = "There are too few recent scans yet to both heal from and gate on."
         if is_aside.all():
-            return too_few
+            return TOO_FEW
         used = sample.take(np.flatnonzero(~is_aside))
         healed = heal(labels.surveys[0], used, self.live.manifest.frame, labels.facts.denied)
         if not healed.changes:
             return healed.detail
-        is_later = sample.day >= healed.since_day
+        # Healing has gone by the latest days, even if a few of their scans seem to be older.
+        is_later = sample.day >= min(healed.since_day, np.unique(sample.day)[-FEWEST_DAYS:][0])
         if (is_aside & is_later).sum() < FEWEST_SCANS:
-            return too_few
+            return TOO_FEW
         proposal = Proposal(healed, sample.take(np.flatnonzero(is_aside & is_later)))
         return (not self.is_wanted and self._why_unwanted(proposal)) or proposal
 

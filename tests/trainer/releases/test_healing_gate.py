@@ -7,6 +7,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
 from tests.changing import OLDER, SITE, WALKS, after, misplaced, new_name, renamed, rightly_healed
 from tests.support import resealed, spoiled, survey_of
+from trainer.healing.changes import AccessPointChanges
 from trainer.healing.recent import RecentScans
 from trainer.healing.record import Healing
 from trainer.labels.imports import Import
@@ -83,6 +84,19 @@ def test_a_healing_that_nothing_can_check_is_refused(first):
     assert (
         "too few recent scans" in verdict(candidate, first, [*after(3, WALKS[::4])]).objections[0]
     )
+
+
+def test_rounds_add_up_to_what_has_come_and_gone_since_the_live_version():
+    rounds = [
+        AccessPointChanges(replaced={"a": "a2", "b": "b2"}, gone=["c"], moved=["d"]),
+        AccessPointChanges(replaced={"a2": "a3"}, gone=["b2", "d"], new=["c"]),
+    ]
+    healings = HealingDifference(Healing(rounds))
+    assert healings.changes == ({"a3", "c"}, {"a", "a2", "b", "b2", "d"}, set())
+    assert healings.lost() == {"b", "b2", "d"}
+    assert healings.latest_names("ace") == ["a3", "c", "e"]
+    assert healings.first_names(["a3", "a2", "e"]) == ["a", "a", "e"]
+    assert HealingDifference(Healing(rounds), Healing(rounds[:1])).rounds == rounds[1:]
 
 
 def test_fixed_tags_refuse_a_version_unless_they_were_carried_off(first):
