@@ -8,10 +8,10 @@ from msgspec import DecodeError, msgpack
 from schemas.scan import Ages, Ranges, Scan, Signals
 
 MAX_PACKED_BYTES = 16 * 1024
-"""Room for over 1,000 readings with their ages. A dense shopping mall's scans have under 600."""
+"""Room for about 1,000 readings with their ages. A dense shopping mall's scans have up to 750."""
 MAX_COMPRESSION = 16
-"""Real readings shrink by a third of this. Those that shrink more are padded, so that a bound on
-what is stored is also one on what is unpacked."""
+"""Real readings shrink about fivefold. Those that shrink more than this are padded, so that a
+bound on what is stored is also one on what is unpacked."""
 
 
 class UnpackedScan(NamedTuple):

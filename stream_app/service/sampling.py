@@ -111,7 +111,8 @@ class Sampler:
             return 1
         allowance = budget / np.count_nonzero(self._sent_by_group >= 1)
         # The mean of (allowance / sent)² over the batch, so that its size matters little.
-        return allowance / self._sent[counted] * (allowance / (before + 1)).clip(BUSY_SHARE, 1)
+        falling = (allowance / (before + 1)).clip(BUSY_SHARE, 1)
+        return np.asarray(allowance / self._sent[counted] * falling)
 
     def _hold(self, taken: list[SampleCandidate]) -> None:
         """At most twice a sample's room, however long it is until the next write."""

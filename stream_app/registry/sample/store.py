@@ -42,7 +42,7 @@ SCANS_AT_ONCE = 1000
 """In one reply, since Redis serves nobody else while it copies them."""
 NO_ENTRIES = np.zeros(0, ENTRY)
 
-# The entries come as one string, which the client parses a hundred times faster than a list.
+# The entries come as one string, which the client parses far faster than a list.
 _READ = """
 local entries, size = {}, tonumber(ARGV[1])
 for _, field in ipairs(redis.call('HKEYS', KEYS[1])) do
