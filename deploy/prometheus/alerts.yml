@@ -96,6 +96,42 @@ groups:
           summary: "Over 20% of the scans of site {{ $labels.site }} get no fix."
           runbook: docs/runbook.md#wayfixnofixratiohigh
 
+      # Unknown readings are no part of this: every site has some, and they do no harm.
+      - alert: WayfixSiteChanged
+        expr: |
+          avg by (site) (wayfix_drift_ratio{change="vanished"}
+            and on (instance, site) increase(wayfix_scans_total[1d]) > 100) > 0.2
+          or avg by (site) (wayfix_drift_ratio{change="unrecognised"}
+            and on (instance, site) increase(wayfix_scans_total[1d]) > 100) > 0.5
+          or avg by (site) (wayfix_drift_ratio{change="anchors"}
+            and on (instance, site) increase(wayfix_scans_total[1d]) > 100) > 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: "The access points of site {{ $labels.site }} are no longer those that its model knows."
+          runbook: docs/runbook.md#wayfixsitechanged
+
+      # Most answers miss, or the mean error is half as large again as last week's, and 1 m more.
+      - alert: WayfixFixedTagErrorHigh
+        expr: |
+          (
+            sum by (site) (rate(wayfix_fixed_tag_scans_total{outcome!~"within_radius|right_zone"}[6h]))
+              / sum by (site) (rate(wayfix_fixed_tag_scans_total[6h])) > 0.5
+            or
+            sum by (site) (rate(wayfix_fixed_tag_error_meters_sum[6h]))
+              / sum by (site) (rate(wayfix_fixed_tag_error_meters_count[6h]))
+              > 1.5 * sum by (site) (rate(wayfix_fixed_tag_error_meters_sum[7d] offset 1d))
+              / sum by (site) (rate(wayfix_fixed_tag_error_meters_count[7d] offset 1d))
+              > 1 + sum by (site) (rate(wayfix_fixed_tag_error_meters_sum[7d] offset 1d))
+              / sum by (site) (rate(wayfix_fixed_tag_error_meters_count[7d] offset 1d))
+          )
+          and sum by (site) (increase(wayfix_fixed_tag_scans_total[6h])) > 20
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: "The fixed tags of site {{ $labels.site }} are placed badly."
+          runbook: docs/runbook.md#wayfixfixedtagerrorhigh
+
       - alert: WayfixSiteSilent
         expr: |
           sum by (site) (increase(wayfix_scans_total{site!=""}[1d])) > 0

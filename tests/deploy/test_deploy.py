@@ -11,22 +11,28 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from stream_app.engine.drift.summary import MOST_DRIFT
 from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings import SECRETS, Settings
 from tests.support import ROOT, WAYFIX, eventually, make_live, quick_model, wayfix
+from trainer.scoring.drift_tags import LEAST_GROWTH_M, MOST_GROWTH
 from trainer.surveys.simulation import write_json_lines
+from wayfix.fixed_tags import add_fixed_tag
 from wayfix.stack.child import Child
 
 DEPLOY = ROOT / "deploy"
 RULES = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"][0]["rules"]
+RULE_TESTS = "alerts_test.yml", "drift_alerts_test.yml"
 
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"there is no {name} on PATH")
 
 
-@pytest.mark.parametrize("command", ["check config prometheus.yml", "test rules alerts_test.yml"])
+@pytest.mark.parametrize(
+    "command", ["check config prometheus.yml", f"test rules {' '.join(RULE_TESTS)}"]
+)
 def test_promtool_accepts_the_rules(command):
     done = subprocess.run(
         [program("promtool"), *command.split()],
@@ -38,18 +44,27 @@ def test_promtool_accepts_the_rules(command):
 
 
 def test_each_alert_has_a_test_and_a_runbook_entry():
-    tested, runbook = (
-        (ROOT / name).read_text()
-        for name in ("deploy/prometheus/alerts_test.yml", "docs/runbook.md")
-    )
+    tested = "".join((DEPLOY / "prometheus" / name).read_text() for name in RULE_TESTS)
+    runbook = (ROOT / "docs/runbook.md").read_text()
     for rule in RULES:
         assert f"alertname: {rule['alert']}\n" in tested
         assert f"## {rule['alert']}\n" in runbook
         assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
 
 
+def test_the_drift_alerts_have_the_limits_of_the_advice():
+    rules = {rule["alert"]: rule["expr"] for rule in RULES}
+    limits = re.findall(
+        r'change="(\w+)".*?\) > 100\) > (\S+)', rules["WayfixSiteChanged"], re.DOTALL
+    )
+    assert {change: float(limit) for change, limit in limits} == dict(MOST_DRIFT)
+    assert f"> {MOST_GROWTH} * " in rules["WayfixFixedTagErrorHigh"]
+    assert f"> {LEAST_GROWTH_M} + " in rules["WayfixFixedTagErrorHigh"]
+
+
 async def test_prometheus_scrapes_every_metric_that_a_rule_or_panel_names(
     stream,
+    settings,
     registry,
     start_worker,
     start_api,
@@ -68,7 +83,10 @@ async def test_prometheus_scrapes_every_metric_that_a_rule_or_panel_names(
     go_live(model)
     registry.publish("default", paper_model)
     registry.set_shadow("default", Shadow(paper_model.version, 1))
+    spot = {"x": 1, "y": 1, "zone": None, **model.manifest.cells[0]._asdict()}
+    add_fixed_tag(settings, "default", scan(0)["device_id"], spot)
     worker = await start_worker().until(lambda worker: "is shadowed" in worker.log.read_text())
+    await worker.until(lambda worker: "wayfix_fixed_tag_scans_total{" in worker.get("/metrics")[1])
     await stream.send(*map(scan, range(20)))
     job = {
         "job_name": "kubernetes-pods",
