@@ -24,7 +24,7 @@ class NextRun(BaseModel):
     """Whether it is put off, since a survey on the page has not been trained yet."""
 
 
-class Schedule:
+class RetrainingSchedule:
     def __init__(self, settings: Settings) -> None:
         self._registry, self._fleet = Registry(settings), Fleet(settings)
         self._retrainings = Retrainings(settings)

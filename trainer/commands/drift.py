@@ -37,14 +37,14 @@ def drift(
     redis: RedisOption = None,
 ) -> None:
     """Show how far a site has changed since it was surveyed, and what to do."""
-    from stream_app.registry import Fleet, Registry
     from trainer.commands.drift_text import describe_advised
     from trainer.releases.advice import Advice, advise
-    from trainer.releases.prospects import SiteProspects
+    from trainer.releases.prospects import SiteProspects, SiteStores
     from trainer.scoring.drift_report import of_workers
 
     named_site, (settings, site) = site, site_settings(site, redis=redis)
-    registry, prospects = Registry(settings), None
+    stores, prospects = SiteStores(settings), None
+    registry = stores.registry
     if scans:
         from stream_app.engine.model.files import Model
         from trainer.scoring.drift import of_files  # It loads torch.
@@ -57,8 +57,8 @@ def drift(
         raise InputError("--model needs files of scans to look at.")
     else:
         require_site(site, registry.sites(), only_warn=as_json or not named_site)
-        found = of_workers(Fleet(settings).drift(site), live := registry.active(site))
-        prospects = SiteProspects(settings, site, live) if live else None
+        found = of_workers(stores.fleet.drift(site), live := registry.active(site))
+        prospects = SiteProspects(stores, site, live) if live else None
         advice = advise(prospects.drift, prospects) if prospects else None
     tags = prospects.fixed_tags if prospects else None
     if as_json:

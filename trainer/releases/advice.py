@@ -60,7 +60,7 @@ def advise(drift: DriftReport, site: SiteProspects | None = None) -> Advice:
     signs = [*_signs(periods[-1])] if periods else []
     remedies = [*_for_drift(periods, site)] if periods else []
     if site:
-        if have_worsened(site.fixed_tags):
+        if site.fixed_tags.tags and have_worsened(site.fixed_tags, site.swapped_on):
             signs.append("most of its fixed tags are placed badly")
             remedies = remedies or [_for_unexplained_errors(site)]
         remedies += [Remedy(Action.CHECK_TAGS, remark) for remark in site.fixed_tags.remarks]
@@ -79,7 +79,7 @@ def _why_nothing(drift: DriftReport) -> str:
 
 def _signs(period: Period) -> Iterator[str]:
     shares = period.shares
-    if shares.vanished > MOST_DRIFT.vanished:
+    if _has_lost_signals(period):
         yield f"{shares.vanished:.0%} of its access points have vanished"
     if shares.unrecognised > MOST_DRIFT.unrecognised:
         yield f"{shares.unrecognised:.0%} of its latest scans hear too little that the model knows"
@@ -94,8 +94,7 @@ def _has_few_fixes(period: Period) -> bool:
 
 
 def _has_lost_signals(period: Period) -> bool:
-    shares = period.shares
-    return shares.vanished > MOST_DRIFT.vanished or shares.unrecognised > MOST_DRIFT.unrecognised
+    return period.shares.vanished > MOST_DRIFT.vanished
 
 
 def _for_drift(periods: Sequence[Period], site: SiteProspects | None) -> Iterator[Remedy]:
@@ -108,11 +107,11 @@ def _for_drift(periods: Sequence[Period], site: SiteProspects | None) -> Iterato
     elif _has_lost_signals(latest):
         text = "Heal it from such scans, with `wayfix train SURVEY --recent SCANS --out MODEL`."
         yield Remedy(Action.RETRAIN, text)
-    elif _has_few_fixes(latest):
+    elif _has_few_fixes(latest) or latest.shares.unrecognised > MOST_DRIFT.unrecognised:
         yield Remedy(
             Action.CHECK_DEVICES,
-            "Check that its devices are within the surveyed area, and name the right site. Each"
-            " position's `reason` says why it has no fix.",
+            "Check that its devices name the right site, and stay where it was surveyed. If they"
+            " do, survey again where they get no fix. Each position's `reason` says why.",
         )
     if latest.shares.anchors > MOST_DRIFT.anchors:
         yield Remedy(
@@ -169,11 +168,11 @@ def _for_healing(site: SiteProspects, periods: Sequence[Period]) -> Remedy:
         why = f"since healing believes only what it has seen on {FEWEST_DAYS} days"
         then = "It should then heal by itself" if site.next_run else f"Then run {_retrain(site)}"
         return Remedy(Action.WAIT, f"Wait a day, {why}. {then}.")
-    action, text = _for_next_run(site)
+    action, text = _for_next_run(site, "will try again" if said else "should heal it")
     return Remedy(action, text + said)
 
 
-def _for_next_run(site: SiteProspects) -> Remedy:
+def _for_next_run(site: SiteProspects, outlook: str) -> Remedy:
     if not (next_run := site.next_run):
         return Remedy(Action.RETRAIN, f"Run {_retrain(site)}, which heals it from recent scans.")
     when = f"at {local_time(next_run.at_ms)}" if next_run.at_ms > now_ms() else "which is due now"
@@ -185,7 +184,7 @@ def _for_next_run(site: SiteProspects) -> Remedy:
         )
     return Remedy(
         Action.WAIT,
-        f"That needs nothing from you: the next retraining, {when}, should heal it. To do that"
+        f"That needs nothing from you: the next retraining, {when}, {outlook}. To do that"
         f" now, run {_retrain(site)}.",
     )
 

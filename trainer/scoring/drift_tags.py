@@ -1,5 +1,7 @@
 """Whether a site's fixed tags show that its answers have got worse."""
 
+from datetime import date
+
 from stream_app.registry.fixed_tag_errors import FixedTagRecord, FixedTagReport
 
 FEWEST_TAG_SCANS = 20
@@ -14,8 +16,13 @@ HEARD_WITHIN_DAYS = 1
 """Of the site's last day, since a tag whose battery is flat says nothing of today."""
 
 
-def have_worsened(report: FixedTagReport) -> bool:
-    """Most have, of those in place. Each is compared with itself, since spots differ widely."""
+def have_worsened(report: FixedTagReport, swapped_on: date | None) -> bool:
+    """Most have, of those in place. Each is compared with itself, since spots differ widely.
+
+    The day on which the live version replaced another tells nothing, since it has both's errors.
+    """
+    if swapped_on and max(report.days, default=swapped_on) <= swapped_on:
+        return False
     verdicts = [
         verdict
         for record in report.tags

@@ -38,7 +38,7 @@ STEADY_AFTER_S = 60
 OFFERED = {
     *("topic_prefix", "scans_topic", "group", "default_site", "labels_dir", "sighting_window_s"),
     *("mqtt", "mqtt_password", "mqtt_ca_file", "mqtt_cert_file", "mqtt_key_file", "mqtt_version"),
-    *("mqtt_topics", "tags", "tags_file"),
+    *("mqtt_topics", "tags", "tags_file", "sample_scans"),
 }
 """The settings, beside the servers' addresses, on which other commands must agree."""
 _SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")

@@ -11,9 +11,7 @@ from stream_app.kafka.backlog import Backlog
 from stream_app.kafka.topics import describe_topics, require_topics
 from stream_app.registry import (
     ApiStatus,
-    Fleet,
     RecorderStatus,
-    Registry,
     Shadow,
     ShadowResults,
     WorkerStatus,
@@ -25,7 +23,7 @@ from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.variables import in_force, mistyped_variables
 from trainer.releases.advice import Advice, advise
-from trainer.releases.prospects import SiteProspects
+from trainer.releases.prospects import SiteProspects, SiteStores
 from trainer.scoring.drift_report import DriftReport, Period
 
 
@@ -110,7 +108,8 @@ def gather_status(settings: Settings) -> Status:
         given_settings=sorted(map(variable_of, settings.model_fields_set)),
         mistyped=mistyped_variables(),
     )
-    registry, fleet = Registry(settings), Fleet(settings)
+    stores = SiteStores(settings)
+    registry, fleet = stores.registry, stores.fleet
     try:
         status.workers, status.apis = fleet.running(WorkerStatus), fleet.running(ApiStatus)
         status.recorders = fleet.running(RecorderStatus)
@@ -121,7 +120,7 @@ def gather_status(settings: Settings) -> Status:
         ]
         for site in status.sites:
             if site.live:
-                _add_prospects(site, SiteProspects(settings, site.site, site.live))
+                _add_prospects(site, SiteProspects(stores, site.site, site.live))
         status.redis = RedisFacts(eviction_policy=registry.eviction_policy())
     except ServerError as error:
         status.redis = RedisFacts(error=str(error))

@@ -8,7 +8,7 @@ import numpy as np
 
 from schemas import Scan
 from schemas.addresses import canonical_name
-from stream_app.engine.arrays import Floats
+from stream_app.engine.arrays import Doubles, Floats
 from stream_app.engine.drift.coverage import (
     RANGE_PEAKS,
     MissedHearings,
@@ -28,6 +28,10 @@ SAMPLED_SHARE = 0.01
 FEWEST_SAMPLED_IN_A_BATCH = 4
 SAMPLE_SIZE = 4000
 """Scans. Past this, all counts are halved, so that recent scans count for most."""
+STALE_BY = 0.15
+"""The sample is out of date if a batch has this much larger a share of unknown readings."""
+LATEST_SCANS = 1000
+"""The time constant of the share that is unrecognised: enough to hold many devices' scans."""
 COMMON_SHARE = 0.02
 """An unknown access point has appeared once it is in this share of the sample. A passer-by's is
 not."""
@@ -54,7 +58,8 @@ class DriftMonitor:
         self._signals = MissedHearings(arrays, "", count)
         self._ranges = MissedHearings(arrays, RANGE_PEAKS, count)
         self._residuals, self._votes = residuals, RangeVotes(count)
-        self._unknown_names, self._sampled, self._unrecognised = Counter[str](), 0, 0
+        self._unknown_names, self._sampled, self._sampled_unknown = Counter[str](), 0, 0.0
+        self._unrecognised, self._latest = 0.0, 0.0
 
     def observe(self, scans: list[Scan], readings: Readings, fixes: Fixes) -> None:
         located, totals = fixes.located, self.totals
@@ -73,23 +78,33 @@ class DriftMonitor:
             totals.known_readings += self._ranges.observe(ranges, squares, located)
             self._votes.observe(ranges, self._residuals(readings, fixes, scaled=True), fixes)
 
+        kept = (1 - 1 / LATEST_SCANS) ** len(scans)
         is_unrecognised = ~located & (2 * fixes.known < fixes.heard)
-        # While the sample is small every scan counts, and later only a few of each batch.
+        self._unrecognised = kept * self._unrecognised + int(is_unrecognised.sum())
+        self._latest = kept * self._latest + len(scans)
+        unknown = (fixes.heard - fixes.known) / np.maximum(fixes.heard, 1)
+        self._sample(scans, unknown, has_ranges=bool(ranges))
+
+    def _sample(self, scans: list[Scan], unknown: Doubles, *, has_ranges: bool) -> None:
+        """`unknown` is each scan's share of readings that the model does not know."""
+        # While the sample is small or out of date every scan counts, and later only a few.
         wanted = max(
             FEWEST_SAMPLED_IN_A_BATCH, SAMPLED_SHARE * len(scans), SAMPLE_SIZE / 4 - self._sampled
         )
+        if unknown.sum() > (self._sampled_unknown / max(self._sampled, 1) + STALE_BY) * len(scans):
+            wanted = SAMPLE_SIZE / 4
         for row in range(0, len(scans), max(1, round(len(scans) / wanted))):
             self._sampled += 1
-            if ranges or fixes.known[row] < fixes.heard[row]:
+            self._sampled_unknown += float(unknown[row])
+            if has_ranges or unknown[row]:
                 self._count_unknown({*scans[row].signals(), *(scans[row].ranges or ())})
-                self._unrecognised += int(is_unrecognised[row])
         if self._sampled > SAMPLE_SIZE or len(self._unknown_names) > MAX_UNKNOWN_NAMES:
             commonest = self._unknown_names.most_common(MAX_UNKNOWN_NAMES // 2)
             self._unknown_names = Counter(
                 {name: count // 2 for name, count in commonest if count > 1}
             )
             self._sampled //= 2
-            self._unrecognised //= 2
+            self._sampled_unknown /= 2
 
     def summary(self) -> Drift:
         names = self._access_points.names
@@ -106,7 +121,7 @@ class DriftMonitor:
             moved=sorted(names[one] for one in np.setdiff1d(moved, vanished)[:MAX_LISTED]),
             shares=DriftShares(
                 vanished=self._signals.vanished_share(),
-                unrecognised=self._unrecognised / max(self._sampled, FEWEST_SCANS),
+                unrecognised=self._unrecognised / max(self._latest, FEWEST_SCANS),
                 anchors=len(np.union1d(silent, moved)) / max(self._ranges.surveyed, len(moved), 1),
             ),
         )

@@ -6,7 +6,7 @@ import pytest
 from schemas.times import DAY_MS, now_ms
 from stream_app.registry import ApiStatus, Fleet, retrainings, schedule
 from stream_app.registry.retrainings import RUNS_KEPT, RetrainingProgress, Retrainings
-from stream_app.registry.schedule import Schedule
+from stream_app.registry.schedule import RetrainingSchedule
 from tests.support import make_live
 
 HOUR_MS = DAY_MS // 24
@@ -41,7 +41,7 @@ def retrain(settings, clock):
 @pytest.fixture
 def hours_to_next(settings, registry, paper_model, clock):
     def hours():
-        next_run = Schedule(settings).next_run("depot", timedelta(days=1))
+        next_run = RetrainingSchedule(settings).next_run("depot", timedelta(days=1))
         return round((next_run.at_ms - clock.ms) / HOUR_MS)
 
     make_live(registry, "depot", paper_model)
@@ -80,11 +80,11 @@ def test_only_a_live_site_has_a_next_run_and_only_while_an_api_retrains(
 ):
     make_live(registry, "depot", paper_model)
     Fleet(settings).report(ApiStatus(name="a", address=""))
-    assert not Schedule(settings).announced("depot")
+    assert not RetrainingSchedule(settings).announced("depot")
     Fleet(settings).report(ApiStatus(name="b", address="", retrains_every_s=60))
-    assert Schedule(settings).announced("depot")
+    assert RetrainingSchedule(settings).announced("depot")
     registry.retire("depot")
-    assert not Schedule(settings).announced("depot")
+    assert not RetrainingSchedule(settings).announced("depot")
 
 
 def test_each_run_is_noted_once_and_quiet_days_push_out_no_healing(settings, retrain):

@@ -17,7 +17,7 @@ from tests.stream_app.service.test_sampling import scans_of, write
 from tests.support import half_replaced, make_live, wayfix
 from trainer.labels.store import LabelStore
 from trainer.releases.advice import advise
-from trainer.releases.prospects import SiteProspects
+from trainer.releases.prospects import SiteProspects, SiteStores
 from trainer.scoring.drift import of_files
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.simulation import write_json_lines
@@ -93,7 +93,7 @@ class Ward:
             FixedTags(self.settings).add(SITE, plan.revision, tag.digest, new)
 
     def is_told(self, action, *words):
-        site = SiteProspects(self.settings, SITE, self.model.version)
+        site = SiteProspects(SiteStores(self.settings), SITE, self.model.version)
         advice = advise(site.drift, site)
         assert advice.action == action, advice
         assert all(one in advice.about("It") for one in words), advice
@@ -160,6 +160,7 @@ def test_a_survey_is_asked_for_only_once_healing_has_had_its_days(healable, outc
     ("seen", "action"),
     [
         ({"located": 0.6, "unrecognised": 0.4}, "check_devices"),
+        ({"located": 0.9, "unrecognised": 0.6}, "check_devices"),
         ({"anchors": 0.1}, "check_anchors"),
         ({"located": 0, "unrecognised": 1}, "survey"),
         ({"scans": 10, "located": 0.5}, "nothing"),
@@ -181,6 +182,14 @@ def test_a_tag_that_was_carried_off_does_not_pass_for_a_worse_site(ward):
     ward.measures(3, door=2, desk=0.4, lift=2)
     ward.measures(0, far=["lift"], door=2.5, desk=0.9, lift=30)
     ward.is_told("check_tags", "It: Fixed tags that look moved", "lift")
+
+
+def test_a_new_version_is_not_blamed_for_the_errors_that_it_has_just_ended(ward, registry, model):
+    ward.measures(0, door=9, desk=9)
+    ward.is_told("survey", "placed badly", "wayfix rollback")
+    make_live(registry, SITE, model)
+    ward.model = model
+    ward.is_told("nothing")
 
 
 def test_the_commands_show_fixed_tags_errors_and_say_what_to_do(ward, env):

@@ -9,7 +9,9 @@ import psutil
 import pytest
 import requests
 
+from schemas.times import DAY_MS, now_ms
 from stream_app.registry import Registry
+from stream_app.registry.retrainings import Retrainings
 from stream_app.settings import Settings
 from tests.support import WAYFIX, eventually, refusal, wayfix
 from wayfix.stack.installation import Installation
@@ -75,12 +77,12 @@ def test_a_busy_port_is_named(busy, other):
     assert f"port {port} on 127.0.0.1 for {busy.title()}: address already in use" in said
 
 
-def test_up_restarts_what_dies_keeps_its_data_and_needs_no_settings(
+def test_up_restarts_what_dies_keeps_its_data_retrains_and_needs_no_settings(
     model_folder, model, walk_scans, tmp_path, monkeypatch
 ):
-    def start():
+    def start(*options):
         ports = "--kafka-port=0", "--redis-port=0", "--port=0"
-        command = [WAYFIX, "up", "--dir", tmp_path / "my data", *ports]
+        command = [WAYFIX, "up", "--dir", tmp_path / "my data", *ports, *options]
         own = os.environ | {"WAYFIX_TOPIC_PREFIX": "ward"}
         process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=own)
         cleanup.callback(lambda: (process.kill(), process.communicate()))
@@ -103,6 +105,7 @@ def test_up_restarts_what_dies_keeps_its_data_and_needs_no_settings(
         assert (
             eventually(lambda: (found := status())["ok"] and found)["apis"][0]["address"] == address
         )
+        assert 0.9 < (status()["sites"][0]["next_run"]["at_ms"] - now_ms()) / DAY_MS <= 1
 
         killed = psutil.Process(process.pid).children()
         programs = [one.children()[0] for one in killed]
@@ -117,11 +120,13 @@ def test_up_restarts_what_dies_keeps_its_data_and_needs_no_settings(
         assert process.wait(60) == 0
         assert not any(map(alive, children))
         assert Settings.load().topic_prefix == "wayfix"
-        start()
+        start("--retrain-every=4s")
         assert status()["sites"][0]["live"] == model.version
         assert Settings.load().topic_prefix == "ward"
         assert Settings.load().labels_dir == tmp_path / "my data/labels"
         assert Settings.load(kafka="other:9092").topic_prefix == "wayfix"
+        runs = eventually(lambda: Retrainings(Settings.load()).runs("default"), 180)
+        assert "wayfix labels add" in runs[0].detail
 
 
 def test_up_makes_tokens_once_for_an_address_that_others_reach(tmp_path):

@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import NoReturn
 
 from schemas.times import now_ms
-from stream_app.errors import ModelError, ServerError
+from stream_app.errors import ServerError
 from stream_app.registry import Registry
-from stream_app.registry.schedule import Schedule
+from stream_app.registry.schedule import RetrainingSchedule
 from stream_app.settings import Settings
 from trainer.releases.outcome import Outcome
 from wayfix.api.survey.training import Training
@@ -23,7 +23,8 @@ VERSIONS_KEPT = 20
 
 
 async def retrain_when_due(settings: Settings, every: timedelta) -> NoReturn:
-    registry, schedule, training = Registry(settings), Schedule(settings), Training(settings)
+    registry, training = Registry(settings), Training(settings)
+    schedule = RetrainingSchedule(settings)
 
     async def retrain_if_due(site: str) -> None:
         next_run = await asyncio.to_thread(schedule.next_run, site, every)
@@ -38,5 +39,7 @@ async def retrain_when_due(settings: Settings, every: timedelta) -> NoReturn:
             for site in await asyncio.to_thread(registry.sites):
                 try:
                     await retrain_if_due(site)
-                except ModelError as error:
-                    log.warning("Site %r cannot be retrained. %s", site, error)
+                except ServerError:
+                    raise
+                except Exception as error:  # noqa: BLE001 - The API must go on taking scans.
+                    log.warning("Site %r cannot be retrained: %s", site, error)

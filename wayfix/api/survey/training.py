@@ -17,15 +17,16 @@ from stream_app.registry.retrainings import (
     RetrainingRun,
     Retrainings,
 )
-from stream_app.registry.schedule import NextRun, Schedule
+from stream_app.registry.schedule import NextRun, RetrainingSchedule
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from trainer.releases.outcome import RetrainingOutcome
 from wayfix.api.http.errors import RequestError
 from wayfix.stack.child import WAYFIX, failure_cause
 
-SCHEDULED_NICENESS = 10
-"""Nobody waits for a scheduled run, so it gives way to a worker or a surveyor's training."""
+SCHEDULED_NICENESS = 5
+"""Nobody waits for a scheduled run, so it gives way to a worker or a surveyor's training. It
+holds its site's labels meanwhile, so it must not starve either."""
 
 
 class TrainingState(BaseModel):
@@ -50,7 +51,7 @@ class Training:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._retrainings = settings, Retrainings(settings)
-        self._schedule = Schedule(settings)
+        self._schedule = RetrainingSchedule(settings)
         self._site: str | None = None
         self._asked = asyncio.Queue[str]()
 

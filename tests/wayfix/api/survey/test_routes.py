@@ -171,3 +171,4 @@ def test_a_trainer_that_is_killed_is_reported(start_api):
     os.kill(trainer.pid, signal.SIGKILL)
     result = eventually(lambda: training()["result"])
     assert (result["outcome"], "killed" in result["detail"]) == ("failed", True)
+    assert [(run["detail"], run["times"]) for run in training()["runs"]] == [(result["detail"], 1)]

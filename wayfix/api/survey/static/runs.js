@@ -17,13 +17,13 @@ function nextRunWords({ next_run: next, state }) {
   if (state === "running") return "This site retrains by itself, to follow its access points.";
   if (next.waits_for_survey) {
     return "Press Train when you have finished surveying. Otherwise the site retrains by itself"
-      + ` on ${moment(next.at_ms)}, with what it has by then.`;
+      + ` with what it has. Next: ${moment(next.at_ms)}.`;
   }
   const when = next.at_ms > serverNow() ? `Next: ${moment(next.at_ms)}` : "The next run is due now";
   return `This site retrains by itself, to follow its access points. ${when}.`;
 }
 
-/** `above` is the result that the step already shows in full, if any. */
+/** `above` is what the step already says, which is not said twice. */
 export function showRuns(training, isLive, above) {
   const runs = (training?.runs ?? []).map((run) => ({ key: run.ended_ms, ...run }));
   byId("retrainings").hidden = !(training && (isLive || runs.length));
@@ -37,6 +37,6 @@ export function showRuns(training, isLive, above) {
     setText(time, moment(run.ended_ms));
     setText(title, TITLES[run.outcome] + (run.times > 1 ? `, ${run.times} times` : ""));
     setText(detail, sentence(run.detail));
-    detail.hidden = run === runs[0] && run.detail === above?.detail;
+    detail.hidden = run === runs[0] && sentence(run.detail) === above;
   });
 }

@@ -7,6 +7,7 @@ import { duration, serverNow } from "../../map/static/times.js";
 import { showRuns } from "./runs.js";
 import { sentence } from "./server.js";
 import { floorKeyOf } from "./site.js";
+import { percent } from "./typed.js";
 
 const RUNNING_POLL_MS = 700;
 const IDLE_POLL_MS = 5000;
@@ -22,8 +23,6 @@ const OUTCOMES = {
 };
 
 const metres = (error) => `${error.toFixed(error < 1 ? 2 : 1)} m`;
-/** Rounded down, so that only all of them is 100%. */
-const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const FIGURES = [
   ["mean_error_m", "mean error", metres],
   ["p90_error_m", "or less, 9 times in 10", metres],
@@ -98,7 +97,7 @@ export class TrainStep {
     byId("unsurveyed").hidden = this.#isRunning || !site.coverage.unsurveyed;
     byId("assessment").hidden = !result?.assessment;
     if (result?.assessment) this.#showAssessment(result.assessment);
-    showRuns(training, site.coverage.live, result);
+    showRuns(training, site.coverage.live, note);
 
     const isPromoted = result?.outcome === "promoted";
     setText(byId("train"), result ? "Train again" : "Train");
@@ -110,7 +109,9 @@ export class TrainStep {
 
   #words(training, result, scans) {
     if (this.#isRunning) return ["Training", `${training.step || "Starting"}…`];
-    if (result) return [OUTCOMES[result.outcome], sentence(result.detail ?? "")];
+    // A scheduled run's "nothing new" is out of date as soon as more has been surveyed.
+    const isOutdated = result?.outcome === "nothing_new" && training.next_run?.waits_for_survey;
+    if (result && !isOutdated) return [OUTCOMES[result.outcome], sentence(result.detail ?? "")];
     const { coverage, anchors, anchorsWanted } = this.state.site;
     if (!scans && anchorsWanted) return ["Nothing surveyed here yet", FIRST_STEP];
     const sources = [[scans, "scan"], [anchors.length, "anchor"]]
