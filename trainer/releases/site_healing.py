@@ -54,6 +54,8 @@ class SiteHealing:
         """Or a sentence that says why there is none."""
         if not (labels.surveys and (sample := self.sample)):
             return self.why_no_sample
+        if not (len(labels.surveys[0].readings.dbm) and len(sample.readings.dbm)):
+            return ""  # Healing changes only signals, and this site goes by ranges.
         # By its readings, so that a repeated scan is never on both sides.
         hashes = sample.readings.hashes(hashes_of(sample.access_points.names))
         is_aside = hashes % ONE_SET_ASIDE_IN == 0

@@ -24,11 +24,12 @@ class RecentVerdict(BaseModel):
     def __str__(self) -> str:
         found = [f"it locates {self.candidate_located:.0%} against {self.live_located:.0%}"]
         if whole := self.whole:
-            found.append(f"and puts {whole.share:.0%} where the unchanged access points do")
+            found.append(f"puts {whole.share:.0%} where the unchanged access points do")
         if alone := self.changed_alone:
-            found.append(f"as the changed ones alone do for {alone.share:.0%}")
+            found.append(f"finds {alone.share:.0%} by the changed ones alone")
         devices = f"{self.devices:,} device" + "s" * (self.devices > 1)
-        return f"with no labels, on {self.scans:,} recent scans from {devices}, {', '.join(found)}"
+        clauses = ", and ".join(filter(None, [", ".join(found[:-1]), found[-1]]))
+        return f"with no labels, on {self.scans:,} recent scans from {devices}, {clauses}"
 
 
 class FixedTagVerdict(BaseModel):
