@@ -1,4 +1,4 @@
-"""What healing wins back on public surveys, with no label after the first, and what it leaves be."""
+"""What healing wins back on public surveys with no new label, and what it leaves alone."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace

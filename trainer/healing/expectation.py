@@ -97,6 +97,10 @@ def hearings(readings: Readings, access_points: int) -> sparse.csr_array:
     return matrix_of(readings, access_points, np.ones(len(readings.dbm)))
 
 
+def is_heard(readings: Readings, access_points: int) -> Mask:
+    return np.bincount(readings.columns, minlength=access_points) > 0
+
+
 def has_any(weights: sparse.csr_array) -> Mask:
     """For each row."""
     return np.asarray(weights.sum(axis=1) > 0)

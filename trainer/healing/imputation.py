@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_app.engine.arrays import Mask
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.comparison import Comparison
+from trainer.healing.detection import FoundChanges
 from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.expectation import has_any
 from trainer.surveys.matrices import chances_and_levels
@@ -17,7 +17,7 @@ from trainer.surveys.matrices import chances_and_levels
 
 def imputed(
     evidence: ChangeEvidence,
-    found: Comparison,
+    found: FoundChanges,
     may_change: Mask,
     rng: np.random.Generator,
 ) -> Readings:

@@ -12,9 +12,9 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.change_days import outdated
-from trainer.healing.comparison import Comparison
+from trainer.healing.detection import FoundChanges
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import hearings
+from trainer.healing.expectation import hearings, is_heard
 from trainer.healing.pairing import by_signals, is_like_the_usual, signatures
 from trainer.healing.witnesses import Witnesses
 
@@ -42,9 +42,15 @@ class Matching:
         chance = first.by_older.chance + first.by_peers.chance * ~self._is_surveyed
         return outdated(hearings(self.newer, self.access_points), chance, self.witnesses)
 
-    def settled(self) -> tuple[ChangeEvidence, Comparison]:
+    def heard_before(self, is_outdated: Mask) -> Mask:
+        """The access points in those scans, from the devices that have scanned since."""
+        device = self.witnesses.device
+        scans = np.flatnonzero(is_outdated & np.isin(device, device[~is_outdated]))
+        return is_heard(self.newer.take(scans), self.access_points)
+
+    def settled(self) -> tuple[ChangeEvidence, FoundChanges]:
         evidence = self._first
-        found, every = Comparison.of(evidence), np.ones(len(self.older), bool)
+        found, every = FoundChanges.of(evidence), np.ones(len(self.older), bool)
         # No device is believed where other devices hear something else, or have not been.
         is_borne_out = is_like_the_usual(evidence.by_peers.scan_cosines(), self.witnesses.device)
         newer = self.newer.keep(is_borne_out[self.newer.rows])
@@ -52,12 +58,12 @@ class Matching:
             renamed = found.replacements.applied_to(self.older, every, self.access_points)
             is_same = self._is_shared & ~found.is_doubtful
             evidence = self._evidence(renamed, newer, is_same, found.replacements.new)
-            found = Comparison.of(evidence)
+            found = FoundChanges.of(evidence)
         return evidence, found
 
     @cached_property
     def _is_surveyed(self) -> Mask:
-        return np.bincount(self.older.columns, minlength=self.access_points) > 0
+        return is_heard(self.older, self.access_points)
 
     @cached_property
     def _is_shared(self) -> Mask:

@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.witnesses import Witnesses, ratio
+from trainer.healing.expectation import has_any
+from trainer.healing.witnesses import Witnesses, ratio, sums_by
 from trainer.surveys.matrices import unit_rows
 
 NEAREST_SPOTS = 8
@@ -24,7 +25,9 @@ FAINTEST_DBM = -105
 """Scans are compared by the cosine between their squared levels above this."""
 FEWEST_READINGS = 3
 """Of unchanged access points. With fewer, a scan matches too many places."""
-LEAST_SIMILARITY = 0.75
+LEAST_KEPT = 1 / 3
+"""Unless they are this share of its readings, since it is then where little is heard."""
+LEAST_SIMILARITY = 0.6
 """Times the usual one. A scan that matches less is from beyond the survey, or is false."""
 SAME_DAY = 0.8
 """Times its similarity, so that a peer is from another day wherever there is one."""
@@ -41,12 +44,13 @@ class Pairing(NamedTuple):
     """For each newer scan, on older ones."""
     peers: sparse.csr_array
     """For each newer scan, on other newer ones."""
+    is_visited: Mask
+    """For each older scan: some newer scan was near it, even if too few were to be its donors."""
 
 
 def by_labels(older: Doubles, newer: Doubles, rng: np.random.Generator) -> Pairing:
-    return Pairing(
-        *(_nearby(*ends, rng) for ends in [(older, newer), (newer, older), (newer, newer)])
-    )
+    donors, matches = _nearby(older, newer, rng), _nearby(newer, older, rng)
+    return Pairing(donors, matches, _nearby(newer, newer, rng), has_any(donors))
 
 
 def by_signals(
@@ -61,11 +65,16 @@ def by_signals(
     # cross-domain similarity local scaling (Conneau et al., 2018).
     hubness = np.where(is_matched, similarity.mean(axis=1) / 2, np.inf).astype(np.float32)
     donor, score = _most_similar(older, newer, lambda _, cosines: cosines - hubness)
-    apart_m = np.linalg.norm(points[match[donor]] - points[:, None, None], axis=3).min(axis=2)
+    best_match = np.take_along_axis(match, similarity.argmax(axis=1, keepdims=True), axis=1)[:, 0]
+    apart_m = np.linalg.norm(points[best_match[donor]] - points[:, None], axis=2)
     donors = _weights(donor, (score > 0) & (apart_m <= REACH_M), newer.shape[0])
     # A surveyed scan's own noise picks its donors, so it shares those of the spots around it.
     around = _nearby(points, points, np.random.default_rng(0))
-    return Pairing(_normalised(around @ donors), matches, _peers(newer, witnesses))
+    donors = around @ donors
+    devices = (sums_by(witnesses.device, donors.T) > 0).sum(axis=0)
+    donors = _normalised(donors * (devices >= witnesses.fewest_devices)[:, None])
+    is_visited = around @ has_any(matches.T) > 0
+    return Pairing(donors, matches, _peers(newer, witnesses), is_visited)
 
 
 def _peers(scans: sparse.csr_array, witnesses: Witnesses) -> sparse.csr_array:
@@ -86,7 +95,8 @@ def _peers(scans: sparse.csr_array, witnesses: Witnesses) -> sparse.csr_array:
 def signatures(readings: Readings, is_unchanged: Mask) -> sparse.csr_array:
     """Rows whose dot products are the scans' similarities."""
     kept = readings.keep(is_unchanged[readings.columns] & (readings.dbm > FAINTEST_DBM))
-    kept = kept.keep(kept.counts[kept.rows] >= FEWEST_READINGS)
+    is_enough = (kept.counts >= FEWEST_READINGS) | (kept.counts >= LEAST_KEPT * readings.counts)
+    kept = kept.keep(is_enough[kept.rows])
     return unit_rows(kept, len(is_unchanged), np.square(kept.dbm - FAINTEST_DBM))
 
 

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import column_lengths, has_any, hearings
+from trainer.healing.expectation import column_lengths, hearings
 from trainer.healing.pairing import FAINTEST_DBM
 from trainer.healing.witnesses import ratio
 from trainer.surveys.matrices import matrix_of
@@ -26,8 +26,10 @@ AS_GOOD_AS_PEERS = 0.9
 LEAST_SCORE = 1.0
 """Out of 2: that correlation, and the cosine between the two access points' neighbours."""
 LEAST_VISITED = 0.5
-"""The share of the old one's readings whose scans have donors. In a corner of its area, any
-neighbour would pass for it."""
+"""The share of either one's older readings that are from visited places. In a corner of its area,
+any neighbour would pass for it."""
+LEAST_LOUDER_DB = 3
+"""A smaller difference in power, either way, is more likely an error of matching."""
 NEIGHBOUR_COSINE = 0.3
 """Two access points are neighbours if their levels, scan by scan, are at least this alike."""
 NEIGHBOUR_POWER = 8
@@ -43,19 +45,21 @@ class Replacements(NamedTuple):
     @classmethod
     def among(cls, has_left: Mask, has_come: Mask, evidence: ChangeEvidence) -> Self:
         by_older, surveyed = evidence.by_older, hearings(evidence.older, len(has_left))
-        visited = ratio(has_any(evidence.pairing.donors) @ surveyed, surveyed.sum(axis=0))
-        old, new = np.flatnonzero(has_left & (visited >= LEAST_VISITED)), np.flatnonzero(has_come)
+        readings = surveyed.sum(axis=0)
+        is_visited = evidence.pairing.is_visited @ surveyed >= LEAST_VISITED * readings
+        old, new = np.flatnonzero(has_left & is_visited), np.flatnonzero(has_come & is_visited)
         of_old, of_new = _one_to_one(_scores(old, new, evidence))
         old, new = old[of_old], new[of_new]
 
         # Where both are expected and heard, since a faint reading is missed more often.
         chance, heard = by_older.chance[:, old], by_older.heard[:, new]
         louder = chance * by_older.strength[:, new] - heard * by_older.expected[:, old]
-        return cls(old, new, ratio(louder.sum(axis=0), (chance * heard).sum(axis=0)))
+        louder_db = ratio(louder.sum(axis=0), (chance * heard).sum(axis=0)).round()
+        return cls(old, new, louder_db * (np.abs(louder_db) >= LEAST_LOUDER_DB))
 
     def applied_to(self, readings: Readings, scans: Mask, access_points: int) -> Readings:
         column, louder_db = np.arange(access_points), np.zeros(access_points, np.float32)
-        column[self.old], louder_db[self.old] = self.new, self.louder_db.round()
+        column[self.old], louder_db[self.old] = self.new, self.louder_db
         # A successor that has moved here may have readings from where it was.
         readings = readings.keep(
             ~(scans[readings.rows] & np.isin(readings.columns, np.setdiff1d(self.new, self.old)))

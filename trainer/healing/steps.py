@@ -13,8 +13,9 @@ from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from trainer.healing.changes import AccessPointChanges
-from trainer.healing.comparison import Comparison
+from trainer.healing.detection import FoundChanges
 from trainer.healing.evidence import ChangeEvidence
+from trainer.healing.expectation import is_heard
 from trainer.healing.imputation import imputed
 from trainer.healing.matching import Matching
 from trainer.healing.moved_anchors import moved_anchors
@@ -63,15 +64,17 @@ def heal(
     # 2. Leave out the scans from before the latest change.
     matching = Matching(older, _points_of(survey, frame), newer, witnesses, len(names))
     is_outdated = matching.outdated()
-    since_day = int(recent.day[is_outdated].max()) + 1 if is_outdated.any() else 0
+    was_heard = matching.heard_before(is_outdated) | recent.is_chosen
+    since_day = int(recent.day[is_outdated].max(initial=-1)) + 1
     matching = matching.take(np.flatnonzero(~is_outdated))
-    if not matching.witnesses.are_enough:
-        return HealedSurvey(survey, AccessPointChanges(), TOO_FEW_SINCE)
 
     # 3. Match the rest to the survey, and find what has changed.
     evidence, found = matching.settled()
-    if found.most_changed_share(evidence, survey.cell) < LEAST_CHANGE:
-        detail = UNMATCHED if evidence.matched_share < LEAST_MATCHED else UNCHANGED
+    if found.most_changed_share(evidence, survey.cell, was_heard) < LEAST_CHANGE:
+        days = len(np.unique(recent.day[recent.day >= since_day]))
+        is_early = days < witnesses.fewest_days and is_outdated.mean() > LEAST_CHANGE
+        detail = TOO_FEW_SINCE if is_early else UNCHANGED
+        detail = UNMATCHED if evidence.matched_share < LEAST_MATCHED else detail
         return HealedSurvey(survey, AccessPointChanges(), detail)
 
     # 4. Give the surveyed scans the readings that they would have now.
@@ -105,10 +108,11 @@ def _bridged(
         moved = moved_anchors(ranges, points[old], newer.ranges, points[new])
         older = older.with_ranges(ranges.keep(~np.isin(ranges.columns, moved)))
     pairing, witnesses = by_labels(points[old], points[new], rng), Witnesses.of_labels(len(new))
-    every = np.ones(len(survey.access_points), bool)
-    evidence = ChangeEvidence.of(older, newer, pairing, witnesses, every)
+    count = len(survey.access_points)
+    is_shared = is_heard(older, count) & is_heard(newer, count)
+    evidence = ChangeEvidence.of(older, newer, pairing, witnesses, is_shared)
     may_change = rng.random(len(old)) < BRIDGED_SHARE
-    return imputed(evidence, Comparison.of(evidence), may_change, rng)
+    return imputed(evidence, FoundChanges.of(evidence), may_change, rng)
 
 
 def _points_of(survey: Survey, frame: Frame) -> Doubles:

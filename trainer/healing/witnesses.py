@@ -12,6 +12,8 @@ from trainer.healing.recent import RecentScans
 
 FEWEST_HEARINGS = 10
 """Of one access point, heard or missed. Fewer may be chance."""
+MOST_ON_ONE_DAY = 0.9
+"""A share of those. A stray few do not make a second day."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,12 @@ class Witnesses:
 
     def bear_out(self, hearings: sparse.csr_array) -> Mask:
         """For each access point. `hearings` has a row for each scan, and may hold fractions."""
-        devices, days = ((sums_by(by, hearings) >= 1).sum(axis=0) for by in (self.device, self.day))
-        is_often = hearings.sum(axis=0) >= FEWEST_HEARINGS
-        return np.asarray(is_often & (devices >= self.fewest_devices) & (days >= self.fewest_days))
+        total, by_day = hearings.sum(axis=0), sums_by(self.day, hearings)
+        devices, days = ((one >= 1).sum(axis=0) for one in (sums_by(self.device, hearings), by_day))
+        is_enough = (devices >= self.fewest_devices) & (days >= self.fewest_days)
+        if self.fewest_days > 1:
+            is_enough &= by_day.max(axis=0).toarray() <= MOST_ON_ONE_DAY * total
+        return np.asarray(is_enough & (total >= FEWEST_HEARINGS))
 
     def share(self, part: sparse.csr_array, whole: sparse.csr_array) -> Doubles:
         """For each access point, without the device that gives most of the part."""

@@ -24,11 +24,13 @@ LEAST_CORRELATION = 0.4
 """With its scans' peers, for one that keeps to an area. A travelling hotspot has about 0."""
 OF_USUAL_CORRELATION = 0.6
 """And at least this, times that of the site's access points. A small site's are all high."""
+MOVED_WEIGHT = 2
+"""Beside one that is merely unknown or missing, since it leads a scan to the wrong place."""
 FEWEST_SCANS_IN_A_CELL = 30
 """For the share of its readings that have changed to be more than chance."""
 
 
-class Comparison(NamedTuple):
+class FoundChanges(NamedTuple):
     """A successor is neither new nor moved, and what it replaces has not gone."""
 
     is_gone: Mask
@@ -63,13 +65,16 @@ class Comparison(NamedTuple):
         is_doubtful = is_silent | is_misplaced | (surplus > UNEXPECTED)
         return cls(is_gone, is_new, is_moved, replaced, is_doubtful)
 
-    def most_changed_share(self, evidence: ChangeEvidence, cell: Ints) -> float:
-        """Of the strength that was heard or expected, in the cell where that share is greatest."""
-        is_changed = self.is_gone | self.is_new | self.is_moved
+    def most_changed_share(self, evidence: ChangeEvidence, cell: Ints, was_heard: Mask) -> float:
+        """Of the strength that was heard or expected, in the cell where that share is greatest.
+
+        One that has gone counts only if it `was_heard`: it may be in a band that no device has.
+        """
+        is_changed = (self.is_gone & was_heard) | self.is_new | self.is_moved
         is_changed[self.replacements.old] = is_changed[self.replacements.new] = True
         in_cell = sums_by(cell, evidence.pairing.matches.T)
         both = in_cell @ (evidence.by_older.strength + evidence.by_older.expected)
-        shares = ratio(both @ is_changed, both.sum(axis=1))
+        shares = ratio(both @ np.where(self.is_moved, MOVED_WEIGHT, is_changed), both.sum(axis=1))
         return float(shares[in_cell.sum(axis=1) >= FEWEST_SCANS_IN_A_CELL].max(initial=0))
 
     def named(self, names: Sequence[str]) -> AccessPointChanges:
