@@ -27,8 +27,10 @@ class NetChanges(NamedTuple):
         arrived, departed, moved = set[str](), set[str](), set[str]()
         for one in rounds:
             came, left = {*one.new, *one.replaced.values()}, {*one.gone, *one.replaced}
+            swapped = came & left
+            came, left = came - swapped, left - swapped
             arrived, departed = arrived - left | came, departed - came | left
-            moved = moved - left | {*one.moved}
+            moved = moved - left | swapped | {*one.moved}
         return cls(arrived, departed, moved)
 
     def lead(self, scans: Readings, access_points: AccessPoints) -> Ints:

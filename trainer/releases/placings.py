@@ -11,6 +11,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Manifest, cell_numbers
+from trainer.healing.pairing import FEWEST_READINGS
 from trainer.scoring.predictions import zones_of
 from trainer.surveys.matrices import matrix_of
 from trainer.surveys.survey import Survey, Texts
@@ -18,12 +19,8 @@ from trainer.training.record import NOT_HEARD_DBM
 
 NEIGHBOURS = 5
 """Surveyed scans that are averaged, so that no one scan's noise decides."""
-FEWEST_READINGS = 4
-"""With fewer, a scan matches too many places."""
-LEAST_SHARE = 0.2
-"""Of a scan's readings, for the same reason: a few of a hundred are likely to be faint."""
 DISTANCES_MIB = 64
-"""Are worked out at once, which bounds memory for a large survey."""
+"""Of distances that are worked out at once, which bounds memory for a large survey."""
 
 
 class Placings(NamedTuple):
@@ -44,12 +41,11 @@ class Placings(NamedTuple):
     def by_matching(cls, scans: Readings, survey: Survey, is_used: Mask, live: Manifest) -> Self:
         """By k nearest neighbours, with the other access points hidden from the survey too.
 
-        A model would take their silence to mean that a scan is far from them. `scans` has the
+        A model would take their silence to mean that a scan is far from them. `scans` has only the
         survey's columns, and `is_used` an entry for each.
         """
-        known = scans.known()
-        heard, surveyed = (one.keep(is_used[one.columns]) for one in (known, survey.readings))
-        is_given = heard.counts >= np.maximum(FEWEST_READINGS, LEAST_SHARE * known.counts)
+        heard, surveyed = (one.keep(is_used[one.columns]) for one in (scans, survey.readings))
+        is_given = heard.counts >= FEWEST_READINGS
         nearest, usable = np.zeros((len(scans), 1), np.int64), np.flatnonzero(surveyed.counts)
         if len(usable) < NEIGHBOURS:
             is_given[:] = False
@@ -64,7 +60,10 @@ class Placings(NamedTuple):
         cell = survey.cell_among(live.cells)[nearest]
         on_best = (cell == cell[:, :1])[..., None]
         metres = np.mean(live.frame.to_metres(survey.xy)[nearest], 1, np.float64, where=on_best)
-        return cls(is_given, cell[:, 0], metres, survey.zone[nearest[:, 0]])
+        return cls(is_given, cell[:, 0], np.asarray(metres), survey.zone[nearest[:, 0]])
+
+    def only(self, scans: Mask) -> Self:
+        return self._replace(is_given=self.is_given & scans)
 
     def or_else(self, otherwise: Self) -> Self:
         pairs = zip(self, otherwise, strict=True)

@@ -11,6 +11,8 @@ import numpy as np
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
+from stream_app.engine.model.manifest import Manifest
+from trainer.healing.recent import RecentScans
 from trainer.releases.agreement import FEWEST_SCANS, PairedPlacings, equal_weights
 from trainer.releases.evidence import SiteEvidence
 from trainer.releases.placings import Placings
@@ -21,8 +23,12 @@ MOST_LOST = 0.05
 """Of the share of scans that are located, and of the share of readings that are known."""
 LEAST_KNOWN_SHARE = 0.75
 """Of a scan's readings. With fewer, the live version is drawn away from the missing ones."""
+FEWEST_OF_EACH = 4
+"""Of a scan's changed and unchanged readings. With fewer, two matches disagree by chance."""
+LEAST_SHARE_OF_EACH = 0.2
+"""Of its readings, for the same reason: a few of a hundred are likely to be faint."""
 MOST_SHIFT_IN_RADII = 0.35
-"""Of the candidate's answers. A right healing of a third of a site's readings gives under 0.15."""
+"""Of the candidate's answers. A right healing seldom gives half of this."""
 MOST_SHIFT_ALONE_IN_RADII = 1.5
 """By the changed access points alone, which may be few, and all at one end of the site."""
 
@@ -52,27 +58,25 @@ def compare_on_recent(
     if not healings.rounds:
         return verdict, objections
 
+    heard, moved = recent.readings_for(live.access_points), healings.changes.moved
+    # Matching goes by signals, so it is held to the radius that those give.
+    by_signals = live.locate(heard.with_ranges(None)) if heard.ranges else old
     paired = partial(
         PairedPlacings,
         device=recent.device,
-        radius_m=old.inside_radius_m,
+        radius_m=by_signals.inside_radius_m,
         live=manifest,
         renamed=renamed,
     )
-    moved = healings.changes.moved
-    unmoved = recent.readings_for(live.access_points).without(live.access_points.columns(moved))
-    is_known = unmoved.known().counts >= LEAST_KNOWN_SHARE * recent.readings.counts
-    reference = Placings.of(live, old, manifest)._replace(is_given=old.located & is_known)
+    known = heard.known()
+    is_unmoved = known.without(live.access_points.columns(moved)).counts == known.counts
+    is_known = old.known >= LEAST_KNOWN_SHARE * old.heard
+    reference = Placings.of(live, old, manifest).only(is_known & is_unmoved)
     if older:
-        healed = healings.of_candidate.applied_to(older)
-        scans, names = recent.readings_for(healed.access_points), healed.access_points.names
         # A candidate that was healed afresh has arrivals that the live version knows too.
         changed = moved | healings.changes.arrived.difference(live.access_points.names)
-        is_changed = np.array([name in changed for name in names])
-        by_changed, by_unchanged = (
-            Placings.by_matching(scans, healed, is_used, manifest)
-            for is_used in (is_changed, ~is_changed)
-        )
+        healed = healings.of_candidate.applied_to(older)
+        by_changed, by_unchanged = _matched(recent, healed, changed, manifest)
         alone = paired(by_changed, by_unchanged)
         verdict.changed_alone = alone.agreement()
         found = alone.objections(MOST_SHIFT_ALONE_IN_RADII)
@@ -85,6 +89,21 @@ def compare_on_recent(
     if evidence.is_required and not verdict.whole:
         objections.append("too few recent scans hear enough unchanged access points to judge it by")
     return verdict, objections
+
+
+def _matched(
+    recent: RecentScans, healed: Survey, changed: set[str], live: Manifest
+) -> tuple[Placings, Placings]:
+    """By the changed access points, where there are enough of each kind, and by the others."""
+    scans = recent.readings_for(healed.access_points).known()
+    is_changed = np.array([name in changed for name in healed.access_points.names])
+    counts = scans.keep(is_changed[scans.columns]).counts
+    fewest = np.maximum(FEWEST_OF_EACH, LEAST_SHARE_OF_EACH * scans.counts)
+    is_enough = np.minimum(counts, scans.counts - counts) >= fewest
+    return (
+        Placings.by_matching(scans, healed, is_changed, live).only(is_enough),
+        Placings.by_matching(scans, healed, ~is_changed, live),
+    )
 
 
 def _losses(verdict: RecentVerdict, new: Fixes, old: Fixes, weights: Doubles) -> Iterator[str]:

@@ -33,7 +33,7 @@ def compare_at_tags(
         after, before = (_misses(one, MISSED_IN_RADII * radius_m) for one in both)
         bar = WORSE_IN_RADII / MISSED_IN_RADII
     else:
-        after, before = (1.0 - one.right_if_renamed(renamed) for one in both)
+        after, before = ((~one.right_if_renamed(renamed)).astype(np.float64) for one in both)
         bar = WORSE_SHARE
     weights = equal_weights(tag)
     verdict = FixedTagVerdict(

@@ -72,10 +72,9 @@ class Verdict(BaseModel):
         return f"Version {version} is refused: {objections} (`promote --force` overrides the gate)."
 
     def summary(self) -> str:
-        found = map(
-            str, filter(None, [self.scans and self._on_labels(), self.recent, self.fixed_tags])
-        )
-        return "; ".join(found) or "it can serve the site, but there were no scans to gate on"
+        found = [self.scans and self._on_labels(), self.recent, self.fixed_tags]
+        summary = "; ".join(str(one) for one in found if one)
+        return summary or "it can serve the site, but there were no scans to gate on"
 
     def _on_labels(self) -> str:
         found = (

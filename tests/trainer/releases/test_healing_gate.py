@@ -89,14 +89,15 @@ def test_a_healing_that_nothing_can_check_is_refused(first):
 def test_rounds_add_up_to_what_has_come_and_gone_since_the_live_version():
     rounds = [
         AccessPointChanges(replaced={"a": "a2", "b": "b2"}, gone=["c"], moved=["d"]),
-        AccessPointChanges(replaced={"a2": "a3"}, gone=["b2", "d"], new=["c"]),
+        AccessPointChanges(replaced={"a2": "a3", "f": "g", "g": "f"}, gone=["b2", "d"], new=["c"]),
     ]
     healings = HealingDifference(Healing(rounds))
-    assert healings.changes == ({"a3", "c"}, {"a", "a2", "b", "b2", "d"}, set())
+    assert healings.changes == ({"a3", "c"}, {"a", "a2", "b", "b2", "d"}, {"f", "g"})
     assert healings.lost() == {"b", "b2", "d"}
     assert healings.latest_names("ace") == ["a3", "c", "e"]
-    assert healings.first_names(["a3", "a2", "e"]) == ["a", "a", "e"]
-    assert HealingDifference(Healing(rounds), Healing(rounds[:1])).rounds == rounds[1:]
+    second = HealingDifference(Healing(rounds), Healing(rounds[:1]))
+    assert second.rounds == rounds[1:]
+    assert second.first_names(["a3", "a2", "e"]) == ["a", "a", "e"]
 
 
 def test_fixed_tags_refuse_a_version_unless_they_were_carried_off(first):
