@@ -20,7 +20,7 @@ def outdated(heard: sparse.csr_array, chance: sparse.csr_array, witnesses: Witne
 
     def is_missed(when: Mask) -> Mask:
         missed = sparse.csr_array((expected.data * when, expected.coords), expected.shape)
-        return witnesses.of_any_day().bear_out(missed) & (first <= last)
+        return np.asarray(witnesses.of_any_day().bear_out(missed) & (first <= last))
 
     change_day = np.where(is_missed(day > last[column]), last + 1, 0)
     change_day = np.maximum(change_day, first * is_missed(day < first[column]))
@@ -31,10 +31,10 @@ def outdated(heard: sparse.csr_array, chance: sparse.csr_array, witnesses: Witne
 def _last_days(heard: sparse.csr_array, day: Ints, witnesses: Witnesses) -> Ints:
     """When each access point was last heard, leaving out the device that heard it latest."""
     scan, column = heard.nonzero()
-    last, latest_device = np.zeros((2, heard.shape[1]), np.int64)
+    last = np.zeros(heard.shape[1], np.int64)
     np.maximum.at(last, column, day[scan])
     if witnesses.fewest_devices > 1:
-        is_latest = day[scan] == last[column]
+        is_latest, latest_device = day[scan] == last[column], np.zeros_like(last)
         latest_device[column[is_latest]] = witnesses.device[scan[is_latest]]
         is_other = witnesses.device[scan] != latest_device[column]
         last[column[is_other]] = 0

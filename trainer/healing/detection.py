@@ -79,7 +79,7 @@ class FoundChanges(NamedTuple):
 
     def named(self, names: Sequence[str]) -> AccessPointChanges:
         gone, new, moved = (
-            [names[column] for column in np.flatnonzero(is_so)]
+            [names[column] for column in np.flatnonzero(is_so).tolist()]
             for is_so in (self.is_gone, self.is_new, self.is_moved)
         )
         pairs = zip(self.replacements.old, self.replacements.new, strict=True)

@@ -107,4 +107,4 @@ def has_any(weights: sparse.csr_array) -> Mask:
 
 
 def column_lengths(matrix: sparse.csr_array) -> Doubles:
-    return np.sqrt(matrix.power(2).sum(axis=0))
+    return np.asarray(np.sqrt(matrix.power(2).sum(axis=0)))

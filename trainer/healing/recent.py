@@ -47,7 +47,7 @@ class RecentScans:
     def heard(self, times: int) -> list[str]:
         """The access points with at least this many readings."""
         columns = np.flatnonzero(np.bincount(self.readings.columns) >= times)
-        return [self.access_points.names[column] for column in columns]
+        return [self.access_points.names[column] for column in columns.tolist()]
 
     def evened(self, rng: np.random.Generator) -> Self:
         """A bounded sample, in which no device has more scans than the next busiest."""

@@ -48,7 +48,7 @@ class _Patch(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, entries: Ints) -> Self:
-        return type(self)(*(array[entries] for array in self))
+        return self._make(array[entries] for array in self)
 
     def latest(self) -> Self:
         """The last entry for each reading, in order of scans."""
@@ -64,7 +64,7 @@ class _Patch(NamedTuple):
         return both.take(np.flatnonzero(both.dbm != was.dbm))
 
 
-_NO_PATCH = _Patch(*(np.zeros(0, kind) for kind in (np.uint64, np.int64, np.float32, np.float32)))
+_NO_PATCH = _Patch._make(np.zeros(0, kind) for kind in (np.uint64, np.int64, np.single, np.single))
 
 
 @dataclass(frozen=True)
