@@ -8,6 +8,7 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from trainer.healing.changes import AccessPointChanges
 from trainer.healing.evidence import ChangeEvidence
+from trainer.healing.expectation import has_any
 from trainer.healing.replacements import Replacements
 from trainer.healing.witnesses import ratio, sums_by
 
@@ -45,7 +46,8 @@ class FoundChanges(NamedTuple):
         witnesses, by_older, by_peers = evidence.witnesses, evidence.by_older, evidence.by_peers
         heard, chance = by_older.heard, by_older.chance
         is_expected = witnesses.bear_out(chance)
-        is_silent = is_expected & (witnesses.share(heard, chance) <= ALL_BUT_NEVER)
+        is_unheard = witnesses.share(heard, chance) <= ALL_BUT_NEVER
+        is_silent = is_expected & is_unheard
         # One device that still hears it may be the only one with the right band.
         is_gone = is_expected & (heard.sum(axis=0) <= ALL_BUT_NEVER * chance.sum(axis=0))
 
@@ -60,7 +62,9 @@ class FoundChanges(NamedTuple):
             is_learnable &= with_peers > _least_correlation(with_peers, heard.sum(axis=0))
         is_moved, is_new = is_learnable & is_misplaced, is_learnable & ~is_misplaced
 
-        replaced = Replacements.among(is_silent | is_moved, has_come, evidence)
+        # A successor has witnesses enough for the two of them.
+        has_left = (is_unheard & has_any(chance.T) & ~has_come) | is_moved
+        replaced = Replacements.among(has_left, has_come, evidence)
         is_gone[replaced.old] = is_new[replaced.new] = is_moved[replaced.new] = False
         is_doubtful = is_silent | is_misplaced | (surplus > UNEXPECTED)
         return cls(is_gone, is_new, is_moved, replaced, is_doubtful)

@@ -48,7 +48,9 @@ class _Patch(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, entries: Ints) -> Self:
-        return self._make(array[entries] for array in self)
+        return type(self)(
+            self.ids[entries], self.columns[entries], self.dbm[entries], self.age_s[entries]
+        )
 
     def latest(self) -> Self:
         """The last entry for each reading, in order of scans."""

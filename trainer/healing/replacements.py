@@ -14,22 +14,23 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import column_lengths, hearings
+from trainer.healing.expectation import column_lengths, has_any, hearings
 from trainer.healing.pairing import FAINTEST_DBM
 from trainer.healing.witnesses import ratio
 from trainer.surveys.matrices import matrix_of
 
-LEAST_CORRELATION = 0.6
+LEAST_CORRELATION = 0.2
 """Between the strengths expected of the old one and those heard of the new."""
 AS_GOOD_AS_PEERS = 0.9
-"""And at least this, times the correlation that borrowed readings would have."""
-LEAST_SCORE = 1.0
+"""And at least this, times the correlation that borrowed readings would have, and the share
+of the old one's readings that have donors to borrow from."""
+LEAST_SCORE = 0.9
 """Out of 2: that correlation, and the cosine between the two access points' neighbours."""
-LEAST_VISITED = 0.5
+POWER_ERROR_DB = 5
+"""A pair that differs from most by less is taken to be like them, since matching errs so much."""
+LEAST_VISITED = 0.25
 """The share of either one's older readings that are from visited places. In a corner of its area,
 any neighbour would pass for it."""
-LEAST_LOUDER_DB = 3
-"""A smaller difference in power, either way, is more likely an error of matching."""
 NEIGHBOUR_COSINE = 0.3
 """Two access points are neighbours if their levels, scan by scan, are at least this alike."""
 NEIGHBOUR_POWER = 8
@@ -44,18 +45,19 @@ class Replacements(NamedTuple):
 
     @classmethod
     def among(cls, has_left: Mask, has_come: Mask, evidence: ChangeEvidence) -> Self:
-        by_older, surveyed = evidence.by_older, hearings(evidence.older, len(has_left))
-        readings = surveyed.sum(axis=0)
-        is_visited = evidence.pairing.is_visited @ surveyed >= LEAST_VISITED * readings
+        is_visited = _share_among(evidence.pairing.is_visited, evidence) >= LEAST_VISITED
         old, new = np.flatnonzero(has_left & is_visited), np.flatnonzero(has_come & is_visited)
         of_old, of_new = _one_to_one(_scores(old, new, evidence))
-        old, new = old[of_old], new[of_new]
+        old, new, by_older = old[of_old], new[of_new], evidence.by_older
 
-        # Where both are expected and heard, since a faint reading is missed more often.
+        # Where it is both expected and heard, since a faint reading is missed more often.
         chance, heard = by_older.chance[:, old], by_older.heard[:, new]
         louder = chance * by_older.strength[:, new] - heard * by_older.expected[:, old]
         louder_db = ratio(louder.sum(axis=0), (chance * heard).sum(axis=0)).round()
-        return cls(old, new, louder_db * (np.abs(louder_db) >= LEAST_LOUDER_DB))
+        # Access points are replaced by one model, which has one power.
+        usual_db = np.median(louder_db).round() if len(old) else 0
+        is_usual = np.abs(louder_db - usual_db) < POWER_ERROR_DB
+        return cls(old, new, np.where(is_usual, usual_db, louder_db))
 
     def applied_to(self, readings: Readings, scans: Mask, access_points: int) -> Readings:
         column, louder_db = np.arange(access_points), np.zeros(access_points, np.float32)
@@ -75,8 +77,10 @@ def _scores(old: Ints, new: Ints, evidence: ChangeEvidence) -> sparse.csr_array:
     """For the pairs that could be one place's. Several may, so their neighbours decide."""
     by_older = evidence.by_older
     pairs = by_older.cross_correlations(old, new)
-    least = (AS_GOOD_AS_PEERS * evidence.by_peers.correlations()[new]).clip(min=LEAST_CORRELATION)
-    pairs.data *= (pairs.data >= least[pairs.col]) & (old[pairs.row] != new[pairs.col])
+    covered = _share_among(has_any(evidence.pairing.donors), evidence)[old[pairs.row]]
+    borrowed = covered * evidence.by_peers.correlations()[new[pairs.col]]
+    least = np.maximum(AS_GOOD_AS_PEERS * borrowed, LEAST_CORRELATION)
+    pairs.data *= (pairs.data >= least) & (old[pairs.row] != new[pairs.col])
     pairs.eliminate_zeros()
     before = _neighbours(evidence.older, old, evidence.is_same)
     after = _neighbours(evidence.newer, new, evidence.is_same)
@@ -86,6 +90,12 @@ def _scores(old: Ints, new: Ints, evidence: ChangeEvidence) -> sparse.csr_array:
     now = column_lengths(by_older.strength)[new[scores.col]]
     scores.data *= 2 * was * now / (was**2 + now**2)
     return scores.tocsr()
+
+
+def _share_among(scans: Mask, evidence: ChangeEvidence) -> Doubles:
+    """Of each access point's older readings, or 1 if it has none."""
+    heard = hearings(evidence.older, len(evidence.is_same))
+    return 1 - ratio(~scans @ heard, heard.sum(axis=0))
 
 
 def _neighbours(readings: Readings, columns: Ints, is_same: Mask) -> sparse.csr_array:
