@@ -64,6 +64,7 @@ LONG_FILES = [
     "stream_app/service/worker/test_delivery.py",
     "stream_app/service/worker/test_app.py",
     "trainer/releases/test_gate.py",
+    "trainer/releases/test_healing.py",
     "trainer/training/recipes/test_default.py",
     "wayfix/api/test_intake_faults.py",
     "wayfix/api/test_mqtt.py",

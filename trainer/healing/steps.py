@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles, Ints, starts_of
 from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES, LEAST_CHANGE
+from stream_app.engine.drift.summary import FEWEST_SCANS
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
@@ -36,6 +37,14 @@ TOO_FEW_SINCE = f"Access points have just changed, and healing waits for {_QUORU
 UNMATCHED = (
     "Too few recent scans sound like any in the survey to heal it from. If they are of this site,"
     " survey it again."
+)
+NEVER_HEARD = (
+    "No recent scan hears some of the access points, and none has taken their place. They are kept,"
+    " since these devices may lack their band."
+)
+TOO_FEW_TO_TELL = (
+    "There are too few recent scans to tell whether access points have changed. No device counts"
+    " for more of them than the next busiest."
 )
 UNCHANGED = "The access points have not changed enough to matter."
 
@@ -72,9 +81,14 @@ def heal(
     evidence, found = matching.settled()
     if found.most_changed_share(evidence, survey.cell, was_heard) < LEAST_CHANGE:
         days = len(np.unique(recent.day[recent.day >= since_day]))
-        is_early = days < witnesses.fewest_days and is_outdated.mean() > LEAST_CHANGE
-        detail = TOO_FEW_SINCE if is_early else UNCHANGED
-        detail = UNMATCHED if evidence.matched_share < LEAST_MATCHED else detail
+        share = found.most_changed_share(evidence, survey.cell, found.is_gone)
+        reasons = {
+            UNMATCHED: evidence.matched_share < LEAST_MATCHED,
+            TOO_FEW_SINCE: days < witnesses.fewest_days and is_outdated.mean() > LEAST_CHANGE,
+            NEVER_HEARD: share >= LEAST_CHANGE,
+            TOO_FEW_TO_TELL: len(recent) < FEWEST_SCANS,
+        }
+        detail = next((reason for reason, holds in reasons.items() if holds), UNCHANGED)
         return HealedSurvey(survey, AccessPointChanges(), detail)
 
     # 4. Give the surveyed scans the readings that they would have now.

@@ -22,7 +22,16 @@ from tests.trainer.healing.support import (
     successors,
     without,
 )
-from trainer.healing.steps import TOO_FEW, TOO_FEW_SINCE, UNCHANGED, UNMATCHED, bridged, heal
+from trainer.healing.steps import (
+    NEVER_HEARD,
+    TOO_FEW,
+    TOO_FEW_SINCE,
+    TOO_FEW_TO_TELL,
+    UNCHANGED,
+    UNMATCHED,
+    bridged,
+    heal,
+)
 from trainer.surveys.simulated_anchors import with_ranges
 from trainer.surveys.survey import Survey
 
@@ -100,6 +109,11 @@ def test_too_few_devices_or_days_heal_nothing_unless_a_person_chose_the_scans(ch
     scans = [*filter(chosen, REPLACED)]
     assert healed(scans).detail == TOO_FEW
     assert healed(scans, is_chosen=True).changes.replaced
+
+
+def test_a_few_scans_of_other_devices_do_not_bear_out_one_devices_many():
+    mostly_one = [scan | {"device_id": "busy"} for scan in REPLACED] + REPLACED[35:45]
+    assert healed(mostly_one, is_chosen=True).detail == TOO_FEW_TO_TELL
 
 
 def test_scans_from_before_a_change_neither_hide_it_nor_undo_its_healing():
@@ -193,6 +207,12 @@ def test_what_weaker_radios_cannot_hear_has_not_gone():
     assert not healed(strongest).changes
     one_band = [scan for scan in without(TRAFFIC, THIRD) if scan["device_id"] > "cart-03"]
     assert not healed(one_band + [one for one in TRAFFIC if one["device_id"] <= "cart-03"]).changes
+
+
+def test_access_points_that_are_only_missing_go_once_the_same_devices_have_heard_them():
+    later = [scan | {"day": 4 + scan["day"]} for scan in without(TRAFFIC, THIRD)]
+    assert healed(later).detail == NEVER_HEARD
+    assert healed(TRAFFIC + later).changes.gone == THIRD
 
 
 def test_a_denied_access_point_is_not_learned():
