@@ -73,7 +73,10 @@ def run(app: typer.Typer) -> None:
         subject = f"Cannot use {error.filename}: " if error.filename else ""
         _fail(f"{subject}{error.strerror or error}.")
     finally:
-        gc.freeze()  # Or Python would look through all of torch's objects again as it exits.
+        if "triton" in sys.modules:  # Training loads it, and it lists frozen objects as leaks.
+            gc.unfreeze()
+        else:
+            gc.freeze()  # Or Python would look through all of torch's objects again as it exits.
 
 
 def _fail(sentence: str) -> NoReturn:

@@ -35,7 +35,8 @@ def test_each_file_heals_in_turn_and_a_score_on_its_scans_says_that_it_is_not_bl
     test = write_json_lines(tmp_path / "test.jsonl", renamed(TRAFFIC[700:], HALVES[1]))
     out = tmp_path / "model"
     recent = "--recent", first, "--recent", second, "--recent", second
-    said = wayfix("train", survey_file, *recent, "--recipe", "paper", "--out", out).stderr
+    said = wayfix("train", survey_file, *recent, "--recipe", "paper", "--out", out, stdin="").stderr
+    assert "leaked" not in said  # As a process of its own ends, which a fork would not show.
     assert said.count("15 replaced") == 2
     assert "have not changed enough" in said
     assert "Leaving out 1 records" in said
