@@ -1,5 +1,6 @@
 """The worked example of retraining: the library's first month, brought up to its thirteenth."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import typer
 
 from benchmarks.common import survey_folder
+from trainer.releases.outcome import Outcome
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
 from wayfix.stack import Stack
@@ -39,9 +41,11 @@ def main(
             print(f"$ wayfix {line}", flush=True)
             command = [sys.executable, "-m", "wayfix", *line.split()]
             done = subprocess.run(
-                command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=True
+                command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=False
             )
             print(done.stdout, flush=True)
+            if done.returncode != Outcome.REFUSED.exit_code:  # A refused version is measured too.
+                done.check_returncode()
             return done.stdout
 
         (folder / "month-1.csv.gz").symlink_to(data / "train.csv.gz")
@@ -55,9 +59,8 @@ def main(
         wayfix("labels add month-1.csv.gz")
         wayfix("drift month-1-test.csv.gz new.jsonl")
         wayfix("replay new.jsonl --labels")
-        wayfix("retrain")
+        version = json.loads(wayfix("retrain --json"))["candidate"]
         wayfix("export backup")
-        version = wayfix("history").splitlines()[-1].split()[3]
         for one in "model", f"backup/models/{version}":
             wayfix(f"evaluate {one} other.jsonl")
 
