@@ -10,7 +10,7 @@ from trainer.healing.changes import AccessPointChanges
 from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.expectation import has_any
 from trainer.healing.replacements import Replacements
-from trainer.healing.witnesses import ratio, sums_by
+from trainer.healing.witnesses import ratio, sums_by, weighted_median
 
 ALL_BUT_NEVER = 0.05
 """The share of its expected hearings under which an access point is silent."""
@@ -94,5 +94,5 @@ class FoundChanges(NamedTuple):
 def _least_correlation(correlations: Doubles, hearings_of_each: Doubles) -> float:
     if not hearings_of_each.any():
         return LEAST_CORRELATION
-    usual = np.quantile(correlations, 0.5, weights=hearings_of_each, method="inverted_cdf")
-    return max(LEAST_CORRELATION, OF_USUAL_CORRELATION * float(usual))
+    usual = weighted_median(correlations, hearings_of_each)
+    return max(LEAST_CORRELATION, OF_USUAL_CORRELATION * usual)

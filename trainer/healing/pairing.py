@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.expectation import has_any
-from trainer.healing.witnesses import Witnesses, ratio, sums_by
+from trainer.healing.witnesses import Witnesses, equal_weights, ratio, sums_by, weighted_median
 from trainer.surveys.matrices import unit_rows
 
 NEAREST_SPOTS = 8
@@ -104,8 +104,7 @@ def is_like_the_usual(similarity: Floats | Doubles, device: Ints) -> Mask:
     """For each newer scan. In what is usual, every device has the same say."""
     if not (is_some := similarity > 0).any():
         return is_some
-    weights = is_some / np.bincount(device)[device]
-    usual = np.quantile(similarity, 0.5, weights=weights, method="inverted_cdf")
+    usual = weighted_median(similarity, is_some * equal_weights(device))
     return np.asarray(similarity > LEAST_SIMILARITY * usual)
 
 

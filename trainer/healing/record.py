@@ -116,7 +116,7 @@ class Healing:
         signals = Readings.normalised(len(ids), rows, entries.columns, entries.dbm, age_s)
         readings = signals.take(scan).with_ranges(survey.readings_for(names).ranges)
         healed = Survey.joined([replace(survey, access_points=names, readings=readings)])
-        return replace(healed, crs=survey.crs, unit=survey.unit, notes=survey.notes)
+        return replace(healed, notes=survey.notes)
 
     def followed_by(self, before: Survey, healed: HealedSurvey) -> "Healing":
         """It forgets the scans that are no longer in the survey."""

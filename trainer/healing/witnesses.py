@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES
 from trainer.healing.recent import RecentScans
 
@@ -67,6 +67,16 @@ class Witnesses:
             most = parts.argmax(axis=0), np.arange(parts.shape[1])
             part_sum, whole_sum = part_sum - parts[most], whole_sum - wholes[most]
         return ratio(part_sum, whole_sum)
+
+
+def equal_weights(device: Ints) -> Doubles:
+    """For each scan, so that each device's add up to one."""
+    _, number, counts = np.unique(device, return_inverse=True, return_counts=True)
+    return 1 / counts[number]
+
+
+def weighted_median(values: Doubles | Floats, weights: Doubles) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def ratio(part: Doubles, whole: Doubles) -> Doubles:

@@ -12,6 +12,7 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.drift.quorum import FEWEST_DEVICES
 from stream_app.engine.model.manifest import Manifest
+from trainer.healing.witnesses import equal_weights, weighted_median
 from trainer.releases.compatibility import FAR_IN_RADII
 from trainer.releases.placings import Placings
 from trainer.releases.verdict import Agreement
@@ -24,12 +25,6 @@ LEAST_KAPPA = 0.25
 """A smaller share must have come this far from chance toward all: Cohen's kappa."""
 SHIFT_OF_ONE_PATCH_IN_RADII = 1.5
 """Scans within a radius err together. For n such patches this is divided by √n."""
-
-
-def equal_weights(device: Ints) -> Doubles:
-    """For each scan, so that each device's add up to one."""
-    _, number, counts = np.unique(device, return_inverse=True, return_counts=True)
-    return 1 / counts[number]
 
 
 @dataclass(frozen=True)
@@ -114,5 +109,4 @@ class PairedPlacings:
         return float(np.average(values[part], weights=equal_weights(self.device[part])))
 
     def _median(self, values: Doubles | Floats, part: Mask) -> float:
-        weights = equal_weights(self.device[part])
-        return float(np.quantile(values[part], 0.5, method="inverted_cdf", weights=weights))
+        return weighted_median(values[part], equal_weights(self.device[part]))

@@ -13,7 +13,8 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.recent import RecentScans
-from trainer.releases.agreement import FEWEST_SCANS, PairedPlacings, equal_weights
+from trainer.healing.witnesses import equal_weights
+from trainer.releases.agreement import FEWEST_SCANS, PairedPlacings
 from trainer.releases.evidence import SiteEvidence
 from trainer.releases.placings import Placings
 from trainer.releases.verdict import RecentVerdict

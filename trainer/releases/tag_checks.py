@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
-from trainer.releases.agreement import equal_weights
+from trainer.healing.witnesses import equal_weights
 from trainer.releases.verdict import FixedTagVerdict
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
