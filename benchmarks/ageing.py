@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from benchmarks.common import survey_folder
-from trainer.releases.outcome import Outcome
+from trainer.releases.retraining.outcome import Outcome
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
 from wayfix.stack import Stack

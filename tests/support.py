@@ -25,7 +25,7 @@ from stream_app.registry.site_plan import SitePlan
 from tests import forks
 from tests.forks import WAYFIX
 from trainer.labels.screening import ScreenedLabels
-from trainer.releases.gate import check_candidate
+from trainer.releases.gate.checks import check_candidate
 from trainer.surveys.simulation import SiteLayout
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train

@@ -16,7 +16,7 @@ from stream_app.ports import free_port
 from stream_app.registry import Shadow
 from stream_app.settings import SECRETS, Settings
 from tests.support import ROOT, WAYFIX, eventually, make_live, quick_model, wayfix
-from trainer.scoring.drift_tags import LEAST_GROWTH_M, MOST_GROWTH
+from trainer.drift.fixed_tags import LEAST_GROWTH_M, MOST_GROWTH
 from trainer.surveys.simulation import write_json_lines
 from wayfix.fixed_tags import add_fixed_tag
 from wayfix.stack.child import Child

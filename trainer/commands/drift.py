@@ -38,16 +38,16 @@ def drift(
 ) -> None:
     """Show how far a site has changed since it was surveyed, and what to do."""
     from trainer.commands.drift_text import describe_advised
-    from trainer.releases.advice import Advice, advise
-    from trainer.releases.prospects import SiteProspects, SiteStores
-    from trainer.scoring.drift_report import of_workers
+    from trainer.drift.advice import Advice, advise
+    from trainer.drift.prospects import SiteProspects, SiteStores
+    from trainer.drift.report import of_workers
 
     named_site, (settings, site) = site, site_settings(site, redis=redis)
     stores, prospects = SiteStores(settings), None
     registry = stores.registry
     if scans:
         from stream_app.engine.model.files import Model
-        from trainer.scoring.drift import of_files  # It loads torch.
+        from trainer.drift.files import of_files  # It loads torch.
         from trainer.surveys.files.scan_file import ScanFile
 
         checked = Model.read(model) if model else registry.fetch_live(site)

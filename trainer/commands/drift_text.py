@@ -6,8 +6,8 @@ from stream_app.registry.fixed_tag_errors import FixedTagReport, TagErrors
 from stream_app.registry.fleet import DRIFT_DAYS
 from stream_app.text import printable, some_of
 from trainer.commands.console import columns
-from trainer.releases.advice import Advice
-from trainer.scoring.drift_report import DriftReport
+from trainer.drift.advice import Advice
+from trainer.drift.report import DriftReport
 
 NAMES_SHOWN = 8
 """Of the access points that have changed. `--json` has them all."""

@@ -23,7 +23,7 @@ from trainer.commands.options import (
     require_site,
     site_settings,
 )
-from trainer.releases.outcome import Outcome
+from trainer.releases.retraining.outcome import Outcome
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
@@ -197,8 +197,8 @@ def retrain(  # noqa: PLR0913
     Exits with 0 if promoted, 3 if refused, 4 if nothing is new, and 1 if it failed.
     """
     from stream_app.registry import Registry
-    from trainer.releases.result import RetrainingResult
-    from trainer.releases.retraining import Retraining
+    from trainer.releases.retraining.result import RetrainingResult
+    from trainer.releases.retraining.steps import Retraining
     from trainer.surveys.mobility import denied_names
 
     if all_sites and accept:

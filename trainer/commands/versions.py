@@ -224,7 +224,7 @@ def shadow(
     settings, site = _known_site(site, redis)
     registry = Registry(settings)
     if version:
-        from trainer.releases.systems import other_system
+        from trainer.releases.gate.systems import other_system
 
         new, live = registry.fetch(site, version).manifest, registry.active(site)
         old = registry.manifest(site, live) if live else None

@@ -11,10 +11,10 @@ from stream_app.registry import Fleet, Registry
 from stream_app.registry.store import REPORT_FILES
 from stream_app.settings import Settings
 from trainer.labels.store import LabelStore
-from trainer.releases.evidence import SiteEvidence
-from trainer.releases.gate import pass_gate, standing_refusal
+from trainer.releases.gate.checks import pass_gate, standing_refusal
+from trainer.releases.gate.evidence import SiteEvidence
+from trainer.releases.gate.verdict import Verdict
 from trainer.releases.live_site import LiveSite
-from trainer.releases.verdict import Verdict
 from trainer.surveys.survey import Survey
 
 POLL_S = 0.05

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trainer.releases.advice import Action, command
+from trainer.drift.advice import Action, command
 from wayfix.status.facts import ServedSiteFacts, Status
 
 LONGEST_WAIT_S = 60

@@ -22,9 +22,9 @@ from stream_app.registry.schedule import NextRun
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
 from stream_app.settings.variables import in_force, mistyped_variables
-from trainer.releases.advice import Advice, advise
-from trainer.releases.prospects import SiteProspects, SiteStores
-from trainer.scoring.drift_report import DriftReport, Period
+from trainer.drift.advice import Advice, advise
+from trainer.drift.prospects import SiteProspects, SiteStores
+from trainer.drift.report import DriftReport, Period
 
 
 class KafkaFacts(BaseModel):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stream_app.text import printable, some_of
 from trainer.commands.console import columns
 from trainer.commands.drift_text import errors_table
-from trainer.releases.advice import local_time
+from trainer.drift.advice import local_time
 from wayfix.status.facts import ServedSiteFacts, ShadowFacts, Status
 
 SHADOW_OUTCOMES = {

@@ -20,7 +20,7 @@ from stream_app.service.pipeline import Pipeline
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 from tests.support import PLAN, make_live, survey_of
-from trainer.releases.fixed_tags import fixed_tag_scans
+from trainer.releases.gate.fixed_tags import fixed_tag_scans
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.simulation import SimulatedSite
 from trainer.training.pipeline import train

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tests.support import make_live, records_on, zoned
 from trainer.labels.gathering import gather
 from trainer.labels.trimming import trim_labels
-from trainer.releases.retraining import Retraining
+from trainer.releases.retraining.steps import Retraining
 from trainer.training.job import no_progress
 
 DAY_S = 86_400

@@ -27,8 +27,8 @@ from tests.support import (
 )
 from trainer.labels.store import Selection
 from trainer.releases import promotion
-from trainer.releases.older_survey import forgetting
-from trainer.releases.retraining import Retraining
+from trainer.releases.gate.older_survey import forgetting
+from trainer.releases.retraining.steps import Retraining
 from trainer.surveys.loading import read_survey
 from trainer.surveys.simulation import SimulatedSite, write_json_lines
 from trainer.training.job import no_progress

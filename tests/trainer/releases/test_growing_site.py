@@ -12,9 +12,9 @@ from tests.forks import train_briefly
 from tests.support import quick_model, relabelled, resealed, survey_of, verdict_on, zoned
 from trainer.labels.imports import Import
 from trainer.labels.screening import ScreenedLabels, joined
-from trainer.releases.compatibility import incompatibilities
-from trainer.releases.gate import check_candidate
-from trainer.releases.gate_scans import set_aside
+from trainer.releases.gate.checks import check_candidate
+from trainer.releases.gate.compatibility import incompatibilities
+from trainer.releases.retraining.gate_scans import set_aside
 from trainer.surveys.earth import placed_grid
 from trainer.surveys.simulation import SimulatedSite, SiteLayout
 

@@ -29,11 +29,12 @@ from tests.changing import (
 from tests.forks import train_for_less
 from tests.support import eventually, make_live, survey_of, wayfix
 from trainer.healing.record import Healing
-from trainer.releases import promotion, site_healing
+from trainer.releases import promotion
 from trainer.releases.backup import export_to, import_from
 from trainer.releases.live_site import LiveSite
-from trainer.releases.retraining import Retraining
-from trainer.releases.training_sets import TrainingSet
+from trainer.releases.retraining import site_healing
+from trainer.releases.retraining.steps import Retraining
+from trainer.releases.retraining.training_sets import TrainingSet
 from trainer.scoring.predictions import Predictions
 from trainer.scoring.report import report_files
 from trainer.surveys.facts import NO_FACTS

@@ -12,9 +12,9 @@ from trainer.healing.recent import RecentScans
 from trainer.healing.record import Healing
 from trainer.labels.imports import Import
 from trainer.labels.screening import ScreenedLabels
-from trainer.releases.evidence import SiteEvidence
-from trainer.releases.gate import check_candidate
-from trainer.releases.healing_difference import HealingDifference
+from trainer.releases.gate.checks import check_candidate
+from trainer.releases.gate.evidence import SiteEvidence
+from trainer.releases.gate.healing_difference import HealingDifference
 from trainer.training.pipeline import train
 
 

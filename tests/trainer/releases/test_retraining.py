@@ -17,7 +17,7 @@ from tests.support import (
     wayfix,
 )
 from trainer.labels.store import Selection
-from trainer.releases.retraining import Retraining
+from trainer.releases.retraining.steps import Retraining
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.simulation import write_json_lines
 from trainer.training.job import no_progress

@@ -11,7 +11,7 @@ from stream_app.registry.plans import SitePlans
 from stream_app.registry.retrainings import Retrainings
 from stream_app.registry.site_plan import SitePlan
 from tests.support import survey_of, svg_plan
-from trainer.releases.retraining import Retraining
+from trainer.releases.retraining.steps import Retraining
 from trainer.surveys.simulation import SimulatedSite, SiteLayout
 from trainer.training.job import no_progress
 

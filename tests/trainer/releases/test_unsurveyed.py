@@ -10,7 +10,7 @@ from stream_app.registry.plans import SitePlans
 from tests.support import make_live, relabelled, spoiled, survey_of, svg_plan, verdict_on, wayfix
 from trainer.labels.store import Selection
 from trainer.releases import promotion
-from trainer.releases.retraining import Retraining
+from trainer.releases.retraining.steps import Retraining
 from trainer.surveys.facts import SiteFacts
 from trainer.surveys.simulated_anchors import with_ranges
 from trainer.surveys.simulation import SimulatedSite, SiteLayout

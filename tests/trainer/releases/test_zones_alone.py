@@ -18,14 +18,14 @@ from trainer.commands.summaries import (
     describe_survey,
     describe_tuning,
 )
+from trainer.drift.files import of_files
 from trainer.healing.steps import bridged
 from trainer.labels import zone_contradictions
 from trainer.labels.imports import Import
-from trainer.releases.gate_scans import set_aside
-from trainer.releases.retraining import Retraining
-from trainer.releases.zone_regressions import PairedZones
+from trainer.releases.gate.zone_regressions import PairedZones
+from trainer.releases.retraining.gate_scans import set_aside
+from trainer.releases.retraining.steps import Retraining
 from trainer.scoring.assessment import Assessment
-from trainer.scoring.drift import of_files
 from trainer.scoring.report import report_files
 from trainer.scoring.report.plans import DrawnPlans
 from trainer.scoring.zone_evaluation import evaluate_zones

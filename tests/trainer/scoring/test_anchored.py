@@ -6,7 +6,7 @@ import pytest
 
 from stream_app.engine.engine import Engine
 from tests.support import survey_of
-from trainer.scoring.drift import of_files
+from trainer.drift.files import of_files
 from trainer.scoring.evaluation import evaluate
 from trainer.scoring.report import report_files
 from trainer.surveys.facts import SiteFacts

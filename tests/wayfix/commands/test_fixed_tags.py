@@ -12,7 +12,7 @@ from stream_app.registry.plans import SitePlans
 from stream_app.registry.site_plan import SitePlan
 from tests.support import PLAN, eventually, make_live, refusal, svg_plan, wayfix
 from trainer.releases.backup import export_to, import_from
-from trainer.releases.run_digests import RunDigests
+from trainer.releases.retraining.run_digests import RunDigests
 from trainer.surveys.simulation import SimulatedSite
 from wayfix.fixed_tags import add_fixed_tag
 

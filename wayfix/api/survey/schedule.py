@@ -11,7 +11,7 @@ from stream_app.errors import ServerError
 from stream_app.registry import Registry
 from stream_app.registry.schedule import RetrainingSchedule
 from stream_app.settings import Settings
-from trainer.releases.outcome import Outcome
+from trainer.releases.retraining.outcome import Outcome
 from wayfix.api.survey.training import Training
 
 log = logging.getLogger(__name__)

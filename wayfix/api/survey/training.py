@@ -20,7 +20,7 @@ from stream_app.registry.retrainings import (
 from stream_app.registry.schedule import NextRun, RetrainingSchedule
 from stream_app.settings import Settings
 from stream_app.settings.fields import variable_of
-from trainer.releases.outcome import RetrainingOutcome
+from trainer.releases.retraining.outcome import RetrainingOutcome
 from wayfix.api.http.errors import RequestError
 from wayfix.stack.child import WAYFIX, failure_cause
 

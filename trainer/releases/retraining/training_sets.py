@@ -12,9 +12,9 @@ from trainer.healing.record import Healing
 from trainer.healing.steps import HealedSurvey, bridged
 from trainer.labels.imports import Import
 from trainer.labels.walks import as_surveys
-from trainer.releases.healing_difference import NetChanges
+from trainer.releases.gate.healing_difference import NetChanges
 from trainer.releases.live_site import LiveSite
-from trainer.releases.progress import ReportedProgress
+from trainer.releases.retraining.progress import ReportedProgress
 from trainer.surveys.facts import SiteFacts
 from trainer.surveys.kinds import of_one_kind
 from trainer.surveys.mobility import warn_of_unheard

@@ -9,8 +9,8 @@ from stream_app.engine.model.files import Model
 from stream_app.settings import Settings
 from trainer.healing.recent import RecentScans
 from trainer.healing.record import Healing
-from trainer.releases.fixed_tags import fixed_tag_scans
-from trainer.releases.healing_difference import HEALED_ALIKE, HealingDifference, NetChanges
+from trainer.releases.gate.fixed_tags import fixed_tag_scans
+from trainer.releases.gate.healing_difference import HEALED_ALIKE, HealingDifference, NetChanges
 from trainer.releases.live_site import LiveSite
 from trainer.releases.recent_scans import sampled_scans
 from trainer.surveys.survey import Survey

@@ -13,13 +13,13 @@ from trainer.healing.recent import RecentScans
 from trainer.healing.record import Healing
 from trainer.healing.steps import heal
 from trainer.labels.store import LabelStore
-from trainer.releases.agreement import FEWEST_SCANS
-from trainer.releases.healing_attempts import HealingAttempt, HealingAttempts, is_repeat
-from trainer.releases.outcome import Outcome
+from trainer.releases.gate.agreement import FEWEST_SCANS
 from trainer.releases.recent_scans import sampled_scans
-from trainer.releases.release import Proposal
-from trainer.releases.result import RetrainingResult
-from trainer.releases.training_sets import TrainingSet
+from trainer.releases.retraining.healing_attempts import HealingAttempt, HealingAttempts, is_repeat
+from trainer.releases.retraining.outcome import Outcome
+from trainer.releases.retraining.release import Proposal
+from trainer.releases.retraining.result import RetrainingResult
+from trainer.releases.retraining.training_sets import TrainingSet
 from trainer.surveys.survey import hashes_of
 
 ONE_SET_ASIDE_IN = 5

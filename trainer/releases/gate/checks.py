@@ -1,4 +1,4 @@
-"""The gate: all that a candidate must pass to replace the live version, however it was made."""
+"""The order of the gate's checks."""
 
 from dataclasses import replace
 
@@ -8,16 +8,16 @@ from stream_app.engine.engine import Engine
 from stream_app.errors import InputError
 from stream_app.registry import Refusal, Registry
 from trainer.labels.screening import ScreenedLabels
-from trainer.releases.compatibility import incompatibilities, incompatibilities_with_unsurveyed
-from trainer.releases.evidence import NO_EVIDENCE, SiteEvidence
+from trainer.releases.gate.compatibility import incompatibilities, incompatibilities_with_unsurveyed
+from trainer.releases.gate.evidence import NO_EVIDENCE, SiteEvidence
+from trainer.releases.gate.older_survey import forgetting, forgotten_zones
+from trainer.releases.gate.recent_checks import compare_on_recent
+from trainer.releases.gate.regressions import PairedPredictions
+from trainer.releases.gate.systems import other_system
+from trainer.releases.gate.tag_checks import compare_at_tags
+from trainer.releases.gate.verdict import Verdict
+from trainer.releases.gate.zone_regressions import PairedZones
 from trainer.releases.live_site import LiveSite
-from trainer.releases.older_survey import forgetting, forgotten_zones
-from trainer.releases.recent_checks import compare_on_recent
-from trainer.releases.regressions import PairedPredictions
-from trainer.releases.systems import other_system
-from trainer.releases.tag_checks import compare_at_tags
-from trainer.releases.verdict import Verdict
-from trainer.releases.zone_regressions import PairedZones
 from trainer.surveys.kinds import without_coordinates
 from trainer.surveys.overlap import is_among, seen_ids
 from trainer.surveys.survey import Survey

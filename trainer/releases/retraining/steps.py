@@ -1,4 +1,4 @@
-"""From new labels, anchors or recent scans to a live version, by steps that each may stop it."""
+"""The order of a retraining's steps, each of which may stop it."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,17 +19,22 @@ from trainer.labels.contradictions import HeldBack
 from trainer.labels.imports import Import
 from trainer.labels.screening import ids_of, without
 from trainer.labels.store import LabelStore
-from trainer.releases.improvement import Improvement
 from trainer.releases.live_site import LiveSite
-from trainer.releases.outcome import Outcome
-from trainer.releases.progress import ReportedProgress
-from trainer.releases.release import Release
-from trainer.releases.required_labels import NoLabelsError, require_labels
-from trainer.releases.result import RetrainingResult
-from trainer.releases.run_digests import RunDigests
-from trainer.releases.site_facts import first_facts, has_other_anchors, next_facts, redrawn_zones
-from trainer.releases.site_healing import SiteHealing
-from trainer.releases.training_sets import TrainingSet
+from trainer.releases.retraining.improvement import Improvement
+from trainer.releases.retraining.outcome import Outcome
+from trainer.releases.retraining.progress import ReportedProgress
+from trainer.releases.retraining.release import Release
+from trainer.releases.retraining.required_labels import NoLabelsError, require_labels
+from trainer.releases.retraining.result import RetrainingResult
+from trainer.releases.retraining.run_digests import RunDigests
+from trainer.releases.retraining.site_facts import (
+    first_facts,
+    has_other_anchors,
+    next_facts,
+    redrawn_zones,
+)
+from trainer.releases.retraining.site_healing import SiteHealing
+from trainer.releases.retraining.training_sets import TrainingSet
 from trainer.scoring.assessment import Assessment
 from trainer.training.job import Progress
 

@@ -10,7 +10,7 @@ from schemas.times import now_ms
 from stream_app.errors import ServerError
 from stream_app.registry.retrainings import RetrainingProgress, Retrainings
 from stream_app.settings import Settings
-from trainer.releases.result import RetrainingResult
+from trainer.releases.retraining.result import RetrainingResult
 from trainer.training.job import Progress
 
 REPORT_EVERY_S = 0.5

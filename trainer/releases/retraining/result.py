@@ -2,8 +2,8 @@
 
 from typing import Self
 
-from trainer.releases.outcome import Outcome, RetrainingOutcome
-from trainer.releases.verdict import Verdict
+from trainer.releases.gate.verdict import Verdict
+from trainer.releases.retraining.outcome import Outcome, RetrainingOutcome
 from trainer.scoring.assessment import Assessment
 
 

@@ -11,7 +11,7 @@ from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
 from stream_app.text import printable, some_of
 from trainer.labels.screening import groups_for
-from trainer.releases.regressions import FEWEST_FOR_SMALL_LOSSES, lower_bound
+from trainer.releases.gate.regressions import FEWEST_FOR_SMALL_LOSSES, lower_bound
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from stream_app.engine.drift.monitor import DriftMonitor
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
-from trainer.scoring.drift_report import DriftReport, report_of
+from trainer.drift.report import DriftReport, report_of
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.files.site_scans import scans_of_site
 

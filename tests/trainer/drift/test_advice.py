@@ -15,10 +15,10 @@ from stream_app.registry.retrainings import RetrainingProgress, Retrainings
 from stream_app.registry.site_plan import SitePlan
 from tests.stream_app.service.test_sampling import scans_of, write
 from tests.support import half_replaced, make_live, wayfix
+from trainer.drift.advice import advise
+from trainer.drift.files import of_files
+from trainer.drift.prospects import SiteProspects, SiteStores
 from trainer.labels.store import LabelStore
-from trainer.releases.advice import advise
-from trainer.releases.prospects import SiteProspects, SiteStores
-from trainer.scoring.drift import of_files
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.simulation import write_json_lines
 

@@ -9,14 +9,14 @@ from stream_app.engine.model.files import Model
 from stream_app.registry.site_plan import SitePlan
 from trainer.healing.record import Healing
 from trainer.labels.screening import joined, without
-from trainer.releases.gate_scans import set_aside
 from trainer.releases.live_site import LiveSite
-from trainer.releases.outcome import Outcome
-from trainer.releases.release import Proposal, Release
-from trainer.releases.result import RetrainingResult
-from trainer.releases.site_facts import next_facts
-from trainer.releases.site_healing import SiteHealing
-from trainer.releases.training_sets import TrainingSet
+from trainer.releases.retraining.gate_scans import set_aside
+from trainer.releases.retraining.outcome import Outcome
+from trainer.releases.retraining.release import Proposal, Release
+from trainer.releases.retraining.result import RetrainingResult
+from trainer.releases.retraining.site_facts import next_facts
+from trainer.releases.retraining.site_healing import SiteHealing
+from trainer.releases.retraining.training_sets import TrainingSet
 from trainer.surveys.facts import SiteFacts
 from trainer.surveys.overlap import NO_IDS
 

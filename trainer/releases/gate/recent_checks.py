@@ -14,10 +14,10 @@ from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.recent import RecentScans
 from trainer.healing.witnesses import equal_weights
-from trainer.releases.agreement import FEWEST_SCANS, PairedPlacings
-from trainer.releases.evidence import SiteEvidence
-from trainer.releases.placings import Placings
-from trainer.releases.verdict import RecentVerdict
+from trainer.releases.gate.agreement import FEWEST_SCANS, PairedPlacings
+from trainer.releases.gate.evidence import SiteEvidence
+from trainer.releases.gate.placings import Placings
+from trainer.releases.gate.verdict import RecentVerdict
 from trainer.surveys.survey import Survey
 
 MOST_LOST = 0.05

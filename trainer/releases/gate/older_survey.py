@@ -8,9 +8,9 @@ import numpy as np
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.access_points import AccessPoints
-from trainer.releases.healing_difference import HEALED_ALIKE, HealingDifference
-from trainer.releases.regressions import PairedPredictions
-from trainer.releases.zone_regressions import PairedZones
+from trainer.releases.gate.healing_difference import HEALED_ALIKE, HealingDifference
+from trainer.releases.gate.regressions import PairedPredictions
+from trainer.releases.gate.zone_regressions import PairedZones
 from trainer.scoring.errors import in_metres
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey

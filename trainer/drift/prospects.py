@@ -11,8 +11,8 @@ from stream_app.registry.retrainings import RetrainingRun, Retrainings
 from stream_app.registry.sample import SampleSummary, SiteSamples
 from stream_app.registry.schedule import NextRun, RetrainingSchedule
 from stream_app.settings import Settings
-from trainer.releases.outcome import Outcome
-from trainer.scoring.drift_report import DriftReport, of_workers
+from trainer.drift.report import DriftReport, of_workers
+from trainer.releases.retraining.outcome import Outcome
 
 RECENT_DAYS = 7
 """Of drift: time for a change to be seen, believed and healed, with a weekend between."""

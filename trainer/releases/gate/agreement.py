@@ -13,9 +13,9 @@ from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.drift.quorum import FEWEST_DEVICES
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.witnesses import equal_weights, weighted_median
-from trainer.releases.compatibility import FAR_IN_RADII
-from trainer.releases.placings import Placings
-from trainer.releases.verdict import Agreement
+from trainer.releases.gate.compatibility import FAR_IN_RADII
+from trainer.releases.gate.placings import Placings
+from trainer.releases.gate.verdict import Agreement
 
 FEWEST_SCANS = 30
 """Fewer, on the whole site or on one floor, show no pattern."""

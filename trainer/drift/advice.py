@@ -11,10 +11,10 @@ from schemas.times import datetime_of, now_ms
 from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES
 from stream_app.engine.drift.summary import FEWEST_SCANS, MOST_DRIFT
 from stream_app.registry.sample import SHORT_OF_MEMORY
-from trainer.releases.outcome import Outcome
-from trainer.releases.prospects import SiteProspects
-from trainer.scoring.drift_report import DriftReport, Period
-from trainer.scoring.drift_tags import have_worsened
+from trainer.drift.fixed_tags import have_worsened
+from trainer.drift.prospects import SiteProspects
+from trainer.drift.report import DriftReport, Period
+from trainer.releases.retraining.outcome import Outcome
 
 MOST_NO_FIX_SHARE = 0.2
 """As in the alert WayfixNoFixRatioHigh."""

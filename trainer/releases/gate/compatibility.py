@@ -15,7 +15,7 @@ from stream_app.engine.probes import probe_readings
 from stream_app.engine.zones import NO_ZONE
 from stream_app.text import some_of
 from trainer.labels.contradictions import AGED_BELOW, OF_CHANCE_WHEN_AGED
-from trainer.releases.healing_difference import HEALED_ALIKE, HealingDifference
+from trainer.releases.gate.healing_difference import HEALED_ALIKE, HealingDifference
 from trainer.scoring.predictions import zones_of
 from trainer.surveys.overlap import seen_ids
 from trainer.surveys.points import apart_by_cell

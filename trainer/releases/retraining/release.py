@@ -10,12 +10,12 @@ from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
 from trainer.healing.recent import RecentScans
 from trainer.healing.steps import HealedSurvey
-from trainer.releases.evidence import SiteEvidence
-from trainer.releases.gate import labels_to_gate_on, pass_gate, standing_refusal
+from trainer.releases.gate.checks import labels_to_gate_on, pass_gate, standing_refusal
+from trainer.releases.gate.evidence import SiteEvidence
+from trainer.releases.gate.verdict import Verdict
 from trainer.releases.live_site import LiveSite
-from trainer.releases.outcome import Outcome
-from trainer.releases.result import RetrainingResult
-from trainer.releases.verdict import Verdict
+from trainer.releases.retraining.outcome import Outcome
+from trainer.releases.retraining.result import RetrainingResult
 from trainer.scoring.assessment import Assessment
 from trainer.scoring.report import report_files
 from trainer.scoring.report.plans import DrawnPlans

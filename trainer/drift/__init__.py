@@ -1,0 +1,1 @@
+"""How far a site has changed since it was surveyed, and what to do about it."""
