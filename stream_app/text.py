@@ -1,6 +1,7 @@
-"""Putting users' names into messages."""
+"""Putting users' names, and times, into messages."""
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 
 SITES_SHOWN = 20
 """In a message, which must stay one line."""
@@ -9,6 +10,11 @@ SITES_SHOWN = 20
 def printable(text: object) -> str:
     """A device can call itself anything, and must not get to drive the terminal."""
     return "".join(one if one.isprintable() else repr(one)[1:-1] for one in str(text))
+
+
+def local_time(moment: datetime, *, seconds: bool = True) -> str:
+    """In this machine's time zone, which it names."""
+    return moment.astimezone().strftime(f"%Y-%m-%d %H:%M{':%S' if seconds else ''} %Z")
 
 
 def some_of(names: Sequence[str], most: int = 3) -> str:

@@ -6,14 +6,10 @@ from datetime import datetime
 from schemas import Position
 from schemas.forms.tags import tag_id
 from stream_app.recorder.store.queries import DeviceAnswer, Whereabouts
-from stream_app.text import printable, some_of
+from stream_app.text import local_time, printable, some_of
 
 UNITS = ("days", 86_400), ("h", 3600), ("min", 60)
 SUGGESTIONS = 3
-
-
-def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
 
 
 def describe_answer(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> str:

@@ -16,8 +16,8 @@ from stream_app.registry.forgotten import ForgottenDevices
 from stream_app.registry.plans import SitePlans
 from stream_app.registry.sample import SiteSamples
 from stream_app.settings import Settings
-from stream_app.text import printable, some_of
-from wayfix.answers import id_as_recorded, local_time
+from stream_app.text import local_time, printable, some_of
+from wayfix.answers import id_as_recorded
 
 BY_ITS_RECORDER = "A recorder erases it from its own within seconds, or when it next starts."
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from stream_app.errors import InputError
+from stream_app.text import local_time, some_of
 from trainer.commands.help import Section
 from trainer.commands.options import JsonOption, KafkaOption, RedisOption, site_settings
 
@@ -66,7 +67,7 @@ def where(
     """Say where a device is, or was."""
     from stream_app.recorder.store.database import Database
     from stream_app.recorder.store.queries import Whereabouts
-    from wayfix.answers import describe_answer, id_as_recorded, local_time, why_unknown
+    from wayfix.answers import describe_answer, id_as_recorded, why_unknown
 
     at_ms = None if at is None else _moment_ms(at)
     settings, _ = site_settings(site)
@@ -114,7 +115,6 @@ def tags(
 ) -> None:
     """List the tags that receivers report over MQTT, the loudest first."""
     from stream_app.settings import Settings
-    from stream_app.text import some_of
     from trainer.commands.console import columns
     from wayfix.api.mqtt.nearby import nearby_tags
 

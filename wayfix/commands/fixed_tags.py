@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_app.errors import InputError
-from stream_app.text import printable
+from stream_app.text import local_time, printable
 from trainer.commands.console import echo_json
 from trainer.commands.help import Section
 from trainer.commands.options import (
@@ -99,5 +99,5 @@ def _state(record: "FixedTagRecord") -> str:
     from schemas.times import datetime_of
 
     heard_ms = record.last_heard_ms
-    heard = heard_ms and f"{datetime_of(heard_ms).astimezone():%Y-%m-%d %H:%M}"
-    return ", ".join(filter(None, [heard or "", record.note]))
+    heard = local_time(datetime_of(heard_ms), seconds=False) if heard_ms else ""
+    return ", ".join(filter(None, [heard, record.note]))
