@@ -11,7 +11,17 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import hardware
-from benchmarks.speed import api, command, in_process, recorder, scale, sightings, stream, swaps
+from benchmarks.speed import (
+    api,
+    chain,
+    command,
+    in_process,
+    recorder,
+    scale,
+    sightings,
+    stream,
+    swaps,
+)
 from benchmarks.speed.sites import SIMULATED, Site
 from stream_app.engine.model.recipe import Recipe
 
@@ -20,6 +30,7 @@ class Part(StrEnum):
     ENGINE = auto()
     LOCATE = auto()
     STREAM = auto()
+    SITES = auto()
     SIGHTINGS = auto()
     API = auto()
     RECORDER = auto()
@@ -31,6 +42,7 @@ class Part(StrEnum):
 
 WITH_SERVERS = {
     Part.STREAM: stream.through_kafka,
+    Part.SITES: chain.by_number_of_sites,
     Part.SIGHTINGS: sightings.beside_scans,
     Part.API: api.over_http_and_mqtt,
     Part.RECORDER: recorder.beside_a_worker,
@@ -43,12 +55,14 @@ def main(
     site: Annotated[list[str] | None, typer.Option(help="Time only these.")] = None,
     work: Annotated[Path | None, typer.Option(help="Keep models here for the next run.")] = None,
     train_on: Annotated[str, typer.Option(help="The device for missing models.")] = "cpu",
+    source: Annotated[Path, typer.Option(help="Time this other checkout's worker.")] = Path(),
 ) -> None:
     parts = set(part or Part)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (work or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        sites = [Site(name, folder) for name in site or ["ujiindoorloc", "mall", *SIMULATED]]
+        names = site or ["ujiindoorloc", "mall", *SIMULATED]
+        sites = [Site(name, folder, source.resolve()) for name in names]
         simulated = [one for one in sites if one.name in SIMULATED and Part.SCALE in parts]
         public = [
             one

@@ -3,12 +3,13 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import cycle
+from itertools import count, cycle
 from pathlib import Path
 
 from benchmarks.common import SURVEYS, survey_folder, test_files
+from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
@@ -29,6 +30,8 @@ SIMULATED = {
 class Site:
     name: str
     work: Path
+    source: Path = field(default_factory=Path.cwd)
+    """The checkout whose worker serves it."""
 
     @cached_property
     def files(self) -> tuple[Path, Path]:
@@ -71,6 +74,14 @@ class Site:
             folder.with_suffix(".seconds").write_text(str(time.perf_counter() - started))
             model.write(folder)
         return folder
+
+    def versions(self) -> Iterator[Model]:
+        """Its model, and then copies that differ in their seed, and so count as other versions."""
+        yield (first := Model.read(self.model()))
+        others = {name: first.files[name] for name in first.manifest.files}
+        for seed in count(first.manifest.seed + 1):
+            manifest = first.manifest.model_copy(update={"seed": seed})
+            yield Model.pack(manifest, first.access_points(), first.arrays(), others)
 
     def training_s(self, recipe: Recipe = Recipe.DEFAULT) -> float:
         return float(self.model(recipe).with_suffix(".seconds").read_text())

@@ -9,9 +9,8 @@ import re
 import sys
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -23,6 +22,7 @@ from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.kafka.clients import Sender, new_consumer
 from stream_app.kafka.topics import create_topics
+from stream_app.ports import free_port
 from stream_app.records import Message
 from stream_app.registry import Registry
 from stream_app.settings import Settings
@@ -36,8 +36,8 @@ APPS = {
     "Textbook Faust": ["benchmarks.speed.textbook", "worker"],
     "Bare relay": ["benchmarks.speed.relay"],
 }
-BACKLOG_S = 10
-PACED_S = 15
+BACKLOG_S = 8
+PACED_S = 10
 PACE_TICK_S = 0.002
 LONE_SCANS = 100
 LONE_PAUSE_S = 0.02
@@ -45,10 +45,16 @@ PATIENCE_S = 120
 _SCAN_ID = re.compile(rb'"scan_id": ?"(\d+)"')
 
 
+def cpu_s_of(app: psutil.Process) -> float:
+    return sum(app.cpu_times()[:2])
+
+
 class Load:
     """Sends numbered scans to one app, and notes when each one's position arrives."""
 
-    def __init__(self, site: Site, settings: Settings, sender: Sender) -> None:
+    def __init__(self, site: Site, settings: Settings, sender: Sender, names: list[str]) -> None:
+        """The devices are dealt out among the sites that `names` has."""
+        self._sites = [b'"site":"%s",' % name.encode() for name in names] if names[1:] else [b""]
         self._bodies = [json.dumps(scan["wifi"], separators=",:").encode() for scan in site.scans]
         self.settings, self._sender = settings, sender
         self._sent = 0
@@ -71,9 +77,10 @@ class Load:
         messages = []
         for number in range(self._sent, self._sent + count):
             device, time_s = b"device-%d" % (number % DEVICES), FIRST_TIME_S + number // DEVICES * 2
-            fields = device, number, time_s, self._bodies[number % len(self._bodies)]
+            site = self._sites[number % DEVICES % len(self._sites)]
+            fields = site, device, number, time_s, self._bodies[number % len(self._bodies)]
             messages.append(
-                (device, b'{"device_id":"%s","scan_id":"%d","time":%d,"wifi":%s}' % fields)
+                (device, b'{%s"device_id":"%s","scan_id":"%d","time":%d,"wifi":%s}' % fields)
             )
         self._sent += count
         return messages
@@ -98,6 +105,11 @@ class Load:
         started, cpu_s = await self._work_off(self.scans(count), app)
         return count / ((await self.arrival_times()).max() - started), count / cpu_s
 
+    async def top_rate(self, app: psutil.Process) -> tuple[float, float]:
+        """The same, on a backlog that is sized to the app."""
+        rough_rate, _ = await self.backlog(2 * DEVICES, app)
+        return await self.backlog(int(rough_rate * BACKLOG_S), app)
+
     async def cpu_s_for(self, sightings: list[Message], windows: int, app: psutil.Process) -> float:
         """The app's CPU time for a backlog of sightings."""
         self._sent += windows
@@ -112,11 +124,11 @@ class Load:
             await self.send(messages)
         finally:
             app.resume()
-        cpu_before, started = sum(app.cpu_times()[:2]), time.perf_counter()
+        cpu_before, started = cpu_s_of(app), time.perf_counter()
         async with asyncio.timeout(PATIENCE_S):
             while self._received < self._sent:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-        return started, sum(app.cpu_times()[:2]) - cpu_before
+        return started, cpu_s_of(app) - cpu_before
 
     async def paced(self, rate: float, seconds: float = PACED_S) -> np.ndarray:
         """Latencies from when each scan was due, so that a slow send cannot hide a stall."""
@@ -139,21 +151,26 @@ class Load:
 
 @asynccontextmanager
 async def running(
-    name: str, site: Site, stack: Stack, core: int
+    name: str, site: Site, stack: Stack, core: int, models: Mapping[str, Model] | None = None
 ) -> AsyncIterator[tuple[Load, psutil.Process, float]]:
-    """The app on a core of its own, and the seconds from its launch to its first position."""
+    """The app on a core of its own, and the seconds from its launch to its first position.
+
+    It serves the site's model as the default site, or else `models`, by the names of their sites.
+    """
     prefix = f"speed-{uuid.uuid4().hex[:8]}"
-    settings = stack.settings().model_copy(update={"topic_prefix": prefix})
+    port = free_port(0, "metrics and health")
+    settings = stack.settings().model_copy(update={"topic_prefix": prefix, "http_port": port})
     await create_topics(settings)
-    model = Model.read(site.model())
-    Registry(settings).publish("default", model)
-    Registry(settings).activate("default", model.version, None)
+    models, registry = models or {"default": Model.read(site.model())}, Registry(settings)
+    for site_name, model in models.items():
+        registry.publish(site_name, model)
+        registry.activate(site_name, model.version, None)
     environment = os.environ | stack.environment()
     environment |= {"WAYFIX_TOPIC_PREFIX": prefix, "WAYFIX_DEVICE": "cpu"}
-    environment |= {"WAYFIX_TRACK": str(name != "Without tracking")}
-    environment |= {"PAPER_MODEL": str(site.model(Recipe.PAPER)), "PYTHONPATH": str(Path.cwd())}
+    environment |= {"WAYFIX_TRACK": str(name != "Without tracking"), "WAYFIX_HTTP_PORT": str(port)}
+    environment |= {"PAPER_MODEL": str(site.model(Recipe.PAPER)), "PYTHONPATH": str(site.source)}
     async with Sender.connected(settings) as sender:
-        load = Load(site, settings, sender)
+        load = Load(site, settings, sender, [*models])
         listening = asyncio.create_task(load.listen())
         command = ["taskset", "-c", str(core), sys.executable, "-m", *APPS[name]]
         child = Child(name, command, site.work, environment)
@@ -174,8 +191,7 @@ async def _measure(
     async with running(name, site, stack, core) as (load, app, start_up_s):
         figures = {"Start-up (s)": start_up_s}
         if rate is None:
-            rough_rate, _ = await load.backlog(10_000, app)
-            rate, per_cpu_s = await load.backlog(int(rough_rate * BACKLOG_S), app)
+            rate, per_cpu_s = await load.top_rate(app)
             figures |= {"Scans per second": rate, "Scans per CPU-second": per_cpu_s}
         p50, p99 = np.quantile(await load.paced(rate / 2), [0.5, 0.99]) * 1000
         figures |= {"p50 at half rate (ms)": p50, "p99 at half rate (ms)": p99}
@@ -208,8 +224,13 @@ def through_kafka(site: Site, app_core: int, other_cores: set[int]) -> None:
             # At Wayfix's rate, the relay shows what Kafka and the load itself add to a latency.
             rate = results["Wayfix"]["Scans per second"] if name == "Bare relay" else None
             results[name] = uvloop.run(_measure(name, site, stack, app_core, rate))
+    print_columns(f"{site.name}: through Kafka, each on one core", results)
+
+
+def print_columns(title: str, columns: dict[str, dict[str, float]]) -> None:
+    """The first column has every figure."""
     rows = [
-        [figure, *(f"{one[figure]:,.1f}" if figure in one else "" for one in results.values())]
-        for figure in results["Wayfix"]
+        [figure, *(f"{one[figure]:,.1f}" if figure in one else "" for one in columns.values())]
+        for figure in next(iter(columns.values()))
     ]
-    print_table(f"{site.name}: through Kafka, each on one core", ["", *APPS], rows)
+    print_table(title, ["", *columns], rows)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from itertools import islice
 
 import numpy as np
 import uvloop
@@ -9,7 +10,6 @@ import uvloop
 from benchmarks.common import print_table
 from benchmarks.speed.sites import Site
 from benchmarks.speed.stream import beside, running
-from stream_app.engine.model.files import Model
 from stream_app.registry import Registry
 from trainer.releases.promotion import wait_for_workers
 from wayfix.stack import Stack
@@ -20,10 +20,7 @@ RATE = 5000
 
 
 async def _measure(site: Site, stack: Stack, core: int) -> dict[str, float]:
-    first = Model.read(site.model())
-    manifest = first.manifest.model_copy(update={"seed": first.manifest.seed + 1})
-    others = {name: first.files[name] for name in manifest.files}
-    second = Model.pack(manifest, first.access_points(), first.arrays(), others)
+    first, second = islice(site.versions(), 2)
     async with running("Wayfix", site, stack, core) as (load, app, _):
         registry = Registry(load.settings)
         registry.publish("default", second)
