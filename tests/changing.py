@@ -12,11 +12,10 @@ from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
 from stream_app.registry.sample import SiteSamples
-from stream_app.service.sampling import Sampler
+from stream_app.service.sampling import Sampler, SamplingBudget
 from tests.support import survey_of
 from trainer.healing.changes import AccessPointChanges
-from trainer.healing.record import Healing
-from trainer.healing.steps import HealedSurvey
+from trainer.healing.record import HealedSurvey, Healing
 from trainer.surveys.points import apart_by_cell
 from trainer.surveys.simulation import SimulatedSite, SiteLayout
 from trainer.surveys.survey import Survey
@@ -50,7 +49,7 @@ def sample(settings, scans):
     """As a worker would."""
     sampler, known = Sampler(settings.sample_scans), AccessPoints([])
     queries = [Query(Scan(**scan), "default", "id", int(scan["time"] * 1000)) for scan in scans]
-    sampler.observe(QueryBatch.of(queries, known), known)
+    sampler.observe(QueryBatch.of(queries, known), known, now_ms(), SamplingBudget())
     SiteSamples(settings).add("default", sampler.take())
 
 

@@ -5,14 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.arrays import Ints, Mask
 from trainer.healing.changes import AccessPointChanges
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import has_any
 from trainer.healing.replacements import Replacements
-from trainer.healing.witnesses import ratio, sums_by, weighted_median
+from trainer.healing.weights import has_any, ratio, sums_by
 
-ALL_BUT_NEVER = 0.05
+SILENT_SHARE = 0.05
 """The share of its expected hearings under which an access point is silent."""
 UNEXPECTED = 0.7
 """The share of its strength beyond what was expected, over which an access point is new.
@@ -21,10 +20,6 @@ MISPLACED = 0.3
 """One that has moved has over this share both beyond what was expected and short of it."""
 WORSE_THAN_PEERS = 0.6
 """And the older scans' correlation with it is under this, times that of its scans' peers."""
-LEAST_CORRELATION = 0.4
-"""With its scans' peers, for one that keeps to an area. A travelling hotspot has about 0."""
-OF_USUAL_CORRELATION = 0.6
-"""And at least this, times that of the site's access points. A small site's are all high."""
 MOVED_WEIGHT = 2
 """Beside one that is merely unknown or missing, since it leads a scan to the wrong place."""
 FEWEST_SCANS_IN_A_CELL = 30
@@ -43,26 +38,23 @@ class FoundChanges(NamedTuple):
 
     @classmethod
     def of(cls, evidence: ChangeEvidence) -> Self:
-        witnesses, by_older, by_peers = evidence.witnesses, evidence.by_older, evidence.by_peers
+        observers, by_older, by_peers = evidence.observers, evidence.by_older, evidence.by_peers
         heard, chance = by_older.heard, by_older.chance
-        is_expected = witnesses.bear_out(chance)
-        is_unheard = witnesses.share(heard, chance) <= ALL_BUT_NEVER
+        is_expected = observers.confirm(chance)
+        is_unheard = observers.share(heard, chance) <= SILENT_SHARE
         is_silent = is_expected & is_unheard
         # One device that still hears it may be the only one with the right band.
-        is_gone = is_expected & (heard.sum(axis=0) <= ALL_BUT_NEVER * chance.sum(axis=0))
+        is_gone = is_expected & (heard.sum(axis=0) <= SILENT_SHARE * chance.sum(axis=0))
 
-        surplus = witnesses.share(by_older.surplus, by_older.strength)
-        deficit = witnesses.share(by_older.deficit, by_older.expected)
-        with_peers = by_peers.correlations()
+        surplus = observers.share(by_older.surplus, by_older.strength)
+        deficit = observers.share(by_older.deficit, by_older.expected)
         is_misplaced = is_expected & (np.minimum(surplus, deficit) > MISPLACED)
-        is_misplaced &= by_older.correlations() < WORSE_THAN_PEERS * with_peers
-        has_come = witnesses.bear_out(heard) & ~is_silent & (is_misplaced | (surplus > UNEXPECTED))
-        is_learnable = has_come.copy()
-        if not witnesses.is_surveyor:
-            is_learnable &= with_peers > _least_correlation(with_peers, heard.sum(axis=0))
+        is_misplaced &= by_older.correlations < WORSE_THAN_PEERS * by_peers.correlations
+        has_come = observers.confirm(heard) & ~is_silent & (is_misplaced | (surplus > UNEXPECTED))
+        is_learnable = has_come & evidence.keeps_to_an_area()
         is_moved, is_new = is_learnable & is_misplaced, is_learnable & ~is_misplaced
 
-        # A successor has witnesses enough for the two of them.
+        # Its successor's hearings confirm that it has left, so it needs none of its own.
         has_left = (is_unheard & has_any(chance.T) & ~has_come) | is_moved
         replaced = Replacements.among(has_left, has_come, evidence)
         is_gone[replaced.old] = is_new[replaced.new] = is_moved[replaced.new] = False
@@ -89,10 +81,3 @@ class FoundChanges(NamedTuple):
         pairs = zip(self.replacements.old, self.replacements.new, strict=True)
         replaced = {names[old]: names[successor] for old, successor in pairs}
         return AccessPointChanges(gone=gone, new=new, moved=moved, replaced=replaced)
-
-
-def _least_correlation(correlations: Doubles, hearings_of_each: Doubles) -> float:
-    if not hearings_of_each.any():
-        return LEAST_CORRELATION
-    usual = weighted_median(correlations, hearings_of_each)
-    return max(LEAST_CORRELATION, OF_USUAL_CORRELATION * usual)

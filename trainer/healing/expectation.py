@@ -1,6 +1,7 @@
 """What some newer scans heard, beside what the scans that stand for them say they should have."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.witnesses import ratio
+from trainer.healing.weights import column_lengths, has_any, ratio
 from trainer.surveys.matrices import chances_and_levels, matrix_of
 
 UNDER_WEAKEST_DB = 3
@@ -72,8 +73,12 @@ class Expectation:
         lengths = column_lengths(self.strength.T) * column_lengths(self.expected.T)
         return ratio((self.strength * self.expected).sum(axis=1), lengths)
 
+    @cached_property
     def correlations(self) -> Doubles:
-        """Likewise for each access point. It is near 0 for one that is heard alike everywhere."""
+        """For each access point, between its strengths and those expected.
+
+        It is near 0 for one that is heard alike everywhere.
+        """
         every = np.arange(self.heard.shape[1])
         return self._correlations((self.expected * self.strength).sum(axis=0), every, every)
 
@@ -99,12 +104,3 @@ def hearings(readings: Readings, access_points: int) -> sparse.csr_array:
 
 def is_heard(readings: Readings, access_points: int) -> Mask:
     return np.bincount(readings.columns, minlength=access_points) > 0
-
-
-def has_any(weights: sparse.csr_array) -> Mask:
-    """For each row."""
-    return np.asarray(weights.sum(axis=1) > 0)
-
-
-def column_lengths(matrix: sparse.csr_array) -> Doubles:
-    return np.asarray(np.sqrt(matrix.power(2).sum(axis=0)))

@@ -11,7 +11,7 @@ from stream_app.engine.arrays import Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.detection import FoundChanges
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import has_any
+from trainer.healing.weights import has_any
 from trainer.surveys.matrices import chances_and_levels
 
 
@@ -31,9 +31,7 @@ def imputed(
     offered = chances_and_levels(
         arrivals, count, arrivals.dbm - evidence.by_older.offset_db[arrivals.rows]
     )
-    if not evidence.witnesses.is_surveyor:  # Another device must have heard it there too.
-        offered = offered * (evidence.by_peers.chance > 0)
-    borrowed = (donors @ offered).tocoo()
+    borrowed = (donors @ evidence.heard_by_peers(offered)).tocoo()
     chance = borrowed.data.real
     heard = is_updated[borrowed.row] & (rng.random(len(chance)) < chance)
     dbm = (borrowed.data.imag[heard] / chance[heard]).round().clip(max=-1)

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Doubles, Ints, Mask
+from stream_app.engine.arrays import Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.change_days import outdated
 from trainer.healing.detection import FoundChanges
 from trainer.healing.evidence import ChangeEvidence
 from trainer.healing.expectation import hearings, is_heard
-from trainer.healing.pairing import by_signals, is_like_the_usual, signatures
-from trainer.healing.witnesses import Witnesses
+from trainer.healing.observers import Observers
+from trainer.healing.pairing import OlderPoints, by_signals, is_like_the_usual, signatures
 
 REMATCHES = 2
 """Each leaves out the access points that were found changed, and takes in their successors."""
@@ -25,26 +25,25 @@ REMATCHES = 2
 @dataclass(frozen=True)
 class Matching:
     older: Readings
-    points: Doubles
-    """Where the older scans were taken."""
+    points: OlderPoints
     newer: Readings
-    witnesses: Witnesses
+    observers: Observers
     access_points: int
 
     def take(self, scans: Ints) -> Self:
         """With only those newer scans."""
         if len(scans) == len(self.newer):
             return self
-        return replace(self, newer=self.newer.take(scans), witnesses=self.witnesses.take(scans))
+        return replace(self, newer=self.newer.take(scans), observers=self.observers.take(scans))
 
     def outdated(self) -> Mask:
         first = self._first
         chance = first.by_older.chance + first.by_peers.chance * ~self._is_surveyed
-        return outdated(hearings(self.newer, self.access_points), chance, self.witnesses)
+        return outdated(hearings(self.newer, self.access_points), chance, self.observers)
 
     def heard_before(self, is_outdated: Mask) -> Mask:
         """The access points in those scans, from the devices that have scanned since."""
-        device = self.witnesses.device
+        device = self.observers.device
         scans = np.flatnonzero(is_outdated & np.isin(device, device[~is_outdated]))
         return is_heard(self.newer.take(scans), self.access_points)
 
@@ -52,8 +51,8 @@ class Matching:
         evidence = self._first
         found, every = FoundChanges.of(evidence), np.ones(len(self.older), bool)
         # No device is believed where other devices hear something else, or have not been.
-        is_borne_out = is_like_the_usual(evidence.by_peers.scan_cosines(), self.witnesses.device)
-        newer = self.newer.keep(is_borne_out[self.newer.rows])
+        is_confirmed = is_like_the_usual(evidence.by_peers.scan_cosines(), self.observers.device)
+        newer = self.newer.keep(is_confirmed[self.newer.rows])
         for _ in range(REMATCHES):
             renamed = found.replacements.applied_to(self.older, every, self.access_points)
             is_same = self._is_shared & ~found.is_doubtful
@@ -68,7 +67,7 @@ class Matching:
     @cached_property
     def _is_shared(self) -> Mask:
         heard = hearings(self.newer, self.access_points)
-        return self._is_surveyed & self.witnesses.of_any_day().bear_out(heard)
+        return self._is_surveyed & self.observers.of_any_day().confirm(heard)
 
     @cached_property
     def _first(self) -> ChangeEvidence:
@@ -80,5 +79,5 @@ class Matching:
         is_usable = is_same.copy()
         is_usable[successors] = True
         old, new = signatures(renamed, is_usable), signatures(newer, is_usable)
-        pairing = by_signals(old, self.points, new, self.witnesses)
-        return ChangeEvidence.of(self.older, newer, pairing, self.witnesses, is_same)
+        pairing = by_signals(old, self.points, new, self.observers)
+        return ChangeEvidence.of(self.older, newer, pairing, self.observers, is_same)

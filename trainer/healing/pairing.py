@@ -1,7 +1,6 @@
 """Which older and newer scans were taken at one place, by their labels or by their signals."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +8,9 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask, starts_of
 from stream_app.engine.inputs.readings import Readings
-from trainer.healing.expectation import has_any
-from trainer.healing.witnesses import Witnesses, equal_weights, ratio, sums_by, weighted_median
-from trainer.surveys.matrices import unit_rows
+from trainer.healing.observers import Observers
+from trainer.healing.weights import equal_weights, has_any, ratio, sums_by, weighted_median
+from trainer.surveys.matrices import NOT_HEARD_DBM, best_matches, unit_rows
 
 NEAREST_SPOTS = 8
 """That stand for a point, so that no one scan's noise is copied."""
@@ -21,8 +20,6 @@ SOFTNESS_M = 1.5
 """Added in quadrature to a spot's distance, so that one on the very point does not take all."""
 MATCHES = 5
 """The scans that stand for one that sounds like them."""
-FAINTEST_DBM = -105
-"""Scans are compared by the cosine between their squared levels above this."""
 FEWEST_READINGS = 3
 """Of unchanged access points. With fewer, a scan matches too many places."""
 LEAST_KEPT = 1 / 3
@@ -31,8 +28,6 @@ LEAST_SIMILARITY = 0.6
 """Times the usual one. A scan that matches less is from beyond the survey, or is false."""
 SAME_DAY = 0.8
 """Times its similarity, so that a peer is from another day wherever there is one."""
-COSINES_AT_ONCE = 1 << 22
-"""Bounds memory."""
 
 
 class Pairing(NamedTuple):
@@ -46,58 +41,69 @@ class Pairing(NamedTuple):
     """For each newer scan, on other newer ones."""
     is_visited: Mask
     """For each older scan: some newer scan was near it, even if too few were to be its donors."""
+    is_by_labels: bool = False
+
+
+class OlderPoints(NamedTuple):
+    """Where the older scans were taken."""
+
+    points: Doubles
+    around: sparse.csr_array
+    """For each of those scans, weights on a scan from each of the spots around it."""
+
+    @classmethod
+    def of(cls, points: Doubles) -> Self:
+        return cls(points, _nearby(points, points, np.random.default_rng(0)))
 
 
 def by_labels(older: Doubles, newer: Doubles, rng: np.random.Generator) -> Pairing:
     donors, matches = _nearby(older, newer, rng), _nearby(newer, older, rng)
-    return Pairing(donors, matches, _nearby(newer, newer, rng), has_any(donors))
+    return Pairing(donors, matches, _nearby(newer, newer, rng), has_any(donors), is_by_labels=True)
 
 
 def by_signals(
-    older: sparse.csr_array, points: Doubles, newer: sparse.csr_array, witnesses: Witnesses
+    older: sparse.csr_array, taken: OlderPoints, newer: sparse.csr_array, observers: Observers
 ) -> Pairing:
     """From `signatures`. A newer scan is given no coordinates: it only lies among older ones."""
-    match, similarity = _most_similar(newer, older)
-    is_matched = is_like_the_usual(similarity.max(axis=1), witnesses.device)
+    points, around = taken
+    match, similarity = best_matches(newer, older, MATCHES)
+    is_matched = is_like_the_usual(similarity[:, 0], observers.device)
     matches = _weights(match, is_matched[:, None] * (similarity > 0), len(points))
 
     # A scan that sounds like many would be everyone's donor, so its usual similarity is taken off:
     # cross-domain similarity local scaling (Conneau et al., 2018).
     hubness = np.where(is_matched, similarity.mean(axis=1) / 2, np.inf).astype(np.float32)
-    donor, score = _most_similar(older, newer, lambda _, cosines: cosines - hubness)
-    best_match = np.take_along_axis(match, similarity.argmax(axis=1, keepdims=True), axis=1)[:, 0]
-    apart_m = np.linalg.norm(points[best_match[donor]] - points[:, None], axis=2)
+    donor, score = best_matches(older, newer, MATCHES, lambda _, cosines: cosines - hubness)
+    apart_m = np.linalg.norm(points[match[donor, 0]] - points[:, None], axis=2)
     donors = _weights(donor, (score > 0) & (apart_m <= REACH_M), newer.shape[0])
     # A surveyed scan's own noise picks its donors, so it shares those of the spots around it.
-    around = _nearby(points, points, np.random.default_rng(0))
     donors = around @ donors
-    devices = (sums_by(witnesses.device, donors.T) > 0).sum(axis=0)
-    donors = _normalised(donors * (devices >= witnesses.fewest_devices)[:, None])
+    devices = (sums_by(observers.device, donors.T) > 0).sum(axis=0)
+    donors = _normalised(donors * (devices >= observers.fewest_devices)[:, None])
     is_visited = around @ has_any(matches.T) > 0
-    return Pairing(donors, matches, _peers(newer, witnesses), is_visited)
+    return Pairing(donors, matches, _peers(newer, observers), is_visited)
 
 
-def _peers(scans: sparse.csr_array, witnesses: Witnesses) -> sparse.csr_array:
+def _peers(scans: sparse.csr_array, observers: Observers) -> sparse.csr_array:
     """They are other devices', unless there is only one."""
-    device, day = witnesses.device, witnesses.day
-    if witnesses.fewest_devices == 1:
+    device, day = observers.device, observers.day
+    if observers.fewest_devices == 1:
         device = np.arange(len(device))
 
     def of_others(rows: slice, cosines: Floats) -> Floats:
-        cosines[day[rows, None] == day] *= SAME_DAY
-        cosines[device[rows, None] == device] = 0
-        return cosines
+        of_day = np.where(day[rows, None] == day, np.float32(SAME_DAY), np.float32(1))
+        return cosines * of_day * (device[rows, None] != device)
 
-    peer, similarity = _most_similar(scans, scans, of_others)
+    peer, similarity = best_matches(scans, scans, MATCHES, of_others)
     return _weights(peer, similarity > 0, len(device))
 
 
 def signatures(readings: Readings, is_unchanged: Mask) -> sparse.csr_array:
-    """Rows whose dot products are the scans' similarities."""
-    kept = readings.keep(is_unchanged[readings.columns] & (readings.dbm > FAINTEST_DBM))
+    """Rows whose dot products are the scans' similarities: cosines between squared levels."""
+    kept = readings.keep(is_unchanged[readings.columns] & (readings.dbm > NOT_HEARD_DBM))
     is_enough = (kept.counts >= FEWEST_READINGS) | (kept.counts >= LEAST_KEPT * readings.counts)
     kept = kept.keep(is_enough[kept.rows])
-    return unit_rows(kept, len(is_unchanged), np.square(kept.dbm - FAINTEST_DBM))
+    return unit_rows(kept, len(is_unchanged), np.square(kept.dbm - NOT_HEARD_DBM))
 
 
 def is_like_the_usual(similarity: Floats | Doubles, device: Ints) -> Mask:
@@ -106,24 +112,6 @@ def is_like_the_usual(similarity: Floats | Doubles, device: Ints) -> Mask:
         return is_some
     usual = weighted_median(similarity, is_some * equal_weights(device))
     return np.asarray(similarity > LEAST_SIMILARITY * usual)
-
-
-def _most_similar(
-    scans: sparse.csr_array,
-    others: sparse.csr_array,
-    scored: Callable[[slice, Floats], Floats] = lambda _, cosines: cosines,
-) -> tuple[Ints, Floats]:
-    """For each scan, the best of the others and their scores."""
-    count, columns = min(MATCHES, others.shape[0]), others.T.tocsr()
-    step = max(1, COSINES_AT_ONCE // others.shape[0])
-    best = np.zeros((scans.shape[0], count), np.int64)
-    scores = np.zeros(best.shape, np.float32)
-    for first in range(0, len(best), step):
-        rows = slice(first, first + step)
-        losses = -scored(rows, (scans[rows] @ columns).toarray())
-        best[rows] = losses.argpartition(count - 1)[:, :count]
-        scores[rows] = -np.take_along_axis(losses, best[rows], axis=1)
-    return best, scores
 
 
 def _nearby(points: Doubles, others: Doubles, rng: np.random.Generator) -> sparse.csr_array:

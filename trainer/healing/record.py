@@ -13,13 +13,21 @@ from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import Model
 from trainer.healing.changes import AccessPointChanges
-from trainer.healing.steps import HealedSurvey
 from trainer.surveys.overlap import NO_IDS
 from trainer.surveys.survey import Survey
 
 ROUNDS, PATCH = "healing.json", "healing.npz"
 SILENCE_DBM = 0
 """In place of a reading that has been taken away. `Readings` leaves it out."""
+
+
+class HealedSurvey(NamedTuple):
+    survey: Survey
+    changes: AccessPointChanges
+    detail: str
+    """A sentence on what was found."""
+    since_day: int = 0
+    """Recent scans from before it predate the change."""
 
 
 class _SavedRounds(BaseModel):

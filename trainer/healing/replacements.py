@@ -14,10 +14,9 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from trainer.healing.evidence import ChangeEvidence
-from trainer.healing.expectation import column_lengths, has_any, hearings
-from trainer.healing.pairing import FAINTEST_DBM
-from trainer.healing.witnesses import ratio
-from trainer.surveys.matrices import matrix_of
+from trainer.healing.expectation import hearings
+from trainer.healing.weights import column_lengths, has_any, ratio
+from trainer.surveys.matrices import NOT_HEARD_DBM, matrix_of
 
 LEAST_CORRELATION = 0.2
 """Between the strengths expected of the old one and those heard of the new."""
@@ -78,7 +77,7 @@ def _scores(old: Ints, new: Ints, evidence: ChangeEvidence) -> sparse.csr_array:
     by_older = evidence.by_older
     pairs = by_older.cross_correlations(old, new)
     covered = _share_among(has_any(evidence.pairing.donors), evidence)[old[pairs.row]]
-    borrowed = covered * evidence.by_peers.correlations()[new[pairs.col]]
+    borrowed = covered * evidence.by_peers.correlations[new[pairs.col]]
     least = np.maximum(AS_GOOD_AS_PEERS * borrowed, LEAST_CORRELATION)
     pairs.data *= (pairs.data >= least) & (old[pairs.row] != new[pairs.col])
     pairs.eliminate_zeros()
@@ -100,7 +99,7 @@ def _share_among(scans: Mask, evidence: ChangeEvidence) -> Doubles:
 
 def _neighbours(readings: Readings, columns: Ints, is_same: Mask) -> sparse.csr_array:
     """A unit column for each of those access points, of its closeness to the unchanged ones."""
-    levels = matrix_of(readings, len(is_same), (readings.dbm - FAINTEST_DBM).clip(min=0))
+    levels = matrix_of(readings, len(is_same), (readings.dbm - NOT_HEARD_DBM).clip(min=0))
     levels = _unit_columns(levels)
     cosines = levels[:, np.flatnonzero(is_same)].T @ levels[:, columns]
     return _unit_columns((cosines * (cosines >= NEIGHBOUR_COSINE)).power(NEIGHBOUR_POWER))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +19,10 @@ from trainer.healing.expectation import is_heard
 from trainer.healing.imputation import imputed
 from trainer.healing.matching import Matching
 from trainer.healing.moved_anchors import moved_anchors
-from trainer.healing.pairing import by_labels
+from trainer.healing.observers import FEWEST_HEARINGS, Observers
+from trainer.healing.pairing import OlderPoints, by_labels
 from trainer.healing.recent import RecentScans
-from trainer.healing.witnesses import FEWEST_HEARINGS, Witnesses
+from trainer.healing.record import HealedSurvey
 from trainer.surveys.points import apart_by_cell
 from trainer.surveys.survey import Survey
 
@@ -49,15 +49,6 @@ TOO_FEW_TO_TELL = (
 UNCHANGED = "The access points have not changed enough to matter."
 
 
-class HealedSurvey(NamedTuple):
-    survey: Survey
-    changes: AccessPointChanges
-    detail: str
-    """A sentence on what was found."""
-    since_day: int = 0
-    """Recent scans from before it predate the change."""
-
-
 def heal(
     survey: Survey, recent: RecentScans, frame: Frame, denied: Sequence[str] = ()
 ) -> HealedSurvey:
@@ -66,12 +57,13 @@ def heal(
     recent = recent.evened(rng := np.random.default_rng(0))
     names = AccessPoints.among([*survey.access_points.names, *recent.heard(FEWEST_HEARINGS)])
     older, newer = survey.readings_for(names), recent.readings_for(names).known()
-    newer, witnesses = newer.without(names.columns(denied)), Witnesses.of(recent)
-    if not witnesses.are_enough:
+    newer, observers = newer.without(names.columns(denied)), Observers.of(recent)
+    if not observers.are_enough:
         return HealedSurvey(survey, AccessPointChanges(), TOO_FEW)
 
     # 2. Leave out the scans from before the latest change.
-    matching = Matching(older, _points_of(survey, frame), newer, witnesses, len(names))
+    points = OlderPoints.of(_points_of(survey, frame))
+    matching = Matching(older, points, newer, observers, len(names))
     is_outdated = matching.outdated()
     was_heard = matching.heard_before(is_outdated) | recent.is_chosen
     since_day = int(recent.day[is_outdated].max(initial=-1)) + 1
@@ -84,7 +76,7 @@ def heal(
         share = found.most_changed_share(evidence, survey.cell, found.is_gone)
         reasons = {
             UNMATCHED: evidence.matched_share < LEAST_MATCHED,
-            TOO_FEW_SINCE: days < witnesses.fewest_days and is_outdated.mean() > LEAST_CHANGE,
+            TOO_FEW_SINCE: days < observers.fewest_days and is_outdated.mean() > LEAST_CHANGE,
             NEVER_HEARD: share >= LEAST_CHANGE,
             TOO_FEW_TO_TELL: len(recent) < FEWEST_SCANS,
         }
@@ -121,10 +113,10 @@ def _bridged(
     if (ranges := older.ranges) and newer.ranges:
         moved = moved_anchors(ranges, points[old], newer.ranges, points[new])
         older = older.with_ranges(ranges.keep(~np.isin(ranges.columns, moved)))
-    pairing, witnesses = by_labels(points[old], points[new], rng), Witnesses.of_labels(len(new))
+    pairing, observers = by_labels(points[old], points[new], rng), Observers.of_labels(len(new))
     count = len(survey.access_points)
     is_shared = is_heard(older, count) & is_heard(newer, count)
-    evidence = ChangeEvidence.of(older, newer, pairing, witnesses, is_shared)
+    evidence = ChangeEvidence.of(older, newer, pairing, observers, is_shared)
     may_change = rng.random(len(old)) < BRIDGED_SHARE
     return imputed(evidence, FoundChanges.of(evidence), may_change, rng)
 

@@ -8,8 +8,8 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Hashes, Mask
 from stream_app.engine.engine import Engine
 from trainer.labels.imports import Import
-from trainer.labels.novelty import LIKE_NOVELTY, is_from_elsewhere, novelty
-from trainer.labels.surveyed_area import is_surveyed
+from trainer.labels.novelty import LIKE_NOVELTY, OlderScans, is_from_elsewhere
+from trainer.labels.surveyed_area import in_surveyed_area
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 
@@ -39,8 +39,7 @@ SHIFT_IF_UNSURVEYED_IN_RADII = 1.5
 LEAST_SHIFT_M = 1.0
 """Taps on a plan are this far out, however exact the ranges are."""
 COPY_M = 0.005
-"""A label this near to the live version's answer is that answer,
-which is rounded to a millimetre."""
+"""A label this near to the live version's answer is that answer, rounded to a millimetre."""
 DUPLICATE_SHARE = 0.7
 """A new floor may be a surveyed one misnamed if the live version puts this share of its scans
 there, and they sound like that floor's."""
@@ -59,11 +58,11 @@ class HeldBack(NamedTuple):
         return f"Held back {scans} of import {self.import_name}: {self.why}."
 
 
-def contradicting_parts(import_: Import, live: Engine, older: Survey | None) -> list[HeldBack]:
+def contradicting_parts(import_: Import, live: Engine, older: OlderScans | None) -> list[HeldBack]:
     """Checks the whole import, then each device and each floor. Only what fails is held back."""
     single, tracked = Predictions.single_and_tracked(live, import_.survey)
     survey, trusted, found = single.survey, np.ones(len(import_.survey), bool), []
-    surveyed = is_surveyed(survey, live)
+    surveyed = in_surveyed_area(survey, live)
     for name, part in parts_of(survey):
         checked = _checkable(single, part & trusted, surveyed, older)
         why = _copied(single, tracked, part & trusted) or _contradicted(
@@ -84,7 +83,7 @@ def parts_of(survey: Survey) -> Iterator[tuple[str, Mask]]:
         yield f"on {cell}, ", survey.cell == number
 
 
-def _checkable(answers: Predictions, part: Mask, surveyed: Mask, older: Survey | None) -> Mask:
+def _checkable(answers: Predictions, part: Mask, surveyed: Mask, older: OlderScans | None) -> Mask:
     """Beyond its survey the live version is far out whether or not the labels are right."""
     beyond = part & ~surveyed & (answers.true_cell >= 0)
     heard_here = beyond & answers.located
@@ -150,30 +149,25 @@ def _by_chance_m(answers: Predictions, part: Mask) -> float:
     """The usual error if each answer were paired with any label on its floor."""
     scans, rng = np.flatnonzero(part), np.random.default_rng(0)
     located, labelled = (
-        scans[np.lexsort([rng.random(len(scans)), answers.true_cell[scans]])] for _ in "ab"
+        scans[np.lexsort([rng.random(len(scans)), answers.true_cell[scans]])] for _ in range(2)
     )
     offsets = (answers.xy[located] - answers.survey.xy[labelled]) * answers.metres_per_unit
     return float(np.median(np.linalg.norm(offsets, axis=1)))
 
 
-def _duplicates_floor(answers: Predictions, part: Mask, older: Survey | None) -> str | None:
+def _duplicates_floor(answers: Predictions, part: Mask, older: OlderScans | None) -> str | None:
     """Scans of a new floor that sound as a surveyed one does are that floor under a wrong name."""
     on_new = part & answers.scored & (answers.true_cell < 0)
     part = on_new & answers.located
-    if (
-        older is None
-        or part.sum() < FEWEST_SCANS_TO_CHECK
-        or len(set(answers.survey.cell[part])) > 1
-    ):
+    is_one_floor = len(set(answers.survey.cell[part])) == 1
+    if older is None or part.sum() < FEWEST_SCANS_TO_CHECK or not is_one_floor:
         return None
     surveyed = int(np.bincount(answers.cell[part]).argmax())
-    on_surveyed = np.flatnonzero(older.cell_among(answers.manifest.cells) == surveyed)
-    if (answers.cell[part] == surveyed).sum() < DUPLICATE_SHARE * on_new.sum() or not len(
-        on_surveyed
-    ):
+    there = np.flatnonzero(older.survey.cell_among(answers.manifest.cells) == surveyed)
+    if not len(there) or (answers.cell[part] == surveyed).sum() < DUPLICATE_SHARE * on_new.sum():
         return None
     new = answers.survey.take(np.flatnonzero(part))
-    if novelty(new, older.take(on_surveyed), answers.manifest.frame) > LIKE_NOVELTY:
+    if OlderScans(older.survey.take(there), older.frame).novelty_of(new) > LIKE_NOVELTY:
         return None
     return (
         f"they sound just like {answers.manifest.cells[surveyed]}, but are labelled {new.cells[0]}"

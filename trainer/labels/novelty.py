@@ -1,17 +1,19 @@
 """Whether new scans sound as surveyed ones do, going by the cosines between their strengths."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import sparse
 
-from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.default.signal import strength
 from trainer.scoring.predictions import Predictions
-from trainer.surveys.matrices import unit_rows
+from trainer.surveys.matrices import best_matches, unit_rows
 from trainer.surveys.survey import Survey
 from trainer.training.holdout import groups_of
 
@@ -29,7 +31,39 @@ MOST_COMPARED = 500
 """Scans whose nearest match is looked for, which is enough for a median."""
 
 
-def is_from_elsewhere(answers: Predictions, scans: Mask, older: Survey | None) -> bool:
+@dataclass(frozen=True)
+class OlderScans:
+    """Those that the live version has learned, with which each part of the new ones is compared."""
+
+    survey: Survey
+    frame: Frame
+
+    @cached_property
+    def _group(self) -> Ints:
+        return groups_of(self.survey, self.frame)
+
+    def novelty_of(self, new: Survey) -> float:
+        """How unlike these the new scans are, over how unlike each other these groups are.
+
+        A group is a walk, a spot or a visit. Surveyed places have a novelty of about 1.
+        """
+        old, group = self.survey, self._group
+        if not group.any():
+            return math.inf
+        heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
+        # Only by access points that both have, so that an aged site is like itself.
+        shared = old.readings.keep(np.isin(old.readings.columns, heard.columns))
+        known, some = _unit_strengths(shared, count), _spread_out(len(old))
+
+        def of_other_groups(rows: slice, cosines: Floats) -> Floats:
+            return cosines * (group[some[rows], None] != group)
+
+        _, among_old = best_matches(known[some], known, 1, of_other_groups)
+        _, to_old = best_matches(_unit_strengths(heard, count)[_spread_out(len(new))], known, 1)
+        return float((1 - np.median(to_old)) / max(1 - np.median(among_old), 1e-3))
+
+
+def is_from_elsewhere(answers: Predictions, scans: Mask, older: OlderScans | None) -> bool:
     """Whether located scans that are labelled beyond the surveyed area were taken within it."""
     error_m, radius_m = (
         float(np.median(one[scans])) for one in (answers.error_m, answers.radius_m)
@@ -39,20 +73,8 @@ def is_from_elsewhere(answers: Predictions, scans: Mask, older: Survey | None) -
     close_by_m = max(LEAST_CLOSE_BY_M, CLOSE_BY_IN_RADII * radius_m)
     if older is None:
         return error_m > close_by_m
-    found = novelty(answers.survey.take(np.flatnonzero(scans)), older, answers.manifest.frame)
+    found = older.novelty_of(answers.survey.take(np.flatnonzero(scans)))
     return found <= (LIKE_NOVELTY if error_m > close_by_m else SAME_NOVELTY)
-
-
-def novelty(new: Survey, old: Survey, frame: Frame) -> float:
-    """How unlike the old scans the new are, over how unlike each other old walks or spots are."""
-    heard, count = new.readings_for(old.access_points).known(), len(old.access_points)
-    # Only by access points that both have, so that an aged site is like itself.
-    known = _unit_strengths(old.readings.keep(np.isin(old.readings.columns, heard.columns)), count)
-    group, some = groups_of(old, frame), _spread_out(len(old))
-    among_old = (known[some] @ known.T).toarray() * (group[some, None] != group)
-    to_old = (_unit_strengths(heard, count)[_spread_out(len(new))] @ known.T).toarray()
-    unlike_new, unlike_old = (1 - np.median(one.max(axis=1)) for one in (to_old, among_old))
-    return float(unlike_new / max(unlike_old, 1e-3)) if group.any() else math.inf
 
 
 def _spread_out(count: int) -> Ints:

@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
-from trainer.labels.novelty import OUT_OF_RANGE_M, is_from_elsewhere
-from trainer.labels.surveyed_area import is_surveyed
+from trainer.labels.novelty import OUT_OF_RANGE_M, OlderScans, is_from_elsewhere
+from trainer.labels.surveyed_area import in_surveyed_area
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.requirements import LARGEST_SITE_M
 from trainer.surveys.survey import Survey
@@ -45,7 +45,7 @@ def off_site(survey: Survey, live: Engine) -> tuple[Mask, str]:
 
 
 def outliers(
-    survey: Survey, live: Engine, older: Survey | None = None
+    survey: Survey, live: Engine, older: OlderScans | None = None
 ) -> Iterator[tuple[Mask, str]]:
     """Give it all the new labels at once, since those of one import may support another's."""
     answers = Predictions.of(live, survey)
@@ -58,7 +58,7 @@ def outliers(
     spot = np.unique(np.column_stack([survey.cell, labels // 1]), axis=0, return_inverse=True)[1]
     has_answer = answers.located & ~is_new_cell
     # Beyond its survey the live version's answers are no guide, so other labels nearby will do.
-    beyond = ~is_surveyed(survey, live)
+    beyond = ~in_surveyed_area(survey, live)
     is_alone = _unsupported(beyond, labels, spot, gross_m)
     is_alone &= ~_new_spots(answers, is_alone, spot, older)
     is_far = has_answer & (answers.error_m > gross_m)
@@ -75,7 +75,7 @@ def outliers(
     )
 
 
-def _new_spots(answers: Predictions, among: Mask, spot: Ints, older: Survey | None) -> Mask:
+def _new_spots(answers: Predictions, among: Mask, spot: Ints, older: OlderScans | None) -> Mask:
     """The spots that have several scans, which sound like nowhere that is surveyed."""
     found = np.zeros_like(among)
     for number in np.flatnonzero(np.bincount(spot[among]) >= FEWEST_SCANS_OF_A_NEW_SPOT):

@@ -15,6 +15,7 @@ from stream_app.text import some_of
 from trainer.healing.record import Healing
 from trainer.labels.contradictions import HeldBack, contradicting_parts
 from trainer.labels.imports import Import
+from trainer.labels.novelty import OlderScans
 from trainer.labels.outliers import off_site, outliers
 from trainer.labels.zone_contradictions import contradicting_zones
 from trainer.surveys.kinds import without_coordinates
@@ -77,12 +78,8 @@ class ScreenedLabels:
             is_seen = np.isin(import_.survey.ids, seen)
             older += [import_.with_only(is_seen)] if is_seen.any() else []
             newer += [] if is_seen.all() else [import_.with_only(~is_seen)]
-        known, newer = joined(older), without(newer, ids_of(held_back))
-        if known and healing:
-            known = healing.applied_to(known)
-        if by_zone:
-            known = known and without_coordinates(known)
-        else:
+        known, newer = _as_learned(older, live, healing), without(newer, ids_of(held_back))
+        if not by_zone:
             held_back += _zones_alone(imports, older)
         for import_ in (one for one in newer if one.name not in accepted):
             held_back += (
@@ -122,6 +119,18 @@ class ScreenedLabels:
             import_.name for import_ in self.newer if np.isin(import_.survey.ids, learned).any()
         }
         return bool(names) and names.issubset(self.accepted)
+
+
+def _as_learned(
+    older: Sequence[Import], live: Engine, healing: Healing | None
+) -> OlderScans | None:
+    if (survey := joined(older)) is None:
+        return None
+    if healing:
+        survey = healing.applied_to(survey)
+    if not live.manifest.has_coordinates:
+        survey = without_coordinates(survey)
+    return OlderScans(survey, live.manifest.frame)
 
 
 def _on_site(imports: Iterable[Import], live: Engine) -> tuple[list[Import], list[HeldBack]]:

@@ -33,7 +33,7 @@ class SurveyedArea:
         return np.where(self.holds(metres, cell)[:, None], metres, nearest.astype(np.float32))
 
 
-def is_surveyed(survey: Survey, live: Engine) -> Mask:
+def in_surveyed_area(survey: Survey, live: Engine) -> Mask:
     """Each label is of a place, or for zones alone of a zone, that the version has learned."""
     manifest = live.manifest
     if not manifest.has_coordinates:

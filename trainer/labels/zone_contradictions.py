@@ -10,8 +10,8 @@ from stream_app.engine.engine import Engine
 from stream_app.text import printable, some_of
 from trainer.labels.contradictions import FEWEST_SCANS_TO_CHECK, HeldBack, has_aged, parts_of
 from trainer.labels.imports import Import
-from trainer.labels.novelty import LIKE_NOVELTY, novelty
-from trainer.labels.surveyed_area import is_surveyed
+from trainer.labels.novelty import LIKE_NOVELTY, OlderScans
+from trainer.labels.surveyed_area import in_surveyed_area
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey
 
@@ -29,11 +29,11 @@ OF_EXPECTED = 0.2
 
 
 def contradicting_zones(
-    import_: Import, live: Engine, older: Survey | None, renamed: Mapping[str, str]
+    import_: Import, live: Engine, older: OlderScans | None, renamed: Mapping[str, str]
 ) -> list[HeldBack]:
     """A zone that the live version has never seen is no contradiction, however it sounds."""
     answers = Predictions.of(live, import_.survey)
-    survey, checked, found = answers.survey, is_surveyed(answers.survey, live), []
+    survey, checked, found = answers.survey, in_surveyed_area(answers.survey, live), []
     agrees = answers.right_if_renamed(renamed)
     for name, part in _parts(survey):
         scans = part & checked
@@ -47,14 +47,14 @@ def contradicting_zones(
 
 
 def _surely_elsewhere(
-    answers: Predictions, agrees: Mask, scans: Mask, older: Survey | None
+    answers: Predictions, agrees: Mask, scans: Mask, older: OlderScans | None
 ) -> str | None:
     elsewhere = scans & answers.located & (answers.zone_confidence >= SURE) & ~agrees
     if (share := elsewhere.sum() / scans.sum()) <= MOST_CONTRADICTED:
         return None
     # A corner that the survey missed is put elsewhere too, but sounds like nothing in it.
     new = answers.survey.take(np.flatnonzero(elsewhere))
-    if older and novelty(new, older, answers.manifest.frame) > LIKE_NOVELTY:
+    if older and older.novelty_of(new) > LIKE_NOVELTY:
         return None
     others = [zone for zone, _ in Counter(answers.zone[elsewhere]).most_common()]
     return f"{share:.0%} of the scans sound just like {some_of(others)}"

@@ -8,12 +8,10 @@ from pydantic import BaseModel, Field
 from schemas.anchor import Anchor
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.files import TRAINING_RECORD, Model
-from trainer.surveys.matrices import matrix_of
+from trainer.surveys.matrices import NOT_HEARD_DBM, matrix_of
 from trainer.surveys.outlines import Outline, outlined
 from trainer.surveys.survey import Survey
 
-NOT_HEARD_DBM = -105
-"""Just under UJIIndoorLoc's faintest reading, so that distances compare with the paper's."""
 MOST_SCANS_COMPARED = 1000
 """Of each cell. The work grows with their square."""
 

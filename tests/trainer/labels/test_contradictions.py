@@ -12,13 +12,16 @@ from tests.support import (
 )
 from trainer.labels.contradictions import contradicting_parts
 from trainer.labels.imports import Import
+from trainer.labels.novelty import OlderScans
 from trainer.labels.screening import ids_of
 
 
 def held_back(scans, model, older):
     """Which are trusted, and the findings."""
     batch = Import("new", "", datetime.now(UTC), survey_of(scans))
-    found = contradicting_parts(batch, Engine(model), older)
+    found = contradicting_parts(
+        batch, Engine(model), older and OlderScans(older, model.manifest.frame)
+    )
     return ~np.isin(batch.survey.ids, ids_of(found)), found
 
 

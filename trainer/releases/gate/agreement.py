@@ -12,7 +12,7 @@ import numpy as np
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.drift.quorum import FEWEST_DEVICES
 from stream_app.engine.model.manifest import Manifest
-from trainer.healing.witnesses import equal_weights, weighted_median
+from trainer.healing.weights import equal_weights, weighted_median
 from trainer.releases.gate.compatibility import FAR_IN_RADII
 from trainer.releases.gate.placings import Placings
 from trainer.releases.gate.verdict import Agreement

@@ -3,8 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.neighbors import NearestNeighbors
 
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
@@ -13,14 +11,11 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Manifest, cell_numbers
 from trainer.healing.pairing import FEWEST_READINGS
 from trainer.scoring.predictions import zones_of
-from trainer.surveys.matrices import matrix_of
+from trainer.surveys.matrices import NOT_HEARD_DBM, best_matches, matrix_of
 from trainer.surveys.survey import Survey, Texts
-from trainer.training.record import NOT_HEARD_DBM
 
 NEIGHBOURS = 5
 """Surveyed scans that are averaged, so that no one scan's noise decides."""
-DISTANCES_MIB = 64
-"""Of distances that are worked out at once, which bounds memory for a large survey."""
 
 
 class Placings(NamedTuple):
@@ -50,13 +45,7 @@ class Placings(NamedTuple):
         if len(usable) < NEIGHBOURS:
             is_given[:] = False
         else:
-            new, old = (
-                matrix_of(one, len(is_used), np.square((one.dbm - NOT_HEARD_DBM).clip(min=0)))
-                for one in (heard, surveyed.take(usable))
-            )
-            search = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(old)
-            with config_context(working_memory=DISTANCES_MIB):
-                nearest = usable[search.kneighbors(new, return_distance=False)]
+            nearest = usable[_nearest(heard, surveyed.take(usable), len(is_used))]
         cell = survey.cell_among(live.cells)[nearest]
         on_best = (cell == cell[:, :1])[..., None]
         metres = np.mean(live.frame.to_metres(survey.xy)[nearest], 1, np.float64, where=on_best)
@@ -68,3 +57,13 @@ class Placings(NamedTuple):
     def or_else(self, otherwise: Self) -> Self:
         pairs = zip(self, otherwise, strict=True)
         return type(self)(*(np.where(self.is_given, own.T, other.T).T for own, other in pairs))
+
+
+def _nearest(scans: Readings, others: Readings, access_points: int) -> Ints:
+    """By Euclidean distance between squared levels. It is least where a·b - b·b / 2 is most."""
+    new, old = (
+        matrix_of(one, access_points, (one.dbm - NOT_HEARD_DBM).clip(min=0).astype(np.float64) ** 2)
+        for one in (scans, others)
+    )
+    halves = old.power(2).sum(axis=1) / 2
+    return best_matches(new, old, NEIGHBOURS, lambda _, products: products - halves)[0]

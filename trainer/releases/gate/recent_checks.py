@@ -13,7 +13,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.recent import RecentScans
-from trainer.healing.witnesses import equal_weights
+from trainer.healing.weights import equal_weights
 from trainer.releases.gate.agreement import FEWEST_SCANS, PairedPlacings
 from trainer.releases.gate.evidence import SiteEvidence
 from trainer.releases.gate.placings import Placings

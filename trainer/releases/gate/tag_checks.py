@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.engine import Engine
-from trainer.healing.witnesses import equal_weights
+from trainer.healing.weights import equal_weights
 from trainer.releases.gate.verdict import FixedTagVerdict
 from trainer.scoring.predictions import Predictions
 from trainer.surveys.survey import Survey

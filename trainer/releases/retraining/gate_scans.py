@@ -5,7 +5,7 @@ import numpy as np
 from stream_app.engine.arrays import Hashes, Ints, Mask
 from stream_app.engine.engine import Engine
 from trainer.labels.screening import groups_for
-from trainer.labels.surveyed_area import is_surveyed
+from trainer.labels.surveyed_area import in_surveyed_area
 from trainer.surveys.overlap import NO_IDS
 from trainer.surveys.survey import Survey
 
@@ -28,7 +28,7 @@ def set_aside(newer: Survey, live: Engine) -> Hashes | None:
     without them the candidate would have a gap where someone has just surveyed.
     """
     group = groups_for(newer, live.manifest.frame, by_zone=not live.manifest.has_coordinates)
-    is_known = is_surveyed(newer, live)
+    is_known = in_surveyed_area(newer, live)
     if not live.manifest.has_coordinates:  # Coordinates are new to it wherever they are.
         is_known &= ~newer.is_placed
     is_known &= (np.bincount(group, is_known) > LEAST_SURVEYED_SHARE * np.bincount(group))[group]

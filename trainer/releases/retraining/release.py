@@ -9,7 +9,7 @@ from stream_app.registry import Registry
 from stream_app.registry.site_plan import SitePlan
 from stream_app.settings import Settings
 from trainer.healing.recent import RecentScans
-from trainer.healing.steps import HealedSurvey
+from trainer.healing.record import HealedSurvey
 from trainer.releases.gate.checks import labels_to_gate_on, pass_gate, standing_refusal
 from trainer.releases.gate.evidence import SiteEvidence
 from trainer.releases.gate.verdict import Verdict

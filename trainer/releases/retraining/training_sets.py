@@ -8,8 +8,8 @@ from typing import Self
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError
-from trainer.healing.record import Healing
-from trainer.healing.steps import HealedSurvey, bridged
+from trainer.healing.record import HealedSurvey, Healing
+from trainer.healing.steps import bridged
 from trainer.labels.imports import Import
 from trainer.labels.walks import as_surveys
 from trainer.releases.gate.healing_difference import NetChanges

@@ -1,4 +1,4 @@
-"""The devices and days behind some newer scans, and whether enough of them bear a thing out."""
+"""The devices and days behind some newer scans, and whether enough of them confirm a change."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
+from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES
 from trainer.healing.recent import RecentScans
+from trainer.healing.weights import ratio, sums_by
 
 FEWEST_HEARINGS = 10
 """Of one access point, heard or missed. Fewer may be chance."""
@@ -17,14 +18,12 @@ MOST_ON_ONE_DAY = 0.9
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class Observers:
     device: Ints
     """For each scan, numbered from 0, as is `day`."""
     day: Ints
     fewest_devices: int = 1
     fewest_days: int = 1
-    is_surveyor: bool = False
-    """The scans have labels, and their word is enough."""
 
     @classmethod
     def of(cls, recent: RecentScans) -> Self:
@@ -37,7 +36,8 @@ class Witnesses:
 
     @classmethod
     def of_labels(cls, scans: int) -> Self:
-        return cls(np.zeros(scans, np.int64), np.zeros(scans, np.int64), is_surveyor=True)
+        """One device on one day is enough for scans that have labels."""
+        return cls(np.zeros(scans, np.int64), np.zeros(scans, np.int64))
 
     def of_any_day(self) -> Self:
         return replace(self, fewest_days=1)
@@ -50,7 +50,7 @@ class Witnesses:
     def take(self, scans: Ints) -> Self:
         return replace(self, device=self.device[scans], day=self.day[scans])
 
-    def bear_out(self, hearings: sparse.csr_array) -> Mask:
+    def confirm(self, hearings: sparse.csr_array) -> Mask:
         """For each access point. `hearings` has a row for each scan, and may hold fractions."""
         total, by_day = hearings.sum(axis=0), sums_by(self.day, hearings)
         devices, days = ((one >= 1).sum(axis=0) for one in (sums_by(self.device, hearings), by_day))
@@ -67,22 +67,3 @@ class Witnesses:
             most = parts.argmax(axis=0), np.arange(parts.shape[1])
             part_sum, whole_sum = part_sum - parts[most], whole_sum - wholes[most]
         return ratio(part_sum, whole_sum)
-
-
-def equal_weights(device: Ints) -> Doubles:
-    """For each scan, so that each device's add up to one."""
-    _, number, counts = np.unique(device, return_inverse=True, return_counts=True)
-    return 1 / counts[number]
-
-
-def weighted_median(values: Doubles | Floats, weights: Doubles) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def ratio(part: Doubles, whole: Doubles) -> Doubles:
-    """0 where there is no whole."""
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
-
-
-def sums_by(group: Ints, rows: sparse.csr_array) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group))))) @ rows
