@@ -1,8 +1,8 @@
 """`wayfix-trainer`: the commands that make models and manage versions."""
 
-from trainer.commands import backups, console, drift, labels, models, surveys, versions
+from trainer.commands import backups, console, drift, labels, models, retraining, surveys, versions
 
-COMMANDS = surveys.app, models.app, versions.app, backups.app, labels.app, drift.app
+COMMANDS = [one.app for one in (surveys, models, versions, backups, labels, retraining, drift)]
 
 app = console.new_app("Train Wayfix's models and manage their versions.")
 for commands in COMMANDS:

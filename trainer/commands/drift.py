@@ -57,8 +57,9 @@ def drift(
         raise InputError("--model needs files of scans to look at.")
     else:
         require_site(site, registry.sites(), only_warn=as_json or not named_site)
-        found = of_workers(stores.fleet.drift(site), live := registry.active(site))
-        prospects = SiteProspects(stores, site, live) if live else None
+        days, live = stores.fleet.drift(site), registry.active(site)
+        found = of_workers(days, live)
+        prospects = SiteProspects(stores, site, live, days) if live else None
         advice = advise(prospects.drift, prospects) if prospects else None
     tags = prospects.fixed_tags if prospects else None
     if as_json:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_app.engine.model.recipe import Recipe
-from stream_app.errors import InputError, ModelError, ServerError
+from stream_app.errors import ModelError, ServerError
 from trainer.commands import console
 from trainer.commands.help import Section
 from trainer.commands.options import (
@@ -209,33 +209,12 @@ def compare(  # noqa: PLR0913
     from stream_app.engine.model.files import require_no_model
     from stream_app.settings import Settings
     from trainer.atomic import replace_file
+    from trainer.scoring.comparison.inputs import read_pair
     from trainer.scoring.comparison.results import result_files
     from trainer.scoring.comparison.running import Comparison, target_cell
-    from trainer.surveys.loading import in_one_system, read_surveys
-    from trainer.surveys.overlap import is_among, seen_arrays
-    from trainer.surveys.requirements import require_trainable
 
     require_no_model(out)
-    files = read_surveys([training, test], reading, site)
-    for path, part in zip((training, test), files, strict=True):
-        if not part.has_coordinates:
-            raise InputError(
-                f"The paper's methods estimate coordinates, and {path} has zones alone: score a"
-                " model of those with `wayfix train` and `wayfix evaluate`."
-            )
-        if part.readings.ranges and not len(part.readings.dbm):
-            raise InputError(
-                f"The paper's methods take signals, and {path} has ranges alone: score a model of"
-                " those with `wayfix train` and `wayfix evaluate`."
-            )
-    survey, scans = in_one_system(files, crs, metres_per_unit)
-    if seen := is_among(scans, seen_arrays([survey])).sum():
-        log.warning(
-            "%d scans of %s are in %s too, which flatters every method.", seen, test, training
-        )
-    require_trainable(survey)
-    if scans.readings_for(survey.access_points).known().counts.max() <= 1:
-        raise InputError(f"No scan of {test} hears two of the survey's access points.")
+    survey, scans = read_pair(training, test, reading, site, crs, metres_per_unit)
     cell, device = target_cell(survey, target), Settings.load().device
     comparison = Comparison(
         survey, scans, out / "answers", seed, cell, device, console.progress_bar

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 FEW_SCANS = 20
 """A floor or zone with fewer is marked, since a fifth of them is too few to tune on."""
-NAMES_SHOWN = 8
-"""Of the access points that have changed. `--json` has them all."""
+FLOORS_SHOWN = 8
+"""Of those that have anchors. `--json` has them all."""
 
 
 def describe_survey(found: "SurveyFindings") -> str:
@@ -70,7 +70,7 @@ def describe_anchors(name: str, found: "AnchorFindings") -> str:
     centre = f", around {describe_point(found.centre)}" if found.centre else ""
     spread = (
         f"Its {found.count:,} anchors span {width_m:,.4g} by {depth_m:,.4g} m{centre}:"
-        f" {some_of(floors, NAMES_SHOWN)}."
+        f" {some_of(floors, FLOORS_SHOWN)}."
     )
     return "\n  ".join([name, *found.notes, spread])
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_app.errors import InputError
-from stream_app.text import printable
 from trainer.commands.console import columns, echo_json
 from trainer.commands.help import Section
 from trainer.commands.options import (
@@ -20,7 +19,6 @@ from trainer.commands.options import (
     require_site,
     site_settings,
 )
-from trainer.commands.summaries import describe_scores
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
 
 if TYPE_CHECKING:
@@ -83,6 +81,7 @@ def versions(
 ) -> None:
     """List a site's versions, the oldest first, and what each worker serves."""
     from stream_app.registry import Fleet, Registry
+    from trainer.commands.version_list import VersionList
 
     settings, site = _known_site(site, redis, only_warn=as_json or not site)
     registry = Registry(settings)
@@ -91,53 +90,14 @@ def versions(
             raise InputError(f"Site {site!r} has no report of version {report!r}.")
         typer.echo(files["report.json" if as_json else "index.html"])
         return
-    records, workers = registry.versions(site), Fleet(settings).workers(site)
-    live, shadow = registry.wanted().get(site, (None, None))
-    refusals = registry.refusals(site)
-    roles: dict[str | None, str] = dict.fromkeys(refusals, "refused")
-    roles |= {shadow.version if shadow else None: "shadow", live: "live"}
+    listed = VersionList.of(registry, Fleet(settings), site)
     if as_json:
-        echo_json(
-            [
-                one.model_dump(exclude={"chunk_bytes", "file_bytes"})
-                | {
-                    "active": one.version == live,
-                    "shadow": roles.get(one.version) == "shadow",
-                    "refusal": refusals.get(one.version),
-                    "workers": [name for name, at in workers.items() if at.serving == one.version],
-                    "refused_by": {
-                        name: why
-                        for name, at in workers.items()
-                        if (why := at.refused.get(one.version))
-                    },
-                }
-                for one in records
-            ]
-        )
+        echo_json(listed.as_json())
         return
-    if not records:
+    if not listed.records:
         log.info("Site %r has no versions.", site)
-    for one in records:
-        tuned = (
-            "unsurveyed: it rests on its anchors"
-            if one.unsurveyed
-            else f"{describe_scores(one.scores)} in tuning on {one.tuned_on}"
-        )
-        typer.echo(
-            f"{one.version}  {roles.get(one.version, ''):7}"
-            f"  {one.published_at:%Y-%m-%d %H:%M:%S} UTC  {one.recipe:7}  {tuned}"
-        )
-        if refusal := refusals.get(one.version):
-            typer.echo(
-                printable(
-                    f"  Refused on {refusal.at:%Y-%m-%d}, against {refusal.live}: {refusal.why}."
-                )
-            )
-    for name, status in workers.items():
-        shadowing = f", and shadows {status.shadowing}" if status.shadowing else ""
-        typer.echo(f"Worker {name} serves {status.serving or 'nothing'}{shadowing}.")
-        for version, why in status.refused.items():
-            typer.echo(f"  It has refused {version}. {why}")
+    for line in listed.lines():
+        typer.echo(line)
 
 
 @app.command(rich_help_panel=Section.VERSIONS)

@@ -11,6 +11,7 @@ from schemas.times import datetime_of, now_ms
 from stream_app.engine.drift.quorum import FEWEST_DAYS, FEWEST_DEVICES
 from stream_app.engine.drift.summary import FEWEST_SCANS, MOST_DRIFT
 from stream_app.registry.sample import SHORT_OF_MEMORY
+from stream_app.text import local_time
 from trainer.drift.fixed_tags import have_worsened
 from trainer.drift.prospects import SiteProspects
 from trainer.drift.report import DriftReport, Period
@@ -175,7 +176,8 @@ def _for_healing(site: SiteProspects, periods: Sequence[Period]) -> Remedy:
 def _for_next_run(site: SiteProspects, outlook: str) -> Remedy:
     if not (next_run := site.next_run):
         return Remedy(Action.RETRAIN, f"Run {_retrain(site)}, which heals it from recent scans.")
-    when = f"at {local_time(next_run.at_ms)}" if next_run.at_ms > now_ms() else "which is due now"
+    at = local_time(datetime_of(next_run.at_ms), seconds=False)
+    when = f"at {at}" if next_run.at_ms > now_ms() else "which is due now"
     if next_run.waits_for_survey:
         return Remedy(
             Action.RETRAIN,
@@ -211,7 +213,3 @@ def command(words: str, site: str) -> str:
 
 def _retrain(site: SiteProspects) -> str:
     return command("retrain", site.site)
-
-
-def local_time(time_ms: int) -> str:
-    return f"{datetime_of(time_ms).astimezone():%Y-%m-%d %H:%M %Z}"

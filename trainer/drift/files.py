@@ -1,6 +1,5 @@
 """Drift in files of scans, counted as a worker would count it."""
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,10 +18,10 @@ def of_files(model: Model, files: Iterable[ScanFile], site: str | None) -> Drift
     """With a site, scans that name another are left out."""
     engine, periods = Engine(model, "cpu"), []
     for file in files:
-        monitor = DriftMonitor(model, engine.access_points, engine.range_residuals)
+        monitor = DriftMonitor(engine)
         for scans in scans_of_site(file, site):
-            for part in range(math.ceil(len(scans) / SCANS_AT_ONCE)):
-                batch = scans[part * SCANS_AT_ONCE : (part + 1) * SCANS_AT_ONCE]
+            for first in range(0, len(scans), SCANS_AT_ONCE):
+                batch = scans[first : first + SCANS_AT_ONCE]
                 readings = engine.access_points.readings_of(batch)
                 monitor.observe(batch, readings, engine.locate(readings))
         periods.append((Path(file.origin.name).name, [monitor.summary()]))

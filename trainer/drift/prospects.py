@@ -1,9 +1,11 @@
 """What is known of a live site, and of its prospects of healing. Each is fetched when needed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cached_property
 
+from stream_app.engine.drift.summary import Drift
 from stream_app.registry import Fleet, Registry
 from stream_app.registry.fixed_tag_errors import FixedTagReport
 from stream_app.registry.fixed_tags import FixedTags
@@ -33,12 +35,21 @@ class SiteProspects:
     stores: SiteStores
     site: str
     live: str
+    fetched_drift: Mapping[date, list[Drift]] | None = None
+    """Each day's, where the caller has it already."""
 
     @cached_property
     def drift(self) -> DriftReport:
         """Of the live version alone."""
-        days = self.stores.fleet.drift(self.site, RECENT_DAYS)
-        own = {day: [one for one in days[day] if one.version == self.live] for day in days}
+        days = self.fetched_drift
+        if days is None:
+            days = self.stores.fleet.drift(self.site, RECENT_DAYS)
+        today = datetime.now(UTC).date()
+        own = {
+            day: [one for one in parts if one.version == self.live]
+            for day, parts in days.items()
+            if (today - day).days < RECENT_DAYS
+        }
         return of_workers(own, self.live)
 
     @cached_property

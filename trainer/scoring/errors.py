@@ -63,13 +63,13 @@ class SubsetScores(BaseModel):
         )
 
 
-def mean_of(values: Doubles | Mask) -> float | None:
-    return float(values.mean()) if len(values) else None
-
-
 class CellScores(SubsetScores):
     building: str
     floor: int
+
+
+def mean_of(values: Doubles | Mask) -> float | None:
+    return float(values.mean()) if len(values) else None
 
 
 def in_metres(length_m: float, typical_m: float | None = None) -> str:

@@ -47,10 +47,8 @@ def training_scans(model: Model) -> Mapping[str, int | None]:
 
 def zone_scores(results: ScanResults, learned: Mapping[str, int | None]) -> list[ZoneScores]:
     """For each zone that the model or a label names, by name."""
-    answers, no_fix = (
-        defaultdict[str, Counter[str]](Counter),
-        Counter(results.zone[~results.located]),
-    )
+    answers = defaultdict[str, Counter[str]](Counter)
+    no_fix = Counter(results.zone[~results.located])
     for zone, answered in zip(results.zone, results.answered_zone, strict=True):
         answers[zone][answered] += 1
     return [

@@ -92,13 +92,14 @@ def in_same_buildings(
     placed = [survey for survey in surveys if survey.has_coordinates]
     if not anchors or not placed:
         return [*anchors], [*surveys]
-    whole, own = Survey.joined(placed), np.array([one.building for one in anchors], object)
-    if whole.building.any() and not own.any():
-        nearest = KDTree(whole.xy[whole.is_placed]).query(xy_of(anchors))[1]
-        named = zip(anchors, whole.building[whole.is_placed][nearest], strict=True)
-        return [one.model_copy(update={"building": name}) for one, name in named], [*surveys]
-    if whole.building.any() or not own.any():
+    own = np.array([one.building for one in anchors], object)
+    buildings = np.concatenate([one.building[one.is_placed] for one in placed])
+    if buildings.any() == own.any():
         return [*anchors], [*surveys]
+    if buildings.any():
+        scans = KDTree(np.concatenate([one.xy[one.is_placed] for one in placed]))
+        named = zip(anchors, buildings[scans.query(xy_of(anchors))[1]], strict=True)
+        return [one.model_copy(update={"building": name}) for one, name in named], [*surveys]
     tree = KDTree(xy_of(anchors))
 
     def in_nearest(survey: Survey) -> Survey:

@@ -9,7 +9,7 @@ from schemas.anchor import Anchor
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.units import Unit
-from trainer.surveys.coordinates import converted
+from trainer.surveys.coordinates import converted, frame_around, length_m
 from trainer.surveys.earth import is_placed_grid
 from trainer.surveys.files.anchor_table import AnchorTable
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions
@@ -33,13 +33,12 @@ class AnchorList:
         return xy_of(self.anchors)
 
     def frame(self) -> Frame:
-        return Frame.around(self.xy, self.crs, (self.unit and self.unit.metres) or 1)
+        return frame_around(self.xy, self.crs, self.unit)
 
     def in_system(self, crs: str | None, unit: Unit | None) -> "AnchorList":
         xy = converted(self.xy, self.crs, self.unit, crs, unit)
-        site_m = (unit and unit.metres) or 1
         # Nobody gives a height in pixels.
-        z_scale = (self.z_unit.metres or 1) / site_m if self.z_unit else 1
+        z_scale = length_m(self.z_unit) / length_m(unit) if self.z_unit else 1
         anchors = [
             anchor.model_copy(update={"x": x, "y": y, "z": anchor.z and anchor.z * z_scale})
             for anchor, (x, y) in zip(self.anchors, xy.tolist(), strict=True)

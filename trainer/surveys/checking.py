@@ -46,10 +46,8 @@ class AnchorFindings(BaseModel):
 
     @classmethod
     def of(cls, listed: AnchorList) -> Self:
-        frame, cells = (
-            listed.frame(),
-            sorted(Cell(one.building, one.floor) for one in listed.anchors),
-        )
+        frame = listed.frame()
+        cells = sorted(Cell(one.building, one.floor) for one in listed.anchors)
         return cls(
             notes=[*listed.notes],
             count=len(cells),

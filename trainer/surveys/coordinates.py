@@ -4,9 +4,19 @@ import numpy as np
 from pyproj import CRS, Transformer
 
 from stream_app.engine.arrays import Doubles
+from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.units import METRES, Unit, unit_of
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import DEGREES
+
+
+def frame_around(xy: Doubles, crs: str | None, unit: Unit | None) -> Frame:
+    return Frame.around(xy, crs, length_m(unit))
+
+
+def length_m(unit: Unit | None) -> float:
+    """Coordinates that name no unit of a known length are taken for metres."""
+    return (unit and unit.metres) or 1
 
 
 def converted(

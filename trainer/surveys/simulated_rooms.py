@@ -15,16 +15,8 @@ CORRIDOR = "Corridor"
 ROOM_KINDS = (
     *("Reception", "Waiting room", "Pharmacy", "Kitchen", "Canteen", "Laundry", "Workshop", "Post"),
     *("Ward", "Clinic", "X-ray", "Theatre", "Recovery", "Laboratory", "Gym", "Linen"),
-    *(
-        "Staff room",
-        "Office",
-        "Library",
-        "Archive",
-        "Scanner",
-        "Sterilising",
-        "Dispensary",
-        "Store",
-    ),
+    *("Staff room", "Office", "Library", "Archive"),
+    *("Scanner", "Sterilising", "Dispensary", "Store"),
 )
 """A kind that is used again gets a number, as in "Kitchen 2"."""
 DOOR_M = 1.6

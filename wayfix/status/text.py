@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from stream_app.text import printable, some_of
+from schemas.times import datetime_of
+from stream_app.text import local_time, printable, some_of
 from trainer.commands.console import columns
 from trainer.commands.drift_text import errors_table
-from trainer.drift.advice import local_time
 from wayfix.status.facts import ServedSiteFacts, ShadowFacts, Status
 
 SHADOW_OUTCOMES = {
@@ -78,8 +78,8 @@ def _retrainings(sites: list[ServedSiteFacts]) -> Iterator[str]:
     rows = [
         [
             site.site,
-            f"{local_time(run.ended_ms)}, {run.outcome}" if (run := site.last_run) else "-",
-            local_time(site.next_run.at_ms) if site.next_run else "-",
+            f"{_minute(run.ended_ms)}, {run.outcome}" if (run := site.last_run) else "-",
+            _minute(site.next_run.at_ms) if site.next_run else "-",
         ]
         for site in sites
         if site.last_run or site.next_run
@@ -101,3 +101,7 @@ def _shadow(site: str, shadow: ShadowFacts) -> str:
     if shadow.mean_distance_m is not None:
         shares.append(f"{shadow.mean_distance_m:.1f} m from the live version's answer on average")
     return f"{start}. Of {shadow.scans:,} scans: {', '.join(shares)}."
+
+
+def _minute(time_ms: int) -> str:
+    return local_time(datetime_of(time_ms), seconds=False)

@@ -1,4 +1,4 @@
-"""Whether two ways of placing the same scans agree, where there are no labels to go by.
+"""Whether two ways of locating the same scans agree, where there are no labels to go by.
 
 Each device counts equally, so that one that floods or lies cannot decide.
 """
@@ -14,7 +14,7 @@ from stream_app.engine.drift.quorum import FEWEST_DEVICES
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.weights import equal_weights, weighted_median
 from trainer.releases.gate.compatibility import FAR_IN_RADII
-from trainer.releases.gate.placings import Placings
+from trainer.releases.gate.locations import ScanLocations
 from trainer.releases.gate.verdict import Agreement
 
 FEWEST_SCANS = 30
@@ -28,9 +28,9 @@ SHIFT_OF_ONE_PATCH_IN_RADII = 1.5
 
 
 @dataclass(frozen=True)
-class PairedPlacings:
-    tested: Placings
-    reference: Placings
+class PairedLocations:
+    tested: ScanLocations
+    reference: ScanLocations
     device: Ints
     radius_m: Floats
     """The live version's."""
@@ -93,10 +93,8 @@ class PairedPlacings:
         if not self.live.has_coordinates:
             return None
         part = part & (tested == reference)
-        distance_m, radius_m = (
-            self._median(self._distance_m, part),
-            self._median(self.radius_m, part),
-        )
+        distance_m = self._median(self._distance_m, part)
+        radius_m = self._median(self.radius_m, part)
         shift_m = np.linalg.norm([self._median(axis, part) for axis in self._offset_m.T])
         patches = np.column_stack([reference, self.reference.metres // radius_m])[part]
         noise = SHIFT_OF_ONE_PATCH_IN_RADII / np.sqrt(len(np.unique(patches, axis=0)))

@@ -75,7 +75,7 @@ def incompatibilities(
     ):
         yield disagreement
     if (is_shrunk & is_kept).any():
-        yield f"it has lost most of the surveyed area of {_named(live, is_shrunk & is_kept)}"
+        yield f"it has lost most of the surveyed area of {_cell_names(live, is_shrunk & is_kept)}"
     yield from _losses(live, ~is_kept, lost_zones, renamed_zones)
 
 
@@ -97,7 +97,7 @@ def incompatibilities_with_unsurveyed(
     yield from _losses(live, is_lost & (not is_replanned), lost_zones, renamed_zones)
 
 
-def _named(live: Engine, is_chosen: Mask) -> str:
+def _cell_names(live: Engine, is_chosen: Mask) -> str:
     return some_of([str(live.manifest.cells[number]) for number in np.flatnonzero(is_chosen)])
 
 
@@ -105,7 +105,7 @@ def _losses(
     live: Engine, is_cell_lost: Mask, zones: set[str], renamed: Mapping[str, str]
 ) -> Iterator[str]:
     if is_cell_lost.any():
-        yield f"it has lost {_named(live, is_cell_lost)}"
+        yield f"it has lost {_cell_names(live, is_cell_lost)}"
     if not_on_purpose := sorted(zone for zone in zones if renamed.get(zone) != ""):
         yield f"it has lost the zones {some_of(not_on_purpose)}"
 
@@ -141,7 +141,7 @@ def _other_access_points(
             known *= is_taken or not live.manifest.is_surveyed
             is_other = (heard >= FEWEST_ACCESS_POINTS) & (known < LEAST_KNOWN_SHARE * heard)
             if is_other.any():
-                return f"it does not know the {sources} of {_named(live, is_other)}"
+                return f"it does not know the {sources} of {_cell_names(live, is_other)}"
     return None
 
 

@@ -14,9 +14,9 @@ from stream_app.engine.fixes import Fixes
 from stream_app.engine.model.manifest import Manifest
 from trainer.healing.recent import RecentScans
 from trainer.healing.weights import equal_weights
-from trainer.releases.gate.agreement import FEWEST_SCANS, PairedPlacings
+from trainer.releases.gate.agreement import FEWEST_SCANS, PairedLocations
 from trainer.releases.gate.evidence import SiteEvidence
-from trainer.releases.gate.placings import Placings
+from trainer.releases.gate.locations import ScanLocations
 from trainer.releases.gate.verdict import RecentVerdict
 from trainer.surveys.survey import Survey
 
@@ -63,7 +63,7 @@ def compare_on_recent(
     # Matching goes by signals, so it is held to the radius that those give.
     by_signals = live.locate(heard.with_ranges(None)) if heard.ranges else old
     paired = partial(
-        PairedPlacings,
+        PairedLocations,
         device=recent.device,
         radius_m=by_signals.inside_radius_m,
         live=manifest,
@@ -72,7 +72,7 @@ def compare_on_recent(
     known = heard.known()
     is_unmoved = known.without(live.access_points.columns(moved)).counts == known.counts
     is_known = old.known >= LEAST_KNOWN_SHARE * old.heard
-    reference = Placings.of(live, old, manifest).only(is_known & is_unmoved)
+    reference = ScanLocations.of(live, old, manifest).only(is_known & is_unmoved)
     if older:
         # A candidate that was healed afresh has arrivals that the live version knows too.
         changed = moved | healings.changes.arrived.difference(live.access_points.names)
@@ -83,7 +83,7 @@ def compare_on_recent(
         found = alone.objections(MOST_SHIFT_ALONE_IN_RADII)
         objections += map("the changed access points alone put {}".format, found)
         reference = reference.or_else(by_unchanged)
-    whole = paired(Placings.of(candidate, new, manifest), reference)
+    whole = paired(ScanLocations.of(candidate, new, manifest), reference)
     verdict.whole = whole.agreement()
     found = whole.objections(MOST_SHIFT_IN_RADII)
     objections += map("going by the unchanged access points, it puts {}".format, found)
@@ -94,7 +94,7 @@ def compare_on_recent(
 
 def _matched(
     recent: RecentScans, healed: Survey, changed: set[str], live: Manifest
-) -> tuple[Placings, Placings]:
+) -> tuple[ScanLocations, ScanLocations]:
     """By the changed access points, where there are enough of each kind, and by the others."""
     scans = recent.readings_for(healed.access_points).known()
     is_changed = np.array([name in changed for name in healed.access_points.names])
@@ -102,8 +102,8 @@ def _matched(
     fewest = np.maximum(FEWEST_OF_EACH, LEAST_SHARE_OF_EACH * scans.counts)
     is_enough = np.minimum(counts, scans.counts - counts) >= fewest
     return (
-        Placings.by_matching(scans, healed, is_changed, live).only(is_enough),
-        Placings.by_matching(scans, healed, ~is_changed, live),
+        ScanLocations.by_matching(scans, healed, is_changed, live).only(is_enough),
+        ScanLocations.by_matching(scans, healed, ~is_changed, live),
     )
 
 

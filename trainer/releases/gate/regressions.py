@@ -119,9 +119,8 @@ class PairedPredictions:
     def _is_much_worse(self, part: Mask) -> bool:
         after, before = self.costs
         least_m = max(MUCH_WORSE * before[part].mean(), LEAST_MUCH_WORSE_M * self.allowance)
-        return (after - before)[part].mean() > least_m and self._lower_bound(
-            after - before, part
-        ) > 0
+        excess = after - before
+        return excess[part].mean() > least_m and self._lower_bound(excess, part) > 0
 
     def _worse(self) -> Iterator[str]:
         new, old, compared, (after, before) = self.new, self.old, self.compared, self.costs

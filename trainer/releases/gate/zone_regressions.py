@@ -86,15 +86,13 @@ class PairedZones:
         fair = self.compared & (self._is_old(self.new.zone) | ~self.new.located)
         after, before = self.right
         if (lost := (before - after)[fair].sum()) >= FEWEST_LOST:
-            loss, is_beyond_noise = (
-                lost / fair.sum(),
-                lower_bound(before - after, self.group, fair) > 0,
-            )
-            if (
-                loss > NEVER_WORSE_THAN or (is_beyond_noise and loss > NEGLIGIBLE)
-                if fair.sum() >= FEWEST_FOR_SMALL_LOSSES
-                else is_beyond_noise and loss > MUCH_WORSE
-            ):
+            loss = lost / fair.sum()
+            is_beyond_noise = lower_bound(before - after, self.group, fair) > 0
+            if fair.sum() >= FEWEST_FOR_SMALL_LOSSES:
+                is_worse = loss > NEVER_WORSE_THAN or (is_beyond_noise and loss > NEGLIGIBLE)
+            else:
+                is_worse = is_beyond_noise and loss > MUCH_WORSE
+            if is_worse:
                 now, was = after[fair].mean(), before[fair].mean()
                 yield f"it is worse overall: {now:.0%} of zones are right against {was:.0%}"
         yield from map("it is much worse in {}".format, self.much_worse_zones(self.compared))

@@ -36,7 +36,8 @@ class ReportedProgress:
     def begin(self, step: str) -> None:
         self._now.step, self._now.done = step, None
 
-    def of(self, retrain: Callable[[], RetrainingResult]) -> RetrainingResult:
+    def run(self, retrain: Callable[[], RetrainingResult]) -> RetrainingResult:
+        """Reports on it meanwhile, and records how it ended."""
         with suppress(ServerError, ValidationError):
             _, earlier = self._retrainings.latest(self._site)
             self.earlier = RetrainingResult.model_validate_json(earlier) if earlier else None

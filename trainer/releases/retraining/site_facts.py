@@ -34,9 +34,7 @@ def redrawn_zones(facts: SiteFacts, live: Model) -> dict[str, str] | None:
     """As `LabelStore.rezoned`. None if the live version has these very zones and this system."""
     old = {one.model_dump_json(): one.zone for one in TrainingRecord.of(live).outlines}
     new = {one.model_dump_json() for one in facts.outlines}
-    has_system = not live.manifest.has_coordinates or facts.crs == (
-        live.manifest.frame.crs or "local"
-    )
-    if new == old.keys() and has_system:
+    is_same_crs = facts.crs == (live.manifest.frame.crs or "local")
+    if new == old.keys() and (is_same_crs or not live.manifest.has_coordinates):
         return None
     return {zone: "" for outline, zone in old.items() if outline not in new}

@@ -82,7 +82,7 @@ class Retraining:
         if self.dry_run:
             return retrain()
         with self.store.locked():
-            return self._progress.of(retrain)
+            return self._progress.run(retrain)
 
     def run_each(self, sites: Iterable[str], *, gathers: bool) -> list[RetrainingResult]:
         """One site's failure stops no other, and a site with no labels yet is no failure."""
@@ -148,14 +148,14 @@ class Retraining:
         if result.outcome is Outcome.NOTHING_NEW and not np.isin(ids_of(held_back), was_held).all():
             result.outcome, result.detail = Outcome.REFUSED, "The new labels were held back."
         self._note_run(digests, ids_of(held_back), result)
-        return self._beside(live, site.engine, result)
+        return self._with_live_version(live, site.engine, result)
 
     def _with_same_labels(
         self, live: Model, imports: Sequence[Import], last: RunDigests
     ) -> RetrainingResult:
         result = self._nothing_new("No label or anchor has changed since the last run.")
         if not (healing := self._healing(live)).sample:
-            return self._beside(live, None, result.with_remark(healing.why_no_sample))
+            return self._with_live_version(live, None, result.with_remark(healing.why_no_sample))
         site = LiveSite.of(
             live, Engine(live, self.settings.device), imports, (), self.store.rezoned()
         )
@@ -163,7 +163,7 @@ class Retraining:
         improvement = Improvement(site, healing, self._trained, self._release)
         result = improvement.by_healing(result, held_back)
         self._note_run(last, held_back, result)
-        return self._beside(live, site.engine, result)
+        return self._with_live_version(live, site.engine, result)
 
     def _healing(self, live: Model) -> SiteHealing:
         return SiteHealing(self.settings, self.store, live, self.heals, self.dry_run)
@@ -184,7 +184,7 @@ class Retraining:
     def _nothing_new(self, detail: str) -> RetrainingResult:
         return RetrainingResult.of_nothing_new(self.site, detail)
 
-    def _beside(
+    def _with_live_version(
         self, live: Model, engine: Engine | None, result: RetrainingResult
     ) -> RetrainingResult:
         """With the version that was live, which is assessed if nothing else has been."""

@@ -53,10 +53,8 @@ def kmeans_wknn(experiment: Experiment) -> MethodAnswers:
     chosen = clusters.predict(queries)
     answers = MethodAnswers(np.zeros((len(chosen), 2), np.float32), np.zeros(len(chosen), np.int64))
     for cluster in np.unique(chosen):
-        members, rows = (
-            np.flatnonzero(clusters.labels_ == cluster),
-            np.flatnonzero(chosen == cluster),
-        )
+        members = np.flatnonzero(clusters.labels_ == cluster)
+        rows = np.flatnonzero(chosen == cluster)
         answers.metres[rows], answers.cell[rows] = weighted(
             samples.take(members), known[members], queries[rows]
         )

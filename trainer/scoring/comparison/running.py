@@ -71,11 +71,8 @@ class Comparison:
     def result(self, name: Name) -> MethodResult:
         if name is Name.ENSEMBLE:
             members = [self.result(member) for member in ENSEMBLE]
-            xy, seconds = (
-                np.mean([one.xy for one in members], axis=0),
-                sum(one.seconds for one in members),
-            )
-            return replace(members[0], xy=xy, seconds=seconds)
+            xy = np.mean([one.xy for one in members], axis=0)
+            return replace(members[0], xy=xy, seconds=sum(one.seconds for one in members))
         if name is Name.LEAKY_SPLIT:
             return self._run(name, hybrids.hybrid, *leaky_split(self.survey, self.seed))
         name = SAME_AS.get(name, name)

@@ -137,9 +137,8 @@ def _maps(
 
     def badness(cell: CellScores) -> tuple[int, float]:
         """Floors come in the order of the advice, and then of their errors."""
-        return min(own_spots(cell), default=MOST_SPOTS + 1), -np.nan_to_num(
-            cell.error_m.mean, nan=np.inf
-        )
+        first_spot = min(own_spots(cell), default=MOST_SPOTS + 1)
+        return first_spot, -np.nan_to_num(cell.error_m.mean, nan=np.inf)
 
     for cell in sorted(report.cells, key=badness)[:MOST_MAPS]:
         number = survey.cells.index(floor := Cell(cell.building, cell.floor))

@@ -18,7 +18,7 @@ NEIGHBOURS = 5
 """Surveyed scans that are averaged, so that no one scan's noise decides."""
 
 
-class Placings(NamedTuple):
+class ScanLocations(NamedTuple):
     """Whatever gave them, they are in the live version's cells and metres."""
 
     is_given: Mask
