@@ -16,6 +16,8 @@ from stream_app.registry.connection import Connection, text
 from stream_app.registry.fixed_tag import FixedTag, tags_in
 from stream_app.registry.fixed_tag_errors import FixedTagRecord, FixedTagReport
 from stream_app.registry.fleet import DRIFT_DAYS
+from stream_app.registry.keys import planned_key
+from stream_app.registry.mirror import Mirror
 from stream_app.registry.packed_scans import UnpackedScan, packed, unpacked
 from stream_app.registry.store import Registry
 from stream_app.settings import Settings
@@ -86,6 +88,10 @@ class FixedTags(Connection):
             if version := self._registry.active(site):
                 return self._registry.manifest(site, version)
         return None
+
+    def named_mirror(self) -> Mirror[tuple[int, bytes | None]]:
+        """As `named`, for the sites that have a plan."""
+        return Mirror(self._settings, planned_key(self._prefix), self.named)
 
     def named(self, sites: Sequence[str]) -> dict[str, tuple[int, bytes | None]]:
         """Each site's plan's revision, and its tags as JSON."""

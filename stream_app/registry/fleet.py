@@ -7,19 +7,22 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
+from hashlib import sha256
 from typing import ClassVar, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from stream_app.engine.drift.summary import Drift
 from stream_app.errors import ServerError
 from stream_app.registry.connection import Connection
-from stream_app.registry.keys import heartbeats_key
+from stream_app.registry.keys import heartbeats_key, worker_sites_key
 
 HEARTBEAT_S = 2
 """Between reports when nothing has changed."""
 STALE_AFTER_S = 3 * HEARTBEAT_S
 """A process that has missed three heartbeats is taken to have gone."""
+SITES_KEPT_S = 5 * STALE_AFTER_S
+"""From a worker's last heartbeat, so that its sites' statuses last as long as it seems to run."""
 DRIFT_DAYS = 60
 """Long enough to compare this month with the last."""
 
@@ -48,6 +51,9 @@ class SiteStatus(BaseModel):
     """Why, by version."""
 
 
+_SITE_STATUSES = TypeAdapter(dict[str, SiteStatus])
+
+
 class Heartbeat(BaseModel):
     key_name: ClassVar[str]
 
@@ -62,6 +68,9 @@ class WorkerStatus(Heartbeat):
     only_sites: list[str]
     """Empty for a worker that serves any."""
     sites: dict[str, SiteStatus]
+    """The one that changed last comes last."""
+    sites_digest: str = ""
+    """In a stored heartbeat, it names the key that has all of the sites."""
     is_behind: bool = False
     """Whether scans wait for it for more than a few seconds."""
 
@@ -94,6 +103,8 @@ HeartbeatT = TypeVar("HeartbeatT", bound=Heartbeat)
 
 class Fleet(Connection):
     def report(self, status: Heartbeat) -> None:
+        if isinstance(status, WorkerStatus):
+            status = self._with_sites_apart(status)
         with self._redis() as redis:
             stamped = status.model_copy(update={"seen_at": redis.time()[0]})
             redis.hset(self._key_of(type(status)), status.name, stamped.model_dump_json())
@@ -117,7 +128,9 @@ class Fleet(Connection):
             await tolerating(lambda: self.leave(status))
 
     def running(self, kind: type[HeartbeatT]) -> list[HeartbeatT]:
-        return self._statuses(kind)[0]
+        statuses = self._statuses(kind)[0]
+        self._add_sites([one for one in statuses if isinstance(one, WorkerStatus)])
+        return statuses
 
     def workers(self, site: str) -> dict[str, SiteStatus]:
         """Those that are running and follow the site, by name."""
@@ -134,9 +147,9 @@ class Fleet(Connection):
     def report_drift(self, site: str, day: date, count_name: str, drift: Drift) -> None:
         """`count_name` names one running count, whose latest figures replace its earlier ones."""
         key = self._keys(site).drift(day)
-        with self._redis() as redis:
-            redis.hset(key, count_name, drift.model_dump_json())
-            redis.expire(key, timedelta(days=DRIFT_DAYS))
+        with self._redis() as redis, redis.pipeline(transaction=False) as pipeline:
+            pipeline.hset(key, count_name, drift.model_dump_json())
+            pipeline.expire(key, timedelta(days=DRIFT_DAYS)).execute()
 
     def drift(self, site: str, last_days: int = DRIFT_DAYS) -> dict[date, list[Drift]]:
         """For each day with traffic, the earliest first."""
@@ -147,6 +160,29 @@ class Fleet(Connection):
                 pipeline.hvals(self._keys(site).drift(day))
             stored = zip(days, pipeline.execute(), strict=True)
         return {day: [*map(Drift.model_validate_json, parts)] for day, parts in stored if parts}
+
+    def _with_sites_apart(self, status: WorkerStatus) -> WorkerStatus:
+        """They are sent only if Redis lacks them, so a heartbeat's size does not grow with them.
+
+        The last stays in the heartbeat too, where the first release's `--wait` looks for it.
+        """
+        content = _SITE_STATUSES.dump_json(status.sites)
+        digest = sha256(content).hexdigest()[:32]
+        key = worker_sites_key(self._prefix, digest)
+        with self._redis() as redis:
+            if not redis.expire(key, SITES_KEPT_S):
+                redis.set(key, content, ex=SITES_KEPT_S)
+        last = dict([*status.sites.items()][-1:])
+        return status.model_copy(update={"sites": last, "sites_digest": digest})
+
+    def _add_sites(self, workers: list[WorkerStatus]) -> None:
+        sites = {}
+        for digest in {one.sites_digest for one in workers if one.sites_digest}:
+            with self._redis() as redis, suppress(ValidationError):
+                stored = redis.get(worker_sites_key(self._prefix, digest))
+                sites[digest] = _SITE_STATUSES.validate_json(stored or b"")
+        for worker in workers:
+            worker.sites = sites.get(worker.sites_digest, worker.sites)
 
     def _key_of(self, kind: type[Heartbeat]) -> str:
         return heartbeats_key(self._prefix, kind.key_name)

@@ -15,6 +15,16 @@ def heartbeats_key(prefix: str, kind: str) -> str:
     return f"{prefix}:{{@}}:{kind}"
 
 
+def worker_sites_key(prefix: str, digest: str) -> str:
+    """The sites' statuses, of each worker whose heartbeat gives that digest of them."""
+    return f"{prefix}:{{@}}:worker-sites:{digest}"
+
+
+def change_mark_key(prefix: str) -> str:
+    """A random value, which is replaced after each change to any site's pointers or plan."""
+    return f"{prefix}:{{@}}:change-mark"
+
+
 def retired_key(prefix: str) -> str:
     """The set of sites that workers are to drop. A pointer that is merely gone drops nothing."""
     return f"{prefix}:{{@}}:retired"

@@ -1,6 +1,6 @@
 """Storing each site's plan, and its floors' images."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from hashlib import sha256
@@ -8,9 +8,10 @@ from hashlib import sha256
 from pydantic import ValidationError
 
 from stream_app.errors import ConflictError, InputError, ModelError
-from stream_app.registry.connection import Connection, text
+from stream_app.registry.connection import text
 from stream_app.registry.fixed_tag import FIXED_TAGS, FixedTag, tags_in
 from stream_app.registry.keys import planned_key
+from stream_app.registry.mirror import Mirror, Mirrored
 from stream_app.registry.site_plan import SitePlan
 
 UNUSED_IMAGE_KEPT = timedelta(hours=1)
@@ -40,14 +41,20 @@ def image_id(content: bytes) -> str:
     return sha256(content).hexdigest()[:32]
 
 
-class SitePlans(Connection):
+class SitePlans(Mirrored):
     def sites(self) -> list[str]:
         return [*self.revisions()]
 
-    def revisions(self) -> dict[str, int]:
+    def revisions(self) -> Mapping[str, int]:
         """By site, for those that have a plan."""
+        return self.revisions_mirror().current()
+
+    def revisions_mirror(self) -> Mirror[int]:
+        """As `revisions`, for whoever asks again and again."""
+        return Mirror(self._settings, planned_key(self._prefix), self._revisions_at)
+
+    def _revisions_at(self, sites: Sequence[str]) -> dict[str, int]:
         with self._redis() as redis, redis.pipeline(transaction=False) as pipeline:
-            sites = sorted(map(text, redis.smembers(planned_key(self._prefix))))
             for site in sites:
                 pipeline.hget(self._keys(site).plan, "revision")
             found = zip(sites, pipeline.execute(), strict=True)
@@ -75,7 +82,7 @@ class SitePlans(Connection):
         names = keys.plan, *map(keys.image, images), *dropped
         content = stored.model_dump_json(), FIXED_TAGS.dump_json(plan.fixed_tags)
         values = plan.revision, stored.revision, *content, len(plan.images), len(images)
-        with self._redis() as redis:
+        with self._changing() as redis:
             redis.sadd(planned_key(self._prefix), site)
             kept_s = UNUSED_IMAGE_KEPT // timedelta(seconds=1)
             outcome = text(redis.eval(_PUT, len(names), *names, *values, kept_s))
@@ -129,7 +136,7 @@ class SitePlans(Connection):
 
     def erase(self, site: str) -> None:
         keys, plan = self._keys(site), self.get(site)
-        with self._redis() as redis:
+        with self._changing() as redis:
             redis.unlink(keys.plan, *map(keys.image, plan.images), *self._records_of(site, plan))
             redis.srem(planned_key(self._prefix), site)
 

@@ -3,6 +3,7 @@
 import getpass
 import os
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -10,8 +11,9 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field, ValidationError
 
 from stream_app.errors import InputError, ModelError, ServerError
-from stream_app.registry.connection import Connection, text
+from stream_app.registry.connection import text
 from stream_app.registry.keys import retired_key, sites_key
+from stream_app.registry.mirror import Mirror, Mirrored
 
 _MOVE = """
 local active, earlier, versions, history, shadow = unpack(KEYS)
@@ -73,7 +75,11 @@ class Shadow(NamedTuple):
     share: float
 
 
-class Pointers(Connection):
+Wanted = tuple[str, Shadow | None]
+"""A site's live version, and its shadow."""
+
+
+class Pointers(Mirrored):
     def sites(self) -> list[str]:
         with self._redis() as redis:
             return sorted(map(text, redis.smembers(sites_key(self._prefix))))
@@ -101,9 +107,15 @@ class Pointers(Connection):
         except ValidationError:
             raise ModelError(f"The history of site {site!r} is damaged.") from None
 
-    def wanted(self) -> dict[str, tuple[str, Shadow | None]]:
-        """The live version and the shadow of each site that has a live one."""
-        sites = self.sites()
+    def wanted(self) -> dict[str, Wanted]:
+        """Of each site that has a live version."""
+        return self._wanted_at(self.sites())
+
+    def wanted_mirror(self) -> Mirror[Wanted]:
+        """As `wanted`, for whoever asks again and again."""
+        return Mirror(self._settings, sites_key(self._prefix), self._wanted_at)
+
+    def _wanted_at(self, sites: Sequence[str]) -> dict[str, Wanted]:
         with self._redis() as redis, redis.pipeline(transaction=False) as pipeline:
             for keys in map(self._keys, sites):
                 pipeline.get(keys.active).hmget(keys.shadow, Shadow._fields)
@@ -121,7 +133,7 @@ class Pointers(Connection):
     def retire(self, site: str, why: str = "") -> None:
         """Leaves it with no live version. A rollback or a promotion undoes this."""
         keys, live = self._keys(site), self.active(site)
-        with self._redis() as redis:
+        with self._changing() as redis:
             redis.sadd(retired_key(self._prefix), site)
             if live:
                 change = Change(action="retire", version=live, replaced=live, why=why)
@@ -130,7 +142,7 @@ class Pointers(Connection):
                     raise _changed_meanwhile(site)
 
     def set_shadow(self, site: str, shadow: Shadow | None) -> None:
-        with self._redis() as redis:
+        with self._changing() as redis:
             if shadow:
                 redis.hset(self._keys(site).shadow, mapping=shadow._asdict())
             else:
@@ -141,7 +153,7 @@ class Pointers(Connection):
         keys = self._keys(site)
         last = Change(action="import", version=live, replaced=None, why="restored from a backup")
         changes = [change.model_dump_json() for change in [*history, last]]
-        with self._redis() as redis:
+        with self._changing() as redis:
             names = keys.active, keys.earlier, keys.history
             is_restored = redis.eval(_RESTORE, 3, *names, live, len(earlier), *earlier, *changes)
             redis.srem(retired_key(self._prefix), site)
@@ -151,7 +163,7 @@ class Pointers(Connection):
         keys = self._keys(site)
         names = keys.active, keys.earlier, keys.versions, keys.history, keys.shadow
         values = change.version, change.replaced or "", change.action, change.model_dump_json()
-        with self._redis() as redis:
+        with self._changing() as redis:
             outcome = text(redis.eval(_MOVE, len(names), *names, *values))
             if outcome == "done":
                 redis.srem(retired_key(self._prefix), site)

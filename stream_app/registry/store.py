@@ -199,7 +199,7 @@ class Registry(Pointers, Refusals):
     def erase(self, site: str) -> None:
         """Removes a retired site's versions and history. Its drift figures expire by themselves."""
         keys = self._keys(site)
-        with self._redis() as redis:
+        with self._changing() as redis:
             redis.delete(keys.earlier)
             self.prune(site, keep=0)
             if self.active(site):

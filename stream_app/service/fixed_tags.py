@@ -75,6 +75,8 @@ class FixedTagMeter:
             }
             if tags:
                 metrics.start_fixed_tags(self._site)
+        elif not self._unsent:
+            return {}
         digests = {digest for _, digest in self._by_device.values()}
         with self._lock:
             unsent, self._unsent = self._unsent, defaultdict(TagMeasurements)
@@ -110,19 +112,21 @@ class FixedTagReporter:
 
     def __init__(self, settings: Settings, versions: "LiveVersions") -> None:
         self._stored, self._versions = FixedTags(settings), versions
+        self._named = self._stored.named_mirror()
 
     async def run(self) -> None:
-        await self._versions.any_loaded.wait()
+        await self._versions.ready.wait()
         while True:
             await asyncio.to_thread(self.sync)
             await asyncio.sleep(SYNC_S)
 
     def sync(self) -> None:
         """While Redis is away, the meters keep their sums."""
-        sites = self._versions.sites
         try:
-            for site, (revision, named) in self._stored.named([*sites]).items():
-                for digest, measured in sites[site].fixed_tags.take(named).items():
-                    self._stored.add(site, revision, digest, measured)
+            named = self._named.current()
+            for name, site in self._versions.sites.items():
+                revision, tags = named.get(name, (0, None))
+                for digest, measured in site.fixed_tags.take(tags).items():
+                    self._stored.add(name, revision, digest, measured)
         except ServerError:
             metrics.DEPENDENCY_ERRORS.labels("redis_write").inc()

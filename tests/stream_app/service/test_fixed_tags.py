@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from schemas.times import DAY_MS, datetime_of, now_ms
+from stream_app.engine.engine import Engine
 from stream_app.records import Record
 from stream_app.registry.fixed_tag import FixedTag
 from stream_app.registry.fixed_tag_errors import FixedTagRecord, FixedTagReport, TagErrors
@@ -34,7 +35,7 @@ class Measuring:
 
     def __init__(self, settings, model, spots):
         self.settings, self.stored, self.radio = settings, FixedTags(settings), SimulatedSite(PLAN)
-        self.sites = {"default": ServedSite("default", model, Settings(device="cpu"))}
+        self.sites = {"default": ServedSite("default", Engine(model, "cpu"), Settings())}
         self.reporter = FixedTagReporter(settings, SimpleNamespace(sites=self.sites))
         self.name(spots)
 
@@ -69,7 +70,7 @@ def test_the_errors_are_those_that_evaluating_their_scans_gives(worker, model):
     assert worker.for_the_gate() is None
     worker.send(*worker.scans("door", SCANS_KEPT), *worker.scans("trolley", 5, at=(9, 9)))
     old = worker.sites["default"]
-    worker.sites["default"] = new = ServedSite("default", model, Settings(device="cpu"), old)
+    worker.sites["default"] = new = ServedSite("default", Engine(model, "cpu"), Settings(), old)
     report = worker.send(*worker.scans("desk", 7), {"device_id": "desk", "wifi": {"other": -50}})
 
     (errors,), found = report.days.values(), Predictions.of(new.engine, worker.for_the_gate())
@@ -151,9 +152,8 @@ def test_sums_outlast_an_outage_of_redis_and_damage_stops_no_worker(
     worker, settings, redis, monkeypatch, tmp_path
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(
-            worker.reporter, "_stored", FixedTags(Settings(redis=f"unix://{tmp_path}/gone"))
-        )
+        gone = Settings(redis=f"unix://{tmp_path}/gone")
+        patch.setattr(worker, "reporter", FixedTagReporter(gone, worker))
         assert not worker.send(*worker.scans("door", 3)).days
     assert worker.send(*worker.scans("door", 2)).tags[0].latest.scans == 5
     redis.hset(SiteKeys(settings.topic_prefix, "default").plan, "fixed_tags", "[{")

@@ -6,7 +6,7 @@ from stream_app.engine.engine import Engine
 
 def test_a_change_that_comes_in_one_large_batch_is_seen_at_once(paper_model, walk_scans):
     engine = Engine(paper_model)
-    monitor = DriftMonitor(paper_model, engine.access_points, engine.range_residuals)
+    monitor = DriftMonitor(engine)
     for suffix in "", "-new":
         scans = [
             Scan(device_id="cart", wifi={name + suffix: dbm for name, dbm in one["wifi"].items()})

@@ -8,7 +8,7 @@ from stream_app.engine import engine as engine_module
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
 from stream_app.errors import InputError, ModelError
-from stream_app.service.sites import ServedSite
+from stream_app.service.sites import ready_engine
 from stream_app.settings import Settings
 from trainer.training.pipeline import train
 
@@ -23,7 +23,7 @@ def unusable_gpu(monkeypatch):
 
 @pytest.mark.usefixtures("unusable_gpu")
 def test_a_worker_says_so_once_and_serves_on_the_cpu(model, walks, caplog):
-    engine = ServedSite("default", model, Settings()).engine
+    engine = ready_engine(model, Settings())
     readings = walks.readings_for(engine.access_points)
     assert np.array_equal(engine.locate(readings).xy, Engine(model, "cpu").locate(readings).xy)
     engine.check()

@@ -122,7 +122,7 @@ def test_repeats_late_scans_and_silences_are_tracked_as_with_coordinates(alone, 
 
 
 def test_a_worker_agrees_with_locate_however_scans_are_batched(alone, later):
-    site = ServedSite("default", alone, SETTINGS)
+    site = ServedSite("default", Engine(alone, "cpu"), SETTINGS)
     positions = [one for at in range(0, 160, 7) for one in served(site, later[at : at + 7])]
     expected = located(alone, later)
     assert rooms_of(positions) == rooms_of(expected)
@@ -134,17 +134,17 @@ def test_a_worker_agrees_with_locate_however_scans_are_batched(alone, later):
 def test_tracks_outlast_a_version_that_numbers_its_zones_otherwise_but_not_its_kind(
     alone, later, model
 ):
-    first = ServedSite("default", alone, SETTINGS)
+    first = ServedSite("default", Engine(alone, "cpu"), SETTINGS)
     served(first, later[:5])
     swapped = resealed(alone, zones=["Ward", "Hall", "Shop", "Dock"])
-    second = ServedSite("default", swapped, SETTINGS, first)
+    second = ServedSite("default", Engine(swapped, "cpu"), SETTINGS, first)
     (position,) = served(second, [later[5]])
     assert (position["zone"], position["single"]["zone"]) == ("Dock", "Ward")
-    assert not ServedSite("default", model, SETTINGS, second).tracker.tracks.slots
+    assert not ServedSite("default", Engine(model, "cpu"), SETTINGS, second).tracker.tracks.slots
 
 
 def test_a_shadow_is_compared_by_zone(alone, later):
-    site = ServedSite("default", alone, SETTINGS)
+    site = ServedSite("default", Engine(alone, "cpu"), SETTINGS)
     candidate = Engine(resealed(alone, zones=["Quay", "Hall", "Shop", "Ward"]), "cpu")
     site.shadow = ShadowRunner("default", site.engine, candidate, 1)
     docked = [one["single"]["zone"] for one in served(site, later * 2)].count("Dock")
@@ -154,7 +154,7 @@ def test_a_shadow_is_compared_by_zone(alone, later):
 
 def test_an_access_point_vanishes_once_its_own_zone_has_missed_it(alone, later):
     gone = max(later[0]["wifi"], key=later[0]["wifi"].get)
-    site = ServedSite("default", alone, SETTINGS)
+    site = ServedSite("default", Engine(alone, "cpu"), SETTINGS)
     served(site, [one | {"wifi": one["wifi"] | {gone: None}} for one in later] * 2)
     assert site.drift.summary().vanished == [gone]
 
