@@ -32,8 +32,8 @@ from stream_app.registry.keys import SiteKeys
 from stream_app.registry.sample import SiteSamples
 from stream_app.registry.sample.selection import KEPT_DAYS, groups_of
 from stream_app.service.pipeline import Pipeline
-from stream_app.service.sampling import Sampler
-from stream_app.service.sites import ServedSite
+from stream_app.service.sampling import Sampler, SamplingBudget
+from stream_app.service.sites import ServedSite, ready_engine
 from stream_app.settings import Settings
 from trainer.releases.recent_scans import sampled_scans
 from trainer.surveys.files.scan_file import ScanFile
@@ -72,7 +72,8 @@ def cpu_s(call: Callable[..., object], *arguments: object) -> float:
 def cost(site: Site) -> list[str]:
     """Within the pipeline, which leaves out Kafka, so a whole worker's share is smaller."""
     settings = Settings(device="cpu")
-    served, pipeline = ServedSite(site.name, Model.read(site.model()), settings), Pipeline(settings)
+    engine = ready_engine(Model.read(site.model()), settings)
+    served, pipeline = ServedSite(site.name, engine, settings), Pipeline(settings)
     observe, traffic, sampling_s = served.sampler.observe, site.traffic(), []
 
     def process(batch_size: int) -> float:
@@ -103,7 +104,7 @@ def offer(site: Site, settings: Settings, scans: Sequence[Scan], time_ms: int) -
     sampler, known = Sampler(settings.sample_scans), site.survey.access_points
     for first in range(0, len(scans), 256):
         queries = [Query(scan, site.name, "id", time_ms) for scan in scans[first : first + 256]]
-        sampler.observe(QueryBatch.of(queries, known), known)
+        sampler.observe(QueryBatch.of(queries, known), known, now_ms(), SamplingBudget())
     return sampler
 
 

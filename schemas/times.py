@@ -1,6 +1,7 @@
 """When a scan was taken."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from time import time_ns
 from typing import Annotated
 
@@ -19,6 +20,8 @@ YEAR_2200_MS = 7_258_118_400_000
 _EARLIEST_MS, _LATEST_MS = float(YEAR_2000_MS), float(YEAR_2200_MS)
 """Python compares a float with a float several times faster than with a large int."""
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_SECONDS = [f":{seconds:02}" for seconds in range(60)]
+_MILLISECONDS = [f".{milliseconds:03}Z" for milliseconds in range(1000)]
 _TIME: TypeAdapter[float | datetime] = TypeAdapter(
     Annotated[float | AwareDatetime, Field(union_mode="left_to_right")]
 )
@@ -33,7 +36,14 @@ def datetime_of(time_ms: int) -> datetime:
 
 
 def rfc3339(time_ms: int) -> str:
-    return datetime_of(time_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    """Every position has one, so it is put together from parts that are already text."""
+    minute, within_ms = divmod(time_ms, 60_000)
+    return f"{_minute(minute)}{_SECONDS[within_ms // 1000]}{_MILLISECONDS[within_ms % 1000]}"
+
+
+@lru_cache(maxsize=4096)
+def _minute(since_1970: int) -> str:
+    return datetime_of(60_000 * since_1970).isoformat(timespec="minutes").removesuffix("+00:00")
 
 
 def milliseconds(moment: datetime) -> int:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from schemas import Invalid, InvalidReason, NoFixReason
 from schemas.forms.output import OutputFormat
+from schemas.times import rfc3339
 from stream_app.engine.engine import Engine
 from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.queries import QueryBatch
@@ -59,7 +60,7 @@ def _with_coordinates(
             "model": version,
         }
         for query, time, (building, floor), x, y, radius, confidence in zip(
-            batch.queries, _rfc3339(batch.time_ms), *_columns(fixes, cells), strict=True
+            batch.queries, _times(batch), *_columns(fixes, cells), strict=True
         )
     ]
     _add_site_fields(positions, engine, fixes)
@@ -71,9 +72,7 @@ def _with_coordinates(
 def _with_zones_alone(
     engine: Engine, batch: QueryBatch, single: Fixes, tracked: Fixes | None
 ) -> list[PositionFields]:
-    rows = zip(
-        batch.queries, _rfc3339(batch.time_ms), _zone_fields(engine, tracked or single), strict=True
-    )
+    rows = zip(batch.queries, _times(batch), _zone_fields(engine, tracked or single), strict=True)
     positions = [
         {
             "schema_version": 1,
@@ -165,9 +164,8 @@ def _add_site_fields(positions: list[PositionFields], engine: Engine, fixes: Fix
                 position["zone"], position["zone_confidence"] = names[zone], chance
 
 
-def _rfc3339(time_ms: np.ndarray) -> list[str | None]:
-    texts = np.datetime_as_string(time_ms.astype("datetime64[ms]"), timezone="UTC").tolist()
-    return [None if text == "NaT" else text for text in texts]
+def _times(batch: QueryBatch) -> list[str | None]:
+    return [None if one.time_ms is None else rfc3339(one.time_ms) for one in batch.queries]
 
 
 def _no_fix(position: PositionFields, reason: NoFixReason, detail: str) -> PositionFields:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,6 +136,18 @@ SHADOW_DISTANCE = BulkHistogram(
     ["site"],
     (0.1, 0.5, 1, 2, 3, 5, 10, 20, 50, 100),
 )
+
+
+def count_answers(site: str, scans: int, located: int) -> None:
+    _scans_of(site, "located").inc(located)
+    if scans > located:
+        _scans_of(site, "no_fix").inc(scans - located)
+
+
+@cache
+def _scans_of(site: str, outcome: str) -> Counter:
+    """Finding a series costs more than counting in it."""
+    return SCANS.labels(site, outcome)
 
 
 def count_refusals(counts: Mapping[tuple[str, InvalidReason], int]) -> None:

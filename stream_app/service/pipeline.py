@@ -4,6 +4,7 @@ It knows no transport. `worker` gives it Kafka's records, and sends on what it g
 """
 
 import logging
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,13 +19,20 @@ from stream_app.records import DecodedRecord, DecodedSighting, Message, Record, 
 from stream_app.service import metrics
 from stream_app.service.admission import Admission
 from stream_app.service.merging import Merging
+from stream_app.service.observer import Observer
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 from stream_app.sightings import MergedScan
 
 log = logging.getLogger(__name__)
 
+EXPIRE_EVERY_S = 10
+"""Between visits to every site's tracks, so that a site with no scans forgets its devices too."""
+
 Answer = PositionFields | Invalid
+_DECODING, _MERGING, _LOCATING, _ENCODING = map(
+    metrics.STAGE_DURATION.labels, ("decode", "merge", "locate", "encode")
+)
 
 
 @dataclass
@@ -33,6 +41,8 @@ class Outputs:
     refused: list[tuple[Record, Invalid]] = field(default_factory=list)
     record_times_ms: list[int | None] = field(default_factory=list)
     """For measuring latency. Merged scans are left out, since they wait on purpose."""
+    site_count: int = 0
+    """Of the loaded sites that had scans."""
     refusal_counts: Counter[tuple[str, InvalidReason]] = field(default_factory=Counter)
     _letters: set[tuple[int, InvalidReason]] = field(default_factory=set)
 
@@ -50,6 +60,8 @@ class Pipeline:
         self.admission = Admission(settings)
         self._default_site = settings.default_site
         self._format = settings.output_format
+        self._observer = Observer()
+        self._expire_at = 0.0
 
     def process(
         self,
@@ -62,28 +74,40 @@ class Pipeline:
         # 1. Decode: a record becomes scans or a sighting, or is refused.
         decoded = self._decode(records, outputs) if records else []
         # 2. Merge: sightings are held until their tag's window closes, and become one scan.
-        with metrics.STAGE_DURATION.labels("merge").time() if decoded else nullcontext():
+        with _MERGING.time() if decoded else nullcontext():
             scans = self.merging.merge(decoded, read_through_s or {})
         # 3. Admit: scans for a site with no model yet are held, and others are let go on.
         scans = self.admission.admit(scans, sites, time.monotonic())
         if scans:
             # 4 and 5. Locate and track, a site at a time.
-            with metrics.STAGE_DURATION.labels("locate").time():
-                answers = answer_by_site(scans, sites)
+            with _LOCATING.time():
+                answers = answer_by_site(scans, sites, self._observer)
+            outputs.site_count = sum(site in sites for site in {scan.site for scan in scans})
             # 6. Encode: an answer becomes a message, or is refused.
-            with metrics.STAGE_DURATION.labels("encode").time():
+            with _ENCODING.time():
                 self._encode(scans, answers, sites, outputs)
         metrics.count_refusals(outputs.refusal_counts)
-        for site in sites.values():
-            site.run_timers()
+        self._run_timers(sites)
         return outputs
+
+    def flush(self) -> None:
+        """Brings drift, the samples and the metrics up to date, as before a worker stops."""
+        self._observer.show_due(math.inf)
+
+    def _run_timers(self, sites: Mapping[str, ServedSite]) -> None:
+        self._observer.show_due(now_s := time.monotonic())
+        if now_s >= self._expire_at:
+            self._expire_at = now_s + EXPIRE_EVERY_S
+            for site in sites.values():
+                if site.tracker:
+                    site.tracker.tracks.expire(now_s)
 
     def _decode(
         self, records: Sequence[Record], outputs: Outputs
     ) -> list[DecodedRecord | DecodedSighting]:
         decoded: list[DecodedRecord | DecodedSighting] = []
         metrics.BATCH_SIZE.observe(len(records))
-        with metrics.STAGE_DURATION.labels("decode").time():
+        with _DECODING.time():
             for record in records:
                 for one in decode_record(record, self._default_site):
                     if type(one) is DecodedSighting:
@@ -117,35 +141,43 @@ class Pipeline:
 
 
 def answer_by_site(
-    queries: Sequence[DecodedRecord], sites: Mapping[str, ServedSite]
+    queries: Sequence[DecodedRecord],
+    sites: Mapping[str, ServedSite],
+    observer: Observer | None = None,
 ) -> list[Answer]:
     by_site = defaultdict(list)
     for query in queries:
         by_site[query.site].append(query)
     if len(by_site) == 1:
-        return [*_answer(by_site[queries[0].site], sites.get(queries[0].site))]
-    answers = {name: iter(_answer(part, sites.get(name))) for name, part in by_site.items()}
+        return [*_answer(by_site[queries[0].site], sites.get(queries[0].site), observer)]
+    answers = {
+        name: iter(_answer(part, sites.get(name), observer)) for name, part in by_site.items()
+    }
     return [next(answers[query.site]) for query in queries]
 
 
-def _answer(queries: list[DecodedRecord], site: ServedSite | None) -> Sequence[Answer]:
+def _answer(
+    queries: list[DecodedRecord], site: ServedSite | None, observer: Observer | None
+) -> Sequence[Answer]:
     """A batch that raises is bisected, until it fits in memory or the scan at fault is alone."""
     if site is None:
         detail = f"there is no model for site {queries[0].site!r}"
         return [Invalid(reason=InvalidReason.UNKNOWN_SITE, detail=detail)] * len(queries)
     try:
-        return _locate_and_track(queries, site)
+        return _locate_and_track(queries, site, observer)
     except Exception as error:
         log.debug("Version %s failed on a batch.", site.engine.version, exc_info=True)
         detail = f"version {site.engine.version} raised {type(error).__name__}"
     # Outside the handler, whose traceback would hold on to the memory that ran out.
     if (half := len(queries) // 2) > 0:
-        return [*_answer(queries[:half], site), *_answer(queries[half:], site)]
+        return [*_answer(queries[:half], site, observer), *_answer(queries[half:], site, observer)]
     site.engine.check()  # If the fault is the worker's own, it stops before it blames every scan.
     return [Invalid(reason=InvalidReason.INFERENCE, detail=detail)]
 
 
-def _locate_and_track(queries: list[DecodedRecord], site: ServedSite) -> list[PositionFields]:
+def _locate_and_track(
+    queries: list[DecodedRecord], site: ServedSite, observer: Observer | None
+) -> list[PositionFields]:
     engine, tracker = site.engine, site.tracker
     batch = QueryBatch.of(queries, engine.access_points)
     # 4. Locate: each scan gets an answer of its own.
@@ -156,6 +188,6 @@ def _locate_and_track(queries: list[DecodedRecord], site: ServedSite) -> list[Po
         partitions = [query.record.partition for query in queries]
         tracked = tracker.track(single, Observations.of(batch, partitions))
     positions = positions_of(engine, batch, single, tracked)
-    if site.is_observed:
-        site.observe(batch, single)
+    if observer:
+        observer.observe(site, batch, single)
     return positions

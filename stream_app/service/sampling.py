@@ -11,11 +11,12 @@ import math
 import threading
 import time
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from zlib import crc32
 
 import numpy as np
 
-from schemas.times import DAY_MS, YEAR_2000_MS, now_ms
+from schemas.times import DAY_MS, YEAR_2000_MS
 from stream_app.engine.arrays import Doubles, Ints
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import QueryBatch
@@ -56,6 +57,25 @@ WRITING_SHARE = 0.004
 """Of a core. A worker with many sites writes less often, to stay within it."""
 WRITING_BURST_S = 1
 """The CPU time that it may spend ahead of that share."""
+TAKEN_A_SECOND = 500
+"""Scans, over all of a worker's sites. Packing one costs about as much as locating it, and on a
+backlog hundreds of sites would each have their first thousands taken."""
+TAKEN_IN_A_BURST = 20_000
+"""Ahead of that rate: enough for replays at a few sites."""
+
+
+class SamplingBudget:
+    """A token bucket that a worker's samplers share."""
+
+    def __init__(self) -> None:
+        self._scans, self._filled_at = float(TAKEN_IN_A_BURST), time.monotonic()
+
+    def grant(self, wanted: int) -> int:
+        now_s = time.monotonic()
+        scans = min(self._scans + (now_s - self._filled_at) * TAKEN_A_SECOND, TAKEN_IN_A_BURST)
+        granted = min(wanted, int(scans))
+        self._scans, self._filled_at = scans - granted, now_s
+        return granted
 
 
 class Sampler:
@@ -71,16 +91,24 @@ class Sampler:
         self._waiting: list[SampleCandidate] = []
         self._waiting_room = 0.0
 
-    def observe(self, batch: QueryBatch, access_points: AccessPoints) -> None:
+    def observe(
+        self,
+        batch: QueryBatch,
+        access_points: AccessPoints,
+        arrival_ms: int,
+        budget: SamplingBudget,
+    ) -> None:
         if not self._most_scans:
             return
-        arrival_ms = now_ms()
         is_possible = (batch.time_ms >= YEAR_2000_MS) & (batch.time_ms <= arrival_ms)
         time_ms = np.where(is_possible, batch.time_ms, arrival_ms).astype(np.int64)
         day, group = time_ms // DAY_MS, groups_of([scan.device_id for scan in batch.scans])
         draw = self._rng.random(len(day))
-        is_taken = draw < self._chances(group, day)
-        rows = np.flatnonzero(is_taken & (batch.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+        need = draw / self._chances(group, day)
+        rows = np.flatnonzero((need < 1) & (batch.readings.counts >= MIN_KNOWN_ACCESS_POINTS))
+        # What the budget does not cover lowers every scan's chance by one factor.
+        if (granted := budget.grant(len(rows))) < len(rows):
+            rows = rows[need[rows].argsort()[:granted]]
         taken = []
         for row in rows.tolist():
             scan = batch.scans[row]
@@ -131,10 +159,12 @@ def _place_of(batch: QueryBatch, row: int, access_points: AccessPoints) -> int:
 
     A known one comes first, or each passing hotspot would be a place that nobody else has sampled.
     """
-    own = slice(*batch.readings.starts[row : row + 2])
-    columns, dbm = batch.readings.columns[own], batch.readings.dbm[own]
-    if (known := np.flatnonzero(columns != UNKNOWN)).size:
-        name = access_points.names[columns[known[dbm[known].argmax()]]]
+    own = slice(*batch.readings.starts[row : row + 2].tolist())
+    readings = zip(
+        batch.readings.dbm[own].tolist(), batch.readings.columns[own].tolist(), strict=True
+    )
+    if known := [reading for reading in readings if reading[1] != UNKNOWN]:
+        name = access_points.names[max(known, key=itemgetter(0))[1]]
     else:
         signals = batch.scans[row].signals().items()
         name = max((level, name) for name, level in signals if level and level < 0)[1]

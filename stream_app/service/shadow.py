@@ -1,8 +1,6 @@
 """A candidate that locates a share of live scans, and publishes nothing but how far it differs."""
 
 import logging
-import math
-import time
 
 import numpy as np
 
@@ -16,11 +14,6 @@ from stream_app.service import metrics
 
 log = logging.getLogger(__name__)
 
-SCANS_AT_ONCE = 256
-"""A call to the engine has a fixed cost, which live batches should pay seldom."""
-LONGEST_WAIT_S = 1
-"""For that many to gather, so that a quiet site's metrics still move."""
-
 
 class ShadowRunner:
     def __init__(self, site: str, live: Engine, engine: Engine, share: float) -> None:
@@ -29,45 +22,32 @@ class ShadowRunner:
         self._site, self._live = site, live
         self._is_by_zone = not live.manifest.has_coordinates
         self._rng = np.random.default_rng()
-        self._waiting: list[tuple[Scan, bool, Cell | str, np.ndarray]] = []
-        self._due = math.inf
 
-    def sample(self, scans: list[Scan], live: Fixes) -> None:
+    def observe(self, scans: list[Scan], live: Fixes) -> None:
         rows = np.flatnonzero(self._rng.random(len(scans)) < self.share).tolist()
-        answers = self._answers(self._live, live, rows)
-        self._waiting += [
-            (scans[row], live.located[row], answer, live.xy[row])
-            for row, answer in zip(rows, answers, strict=True)
-        ]
-        if rows:
-            self._due = min(self._due, time.monotonic() + LONGEST_WAIT_S)
-
-    def compare_if_due(self) -> None:
-        if len(self._waiting) < SCANS_AT_ONCE and time.monotonic() < self._due:
+        if not rows:
             return
-        waiting, self._waiting, self._due = self._waiting, [], math.inf
         try:
-            results = self._compare(*zip(*waiting, strict=True))
+            results = self._compare([scans[row] for row in rows], live, rows)
         except Exception:  # A candidate's fault must not touch live answers.
             log.debug("The shadow failed on a batch.", exc_info=True)
-            results = ShadowResults(outcomes={"failed": len(waiting)})
+            results = ShadowResults(outcomes={"failed": len(rows)})
         self.results += results
         for outcome, count in results.outcomes.items():
             metrics.SHADOW_SCANS.labels(self._site, outcome).inc(count)
 
-    def _compare(
-        self,
-        scans: tuple[Scan, ...],
-        located: tuple[bool, ...],
-        answers: tuple[Cell | str, ...],
-        xy: tuple[np.ndarray, ...],
-    ) -> ShadowResults:
-        engine = self.engine
+    def _compare(self, scans: list[Scan], live: Fixes, rows: list[int]) -> ShadowResults:
+        """`rows` are those of the scans among the live fixes."""
+        engine, located, answers = (
+            self.engine,
+            live.located[rows],
+            self._answers(self._live, live, rows),
+        )
         readings = engine.access_points.readings_of(scans)
         fixes = engine.locate(readings, with_posterior=self._is_by_zone)
         both, differ = fixes.located & located, fixes.located != located
         own = self._answers(engine, fixes, [*range(len(scans))])
-        other = both & [one != live for one, live in zip(own, answers, strict=True)]
+        other = both & [one != its for one, its in zip(own, answers, strict=True)]
         compared = "zone" if self._is_by_zone else "cell"
         outcomes = {
             f"same_{compared}": int((~differ & ~other).sum()),
@@ -76,7 +56,7 @@ class ShadowRunner:
         }
         if self._is_by_zone or fixes.zone_alone:
             return ShadowResults(outcomes=outcomes)
-        offsets = (fixes.xy - xy) * self._live.manifest.frame.metres_per_unit
+        offsets = (fixes.xy - live.xy[rows]) * self._live.manifest.frame.metres_per_unit
         apart_m = np.linalg.norm(offsets[both], axis=1)
         metrics.SHADOW_DISTANCE.observe(apart_m, self._site)
         return ShadowResults(outcomes=outcomes, both_located=len(apart_m), distance_m=apart_m.sum())

@@ -1,17 +1,10 @@
 """A site as a worker holds it: one version, all that belongs to it, and the site's tracks."""
 
-import time
-
-import numpy as np
-
 from stream_app.engine.drift.monitor import DriftMonitor
 from stream_app.engine.engine import Engine
-from stream_app.engine.fixes import Fixes
-from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.files import Model
 from stream_app.engine.tracking import Tracker
 from stream_app.errors import ModelError
-from stream_app.service import metrics
 from stream_app.service.fixed_tags import FixedTagMeter
 from stream_app.service.sampling import Sampler
 from stream_app.service.shadow import ShadowRunner
@@ -33,16 +26,15 @@ class ServedSite:
     def __init__(
         self,
         name: str,
-        model: Model,
+        engine: Engine,
         settings: Settings,
         former: "ServedSite | None" = None,
-        *,
-        observed: bool = True,
     ) -> None:
         """It takes over the tracks of `former`, which may go on serving until the swap."""
-        self.name, self.is_observed = name, observed
-        self.engine = engine = ready_engine(model, settings)
-        self.drift = DriftMonitor(model, engine.access_points, engine.range_residuals)
+        self.name = name
+        self.engine = engine
+        """Sites that have the same version share it."""
+        self.drift = DriftMonitor(engine)
         self.shadow: ShadowRunner | None = None
         self.fixed_tags: FixedTagMeter = former.fixed_tags if former else FixedTagMeter(name)
         self.sampler: Sampler = former.sampler if former else Sampler(settings.sample_scans)
@@ -50,27 +42,3 @@ class ServedSite:
         self.tracker: Tracker | None = (
             Tracker.of(engine.manifest, engine.zones, tracks) if settings.track else None
         )
-
-    def run_timers(self) -> None:
-        """What time alone calls for, whether or not scans come."""
-        if self.tracker:
-            self.tracker.tracks.expire(time.monotonic())
-        if shadow := self.shadow:
-            shadow.compare_if_due()
-
-    def observe(self, batch: QueryBatch, fixes: Fixes) -> None:
-        """Gives scans and their single-scan answers to all that watches the site."""
-        site, scans = self.name, batch.scans
-        located = int(np.count_nonzero(fixes.located))
-        metrics.SCANS.labels(site, "located").inc(located)
-        metrics.SCANS.labels(site, "no_fix").inc(len(scans) - located)
-        metrics.DROPPED_READINGS.labels(site).inc(batch.dropped_readings)
-        if not fixes.zone_alone:
-            metrics.ACCURACY_RADIUS.observe(fixes.radius_m[fixes.located], site)
-        heard = fixes.heard > 0
-        metrics.KNOWN_ACCESS_POINTS.observe(fixes.known[heard] / fixes.heard[heard], site)
-        self.drift.observe(scans, batch.readings, fixes)
-        self.sampler.observe(batch, self.engine.access_points)
-        self.fixed_tags.observe(self.engine, batch, fixes)
-        if shadow := self.shadow:
-            shadow.sample(scans, fixes)

@@ -17,6 +17,7 @@ from stream_app.service.live_versions import LiveVersions
 from stream_app.service.pipeline import Answer, answer_by_site
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
+from stream_app.settings.fields import USUAL_BATCH_SIZE
 from wayfix.api import metrics
 
 
@@ -26,7 +27,7 @@ class BatchLocator:
         freeze_imports()
         untracked = {"track": False, "output_format": OutputFormat.WAYFIX}
         self._versions = LiveVersions(settings.model_copy(update=untracked), observed=False)
-        self._batch_size = settings.batch_size
+        self._batch_size = settings.batch_size or USUAL_BATCH_SIZE
         self._waiting: list[tuple[list[DecodedRecord], asyncio.Future[list[Answer]]]] = []
         self._has_work = asyncio.Event()
 

@@ -1,14 +1,13 @@
 """Counting what a version makes of live scans, and which access points have changed."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
 
 from schemas import Scan
 from schemas.addresses import canonical_name
-from stream_app.engine.arrays import Doubles, Floats
+from stream_app.engine.arrays import Arrays, Doubles, Floats
 from stream_app.engine.drift.coverage import (
     RANGE_PEAKS,
     MissedHearings,
@@ -21,7 +20,6 @@ from stream_app.engine.fixes import Fixes
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.inputs.sparse_rows import UNKNOWN
-from stream_app.engine.model.files import Model
 
 # Unknown names are counted in a sample of scans, since that takes a Python step for each name.
 SAMPLED_SHARE = 0.01
@@ -43,21 +41,26 @@ MAX_LISTED = 500
 """Bounds the size of a summary, which is written to Redis."""
 
 
-class Residuals(Protocol):
-    """As `Engine.range_residuals`."""
+class MonitoredEngine(Protocol):
+    """What a monitor needs of an `Engine`."""
 
-    def __call__(self, readings: Readings, fixes: Fixes, *, scaled: bool) -> Floats: ...
+    version: str
+    access_points: AccessPoints
+    survey_arrays: Arrays
+    left_out: list[str]
+
+    def range_residuals(self, readings: Readings, fixes: Fixes, *, scaled: bool) -> Floats: ...
 
 
 class DriftMonitor:
-    def __init__(self, model: Model, access_points: AccessPoints, residuals: Residuals) -> None:
+    def __init__(self, engine: MonitoredEngine) -> None:
         self.totals = Totals()
-        self._version, self._access_points = model.version, access_points
-        self._left_out = {*map(canonical_name, model.left_out())}
-        arrays, count = model.survey_arrays(), len(access_points)
+        self._version, self._access_points = engine.version, engine.access_points
+        self._left_out = {*map(canonical_name, engine.left_out)}
+        arrays, count = engine.survey_arrays, len(engine.access_points)
         self._signals = MissedHearings(arrays, "", count)
         self._ranges = MissedHearings(arrays, RANGE_PEAKS, count)
-        self._residuals, self._votes = residuals, RangeVotes(count)
+        self._residuals, self._votes = engine.range_residuals, RangeVotes(count)
         self._unknown_names, self._sampled, self._sampled_unknown = Counter[str](), 0, 0.0
         self._unrecognised, self._latest = 0.0, 0.0
 
@@ -93,11 +96,11 @@ class DriftMonitor:
         )
         if unknown.sum() > (self._sampled_unknown / max(self._sampled, 1) + STALE_BY) * len(scans):
             wanted = SAMPLE_SIZE / 4
-        for row in range(0, len(scans), max(1, round(len(scans) / wanted))):
-            self._sampled += 1
-            self._sampled_unknown += float(unknown[row])
-            if has_ranges or unknown[row]:
-                self._count_unknown({*scans[row].signals(), *(scans[row].ranges or ())})
+        step = max(1, round(len(scans) / wanted))
+        sampled = [*zip(scans[::step], unknown[::step].tolist(), strict=True)]
+        self._sampled += len(sampled)
+        self._sampled_unknown += sum(share for _, share in sampled)
+        self._count_unknown([scan for scan, share in sampled if share or has_ranges])
         if self._sampled > SAMPLE_SIZE or len(self._unknown_names) > MAX_UNKNOWN_NAMES:
             commonest = self._unknown_names.most_common(MAX_UNKNOWN_NAMES // 2)
             self._unknown_names = Counter(
@@ -126,7 +129,7 @@ class DriftMonitor:
             ),
         )
 
-    def _count_unknown(self, spellings: Iterable[str]) -> None:
-        names = list(spellings)
+    def _count_unknown(self, scans: list[Scan]) -> None:
+        names = [name for scan in scans for name in {*scan.signals(), *(scan.ranges or ())}]
         unknown = np.flatnonzero(self._access_points.columns(names) == UNKNOWN)
         self._unknown_names.update(names[at] for at in unknown.tolist())

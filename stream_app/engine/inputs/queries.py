@@ -47,6 +47,18 @@ class QueryBatch:
             dropped -= len(readings.ranges.metres)
         return cls(queries, scans, readings, time_ms, dropped)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            [query for part in parts for query in part.queries],
+            [scan for part in parts for scan in part.scans],
+            Readings.joined([part.readings for part in parts]),
+            np.concatenate([part.time_ms for part in parts]),
+            sum(part.dropped_readings for part in parts),
+        )
+
 
 def motion_of(scans: Sequence[Scan]) -> Doubles:
     """A row for each scan, as `Motion.metres` gives it."""

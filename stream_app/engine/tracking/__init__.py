@@ -1,6 +1,7 @@
 """Steady tracks: each device's answers go through recursive filters, one scan at a time.
 
-The filters are compiled, so a scan costs the same whether its batch is of one device or of many.
+Each scan depends on the one before, so the filters are compiled: in plain Python they would cost a
+worker a quarter of its time.
 """
 
 from stream_app.engine.tracking.tracker import Observations, Tracker

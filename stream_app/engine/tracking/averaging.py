@@ -16,7 +16,8 @@ The constants were set on the public surveys and on simulated walks.
 
 import math
 
-from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.runtime.compiling import compiled
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.step import Step
 
 NOISE_M = 0.45

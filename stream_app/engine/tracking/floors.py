@@ -8,7 +8,8 @@ each scan, the odds of the first against the second become
 where `change` is the odds that the device went from one to the other between two scans.
 """
 
-from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.runtime.compiling import compiled
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.step import Step
 
 SECONDS_TO_THE_STAIRS = 10.0

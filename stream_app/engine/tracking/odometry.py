@@ -17,8 +17,9 @@ odometry.
 
 import math
 
+from stream_app.engine.runtime.compiling import compiled
 from stream_app.engine.tracking.averaging import widened
-from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import Step
 

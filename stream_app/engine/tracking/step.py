@@ -1,6 +1,6 @@
 """One scan, as the filters take it and give it back."""
 
-from stream_app.engine.tracking.compiling import Fields
+from stream_app.engine.tracking.fields import Fields
 
 NO_TRACK = -1
 

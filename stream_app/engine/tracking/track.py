@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.runtime.compiling import compiled, compiled_and_cached
 from stream_app.engine.tracking import averaging, floors, odometry, velocity, zone_alone
-from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import NO_TRACK, Step
 from stream_app.engine.tracking.zones import ZoneFilter

@@ -7,26 +7,25 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stream_app.engine.arrays import Doubles
+from stream_app.engine.arrays import Doubles, Floats, Ints
 from stream_app.engine.fixes import Fixes, ZoneAlone
 from stream_app.engine.inputs.queries import QueryBatch, motion_of
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell, Manifest, building_numbers
+from stream_app.engine.tracking.batch import (
+    FixArrays,
+    note_fixes,
+    note_observations,
+    note_readings,
+    write_back,
+)
 from stream_app.engine.tracking.parameters import TrackerParameters
 from stream_app.engine.tracking.step import Step
-from stream_app.engine.tracking.track import (
-    TRACKS_PER_DEVICE,
-    Track,
-    follow_all,
-    follow_zones_alone,
-)
+from stream_app.engine.tracking.track import Track, follow_all, follow_zones_alone
 from stream_app.engine.tracking.tracks import Tracks
 from stream_app.engine.tracking.zones import hold_all
-from stream_app.engine.zones import Zones
-
-SMALLEST_RADIUS_M = 0.01
-"""The filters divide by the radius."""
+from stream_app.engine.zones import Zones, ZoneVotes
 
 
 class Observations(NamedTuple):
@@ -67,17 +66,11 @@ class Tracker:
         self._cells, self._zones = cells, zones
         self._building_of_cell = building_numbers(cells)
         self._parameters = TrackerParameters(*map(float, parameters))
-        # The filters are compiled or loaded now, so that no scan waits for that.
-        steps = Step.zeros(0)
+        self._places: list[tuple[Cell, str]] = []
         if zones and not has_coordinates:
             places = zip(zones.cell_of_place, zones.of_place[:, 0], strict=True)
             self._places = [(cells[cell], zones.names[zone]) for cell, zone in places]
-            none = np.zeros((0, 0), np.int64), np.zeros((0, 0), np.float32)
-            follow_zones_alone(Track.zeros(0), steps, *none, self._parameters.pace)
-            return
-        follow_all(Track.zeros(0), steps, self._building_of_cell, self._parameters)
-        if zones:
-            hold_all(Track.zeros(2)["zone"], steps, np.zeros(0, np.int64), np.zeros((0, 0)))
+        self._warm_up()
 
     @classmethod
     def of(cls, manifest: Manifest, zones: Zones | None, tracks: Tracks | None = None) -> Self:
@@ -93,31 +86,23 @@ class Tracker:
 
     def track(self, single: Fixes, observations: Observations) -> Fixes:
         """`single` must have its posterior. A scan with no recent past keeps its answer exactly."""
-        steps, tracks, now_s = self._steps(single, observations), self.tracks, time.monotonic()
+        assert single.posterior is not None  # noqa: S101
+        tracks, now_s = self.tracks, time.monotonic()
         tracks.expire(now_s)
-        has_motion = ~np.isnan(steps["moved_m"])
+        has_motion = ~np.isnan(observations.motion[:, 0])
         slots = tracks.heard(observations.devices, observations.partitions, has_motion, now_s)
-        steps["track"] = slots * TRACKS_PER_DEVICE
+        fixes = FixArrays.copied_from(single)
+        steps = self._steps(fixes, single.posterior.cell_chances, observations, slots)
         if single.zone_alone:
             return self._track_zones_alone(single, steps)
         tracks.renumber(self._cells, self._zones.names if self._zones else ())
         follow_all(tracks.table.ravel(), steps, self._building_of_cell, self._parameters)
-
-        xy, radius = steps["xy"] - self._origin, steps["radius_m"].astype(np.float32)
-        tracked = replace(
-            single,
-            cell=steps["cell"],
-            metres=np.column_stack([xy.real, xy.imag]).astype(np.float32),
-            # Beyond the survey, a device's answers agree with each other and are all wrong.
-            radius_m=np.maximum(radius, single.radius_m * single.may_be_beyond),
-            inside_radius_m=radius,
-            cell_confidence=steps["confidence"].astype(np.float32),
-        )
+        write_back(steps, fixes, self._origin)
+        tracked = replace(single, **fixes._asdict())
         if not self._zones:
             return tracked
-        zones, shares = self._zones.shares_of(tracked)
-        steps["zone"], steps["zone_share"] = zones[shares.argmax(axis=1)], shares.max(axis=1)
-        hold_all(tracks.table.ravel()["zone"], steps, zones, shares)
+        votes = self._zones.votes_of(tracked)
+        hold_all(tracks.table.ravel()["zone"], steps, votes)
         return replace(tracked, held_zones=(steps["zone"], steps["zone_share"]))
 
     def _track_zones_alone(self, single: Fixes, steps: Any) -> Fixes:  # noqa: ANN401
@@ -132,20 +117,29 @@ class Tracker:
         confidence = np.maximum(cell_chances[np.arange(len(cell)), cell], held.confidence)
         return replace(single, cell=cell, cell_confidence=confidence, zone_alone=held)
 
-    def _steps(self, single: Fixes, observations: Observations) -> Any:  # noqa: ANN401
-        assert single.posterior is not None  # noqa: S101
-        others = single.posterior.cell_chances.copy()
-        others[np.arange(len(others)), single.cell] = 0
-        readings, (moved_m, east_m, north_m) = observations.readings, observations.motion.T
-        steps = Step.zeros(len(others))
-        steps["time_ms"] = observations.time_ms
-        steps["readings_hash"] = readings.hashes()
-        steps["moved_m"] = moved_m
-        steps["displacement"] = east_m + 1j * self._parameters.handedness * north_m
-        steps["is_located"] = single.located
-        steps["second_cell"], steps["second_chance"] = others.argmax(axis=1), others.max(axis=1)
-        steps["xy"] = single.metres[:, 0] + 1j * single.metres[:, 1]
-        steps["xy"] += self._origin
-        steps["radius_m"] = np.maximum(single.inside_radius_m, SMALLEST_RADIUS_M)
-        steps["cell"], steps["confidence"] = single.cell, single.cell_confidence
+    def _steps(
+        self, fixes: FixArrays, cell_chances: Floats, observations: Observations, slots: Ints
+    ) -> Any:  # noqa: ANN401
+        steps = Step.zeros(len(slots))
+        time_ms = np.ascontiguousarray(observations.time_ms, np.float64)
+        motion = np.ascontiguousarray(observations.motion, np.float64)
+        note_observations(steps, slots, time_ms, motion, self._parameters.handedness)
+        note_readings(steps, observations.readings)
+        note_fixes(steps, fixes, np.ascontiguousarray(cell_chances, np.float32), self._origin)
         return steps
+
+    def _warm_up(self) -> None:
+        """Compiles or loads the loops, by giving them no scans, so that no scan waits for that."""
+        ints, table, fixes = np.zeros(0, np.int64), np.zeros((0, 0), np.float32), FixArrays.empty()
+        readings = Readings(ints, ints, table.ravel())
+        steps = self._steps(
+            fixes, table, Observations(readings, (), np.zeros(0), motion_of(())), ints
+        )
+        tracks = Track.zeros(2)
+        if self._places:
+            follow_zones_alone(tracks, steps, ints.reshape(0, 0), table, self._parameters.pace)
+            return
+        follow_all(tracks, steps, self._building_of_cell, self._parameters)
+        write_back(steps, fixes, self._origin)
+        if self._zones:
+            hold_all(tracks["zone"], steps, ZoneVotes.empty(0, 0))

@@ -18,8 +18,9 @@ every 0.1 to 5 s.
 import math
 from typing import NamedTuple
 
+from stream_app.engine.runtime.compiling import compiled
 from stream_app.engine.tracking.averaging import likelihood, widened
-from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.step import Step
 
 CREEP_M2_S = 0.001

@@ -10,7 +10,8 @@ The constants were set on public surveys that were cut into squares, and on UJII
 import math
 
 from stream_app.engine.arrays import Floats, Ints
-from stream_app.engine.tracking.compiling import Fields, compiled
+from stream_app.engine.runtime.compiling import compiled
+from stream_app.engine.tracking.fields import Fields
 
 RATE = 0.3
 """A scan's least weight in the means. A sure zone then outlasts one quick scan, and not two."""

@@ -9,9 +9,10 @@ The constants were set on simulated rooms, and on public surveys that were cut i
 
 from collections.abc import Sequence
 
-from stream_app.engine.arrays import Doubles, Ints
-from stream_app.engine.tracking.compiling import Fields, compiled, compiled_and_cached
+from stream_app.engine.runtime.compiling import compiled, compiled_and_cached
+from stream_app.engine.tracking.fields import Fields
 from stream_app.engine.tracking.step import NO_TRACK, Step
+from stream_app.engine.zones import ZoneVotes
 
 UNSET = -2
 """In place of a zone that the present version lacks. No zone at all is -1."""
@@ -51,11 +52,10 @@ class ZoneFilter(Fields):
 
 
 @compiled_and_cached
-def hold_all(
-    filters: Sequence[ZoneFilter], steps: Sequence[Step], zones: Ints, shares: Doubles
-) -> None:
-    """Each step comes with its likeliest zone. `shares` has its row of shares for `zones`."""
+def hold_all(filters: Sequence[ZoneFilter], steps: Sequence[Step], votes: ZoneVotes) -> None:
+    """Gives each step the zone that its track holds, or with no track its likeliest."""
     for row, step in enumerate(steps):
+        step.zone, step.zone_share = votes.winner[row], votes.winner_share[row]
         if step.track == NO_TRACK:
             continue
         state = filters[step.track]
@@ -64,9 +64,9 @@ def hold_all(
             state.mean_xy, state.mean_away, state.penalty = step.xy, 0.0, 0.0
         elif not step.is_repeat:
             own_share = 0.0
-            for column, zone in enumerate(zones):
+            for column, zone in enumerate(votes.zone[row]):
                 if zone == state.zone:
-                    own_share = shares[row, column]
+                    own_share += votes.share[row, column]
             _update(state, step, own_share)
         step.zone, step.zone_share = state.zone, state.share
 

@@ -12,6 +12,7 @@ from redis import Redis
 
 from schemas import Scan
 from schemas.times import DAY_MS, now_ms
+from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.ports import free_port
@@ -42,9 +43,11 @@ def scans_of(device, count, seed=0, **fields):
     ]
 
 
-def observe(sampler, scans, time_ms=None):
+def observe(sampler, scans, time_ms=None, budget=None):
     queries = [Query(scan, SITE, "id", time_ms) for scan in scans]
-    sampler.observe(QueryBatch.of(queries, KNOWN), KNOWN)
+    sampler.observe(
+        QueryBatch.of(queries, KNOWN), KNOWN, store.now_ms(), budget or sampling.SamplingBudget()
+    )
     return sampler
 
 
@@ -166,8 +169,22 @@ async def test_writing_is_prompt_at_first_and_then_keeps_to_its_share_of_a_core(
     assert pauses[-10:] == pytest.approx([0.1 / sampling.WRITING_SHARE] * 10)
 
 
+def test_a_workers_sites_share_one_budget_which_comes_back_with_time(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(sampling, "time", clock)
+    monkeypatch.setattr(sampling, "TAKEN_IN_A_BURST", 150)
+    budget, scans = sampling.SamplingBudget(), scans_of("cart", 100)
+
+    def taken():
+        return len(observe(sampling.Sampler(6000), scans, budget=budget).take())
+
+    assert [taken(), taken(), taken()] == [100, 50, 0]
+    clock.monotonic = lambda: 20.5 / sampling.TAKEN_A_SECOND
+    assert taken() == 20
+
+
 def test_sightings_and_odd_names_are_sampled_as_they_are_located(settings, paper_model):
-    site, pipeline = ServedSite("default", paper_model, settings), Pipeline(settings)
+    site, pipeline = ServedSite("default", Engine(paper_model, "cpu"), settings), Pipeline(settings)
     values = [
         b'{"device_id": "a", "wifi": {"\\ud800": -50, "b": -60}}',
         b'{"device_id":"a","wifi":[{"bssid":"c","rssi":"-50","age_ms":5},{"bssid":"d","rssi":-6}]}',
@@ -180,6 +197,7 @@ def test_sightings_and_odd_names_are_sampled_as_they_are_located(settings, paper
     records = [Record(value, "id", offset=at) for at, value in enumerate(values)]
     outputs = pipeline.process(records, {"default": site})
     assert [why.reason for _, why in outputs.refused] == ["decode"]
+    pipeline.flush()
     SampleWriter(settings, lambda: {SITE: site.sampler}).write()
     assert sampled_scans(settings, SITE).access_points.names == ["c", "d", "gw-1", "gw-2"]
 
@@ -196,8 +214,7 @@ def test_workers_that_write_at_once_keep_the_bound_and_their_shares(settings, re
 def test_old_scans_go_by_their_arrival_and_a_silent_sites_expire(settings, redis, monkeypatch):
     write(settings, scans_of("old", 5))
     assert KEPT_DAYS * DAY_MS - 60_000 < redis.pttl(key_of(settings)) <= KEPT_DAYS * DAY_MS
-    for module in store, sampling:
-        monkeypatch.setattr(module, "now_ms", lambda: now_ms() + (KEPT_DAYS + 1) * DAY_MS)
+    monkeypatch.setattr(store, "now_ms", lambda: now_ms() + (KEPT_DAYS + 1) * DAY_MS)
     assert (sampled_scans(settings, SITE), SiteSamples(settings).summary(SITE).scans) == (None, 0)
     write(settings, scans_of("new", 2), time_ms=1_700_000_000_000)
     assert redis.hlen(key_of(settings)) == 1 + len(sampled_scans(settings, SITE)) == 3
