@@ -19,6 +19,10 @@ PACKAGES = ("schemas", "stream_app", "trainer", "wayfix")
         ("wayfix.cli", {"numpy", "torch"}),
         ("trainer.surveys.files.scan_file", {"typer", "torch", "scipy"}),
         ("wayfix.api.server, wayfix.status.advice", {"torch", "faust", "numba"}),
+        (
+            "trainer.releases.swaps, trainer.releases.backup, trainer.healing.files",
+            {"torch", "sklearn"},
+        ),
         ("stream_app.service.pipeline", {"aiokafka", "faust"}),
         (
             "wayfix.cli, stream_app.service.worker.app",

@@ -11,7 +11,7 @@ from benchmarks.common import print_table
 from benchmarks.speed.sites import Site
 from benchmarks.speed.stream import beside, running
 from stream_app.registry import Registry
-from trainer.releases.promotion import wait_for_workers
+from trainer.releases.swaps import wait_for_workers
 from wayfix.stack import Stack
 
 SWAPS = 50

@@ -45,6 +45,12 @@ def _known_site(
     return settings, site
 
 
+def _wait(settings: "Settings", site: str, version: str) -> None:
+    from trainer.releases.swaps import wait_for_workers
+
+    log.info("%d workers serve it.", wait_for_workers(settings, site, version, WAIT_S))
+
+
 @app.command(rich_help_panel=Section.VERSIONS)
 def publish(
     model: ModelFolder,
@@ -127,9 +133,7 @@ def promote(  # noqa: PLR0913
     done = promotion.promote(settings, site, engine, force=force, gate_on=scans, why=why)
     log.info("Version %s is live for site %r: %s.", version, site, done)
     if wait:
-        log.info(
-            "%d workers serve it.", promotion.wait_for_workers(settings, site, version, WAIT_S)
-        )
+        _wait(settings, site, version)
 
 
 @app.command(rich_help_panel=Section.VERSIONS)
@@ -145,9 +149,7 @@ def rollback(
     settings, site = _known_site(site, redis)
     typer.echo(version := Registry(settings).roll_back(site, why))
     if wait:
-        from trainer.releases.promotion import wait_for_workers
-
-        log.info("%d workers serve it.", wait_for_workers(settings, site, version, WAIT_S))
+        _wait(settings, site, version)
 
 
 @app.command(rich_help_panel=Section.VERSIONS)

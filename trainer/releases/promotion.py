@@ -1,13 +1,12 @@
 """Publishing a model, and making it live if it passes the gate."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
-from stream_app.errors import InputError, ModelError, ServerError
-from stream_app.registry import Fleet, Registry
+from stream_app.errors import InputError, ModelError
+from stream_app.registry import Registry
 from stream_app.registry.store import REPORT_FILES
 from stream_app.settings import Settings
 from trainer.labels.store import LabelStore
@@ -16,9 +15,6 @@ from trainer.releases.gate.evidence import SiteEvidence
 from trainer.releases.gate.verdict import Verdict
 from trainer.releases.live_site import LiveSite
 from trainer.surveys.survey import Survey
-
-POLL_S = 0.05
-"""Between looks at the workers' statuses. It is short beside the time that a swap takes."""
 
 
 def read_report(folder: Path | None, model: Model) -> dict[str, bytes] | None:
@@ -78,19 +74,3 @@ def _against(
     live = LiveSite.of(model, engine, store.imports(), (), store.rezoned())
     evidence = SiteEvidence.of(settings, site, registry.fetch(site, candidate.version), live)
     return pass_gate(registry, site, candidate, live, evidence, gate_on=gate_on)
-
-
-def wait_for_workers(settings: Settings, site: str, version: str, timeout_s: float) -> int:
-    """Returns their number once every running worker serves the version."""
-    fleet, deadline = Fleet(settings), time.monotonic() + timeout_s
-    while True:
-        workers = fleet.workers(site)
-        behind = {name: one for name, one in workers.items() if one.serving != version}
-        if not behind:
-            return len(workers)
-        for name, status in behind.items():
-            if why := status.refused.get(version):
-                raise ModelError(f"Worker {name} has refused it. {why}")
-        if time.monotonic() > deadline:
-            raise ServerError(f"After {timeout_s:g} s, worker {min(behind)} has not swapped.")
-        time.sleep(POLL_S)

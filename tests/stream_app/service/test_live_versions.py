@@ -10,7 +10,7 @@ from redis import Redis
 from stream_app.registry import Fleet, Registry
 from stream_app.registry.keys import SiteKeys
 from tests.support import eventually, refusal, resealed, wayfix
-from trainer.releases.promotion import wait_for_workers
+from trainer.releases.swaps import wait_for_workers
 
 
 async def test_a_bad_version_leaves_the_old_one_serving_and_says_why(

@@ -17,8 +17,6 @@ from trainer.releases.live_site import LiveSite
 from trainer.releases.retraining.outcome import Outcome
 from trainer.releases.retraining.result import RetrainingResult
 from trainer.scoring.assessment import Assessment
-from trainer.scoring.report import report_files
-from trainer.scoring.report.plans import DrawnPlans
 from trainer.surveys.survey import Survey
 
 
@@ -47,9 +45,9 @@ class Release:
         # Gated before it is published, so that no crash leaves a refused version unmarked.
         verdict, unseen = self._verdict(model, candidate, live, proposal)
         if not self.dry_run:
-            drawn = DrawnPlans.of(self.settings, site)
-            report = report_files(model, candidate, unseen, drawn) if unseen else None
-            registry.publish(site, model, report)
+            registry.publish(
+                site, model, self._report(model, candidate, unseen) if unseen else None
+            )
         result = RetrainingResult(
             outcome=Outcome.REFUSED,
             site=site,
@@ -70,6 +68,13 @@ class Release:
         result.outcome = Outcome.PROMOTED
         result.detail = f"Version {name} {'would go' if self.dry_run else 'is'} live{how}."
         return result
+
+    def _report(self, model: Model, candidate: Engine, unseen: Survey) -> dict[str, bytes]:
+        # Matplotlib is slow to import, and most runs write no report.
+        from trainer.scoring.report import report_files  # noqa: PLC0415
+        from trainer.scoring.report.plans import DrawnPlans  # noqa: PLC0415
+
+        return report_files(model, candidate, unseen, DrawnPlans.of(self.settings, self.site))
 
     def _verdict(
         self, model: Model, candidate: Engine, live: LiveSite | None, proposal: Proposal | None
