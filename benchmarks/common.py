@@ -3,7 +3,7 @@
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from rich.box import MARKDOWN
 from rich.console import Console
 from rich.table import Table
 
+from schemas import LabelledScan
 from trainer.surveys.loading import read_survey
 from trainer.surveys.survey import Survey
 
@@ -51,6 +52,11 @@ def test_files(name: str) -> list[Path]:
 @cache
 def test_surveys(name: str) -> list[Survey]:
     return [read_survey(path) for path in test_files(name)]
+
+
+def survey_of(scans: Iterable[Mapping[str, Any]]) -> Survey:
+    """From labelled scans as devices send them, such as a simulated site's."""
+    return Survey.of([*map(LabelledScan.model_validate, scans)])
 
 
 def one_core_each(calls: Iterable[tuple[Callable[..., Any], ...]]) -> list[Any]:

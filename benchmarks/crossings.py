@@ -18,10 +18,10 @@ from benchmarks.common import (
     hardware,
     one_core_each,
     print_table,
+    survey_of,
     test_files,
     training_survey,
 )
-from schemas import LabelledScan
 from schemas.times import YEAR_2200_MS, milliseconds
 from stream_app.engine.engine import Engine
 from stream_app.engine.positions import ENCODER
@@ -148,7 +148,7 @@ def simulated(
 ) -> dict[str, tuple[list[Crossing], list[Fields]]]:
     """The true crossings and the positions, for each kind of walk."""
     site = SimulatedSite(layout, seed)
-    survey = Survey.joined([Survey.of([*map(LabelledScan.model_validate, site.survey(2, 2))])])
+    survey = survey_of(site.survey(2, 2))
     engine = zoned_engine(survey, ROOM_M, seed, is_alone=is_alone)
     walks = {
         "Errands between rooms": [*errands(site, np.random.default_rng(seed), 20)],

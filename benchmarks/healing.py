@@ -33,10 +33,15 @@ from trainer.training.pipeline import train
 RUN_OF_ROWS = 50
 """Every third run of tampere's test rows is the test, and the others are its traffic."""
 ROUNDS = 12
+"""Of healing on a site that has not changed, as a year of monthly runs would be."""
 FLOOD_SCANS = 20_000
+"""From one device in each round: twice what a healing goes by."""
 FALSE_NAMES = 200
+"""The access points that this device makes up."""
 HOTSPOT_CARRIERS = 3
+"""The devices that hear it wherever they go: as many as a change needs."""
 HOTSPOT_REACH_M = 25
+"""Other devices hear it from this near."""
 
 Figures = dict[str, float]
 

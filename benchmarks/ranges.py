@@ -9,8 +9,14 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.common import hardware, medians, one_core_each, print_table, survey_folder
-from schemas import LabelledScan
+from benchmarks.common import (
+    hardware,
+    medians,
+    one_core_each,
+    print_table,
+    survey_folder,
+    survey_of,
+)
 from stream_app.engine.engine import Engine
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.anchors import read_anchors
@@ -108,8 +114,7 @@ def simulated(layout: SiteLayout, radio: RangingRadio, seed: int) -> dict[str, F
     anchors = site.anchors()
 
     def ranged(scans: list[ScanFields], draw: int) -> Survey:
-        each = with_ranges(scans, anchors, draw, alone=True, radio=radio)
-        return Survey.of([LabelledScan(**scan) for scan in each])
+        return survey_of(with_ranges(scans, anchors, draw, alone=True, radio=radio))
 
     survey, test = ranged([*site.survey(scans_per_place=2)], 0), ranged([*site.walks(40, 50)], 1)
     return {

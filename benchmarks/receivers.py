@@ -16,10 +16,10 @@ from benchmarks.common import (
     one_core_each,
     print_table,
     survey_folder,
+    survey_of,
     test_surveys,
     training_survey,
 )
-from schemas import LabelledScan
 from schemas.anchor import Anchor
 from stream_app.engine.engine import Engine
 from trainer.scoring.predictions import Predictions
@@ -106,15 +106,13 @@ def public_wifi(seed: int) -> dict[str, Figures]:
 
 def simulated_wifi(seed: int) -> dict[str, Figures]:
     site = SimulatedSite(SiteLayout(), seed)
-    survey, walks = (
-        Survey.of([*map(LabelledScan.model_validate, scans)])
-        for scans in (site.survey(scans_per_place=1), site.walks(devices=60, scans_each=10))
-    )
+    survey = survey_of(site.survey(scans_per_place=1))
+    walks = survey_of(site.walks(devices=60, scans_each=10))
     ground = np.flatnonzero(survey.floor == 0)
     corner = survey.take(ground[survey.xy[ground].max(axis=1).argsort()[:CORNER_SPOTS]])
     size_m = corner.xy.max()
     steps = np.random.default_rng(seed).uniform(0, size_m, (CORNER_SCANS, 2))
-    inside = Survey.of([*map(LabelledScan.model_validate, site.along("cart", steps))])
+    inside = survey_of(site.along("cart", steps))
     inside = replace(inside, time_s=np.full(len(inside), np.nan))
     outside = walks.take(np.flatnonzero((walks.floor > 0) | (walks.xy.max(axis=1) > size_m)))
     return {

@@ -16,15 +16,15 @@ from benchmarks.common import (
     medians,
     one_core_each,
     print_table,
+    survey_of,
     test_surveys,
     training_survey,
 )
-from schemas import LabelledScan
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.files import Model
 from trainer.scoring.evaluation import evaluate
 from trainer.scoring.predictions import Predictions
-from trainer.surveys.simulation import FIRST_TIME_S, SimulatedSite, SiteLayout
+from trainer.surveys.simulation import FIRST_TIME_S, ROOM_M, SimulatedSite, SiteLayout
 from trainer.surveys.survey import Survey
 from trainer.surveys.tracks import TrackSteps
 from trainer.training.pipeline import train
@@ -41,7 +41,6 @@ SPOT_M = 3
 """Scans within a square of this width stand in for those of one parked tag."""
 LIFT_REACH_M = 8
 """Two spots on different floors that are this near stand in for the ends of a lift ride."""
-ROOM_M = 8
 Figures = dict[str, np.ndarray]
 
 
@@ -138,7 +137,7 @@ def zone_figures(seed: int) -> Figures:
     site = SimulatedSite(layout, seed)
 
     def in_rooms(scans: Iterator[dict]) -> Survey:
-        survey = Survey.joined([Survey.of([*map(LabelledScan.model_validate, scans)])])
+        survey = survey_of(scans)
         return replace(survey, zone=np.array([*map(str, survey.xy // ROOM_M)], object))
 
     engine = Engine(train([in_rooms(site.survey(2, 1))], seed=seed, device="cpu"), "cpu")

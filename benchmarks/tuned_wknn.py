@@ -1,4 +1,4 @@
-"""The rival: the best of 72 classical WKNN settings, chosen on the test file itself."""
+"""The strongest classical baseline: the best of 72 WKNN settings, chosen on the test file."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances, euclidean_distances, manhattan_distances
 
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
+from trainer.surveys.matrices import matrix_of
 from trainer.surveys.survey import Survey
 
 K_CHOICES = (1, 3, 5, 7, 9, 11, 13, 17, 21)
@@ -29,15 +30,12 @@ def tuned_wknn(survey: Survey, test: Survey) -> Result:
     everything = AccessPoints.among([*survey.access_points.names, *test.access_points.names])
     weakest = survey.readings.dbm.min() - 1
 
-    def signals(scans: Survey, power: float) -> sparse.csr_matrix:
-        readings = scans.readings_for(everything)
-        values = ((readings.dbm - weakest) / -weakest).clip(min=0).astype(np.float64) ** power
-        arrays = values, readings.columns, readings.starts
-        return sparse.csr_matrix(arrays, (len(readings), len(everything)))
-
     totals: dict[str, float] = {}
     for scale, power in SIGNAL_POWERS.items():
-        references, queries = signals(survey, power), signals(test, power)
+        references, queries = (
+            powed(one.readings_for(everything), len(everything), weakest, power)
+            for one in (survey, test)
+        )
         for first in range(0, len(test), QUERIES_AT_ONCE):
             part = slice(first, first + QUERIES_AT_ONCE)
             for metric, distances in distances_between(queries[part], references):
@@ -48,16 +46,18 @@ def tuned_wknn(survey: Survey, test: Survey) -> Result:
     return min(Result(error, setting) for setting, error in totals.items())
 
 
+def powed(readings: Readings, access_points: int, weakest: float, power: float) -> sparse.csr_array:
+    """Signals from 0 at the weakest level to 1 at 0 dBm, raised to a power."""
+    levels = ((readings.dbm - weakest) / -weakest).clip(min=0).astype(np.float64)
+    return matrix_of(readings, access_points, levels**power)
+
+
 def distances_between(
-    queries: sparse.csr_matrix, references: sparse.csr_matrix
+    queries: sparse.csr_array, references: sparse.csr_array
 ) -> Iterator[tuple[str, np.ndarray]]:
     manhattan = manhattan_distances(queries, references)
     yield "Manhattan", manhattan
-    yield (
-        "Sørensen",
-        manhattan
-        / np.asarray(queries.sum(axis=1).reshape(-1, 1) + references.sum(axis=1).reshape(1, -1)),
-    )
+    yield "Sørensen", manhattan / np.add.outer(queries.sum(axis=1), references.sum(axis=1))
     yield "Euclidean", euclidean_distances(queries, references)
     yield "cosine", cosine_distances(queries, references)
 

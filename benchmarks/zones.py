@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import common
-from benchmarks.tuned_wknn import K_CHOICES, SIGNAL_POWERS, distances_between
+from benchmarks.tuned_wknn import K_CHOICES, SIGNAL_POWERS, distances_between, powed
 from stream_app.engine.arrays import Doubles, Ints, Mask
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
@@ -23,7 +23,6 @@ from trainer.scoring.zone_evaluation import evaluate_zones
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.kinds import without_coordinates
 from trainer.surveys.loading import read_survey
-from trainer.surveys.matrices import matrix_of
 from trainer.surveys.survey import Survey
 from trainer.training.pipeline import train
 
@@ -74,18 +73,15 @@ def compared(survey: Survey, test: Survey) -> dict[str, Doubles]:
     is_right = np.array(engine.manifest.zones)[zone] == test.zone
     is_right &= fixes.cell == test.cell_among(engine.manifest.cells)
     found = {"Wayfix": is_right, "confidence": confidence, "no_fix": ~fixes.located}
-    return found | dict(rivals(survey, test)) | {"seconds": np.array([seconds])}
+    return found | dict(baselines(survey, test)) | {"seconds": np.array([seconds])}
 
 
-def rivals(survey: Survey, test: Survey) -> Iterator[tuple[str, Mask]]:
+def baselines(survey: Survey, test: Survey) -> Iterator[tuple[str, Mask]]:
     names, room = np.unique(rooms_of(survey), return_inverse=True)
     weakest, columns = survey.readings.dbm.min() - 1, len(survey.access_points)
     both = survey.readings, test.readings_for(survey.access_points).known()
     for scale, power in SIGNAL_POWERS.items():
-        references, queries = (
-            matrix_of(one, columns, ((one.dbm - weakest) / -weakest).clip(min=0) ** power)
-            for one in both
-        )
+        references, queries = (powed(one, columns, weakest, power) for one in both)
         if power == 1:
             forest = RandomForestClassifier(TREES, random_state=0).fit(references.toarray(), room)
             yield "forest", names[forest.predict(queries.toarray())] == rooms_of(test)
