@@ -45,7 +45,7 @@ class Routes:
 
         return add
 
-    def asked(
+    def with_parameters(
         self,
         path: str,
         scopes: Collection[TokenScope],
@@ -54,17 +54,17 @@ class Routes:
         method: str = "GET",
         status: HTTPStatus = HTTPStatus.OK,
     ) -> Callable[[Callable[[Request, ParametersT], Awaitable[Response]]], None]:
-        """For a route with parameters in its path or its query, which asks a server."""
+        """They are in its path or its query. If a server fails the handler, the answer is 503."""
 
         def add(handler: Callable[[Request, ParametersT], Awaitable[Response]]) -> None:
             operation = self._document.operation(scopes, status, reply, Problem)
             operation |= self._document.parameters_in(path, parameters)
-            given = _given(parameters, handler)
-            self._add(method, path, scopes, Problem, given, handler, operation, status)
+            parsed = _reading_parameters(parameters, handler)
+            self._add(method, path, scopes, Problem, parsed, handler, operation, status)
 
         return add
 
-    def uploading(
+    def with_body(
         self,
         method: str,
         path: str,
@@ -74,17 +74,17 @@ class Routes:
         *,
         most_bytes: int,
     ) -> Callable[[Callable[[ParametersT, bytes], Awaitable[Response]]], None]:
-        """As `asked`, for a route that changes a site by its body, and so needs `admin`."""
+        """As `with_parameters`, for a route that changes a site, and so needs `admin`."""
         scopes = [TokenScope.ADMIN]
 
         def add(handler: Callable[[ParametersT, bytes], Awaitable[Response]]) -> None:
-            def with_body(request: Request, asked: ParametersT) -> Awaitable[Response]:
+            def read_body(request: Request, asked: ParametersT) -> Awaitable[Response]:
                 return self._bodies.handle(request, partial(handler, asked), most_bytes)
 
             operation = self._document.operation(scopes, HTTPStatus.OK, reply, Problem)
             operation |= self._document.parameters_in(path, parameters) | self._document.body(body)
-            given = _given(parameters, with_body)
-            self._add(method, path, scopes, Problem, given, handler, operation)
+            parsed = _reading_parameters(parameters, read_body)
+            self._add(method, path, scopes, Problem, parsed, handler, operation)
 
         return add
 
@@ -95,8 +95,10 @@ class Routes:
         parameters: type[ParametersT],
         handler: Callable[[Request, ParametersT], Awaitable[Response]],
     ) -> None:
-        """As `asked`, for a route that only Wayfix's own pages use."""
-        self._add("GET", path, scopes, Problem, _given(parameters, handler), handler, None)
+        """As `with_parameters`, for a route that only Wayfix's own pages use."""
+        self._add(
+            "GET", path, scopes, Problem, _reading_parameters(parameters, handler), handler, None
+        )
 
     def post_scans(
         self,
@@ -113,7 +115,7 @@ class Routes:
         token_in = reading.token_in
 
         def add(handler: PostHandler) -> None:
-            def with_body(request: Request) -> Awaitable[Response]:
+            def read_body(request: Request) -> Awaitable[Response]:
                 if not token_in:
                     return self._bodies.handle_scans(request, handler, reading)
 
@@ -125,7 +127,7 @@ class Routes:
             operation = self._document.operation(scopes, status, reply, errors)
             operation |= self._document.scans_in(body)
             at_once = OPEN if token_in else scopes
-            self._add("POST", path, at_once, errors, with_body, handler, operation, status)
+            self._add("POST", path, at_once, errors, read_body, handler, operation, status)
 
         return add
 
@@ -160,13 +162,13 @@ class Routes:
         )
 
 
-def _given(
+def _reading_parameters(
     parameters: type[ParametersT], handler: Callable[[Request, ParametersT], Awaitable[Response]]
 ) -> Handler:
-    async def with_parameters(request: Request) -> Response:
+    async def read_parameters(request: Request) -> Response:
         try:
             return await handler(request, parameters_of(request, parameters))
         except WayfixError as error:
             raise RequestError.unavailable(str(error)) from None
 
-    return with_parameters
+    return read_parameters

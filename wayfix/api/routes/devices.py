@@ -83,7 +83,7 @@ def add_routes(routes: Routes, database: Database, registry: Registry, plans: Si
     _add_site_routes(routes, database, registry, plans)
     whereabouts = Whereabouts(database)
 
-    @routes.asked("/v1/sites/{site}/devices/{id}", READ, DeviceAt, DeviceAnswer)
+    @routes.with_parameters("/v1/sites/{site}/devices/{id}", READ, DeviceAt, DeviceAnswer)
     async def get_device(_: Request, asked: DeviceAt) -> Response:
         """Where a device is, or with `at`, where it was."""
         at_ms = None if asked.at is None else milliseconds(asked.at)
@@ -93,7 +93,7 @@ def add_routes(routes: Routes, database: Database, registry: Registry, plans: Si
         when = "at this site" if asked.at is None else "at this site from that time or before"
         raise RequestError(HTTPStatus.NOT_FOUND, f"nothing is known of the device {when}")
 
-    @routes.asked("/v1/sites/{site}/devices/{id}/stays", READ, StaysBetween, StayPage)
+    @routes.with_parameters("/v1/sites/{site}/devices/{id}/stays", READ, StaysBetween, StayPage)
     async def list_stays(_: Request, asked: StaysBetween) -> Response:
         """A device's stays that overlap a time, the earliest first."""
         since_ms = milliseconds(asked.since) if asked.since else 0
@@ -121,7 +121,7 @@ def _add_site_routes(
                 detail = f"there is no such site. {known_sites({*sites})}"
                 raise RequestError(HTTPStatus.NOT_FOUND, detail)
 
-    @routes.asked("/v1/sites/{site}/devices", READ, DeviceFilter, DevicePage)
+    @routes.with_parameters("/v1/sites/{site}/devices", READ, DeviceFilter, DevicePage)
     async def list_devices(_: Request, asked: DeviceFilter) -> Response:
         """A site's devices, in the order of their ids."""
         wanted = asked.model_dump(exclude={"limit", "after"})
@@ -134,7 +134,7 @@ def _add_site_routes(
         following = _cursor_of(found[limit - 1].device_id) if len(found) > limit else None
         return json_response(DevicePage(devices=found[:limit], next=following))
 
-    @routes.asked("/v1/sites/{site}/zones", READ, OfSite, ZoneCounts)
+    @routes.with_parameters("/v1/sites/{site}/zones", READ, OfSite, ZoneCounts)
     async def count_zones(_: Request, asked: OfSite) -> Response:
         """How many devices are in each zone."""
         names = await asyncio.to_thread(_live_zones, registry, asked.site)
@@ -144,7 +144,7 @@ def _add_site_routes(
             await require_known(asked.site)
         return json_response(ZoneCounts(zones=[counts[name] for name in sorted(counts)]))
 
-    @routes.asked("/v1/sites/{site}/interruptions", READ, OfSite, Interruptions)
+    @routes.with_parameters("/v1/sites/{site}/interruptions", READ, OfSite, Interruptions)
     async def list_interruptions(_: Request, asked: OfSite) -> Response:
         """What makes the site's answers stale, and since when. It is empty if all is well."""
         found = await database.read(whereabouts.interruptions, asked.site)
@@ -152,7 +152,9 @@ def _add_site_routes(
 
 
 def add_forgetting(routes: Routes, settings: Settings, database: Database) -> None:
-    @routes.asked("/v1/devices/{id}", [TokenScope.ADMIN], OfDevice, Forgetting, method="DELETE")
+    @routes.with_parameters(
+        "/v1/devices/{id}", [TokenScope.ADMIN], OfDevice, Forgetting, method="DELETE"
+    )
     async def forget_device(_: Request, asked: OfDevice) -> Response:
         """Erases a device at every site, and says what remains where, and until when."""
         return json_response(await forget(settings, database, asked.id))

@@ -29,17 +29,21 @@ class LastDays(OfSite):
 
 
 def add_routes(routes: Routes, plans: SitePlans, fixed_tags: FixedTags) -> None:
-    @routes.asked("/v1/sites/{site}/fixed-tags", [TokenScope.READ], LastDays, FixedTagReport)
+    @routes.with_parameters(
+        "/v1/sites/{site}/fixed-tags", [TokenScope.READ], LastDays, FixedTagReport
+    )
     async def get_fixed_tags(_: Request, asked: LastDays) -> Response:
         """The errors of the fixed tags in a site's plan, by day, and which of them look moved."""
         return json_response(await asyncio.to_thread(fixed_tags.report, asked.site, asked.days))
 
-    @routes.asked("/v1/sites/{site}/plan", [TokenScope.READ], OfSite, SitePlan)
+    @routes.with_parameters("/v1/sites/{site}/plan", [TokenScope.READ], OfSite, SitePlan)
     async def get_plan(_: Request, asked: OfSite) -> Response:
         """A site's floors, zones, anchors and fixed tags. With none yet, its revision is 0."""
         return json_response(await asyncio.to_thread(plans.get, asked.site))
 
-    @routes.asked("/v1/sites/{site}/plan/images/{id}", [TokenScope.READ], OfImage, ImageFile)
+    @routes.with_parameters(
+        "/v1/sites/{site}/plan/images/{id}", [TokenScope.READ], OfImage, ImageFile
+    )
     async def get_plan_image(_: Request, asked: OfImage) -> Response:
         """The image of a floor in the site's plan."""
         plan = await asyncio.to_thread(plans.get, asked.site)

@@ -1,8 +1,9 @@
 """Lately heard on the scans topic: which devices and anchors, and one device's scans."""
 
+import heapq
 import re
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from itertools import compress, islice
 from typing import NamedTuple
@@ -110,30 +111,35 @@ class HeardDevices(Listener):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.anchors = AnchorHearings()
-        self._latest: dict[str, tuple[int, str, int, AnchorKind]] = {}
+        self._latest: dict[tuple[str, str], tuple[int, int, AnchorKind]] = {}
+        """By site and id: when each was last heard, its count of readings, and their kind."""
 
     def _note(self, one: DecodedRecord, arrived_ms: int) -> None:
-        readings, device_id = ScanReadings.of(one.scan), one.scan.device_id
-        heard = arrived_ms, one.site, readings.count, readings.kind
-        self._latest[device_id] = max(heard, self._latest.pop(device_id, heard))
+        readings, key = ScanReadings.of(one.scan), (one.site, one.scan.device_id)
+        heard = arrived_ms, readings.count, readings.kind
+        self._latest[key] = max(heard, self._latest.pop(key, heard))
         self.anchors.note(one.site, arrived_ms, readings)
 
     def _keep_to_limits(self) -> None:
-        for device_id in [*islice(self._latest, max(0, len(self._latest) - MOST_DEVICES))]:
-            del self._latest[device_id]
+        for key in [*islice(self._latest, max(0, len(self._latest) - MOST_DEVICES))]:
+            del self._latest[key]
         self.anchors.keep_to_limit()
 
-    def since(self, time_ms: int, part: str) -> list[HeardDevice]:
-        """Those with this part in their ids, the latest first."""
-        found = [
-            (heard, device_id)
-            for device_id, heard in self._latest.items()
+    def since(self, time_ms: int, part: str, first_site: str | None = None) -> list[HeardDevice]:
+        """Those with this part in their ids: that site's before the rest, and the latest first."""
+        found = (
+            (site == first_site, heard, site, device_id)
+            for (site, device_id), heard in self._latest.items()
             if heard[0] >= time_ms and part.casefold() in device_id.casefold()
-        ]
+        )
         return [
             HeardDevice(device_id=id_, site=site, last_heard_ms=at, access_points=count, kind=kind)
-            for (at, site, count, kind), id_ in sorted(found, reverse=True)[:MOST_LISTED]
+            for _, (at, count, kind), site, id_ in heapq.nlargest(MOST_LISTED, found)
         ]
+
+    def counts_since(self, time_ms: int) -> Counter[str]:
+        """Of devices, by site."""
+        return Counter(site for (site, _), heard in self._latest.items() if heard[0] >= time_ms)
 
 
 class HeardScan(NamedTuple):
@@ -141,6 +147,7 @@ class HeardScan(NamedTuple):
     own_ms: int
     """By the device's clock: when it scanned, or when it sent a scan that gives its age."""
     age_ms: int
+    site: str
     access_points: int
     kind: AnchorKind
     readings_hash: int
@@ -188,6 +195,5 @@ def _heard(one: DecodedRecord, arrived_ms: int) -> HeardScan:
         own_ms = moment_ms(scan.time, None) or own_ms
     readings = ScanReadings.of(scan)
     as_json = scan.model_dump_json(exclude_none=True, exclude={"meta"}).encode()
-    return HeardScan(
-        arrived_ms, own_ms, age_ms, readings.count, readings.kind, readings.digest(), as_json
-    )
+    summary = readings.count, readings.kind, readings.digest()
+    return HeardScan(arrived_ms, own_ms, age_ms, one.site, *summary, as_json)

@@ -17,7 +17,6 @@ from wayfix.api.survey.heard import (
     LOOK_BACK_MS,
     Arrivals,
     DeviceScans,
-    HeardDevice,
     HeardDevices,
     HeardScan,
     Listener,
@@ -82,21 +81,24 @@ class Listening:
         self._devices = _Reader(settings, partial(HeardDevices, settings))
         self._carried: dict[str, _Reader[DeviceScans]] = {}
 
-    async def devices(self, part: str) -> list[HeardDevice]:
-        """Those heard lately that have this part in their ids, the latest first."""
-        return (await self._devices.caught_up(now_ms())).since(now_ms() - LOOK_BACK_MS, part)
+    async def devices(self) -> HeardDevices:
+        return await self._devices.caught_up(now_ms())
 
     async def anchors(self, site: str, held_device: str | None) -> HeardAnchors:
         """Those that the site's devices have heard lately, and those that this device hears now."""
         asked_ms = now_ms()
-        scans = await self.scans_of(held_device, asked_ms) if held_device else []
+        scans = await self.scans_of(held_device, site, asked_ms) if held_device else []
         held = [one for one in scans if one.arrived_ms >= asked_ms - HELD_FOR_MS][-MOST_HELD:]
         hearings = (await self._devices.caught_up(asked_ms)).anchors
         readings = [(one.arrived_ms, one.readings()) for one in held]
         return hearings.listed(site, asked_ms - LOOK_BACK_MS, readings)
 
-    async def scans_of(self, device_id: str, since_ms: int) -> list[HeardScan]:
-        """From a little before that time, in the order of their arrival."""
+    async def scans_of(self, device_id: str, site: str, since_ms: int) -> list[HeardScan]:
+        """From a little before that time, in the order of their arrival.
+
+        A device that sends to another site can survey this one. But if one with its id sends here,
+        the other site's is its namesake.
+        """
         if device_id not in self._carried:
             new_listener = partial(DeviceScans, self._settings, device_id)
             self._carried[device_id] = _Reader(self._settings, new_listener)
@@ -105,7 +107,8 @@ class Listening:
             await self._close(min(self._carried, key=lambda one: self._carried[one].used_at))
         scans = (await reader.caught_up(since_ms)).scans
         recent = [scan for scan in scans if scan.arrived_ms >= since_ms - LOOK_BACK_MS]
-        return sorted(recent, key=lambda scan: scan.arrived_ms)
+        here = [scan for scan in recent if scan.site == site]
+        return sorted(here or recent, key=lambda scan: scan.arrived_ms)
 
     async def run(self) -> NoReturn:
         try:

@@ -52,6 +52,8 @@ WalkId = Annotated[str, Field(pattern=r"^[a-z0-9]{8,32}$")]
 class DeviceSearch(Parameters):
     q: Name = ""
     """Part of a device's id, in any case."""
+    site: Name | None = None
+    """Its devices come first, so that other sites' do not crowd them out."""
 
 
 class AnchorSearch(OfSite):
@@ -83,7 +85,9 @@ class SurveyChoices(BaseModel):
     sites: list[str]
     """Those that have a plan or a live version."""
     devices: list[HeardDevice]
-    """Those heard in the last ten minutes, the latest first."""
+    """Up to 100 of those heard in the last ten minutes, the latest first."""
+    devices_by_site: dict[str, int]
+    """How many were heard in all."""
 
 
 def add_routes(routes: Routes, settings: Settings) -> list[Coroutine[Any, Any, NoReturn]]:
@@ -91,6 +95,7 @@ def add_routes(routes: Routes, settings: Settings) -> list[Coroutine[Any, Any, N
     listening, training = Listening(settings), Training(settings)
     add_page(routes.app, "/survey", Path(__file__).with_name("static"))
     _add_plan_routes(routes, settings)
+    _add_listening_routes(routes, settings, listening)
     _add_walk_routes(routes, settings, listening)
     _add_training_routes(routes, training)
     return [listening.run(), training.run()]
@@ -99,7 +104,7 @@ def add_routes(routes: Routes, settings: Settings) -> list[Coroutine[Any, Any, N
 def _add_plan_routes(routes: Routes, settings: Settings) -> None:
     plans, labels, path = SitePlans(settings), _lazy_labels(settings), "/v1/sites/{site}/plan"
 
-    @routes.uploading("PUT", path, PlanChange, SitePlan, SitePlan, most_bytes=MAX_PLAN_BYTES)
+    @routes.with_body("PUT", path, PlanChange, SitePlan, SitePlan, most_bytes=MAX_PLAN_BYTES)
     async def put_plan(asked: PlanChange, body: bytes) -> Response:
         """Replaces the revision of the plan that the body names, or makes the site."""
         plan = await asyncio.to_thread(body_of, body, SitePlan)
@@ -108,7 +113,7 @@ def _add_plan_routes(routes: Routes, settings: Settings) -> None:
         renamed = {asked.renamed: asked.to} if asked.renamed and asked.to else {}
         return await _replied(lambda: labels().change_plan(asked.site, plan, renamed))
 
-    @routes.uploading(
+    @routes.with_body(
         "POST", f"{path}/images", OfSite, ImageFile, PlanImage, most_bytes=MAX_IMAGE_BYTES
     )
     async def add_plan_image(asked: OfSite, body: bytes) -> Response:
@@ -121,36 +126,43 @@ def _add_plan_routes(routes: Routes, settings: Settings) -> None:
         return json_response(image)
 
 
-def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -> None:
-    registry, plans, labels = Registry(settings), SitePlans(settings), _lazy_labels(settings)
-    forgotten, path = ForgottenDevices(settings), "/v1/sites/{site}/walks/{walk}"
+def _add_listening_routes(routes: Routes, settings: Settings, listening: Listening) -> None:
+    live, planned = Registry(settings).wanted_mirror(), SitePlans(settings).revisions_mirror()
+    forgotten = ForgottenDevices(settings)
 
-    @routes.asked("/v1/survey", ADMIN, DeviceSearch, SurveyChoices)
+    @routes.with_parameters("/v1/survey", ADMIN, DeviceSearch, SurveyChoices)
     async def list_survey_choices(_: Request, asked: DeviceSearch) -> Response:
         """The sites, and the devices that could be carried."""
-        asked_ms, heard = now_ms(), await listening.devices(asked.q)
+        asked_ms, devices = now_ms(), await listening.devices()
+        since_ms = asked_ms - LOOK_BACK_MS
+        heard, counts = devices.since(since_ms, asked.q, asked.site), devices.counts_since(since_ms)
 
         def choices() -> SurveyChoices:
-            until_ms = forgotten.since(asked_ms - LOOK_BACK_MS)
+            until_ms = forgotten.since(since_ms)
             return SurveyChoices(
                 default_site=settings.default_site,
-                sites=sorted({*registry.wanted(), *plans.sites()}),
+                sites=sorted({*live.current(), *planned.current()}),
                 devices=[
                     one
                     for one in heard
                     if one.last_heard_ms > until_ms.get(digest_of(one.device_id), 0)
                 ],
+                devices_by_site=counts,
                 now_ms=_midway_from(asked_ms),
             )
 
         return await _replied(choices)
 
-    @routes.asked("/v1/sites/{site}/heard", ADMIN, AnchorSearch, HeardAnchors)
+    @routes.with_parameters("/v1/sites/{site}/heard", ADMIN, AnchorSearch, HeardAnchors)
     async def list_heard_anchors(_: Request, asked: AnchorSearch) -> Response:
         """What the site's devices have heard in the last ten minutes, to be placed as anchors."""
         return json_response(await listening.anchors(asked.site, asked.device_id))
 
-    @routes.uploading("PUT", path, OfWalk, Walk, WalkState, most_bytes=MAX_WALK_BYTES)
+
+def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -> None:
+    labels, path = _lazy_labels(settings), "/v1/sites/{site}/walks/{walk}"
+
+    @routes.with_body("PUT", path, OfWalk, Walk, WalkState, most_bytes=MAX_WALK_BYTES)
     async def put_walk(asked: OfWalk, body: bytes) -> Response:
         """Labels the device's scans by the taps. The body is the whole walk, each time."""
         asked_ms, walk = now_ms(), body_of(body, Walk)
@@ -158,7 +170,7 @@ def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -
             raise RequestError.bad("the walk is in the future: give times by the server's clock")
         if walk.started_ms < asked_ms - WALK_OPEN_FOR_MS:
             raise RequestError(HTTPStatus.GONE, "the walk is too old to be changed")
-        heard = await listening.scans_of(walk.device_id, walk.started_ms)
+        heard = await listening.scans_of(walk.device_id, asked.site, walk.started_ms)
 
         def recorded() -> WalkState:
             joined, is_stored = labels().record(asked.site, asked.walk, walk, heard)
@@ -166,12 +178,12 @@ def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -
 
         return await _replied(recorded)
 
-    @routes.asked(path, ADMIN, OfWalk, Coverage, method="DELETE")
+    @routes.with_parameters(path, ADMIN, OfWalk, Coverage, method="DELETE")
     async def delete_walk(_: Request, asked: OfWalk) -> Response:
         """Removes a walk's labels, and gives the coverage that is left."""
         return await _replied(lambda: labels().delete_walk(asked.site, asked.walk))
 
-    @routes.asked("/v1/sites/{site}/coverage", ADMIN, CoverageQuestion, Coverage)
+    @routes.with_parameters("/v1/sites/{site}/coverage", ADMIN, CoverageQuestion, Coverage)
     async def get_coverage(_: Request, asked: CoverageQuestion) -> Response:
         """Where the site has labels, and its walks."""
         return await _replied(lambda: labels().coverage(asked.site, asked.without))
@@ -180,13 +192,15 @@ def _add_walk_routes(routes: Routes, settings: Settings, listening: Listening) -
 def _add_training_routes(routes: Routes, training: Training) -> None:
     path = "/v1/sites/{site}/training"
 
-    @routes.asked(path, ADMIN, OfSite, TrainingState, method="POST", status=HTTPStatus.ACCEPTED)
+    @routes.with_parameters(
+        path, ADMIN, OfSite, TrainingState, method="POST", status=HTTPStatus.ACCEPTED
+    )
     async def start_training(_: Request, asked: OfSite) -> Response:
         """Trains on the site's labels, and makes the result live if it passes the gate."""
         await training.start(asked.site)
         return json_response(await training.state(asked.site), HTTPStatus.ACCEPTED)
 
-    @routes.asked(path, ADMIN, OfSite, TrainingState)
+    @routes.with_parameters(path, ADMIN, OfSite, TrainingState)
     async def get_training(_: Request, asked: OfSite) -> Response:
         """How far the site's training has come, or how its last one ended."""
         return json_response(await training.state(asked.site))

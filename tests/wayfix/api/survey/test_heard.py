@@ -96,3 +96,11 @@ def test_anchors_are_listed_the_loudest_first_and_only_so_many_are_kept(monkeypa
         ("00:00:5e:00:53:0a", "ranging"),
     ]
     assert len(devices.anchors.listed("default", 0, []).anchors) <= 100
+
+
+def test_other_sites_devices_do_not_crowd_out_a_sites_own():
+    scan = {"device_id": "trolley-1", "wifi": {"a": -50}}
+    sent = [(START_MS + number, scan | {"site": f"shop-{number}"}) for number in range(200)]
+    devices = listen(HeardDevices(Settings()), sent)
+    assert [one.site for one in devices.since(0, "", "shop-3")[:2]] == ["shop-3", "shop-199"]
+    assert devices.counts_since(START_MS + 50) == {f"shop-{number}": 1 for number in range(50, 200)}

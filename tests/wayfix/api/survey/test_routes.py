@@ -59,6 +59,10 @@ def test_a_walk_becomes_labels_that_can_be_undone(start_api, env, store):
     choices = api.get("/v1/survey?q=TAG").json()
     heard = {(one["device_id"], one["site"]) for one in choices["devices"]}
     assert heard == {("Tag 7", "default"), ("Tag 70", "x")}
+    assert choices["devices_by_site"] == {"default": 1, "x": 1}
+    assert put(api, "/v1/sites/x/walks/borrowed", walk | {"taps": []})["scans"]
+    namesake = scan(30, site="x", age_ms=now_ms() - ended_ms + 2000)
+    assert api.post("/v1/scans", namesake).ok
     state = put(api, WALK, walk)
     states = [one["state"] for one in state["scans"]]
     assert states == [*["labelled"] * 5, "repeat", "weak", "unplaced"]

@@ -54,12 +54,7 @@ export function listenToMap(state, stage, onMove) {
     },
   });
 
-  const zoomIn = () => zoom(ZOOM_STEP, undefined, true);
-  const zoomOut = () => zoom(1 / ZOOM_STEP, undefined, true);
-  byId("zoom-in").onclick = zoomIn;
-  byId("zoom-out").onclick = zoomOut;
-  byId("fit").onclick = fit;
-  onKeys(document, { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
+  listenToZoomButtons((factor) => zoom(factor, undefined, true), fit);
   onKeys(canvas, {
     ArrowLeft: () => pan(PAN_STEP_PX, 0, true),
     ArrowRight: () => pan(-PAN_STEP_PX, 0, true),
@@ -68,6 +63,15 @@ export function listenToMap(state, stage, onMove) {
     PageUp: () => stepFloor(state, 1),
     PageDown: () => stepFloor(state, -1),
   });
+}
+
+/** And to the keys that do the same. */
+export function listenToZoomButtons(zoom, fit) {
+  const [zoomIn, zoomOut] = [() => zoom(ZOOM_STEP), () => zoom(1 / ZOOM_STEP)];
+  byId("zoom-in").onclick = zoomIn;
+  byId("zoom-out").onclick = zoomOut;
+  byId("fit").onclick = fit;
+  onKeys(document, { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
 }
 
 export function listenToPanel(state, panel) {

@@ -53,11 +53,7 @@ export class Stage {
     for (const id of ["zoom", "legend", "scale"]) byId(id).hidden = !isDrawn;
     byId("legend").classList.toggle("pills", site.hasCoordinates === false);
     byId("anchor-legend").hidden = !floor?.anchors.length;
-    const origin = byId("stage").getBoundingClientRect();
-    this.#covered = ["floor-picker", "zoom", "legend", "scale"].map((id) => {
-      const { x, y, width, height } = byId(id).getBoundingClientRect();
-      return [x - origin.x, y - origin.y, width, height];
-    });
+    this.#covered = controlBoxes();
     this.repaint();
   }
 
@@ -182,6 +178,15 @@ export class Stage {
 }
 
 const ageUnlessRecent = ({ state, device }) => (state === "recent" ? "" : ago(device.locatedAt));
+
+/** Of the controls that lie over the canvas, which no label may be under. */
+export function controlBoxes() {
+  const origin = byId("stage").getBoundingClientRect();
+  return ["floor-picker", "zoom", "legend", "scale"].map((id) => {
+    const { x, y, width, height } = byId(id).getBoundingClientRect();
+    return [x - origin.x, y - origin.y, width, height];
+  });
+}
 
 export function penOf(canvas, view, alpha) {
   const ratio = Math.min(MOST_PIXEL_RATIO, devicePixelRatio);

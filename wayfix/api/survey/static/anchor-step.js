@@ -1,7 +1,6 @@
 // One anchor: placing, moving, renaming and removing it.
 
 import { byId, setText } from "../../map/static/dom.js";
-import { isWithin } from "./geometry.js";
 import { confirm } from "./question.js";
 import { floorKeyOf } from "./site.js";
 import { lengthUnit, readName, readNumber } from "./typed.js";
@@ -48,9 +47,7 @@ export class AnchorStep {
   }
 
   tap(point) {
-    const { edges } = this.state.floor;
-    if (!edges) return this.state.report("Set this floor's scale first, under Plan.");
-    if (isWithin(edges, point)) this.points = [point];
+    if (this.state.acceptsTap(point)) this.points = [point];
   }
 
   marks() {

@@ -3,8 +3,8 @@
 import { byId, fillSelect, setText } from "../../map/static/dom.js";
 import { compare, inOrder, sortKey } from "../../map/static/names.js";
 import { Paging, showRows } from "../../map/static/rows.js";
-import { MINUTE_MS, ago, serverNow } from "../../map/static/times.js";
-import { KINDS } from "./reception.js";
+import { ago } from "../../map/static/times.js";
+import { KINDS, isRecent } from "./reception.js";
 import { POLL_TIMEOUT_MS, Poll } from "./server.js";
 import { REACH_PX } from "./stage.js";
 import { lengthInWords, readName } from "./typed.js";
@@ -13,7 +13,6 @@ const POLL_MS = 1000;
 const DEVICES_POLL_MS = 4000;
 const PURPOSE = "Place these to get positions with no survey.";
 
-const isRecent = (heard) => serverNow() - heard?.last_heard_ms < MINUTE_MS;
 const byName = (one, other) => compare(sortKey(one.name), sortKey(other.name));
 
 /** Those keep the server's order. The rest go by name, so that they stay under a finger. */

@@ -3,11 +3,11 @@
 import { byId, setText } from "../../map/static/dom.js";
 import { compare, sortKey } from "../../map/static/names.js";
 import { showRows } from "../../map/static/rows.js";
-import { MINUTE_MS, ago, serverNow } from "../../map/static/times.js";
+import { ago } from "../../map/static/times.js";
 import { authorization } from "../../map/static/token.js";
 import { siteQuery } from "./frame.js";
 import { ask } from "./question.js";
-import { KINDS, readingsOf } from "./reception.js";
+import { KINDS, isRecent, readingsOf } from "./reception.js";
 import { openSite } from "./site-step.js";
 import { store, stored } from "./storage.js";
 
@@ -44,14 +44,15 @@ export class DeviceStep {
 
   show() {
     const { site, overviewPoll, choices, query } = this.state;
-    const isRecent = (device) => serverNow() - device.last_heard_ms < MINUTE_MS;
+    const isHere = (device) => device.site === site.name;
     // Not the latest first, or the rows would change places under a finger.
     const devices = [...overviewPoll.answer.devices].sort((one, other) =>
-      isRecent(other) - isRecent(one) || compare(sortKey(one.device_id), sortKey(other.device_id)));
+      isRecent(other) - isRecent(one) || isHere(other) - isHere(one)
+      || compare(sortKey(one.device_id), sortKey(other.device_id)));
     showRows(byId("device-list"), devices.map((device) => ({
       key: JSON.stringify([device.device_id, device.site]),
       name: device.device_id,
-      note: device.site === site.name
+      note: isHere(device)
         ? `${KINDS[device.kind].verb} ${readingsOf(device)}`
         : `Sends to the site “${device.site}”`,
       value: ago(device.last_heard_ms),

@@ -2,7 +2,6 @@
 
 import { byId, fillSelect, setText } from "../../map/static/dom.js";
 import { inOrder } from "../../map/static/names.js";
-import { isWithin } from "./geometry.js";
 import { confirm } from "./question.js";
 import { floorKeyOf } from "./site.js";
 
@@ -49,9 +48,7 @@ export class FixedTagStep {
   }
 
   tap(point) {
-    const { edges } = this.state.floor;
-    if (!edges) return this.state.report("Set this floor's scale first, under Plan.");
-    if (isWithin(edges, point)) this.points = [point];
+    if (this.state.acceptsTap(point)) this.points = [point];
   }
 
   marks() {

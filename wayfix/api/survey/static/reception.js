@@ -1,7 +1,7 @@
 // What the carried device's latest scans say about it: its rhythm, and what is going wrong.
 
 import { counted } from "../../map/static/dom.js";
-import { duration } from "../../map/static/times.js";
+import { MINUTE_MS, duration, serverNow } from "../../map/static/times.js";
 
 /** For a device that has not sent two scans yet: what a laptop or a phone takes. */
 const ASSUMED_PERIOD_MS = 5000;
@@ -33,6 +33,9 @@ const nounOf = ({ kind }) => KINDS[kind].title.toLowerCase();
 
 /** Of a scan, or of a device's latest. */
 export const readingsOf = (scan) => counted(scan.access_points, nounOf(scan));
+
+/** Of a device or an anchor, which may not have been heard at all. */
+export const isRecent = (heard) => serverNow() - heard?.last_heard_ms < MINUTE_MS;
 
 /** The median gap. */
 function periodOf(times) {

@@ -43,9 +43,9 @@ export async function call(method, path, { json, ...options } = {}) {
 export const sentence = (text) =>
   text.charAt(0).toUpperCase() + text.slice(1) + (/(^|[.?!])$/.test(text) ? "" : ".");
 
-/** The sites, and the devices heard lately whose ids contain `q`. */
-export const getOverview = (q) =>
-  call("GET", "v1/survey", { parameters: { q: q || null }, timeoutMs: POLL_TIMEOUT_MS });
+/** The sites, and the devices heard lately whose ids contain `q`, this site's first. */
+export const getOverview = (q, site) =>
+  call("GET", "v1/survey", { parameters: { q: q || null, site }, timeoutMs: POLL_TIMEOUT_MS });
 
 /** Keeps the last answer to a question that is asked again from time to time. */
 export class Poll {

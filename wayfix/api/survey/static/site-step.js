@@ -38,10 +38,9 @@ export class SiteStep {
   }
 
   show() {
-    const { default_site: usual, sites, devices } = this.state.overviewPoll.answer;
-    const sending = (name) => devices.filter((device) => device.site === name).length;
-    const heard = [...new Set(devices.map((device) => device.site))]
-      .sort((one, other) => sending(other) - sending(one));
+    const { default_site: usual, sites, devices_by_site: counts } = this.state.overviewPoll.answer;
+    const sending = (name) => (Object.hasOwn(counts, name) ? counts[name] : 0);
+    const heard = inOrder(Object.keys(counts)).sort((one, other) => sending(other) - sending(one));
     const names = new Set([...heard, ...inOrder(sites), usual]);
     const noteOf = (name) => {
       if (sending(name)) return `${counted(sending(name), "device")} sending here`;

@@ -1,16 +1,15 @@
 // The plan's canvas: what moves it, what is a tap on it, and when it is painted.
 
 import { colour } from "../../map/static/colours.js";
-import { onKeys } from "../../map/static/controls.js";
+import { listenToZoomButtons, onKeys } from "../../map/static/controls.js";
 import { byId, element, fill, fillSelect, setText } from "../../map/static/dom.js";
 import { listenForGestures } from "../../map/static/gestures.js";
 import { buildingName } from "../../map/static/names.js";
-import { penOf, showScale } from "../../map/static/stage.js";
+import { controlBoxes, penOf, showScale } from "../../map/static/stage.js";
 import { draw } from "./drawing.js";
 
-/** For one press of a key or a button. The pan is short, since it also aims a tap. */
+/** For one press of a key. It is short, since it also aims a tap. */
 const PAN_STEP_PX = 20;
-const ZOOM_STEP = 1.8;
 /** A tap or a drag that starts this near to a point means the point, not the plan. */
 export const REACH_PX = 24;
 
@@ -95,14 +94,9 @@ export class Stage {
       hover() {},
     });
 
-    const zoomIn = changing(() => view.zoom(ZOOM_STEP, middle(), true));
-    const zoomOut = changing(() => view.zoom(1 / ZOOM_STEP, middle(), true));
-    const fit = changing(() => this.#fit(true));
+    const zoom = changing((factor) => view.zoom(factor, middle(), true));
+    listenToZoomButtons(zoom, changing(() => this.#fit(true)));
     const pan = (right, down) => changing(() => view.pan(right * PAN_STEP_PX, down * PAN_STEP_PX));
-    byId("zoom-in").onclick = zoomIn;
-    byId("zoom-out").onclick = zoomOut;
-    byId("fit").onclick = fit;
-    onKeys(document, { "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit });
     onKeys(canvas, {
       ArrowLeft: pan(1, 0),
       ArrowRight: pan(-1, 0),
@@ -131,12 +125,7 @@ export class Stage {
     ];
     if (scene.every((part, at) => part === this.#painted[at])) return;
     this.#painted = scene;
-    const origin = byId("stage").getBoundingClientRect();
-    const controls = ["floor-picker", "zoom", "legend", "scale"].map((id) => {
-      const { x, y, width, height } = byId(id).getBoundingClientRect();
-      return [x - origin.x, y - origin.y, width, height];
-    });
-    draw(penOf(byId("map"), view, false), view, floor, picture, this.#marks, controls);
+    draw(penOf(byId("map"), view, false), view, floor, picture, this.#marks, controlBoxes());
     showScale(view.scale);
   }
 }

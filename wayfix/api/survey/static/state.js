@@ -1,6 +1,7 @@
 // All that the page knows, and which step it is at.
 
 import { View } from "../../map/static/view.js";
+import { isWithin } from "./geometry.js";
 import { Outbox } from "./outbox.js";
 import { Poll, getOverview } from "./server.js";
 import { Site } from "./site.js";
@@ -31,7 +32,7 @@ export class State {
   /** With no name, there is no site yet. */
   constructor(name, onChange) {
     this.onChange = onChange;
-    this.overviewPoll = new Poll(() => getOverview(this.query), onChange);
+    this.overviewPoll = new Poll(() => getOverview(this.query, name), onChange);
     this.outbox = new Outbox((walk, hasChanged) => {
       this.tapping?.takeReply(walk);
       if (hasChanged && walk !== this.site?.ownWalk) this.site?.coveragePoll.refresh();
@@ -94,6 +95,13 @@ export class State {
   choose(choices) {
     store(`site.${this.site.name}`, Object.assign(this.choices, choices));
     this.onChange();
+  }
+
+  /** Whether a point is on the floor's plan. If that has no scale, it says so. */
+  acceptsTap(point) {
+    const { edges } = this.floor;
+    if (!edges) this.report("Set this floor's scale first, under Plan.");
+    return Boolean(edges) && isWithin(edges, point);
   }
 
   report(problem) {

@@ -2,7 +2,7 @@
 
 import { byId, counted, element, fill, setText } from "../../map/static/dom.js";
 import { ago } from "../../map/static/times.js";
-import { isWithin, shapeAt } from "./geometry.js";
+import { shapeAt } from "./geometry.js";
 import { promptOf, warningOf } from "./prompts.js";
 import { ask } from "./question.js";
 import { readingsOf } from "./reception.js";
@@ -79,9 +79,8 @@ export class SurveyStep {
 
   tap(point) {
     const { state, way } = this;
-    const { floor: { building, floor, edges, shapes }, tapping } = state;
-    if (!edges) return state.report("Set this floor's scale first, under Plan.");
-    if (!isWithin(edges, point)) return;
+    const { floor: { building, floor, shapes }, tapping } = state;
+    if (!state.acceptsTap(point)) return;
     if (way === "room") {
       const shape = shapeAt(shapes, point);
       return shape && this.#pickRoom(shape.zone);

@@ -11,7 +11,7 @@ export const ROOM_SCANS = 20;
 /** A tap whose scans have not come ends this many periods after they were due. */
 const SPARE_PERIODS = 3;
 /** And no sooner than this, which allows for a slow network. */
-const LEAST_PATIENCE_MS = 15_000;
+const LEAST_WAIT_MS = 15_000;
 /** A phone that is left lying must not label a tag that someone else carries off. */
 const LONGEST_TAP_MS = 10 * MINUTE_MS;
 /** Someone who taps elsewhere before a tap has ended has been on the way, at this pace at least. */
@@ -147,7 +147,7 @@ export class Tapping {
     const { open, reception } = this;
     if (!open) return now;
     open.until_ms = Math.max(open.until_ms, now);
-    const spare = Math.max(LEAST_PATIENCE_MS, SPARE_PERIODS * reception.periodMs);
+    const spare = Math.max(LEAST_WAIT_MS, SPARE_PERIODS * reception.periodMs);
     const allowed = this.expectedMs + (connection.isLost ? 0 : spare);
     if (this.scansOfLast >= this.wanted) this.#end("enough");
     else if (now - open.time_ms > Math.min(LONGEST_TAP_MS, allowed)) this.#end("time");
