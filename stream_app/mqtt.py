@@ -41,6 +41,9 @@ class Broker:
         self.is_5 = settings.mqtt_version == "5"
         self.protocol = MQTTProtocolVersion.MQTTv5 if self.is_5 else MQTTProtocolVersion.MQTTv311
 
+    def problem_of(self, cause: str) -> str:
+        return f"Cannot use the MQTT broker at {self.address}: {cause}."
+
     def with_login(self, client: Client) -> Client:
         url, password = self._url, self._settings.mqtt_password
         if url.username:

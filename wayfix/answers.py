@@ -10,6 +10,7 @@ from stream_app.text import local_time, printable, some_of
 
 UNITS = ("days", 86_400), ("h", 3600), ("min", 60)
 SUGGESTIONS = 3
+"""Of similar ids, in a message that must stay one line."""
 
 
 def describe_answer(answer: DeviceAnswer, now: datetime | None, *, names_site: bool) -> str:

@@ -58,15 +58,19 @@ POSITION = {
 POSITION["single"] = {name: POSITION[name] for name in [*POSITION][4:10]}
 
 
-def _position(device: int, time_ms: int, room: int) -> bytes:
+def position(device: int, time_ms: int, room: int, site: str = "default") -> bytes:
     own = {"device_id": f"device-{device}", "time": rfc3339(time_ms), "zone": f"Room {room % 200}"}
-    return json.dumps(POSITION | own, separators=",:").encode()
+    return json.dumps(POSITION | own | {"site": site}, separators=",:").encode()
 
 
-def _recorded(database: Database) -> int:
+async def until_recorded(database: Database, positions: int) -> None:
     offsets = select(func.coalesce(func.sum(tables.partitions.c.next_offset), 0))
-    with database.reading() as connection:
-        return connection.scalar(offsets)
+    async with asyncio.timeout(PATIENCE_S):
+        while True:
+            with database.reading() as connection:
+                if connection.scalar(offsets) >= positions:
+                    return
+            await asyncio.sleep(0.1)
 
 
 async def _recorder_rate(
@@ -87,7 +91,7 @@ async def _recorder_rate(
         messages = []
         for number in numbers:
             turn, device = divmod(number, devices)
-            value = _position(device, start_ms + 2000 * turn, (device + turn) // STAY_SCANS)
+            value = position(device, start_ms + 2000 * turn, (device + turn) // STAY_SCANS)
             messages.append((b"device-%d" % device, value))
         (process := psutil.Process(child.pid).children()[0]).suspend()
         try:
@@ -95,9 +99,7 @@ async def _recorder_rate(
         finally:
             process.resume()
         cpu_s, started = sum(process.cpu_times()[:2]), time.perf_counter()
-        async with asyncio.timeout(PATIENCE_S):
-            while _recorded(database) < numbers.stop:  # noqa: ASYNC110
-                await asyncio.sleep(0.1)
+        await until_recorded(database, numbers.stop)
         spent_s = time.perf_counter() - started, sum(process.cpu_times()[:2]) - cpu_s
         return len(numbers) / spent_s[0], len(numbers) / spent_s[1]
 
@@ -141,7 +143,7 @@ def _fill(url: str, devices: int, last_ms: int) -> None:
     settings, stays = Settings(database=url), tables.stays
     (database := Database(settings)).migrate()
     (recording := Recording(database, settings)).progress(1)
-    reports = [read_report(_position(one, last_ms, one), now_ms()) for one in range(devices)]
+    reports = [read_report(position(one, last_ms, one), now_ms()) for one in range(devices)]
     recording.record(reports, {0: Progress(1, 0)}, Outages())
     for ago in reversed(range(1, STAYS_EACH)):
         since_ms = last_ms - ago * STAY_MS

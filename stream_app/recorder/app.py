@@ -20,7 +20,7 @@ from stream_app.recorder.problems import Problems
 from stream_app.recorder.reading import PositionReader
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.erasure import erase_missed, expire
-from stream_app.recorder.watch import Watch
+from stream_app.recorder.watch import OutageWatch
 from stream_app.registry import Fleet, RecorderStatus
 from stream_app.registry.fleet import HEARTBEAT_S
 from stream_app.registry.forgotten import ForgottenDevices
@@ -74,7 +74,7 @@ class Recorder:
         group = f"{settings.topic_prefix}.recorders.{stored.database_id}" if outputs else None
         following = Follower.of(settings, settings.positions, group)
         follower = await cleanup.enter_async_context(following)
-        watch = Watch(settings, database, follower, self._problems)
+        watch = OutageWatch(settings, database, follower, self._problems)
         reader = self._reader = PositionReader(settings, database, follower, watch, self._announce)
         parts: list[Part] = [partial(reader.run, self._problems), watch.run]
         parts += self._expire, self._forget

@@ -14,7 +14,7 @@ from stream_app.recorder.history.reports import PositionReport, read_report
 from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.recording import Recording
-from stream_app.recorder.watch import Check, Watch
+from stream_app.recorder.watch import OutageCheck, OutageWatch
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class PositionReader:
         settings: Settings,
         database: Database,
         follower: Follower,
-        watch: Watch,
+        watch: OutageWatch,
         announce: Callable[[Sequence[PositionReport]], None],
     ) -> None:
         """`announce` is called after each transaction, with the positions that were news."""
@@ -41,7 +41,7 @@ class PositionReader:
         self._write, self._recording = database.write, Recording(database, settings)
         self._follower, self._watch, self._announce = follower, watch, announce
         self._complete_ms = now_ms()
-        self._awaited: Check | None = None
+        self._awaited: OutageCheck | None = None
         """The check whose ends are being read up to."""
 
     def delay_s(self) -> float:
@@ -75,7 +75,7 @@ class PositionReader:
         await self._notice_silences(check)
         self.has_started = True
 
-    async def _record(self, fetched: Fetched, check: Check) -> None:
+    async def _record(self, fetched: Fetched, check: OutageCheck) -> None:
         latest_ms = now_ms()
         read = [
             # A producer can stamp a record with any number, and -1 means none.
@@ -96,7 +96,7 @@ class PositionReader:
         metrics.POSITIONS["invalid"].inc(len(read) - len(reports))
         self._announce(news)
 
-    async def _notice_silences(self, latest: Check) -> None:
+    async def _notice_silences(self, latest: OutageCheck) -> None:
         """Up to the time of a check, once all that the topic then held has been recorded."""
         follower, check = self._follower, self._awaited or latest
         if check.ends is None or check.time_ms == self._complete_ms:

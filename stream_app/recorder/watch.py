@@ -20,22 +20,22 @@ API_MISSED_FOR_MS = 24 * 3600_000
 """An API that stays away longer has been taken out of use."""
 
 
-class Check(NamedTuple):
+class OutageCheck(NamedTuple):
     time_ms: int
     ends: dict[int, int] | None
     """Of the partitions, just after that time. None if Kafka was away."""
     outages: Outages
 
 
-class Watch:
+class OutageWatch:
     def __init__(
         self, settings: Settings, database: Database, follower: Follower, problems: Problems
     ) -> None:
         self._database, self._follower, self._problems = database, follower, problems
         self._away = f"Kafka at {settings.kafka} is out of reach."
-        self._latest: Check | None = None
+        self._latest: OutageCheck | None = None
         self._retention_ms = settings.retention_ms
-        self._fleet, self._registry = Fleet(settings), Registry(settings)
+        self._fleet, self._live = Fleet(settings), Registry(settings).wanted_mirror()
         self._api_seen_ms: int | None = None
         self._last_causes: list[tuple[OutageCause, str]] = []
 
@@ -45,7 +45,7 @@ class Watch:
             self._problems.note("positions", self._away if self._latest.ends is None else None)
             await asyncio.sleep(CHECK_EVERY_S)
 
-    async def latest(self) -> Check:
+    async def latest(self) -> OutageCheck:
         """It waits for a fresh one, since after a pause of the machine the outage must be known."""
         while not (check := self._latest) or now_ms() - check.time_ms > UNWATCHED_AFTER_MS:
             if problem := self._problems.of("watching"):
@@ -53,7 +53,7 @@ class Watch:
             await asyncio.sleep(CHECK_EVERY_S / 10)
         return check
 
-    async def check(self) -> Check:
+    async def check(self) -> OutageCheck:
         """What is wrong at either of two checks is taken to have been wrong between them."""
         stored = await self._database.read(self._database.summary)
         time_ms, self._api_seen_ms = now_ms(), stored.api_seen_ms
@@ -76,12 +76,12 @@ class Watch:
         outages = await self._database.write(
             note_check, self._database, until_ms, found, self._api_seen_ms
         )
-        return Check(time_ms, ends, outages)
+        return OutageCheck(time_ms, ends, outages)
 
     def _fleet_problems(self, time_ms: int) -> list[tuple[OutageCause, str]]:
         try:
             workers, apis = self._fleet.running(WorkerStatus), self._fleet.running(ApiStatus)
-            sites = self._registry.wanted()
+            sites = self._live.current()
         except ServerError:
             return [(OutageCause.REDIS, EVERY_SITE)]
         unserved = [site for site in sites if not _is_served(site, workers)]

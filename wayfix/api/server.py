@@ -71,7 +71,7 @@ class Api:
         settings, routes = self._settings, self._http.routes
         scans.add_routes(routes, self._publisher, settings.scans)
         locate.add_routes(routes, self._loaded_locator, settings)
-        find3.add_routes(routes, self._publisher, settings.scans, settings)
+        find3.add_routes(routes, self._publisher, settings)
         meraki.add_routes(routes, self._publisher, settings)
         database, options = Database(settings), MapOptions(settings.default_site, takes_scans=True)
         add_reading_routes(self._http, settings, database, options)

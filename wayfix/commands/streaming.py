@@ -156,13 +156,13 @@ def map_(
     import signal
 
     from stream_app.engine.model.files import Model
-    from wayfix.api.map.plans import FloorPlan
+    from wayfix.api.map.plans import GivenPlan
     from wayfix.api.map.routes import MapOptions
     from wayfix.api.map.standalone import serving_map
 
     settings, site = site_settings(site, kafka=kafka, redis=redis)
     settings = settings.model_copy(update={"api_host": host, "api_port": port})
-    plans = [*map(FloorPlan.parse, plan or ())]
+    plans = [*map(GivenPlan.parse, plan or ())]
     options = MapOptions(site, Model.read(model) if model else None, plans)
 
     async def serve_it() -> None:

@@ -15,9 +15,10 @@ from trainer.surveys.survey import Survey
 
 POSITIONS_SHOWN = 10
 """Rows of the table, which should fit one screen with the rest."""
-# Wayfix's promise: `serve` and `locate` agree to within this on this share of scans.
 AGREEMENT_M = 0.01
+"""Wayfix promises that `serve` and `locate` agree to within this."""
 AGREEING_SHARE = 0.999
+"""Of scans, on which they must."""
 
 
 def report_lines(

@@ -27,7 +27,7 @@ ROUTE = "/v1/scans"
 TIMEOUT_S = 20
 """For a reply, which waits for Kafka's."""
 RETRY_S = 1
-"""Between tries. It is what the API asks for when it is full."""
+"""Between tries, so that scans go soon after the server is back."""
 MAX_WAITING = 10_000
 """Scans: 14 hours of them at one every 5 s, and about 150 MB at 50 readings each."""
 SCANS_IN_REQUEST = 50

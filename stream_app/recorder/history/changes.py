@@ -9,12 +9,13 @@ import msgspec
 from schemas.event import EventKind
 from schemas.times import rfc3339
 from stream_app.recorder.history.device import DeviceState, KnownDevice, Move, OpenStay
-from stream_app.recorder.history.reports import Place, PositionReport
+from stream_app.recorder.history.reports import PositionReport, ZoneAndFloor
 from stream_app.recorder.history.silence import Outages, Rhythm, silence_ms
 
 SETTLED_AFTER_MS = 60_000
 """A stay keeps its position from this far in, as well as its first, which is often at the door."""
 NOT_KEPT_WITH_A_STAY = "single", "meta"
+"""Fields of a position that would take much of a stay's room."""
 
 
 class StayKey(NamedTuple):
@@ -43,7 +44,7 @@ class History:
     """In place of each device's rhythm."""
     moved: set[tuple[str, str]] = field(default_factory=set)
     """The sites and ids of devices whose stays have begun or ended."""
-    opened: dict[StayKey, tuple[Place, bytes]] = field(default_factory=dict)
+    opened: dict[StayKey, tuple[ZoneAndFloor, bytes]] = field(default_factory=dict)
     settled: dict[StayKey, tuple[int, bytes]] = field(default_factory=dict)
     closed: dict[StayKey, int] = field(default_factory=dict)
     events: list[NewEvent] = field(default_factory=list)

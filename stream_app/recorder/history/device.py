@@ -7,7 +7,7 @@ import math
 
 from msgspec import Struct
 
-from stream_app.recorder.history.reports import Place, PositionReport
+from stream_app.recorder.history.reports import PositionReport, ZoneAndFloor
 from stream_app.recorder.history.silence import Rhythm
 
 DWELL_MS = 1500
@@ -31,7 +31,7 @@ SMALLEST_SPOT_M = 3
 
 
 class OpenStay(Struct, array_like=True, gc=False):
-    place: Place | None
+    place: ZoneAndFloor | None
     """None for a time without a fix, which is not stored."""
     since_ms: int
     east_m: float
@@ -40,7 +40,7 @@ class OpenStay(Struct, array_like=True, gc=False):
     scans: int = 1
     is_settled: bool = False
 
-    def takes(self, report: PositionReport, place: Place | None) -> bool:
+    def takes(self, report: PositionReport, place: ZoneAndFloor | None) -> bool:
         """Whether the report belongs to it. One that does moves a spot's middle."""
         if place != self.place:
             return False
@@ -59,7 +59,7 @@ class OpenStay(Struct, array_like=True, gc=False):
 class Move(Struct, array_like=True, gc=False):
     """A place that scans have shown since the device's stay, until it is believed or not."""
 
-    place: Place | None
+    place: ZoneAndFloor | None
     since_ms: int
     position: bytes
     """The first one there."""
@@ -97,7 +97,7 @@ class DeviceState(Struct, array_like=True, gc=False):
     """When it entered its zone. A silence or a change of floor starts a stay, and not this."""
     is_silent: bool = False
 
-    def extend_path(self, report: PositionReport, place: Place | None) -> Move:
+    def extend_path(self, report: PositionReport, place: ZoneAndFloor | None) -> Move:
         """Coming back to a place on the path takes back those after it."""
         path = self.path
         index = next((at for at, one in enumerate(path) if one.place == place), len(path))

@@ -18,7 +18,7 @@ MAX_POSITION_BYTES = 16 * 1024
 
 _Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 _Number = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-Place = tuple[str | None, str | None, int | None]
+ZoneAndFloor = tuple[str | None, str | None, int | None]
 """A zone, a building and a floor."""
 
 
@@ -52,7 +52,7 @@ class PositionReport(Struct, gc=False):
     partition: int = 0
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> ZoneAndFloor | None:
         facts = self.facts
         return (facts.zone, facts.building, facts.floor) if facts.status == "located" else None
 

@@ -19,6 +19,7 @@ HALF_LIFE_MS = 24 * 3600_000
 MOST_RECOVERY_MS = 60_000
 """Devices take a while to connect again, so an outage counts for up to this much longer."""
 EVERY_SITE = ""
+"""An outage's site, if it is of all of them. No site has this name."""
 
 
 class Rhythm(Struct, array_like=True, gc=False):
@@ -56,6 +57,7 @@ class Outage(NamedTuple):
 class Outages:
     def __init__(self, outages: Iterable[Outage] = ()) -> None:
         self._outages = sorted(outages, key=lambda one: one.since_ms)
+        self._sites = {one.site for one in self._outages}
         self._spans: dict[str, list[tuple[int, int]]] = {}
 
     def deadline_ms(self, site: str, start_ms: int, wait_ms: int) -> int:
@@ -69,7 +71,8 @@ class Outages:
         return deadline_ms
 
     def _spans_of(self, site: str) -> list[tuple[int, int]]:
-        """In order, with no overlaps."""
+        """In order, with no overlaps. Sites with no outage of their own share one list."""
+        site = site if site in self._sites else EVERY_SITE
         if site not in self._spans:
             spans = self._spans[site] = []
             for own_site, since_ms, until_ms in self._outages:

@@ -25,10 +25,10 @@ class HomeAssistant:
         self._mqtt, self._database, self._problems = mqtt, database, problems
         self._whereabouts = Whereabouts(database)
         self._states_topic = f"{settings.topic_prefix}/states"
-        mqtt.watched = f"{self._states_topic}/+"
+        mqtt.retained_filter = f"{self._states_topic}/+"
         self._states: dict[str, str] = {}
         """As published, by tracker."""
-        self._cursors: dict[str, int] = {}
+        self._cursor: int | None = None
         self._connection, self._erasures = 0, 0
 
     async def run(self) -> None:
@@ -43,12 +43,13 @@ class HomeAssistant:
         self._mqtt.require_connection()
         erasures = await self._database.read(self._whereabouts.erasures)
         if former != (connection := self._mqtt.connections):
-            published, self._states, self._cursors = {}, {}, {}
+            published, self._states, self._cursor = {}, {}, None
         elif erasures != self._erasures:  # Only reading them all shows which have gone.
-            self._states, self._cursors = {}, {}
-        messages = []
-        for site, device in await self._database.read(self._changed):
-            tracker, state = self._tracker_of(site, device), _state_of(device)
+            self._states, self._cursor = {}, None
+        changes = await self._database.read(self._whereabouts.changes, None, self._cursor)
+        messages, self._cursor = [], changes.cursor
+        for device in changes.devices:
+            tracker, state = self._tracker_of(device), _state_of(device)
             if tracker not in published:
                 messages.append((_config_topic(tracker), self._config(tracker, device)))
             if state != published.get(tracker):
@@ -61,18 +62,9 @@ class HomeAssistant:
         await self._mqtt.publish(messages, retain=True)
         self._connection, self._erasures = connection, erasures
 
-    def _changed(self) -> list[tuple[str, DeviceRow]]:
-        changed = []
-        for site in self._whereabouts.sites():
-            devices, self._cursors[site], _ = self._whereabouts.changes(
-                site, self._cursors.get(site)
-            )
-            changed += [(site, device) for device in devices]
-        return changed
-
-    def _tracker_of(self, site: str, device: DeviceRow) -> str:
+    def _tracker_of(self, device: DeviceRow) -> str:
         """Discovery allows only letters, digits, _ and - in an id."""
-        names = json.dumps([self._states_topic, site, device.device_id])
+        names = json.dumps([self._states_topic, device.site, device.device_id])
         return f"wayfix_{sha256(names.encode()).hexdigest()[:16]}"
 
     def _config(self, tracker: str, device: DeviceRow) -> str:

@@ -15,6 +15,7 @@ LEASE_MS = 8000
 RENEW_EVERY_S = 1
 """A crash repeats about this much of the events."""
 RELEASE_TIMEOUT_S = 3
+"""A database that hangs must not hold up a stop. The lease then runs out by itself."""
 
 
 class Lease:

@@ -21,7 +21,9 @@ MOST_UNACKNOWLEDGED = 1000
 MOST_UNSENT_POSITIONS = 50_000
 """Later ones are dropped while a slow broker takes these."""
 ACK_POLL_S = 0.01
+"""Paho's own wait for an acknowledgement would block the event loop."""
 LONGEST_RECONNECT_S = 5
+"""Between tries. Paho's default grows to two minutes."""
 
 
 class MqttPublisher:
@@ -33,8 +35,8 @@ class MqttPublisher:
     def __init__(self, settings: Settings) -> None:
         self.connections = 0
         self.retained: set[str] = set()
-        """The topics under `watched` that the broker has a message for."""
-        self.watched: str | None = None
+        """The topics under `retained_filter` that the broker has a message for."""
+        self.retained_filter: str | None = None
         self._broker, self._prefix = Broker(settings), settings.topic_prefix
         self._cause, self._refusal, self._unsent = "it is not connected", "", 0
         own_id = f"{self._prefix}-recorder-{secrets.token_hex(4)}"
@@ -55,7 +57,7 @@ class MqttPublisher:
 
     @property
     def problem(self) -> str | None:
-        return None if self._client.is_connected() else str(self._error(self._cause))
+        return None if self._client.is_connected() else self._broker.problem_of(self._cause)
 
     def require_connection(self) -> None:
         if problem := self.problem:
@@ -96,7 +98,7 @@ class MqttPublisher:
         return f"{self._prefix}/{kind}/{_level(site)}/{_level(device_id)}"
 
     def _error(self, cause: str) -> ServerError:
-        return ServerError(f"Cannot use the MQTT broker at {self._broker.address}: {cause}.")
+        return ServerError(self._broker.problem_of(cause))
 
     def _on_connect(
         self, client: Client, _data: object, _flags: object, code: ReasonCode, _: object
@@ -106,8 +108,8 @@ class MqttPublisher:
             return
         self._cause = "it closed the connection"
         self.connections += 1
-        if self.watched:
-            client.subscribe(self.watched)
+        if self.retained_filter:
+            client.subscribe(self.retained_filter)
 
     def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         if message.payload:

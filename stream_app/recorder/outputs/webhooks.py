@@ -26,11 +26,13 @@ TIMEOUT_S = 15
 """For a reply, as the specification advises."""
 GIVE_UP_AFTER_MS = 24 * 3600_000
 """An event that has waited longer is no news."""
-TRIES_IF_REFUSED = 3
 REFUSALS = HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, 422
 """They are about one event, which must not hold up the rest. Any other failure is waited out."""
+TRIES_IF_REFUSED = 3
+"""More than one, since a server that is restarting may refuse for a moment."""
 SECRET_PREFIX = "whsec_"  # noqa: S105
 MIN_SECRET_BYTES = 16
+"""A shorter one could be guessed from a signed event."""
 
 
 def webhook_urls(settings: Settings) -> list[URL]:

@@ -43,6 +43,7 @@ MIGRATION_LOCK = 0x57415946
 LOCK_TIMEOUT_S = 30
 """A transaction takes about a second at most, so one that holds a lock this long has hung."""
 CONNECT_TIMEOUT_S = 5
+"""PostgreSQL's client would wait for two minutes."""
 READERS = 4
 """With the writer, they use the five connections that SQLAlchemy keeps open."""
 SQLITE_PRAGMAS = (

@@ -60,6 +60,7 @@ class ZoneCount(BaseModel):
 
 
 class DeviceRow(NamedTuple):
+    site: str
     device_id: str
     position: str | None
     zone: str | None
@@ -86,7 +87,17 @@ class StoredEvent(NamedTuple):
     event: str
 
 
+def _every_site() -> Select[Any]:
+    """A loose index scan: one step for each site, where DISTINCT would read every device."""
+    first = select(func.min(devices.c.site).label("site"))
+    found = first.cte(recursive=True)
+    following = first.where(devices.c.site > found.c.site).scalar_subquery()
+    found = found.union_all(select(following).where(found.c.site.is_not(None)))
+    return select(found).where(found.c.site.is_not(None))
+
+
 _DEVICE = select(*devices.c[DeviceRow._fields])
+_SITES = _every_site()
 
 
 class Whereabouts:
@@ -95,15 +106,8 @@ class Whereabouts:
 
     def sites(self, device_id: str | None = None) -> list[str]:
         """Those with any device, or with this one."""
-        with self._database.reading() as connection:
-            if device_id is not None:
-                own = select(devices.c.site).where(devices.c.device_id == device_id)
-                return sorted(connection.scalars(own))
-            found = [""]  # A step in the index for each site, where DISTINCT would read it all.
-            following = select(func.min(devices.c.site))
-            while site := connection.scalar(following.where(devices.c.site > found[-1])):
-                found.append(site)
-        return found[1:]
+        own = select(devices.c.site).where(devices.c.device_id == device_id)
+        return sorted(site for (site,) in self._rows(_SITES if device_id is None else own))
 
     def device(self, site: str, device_id: str, at_ms: int | None = None) -> DeviceAnswer | None:
         """None if nothing is known of it, or nothing from that time or before."""
@@ -112,7 +116,7 @@ class Whereabouts:
             if (row := connection.execute(own).first()) is None:
                 return None
             if at_ms is None or at_ms >= row.heard_ms:
-                return _answer(site, DeviceRow(*row))
+                return _answer(DeviceRow(*row))
             stay = connection.execute(_last_stay(site, device_id, at_ms)).first()
         return stay and _answer_from(stay, at_ms)
 
@@ -125,7 +129,7 @@ class Whereabouts:
         if q:
             wanted.append(devices.c.search_text.contains(searchable(q), autoescape=True))
         rows = self._rows(_DEVICE.where(*wanted).order_by(devices.c.device_id).limit(limit))
-        return [_answer(site, DeviceRow(*row)) for row in rows]
+        return [_answer(DeviceRow(*row)) for row in rows]
 
     def stays(
         self, site: str, device_id: str, since_ms: int, until_ms: int, limit: int
@@ -153,10 +157,12 @@ class Whereabouts:
                 own.silent += count * is_silent
         return [*found.values()]
 
-    def changes(self, site: str, after: int | None) -> Changes:
-        """The devices that have changed since an earlier cursor, or else all of them."""
+    def changes(self, site: str | None, after: int | None) -> Changes:
+        """The devices of one site or of all that have changed since a cursor, or else every one."""
         cursor = now_ms() - COMMIT_DELAY_MS
-        changed = _DEVICE.where(devices.c.site == site, devices.c.recorded_ms > (after or 0))
+        # Even all sites are named, so that the index by site and time is used.
+        is_there = devices.c.site.in_(_SITES) if site is None else devices.c.site == site
+        changed = _DEVICE.where(is_there, devices.c.recorded_ms > (after or 0))
         erasures = self.erasures()
         return Changes([DeviceRow(*row) for row in self._rows(changed)], cursor, erasures)
 
@@ -188,10 +194,10 @@ def _last_stay(site: str, device_id: str, at_ms: int) -> Select[Any]:
     return begun.order_by(stays.c.since_ms.desc()).limit(1)
 
 
-def _answer(site: str, row: DeviceRow) -> DeviceAnswer:
+def _answer(row: DeviceRow) -> DeviceAnswer:
     return DeviceAnswer(
         device_id=row.device_id,
-        site=site,
+        site=row.site,
         position=from_json(row.position) if row.position else None,
         zone=row.zone,
         since=datetime_of(row.since_ms) if row.since_ms else None,
@@ -207,8 +213,9 @@ def _answer_from(stay: Row[Any], at_ms: int) -> DeviceAnswer:
     if stay.settled_position and stay.settled_ms <= at_ms:
         position, heard_ms = stay.settled_position, stay.settled_ms
     heard_ms = stay.until_ms if is_over else heard_ms
-    row = DeviceRow(stay.device_id, position, stay.zone, stay.since_ms, heard_ms, is_over)
-    return _answer(stay.site, row)
+    return _answer(
+        DeviceRow(stay.site, stay.device_id, position, stay.zone, stay.since_ms, heard_ms, is_over)
+    )
 
 
 def _stay(row: Row[Any]) -> Stay:

@@ -42,6 +42,10 @@ _encode_state = msgspec.msgpack.Encoder().encode
 _STORED = select(
     *devices.c["site", "device_id", "state", "position", "partition_number"]
 ).with_for_update()
+_STORED_AT_SITE = _STORED.where(
+    devices.c.site == bindparam("site"), devices.c.device_id.in_(bindparam("ids", expanding=True))
+)
+"""Built once, since a batch runs it for each site. SQLite reads the whole table to find pairs."""
 _UPDATE_DEVICE = devices.update().where(
     devices.c.site == bindparam("own_site"), devices.c.device_id == bindparam("own_id")
 )
@@ -191,8 +195,8 @@ def _load(connection: Connection, keys: Sequence[DeviceKey]) -> dict[DeviceKey, 
         by_site[site].add(device_id)
     for site, ids in by_site.items():
         for some in _in_parts(ids):
-            query = _STORED.where(devices.c.site == site, devices.c.device_id.in_(some))
-            found.update(map(_device_of, connection.execute(query).all()))
+            rows = connection.execute(_STORED_AT_SITE, {"site": site, "ids": some})
+            found.update(map(_device_of, rows.all()))
     return found
 
 

@@ -10,7 +10,7 @@ from stream_app.kafka.following import Follower
 from stream_app.recorder.problems import Problems
 from stream_app.recorder.store.database import Database
 from stream_app.recorder.store.outages import interruptions, note_check
-from stream_app.recorder.watch import Watch
+from stream_app.recorder.watch import OutageWatch
 from stream_app.registry import ApiStatus, Fleet, SiteStatus, WorkerStatus
 from tests.recording import events_on_topic, position, publish, with_database
 from tests.support import eventually
@@ -27,7 +27,7 @@ def database(settings, sqlite_url):
 @pytest.fixture
 async def watch(settings, database, stream):  # noqa: ARG001 - The stream makes the topics.
     async with Follower.of(settings, settings.positions, None) as follower:
-        yield Watch(settings, database, follower, Problems())
+        yield OutageWatch(settings, database, follower, Problems())
 
 
 async def test_it_names_workers_and_apis_that_have_stopped(

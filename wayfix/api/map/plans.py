@@ -37,7 +37,7 @@ class ShownPlan(BaseModel):
 
 
 @dataclass(frozen=True)
-class FloorPlan:
+class GivenPlan:
     """One that `wayfix map --plan` names."""
 
     building: str | None
@@ -80,7 +80,7 @@ class FloorPlan:
         return _lies_outside(self.image.name, self.edges, own)
 
 
-def shown_plans(site: str, basemap: Basemap, given: Sequence[FloorPlan]) -> Iterator[ShownPlan]:
+def shown_plans(site: str, basemap: Basemap, given: Sequence[GivenPlan]) -> Iterator[ShownPlan]:
     """Those that were given, and the site's own for its other floors."""
     for number, plan in enumerate(given):
         yield ShownPlan(

@@ -30,7 +30,7 @@ from wayfix.api.http.routing import Routes
 from wayfix.api.http.serving import HttpServer
 from wayfix.api.images import IMAGE_HEADERS
 from wayfix.api.map.basemaps import Basemaps, Sources
-from wayfix.api.map.plans import FloorPlan, shown_plans
+from wayfix.api.map.plans import GivenPlan, shown_plans
 from wayfix.api.map.rows import compact
 from wayfix.api.routes import devices, events, plans, sites
 from wayfix.api.tokens import TokenScope
@@ -46,7 +46,7 @@ class MapOptions:
     site: str
     """The site that opens first. The model and the plans are for it alone."""
     model: Model | None = None
-    plans: Sequence[FloorPlan] = ()
+    plans: Sequence[GivenPlan] = ()
     takes_scans: bool = False
     """Whether the page should tell a new user to survey and to send scans at its own address."""
 

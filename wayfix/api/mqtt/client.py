@@ -47,9 +47,6 @@ class ScansSession(Broker):
         """None by a subscription that the session keeps, and the settings no longer have."""
         return next(self._matcher.iter_match(topic), None)
 
-    def problem_of(self, cause: str) -> str:
-        return f"Cannot use the MQTT broker at {self.address}: {cause}."
-
     def new_client(self) -> Client:
         """For one connection. On another, its message ids might mean other messages."""
         client = Client(

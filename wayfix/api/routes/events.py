@@ -3,9 +3,10 @@
 import asyncio
 import math
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -25,6 +26,7 @@ POLL_S = 0.2
 KEEP_ALIVE_S = 15
 """Proxies commonly close a connection that has been idle for a minute."""
 EVENTS_AT_ONCE = 1000
+"""In one read, which then takes a few milliseconds."""
 MAX_NUMBER_DIGITS = 18
 """Any such number fits the database's integers."""
 
@@ -34,10 +36,20 @@ class EventsAfter(OfSite):
     """The last `id` received, or 0 for all that are kept. `Last-Event-ID` overrides it."""
 
 
-class _Feed:
+class _EventLines(NamedTuple):
+    by_site: dict[str, str]
+    last_event: int
+    """The number to go on from."""
+
+
+class EventFeed:
+    """Clients that have read equally far share each read, whatever their sites."""
+
     def __init__(self, database: Database) -> None:
         self._database, self._whereabouts = database, Whereabouts(database)
         self._last_event, self._asked_at = 0, -math.inf
+        self._reads: dict[int, asyncio.Task[_EventLines]] = {}
+        """By the number that they start after. Each is kept until every client has looked."""
 
     async def start(self, after: int | None) -> int:
         """A number from beyond the end is another database's, so all of this one's are new."""
@@ -48,21 +60,34 @@ class _Feed:
 
     async def following(self, site: str, after: int) -> tuple[str, int]:
         """Some of the site's later events, and the number to go on from."""
-        with suppress(WayfixError):
-            if time.monotonic() - self._asked_at >= POLL_S:
-                self._asked_at = time.monotonic()
+        if time.monotonic() - self._asked_at >= POLL_S:
+            self._asked_at = time.monotonic()
+            with suppress(WayfixError):
                 self._last_event = await self._database.read(self._whereabouts.last_event)
-            if (last_event := self._last_event) > after:
-                found = await self._database.read(self._whereabouts.events, after, EVENTS_AT_ONCE)
-                own = (
-                    f"id: {one.number}\ndata: {one.event}\n\n" for one in found if one.site == site
-                )
-                return "".join(own), found[-1].number if found else last_event
-        return "", after
+        if self._last_event <= after:
+            return "", after
+        if after not in self._reads:
+            self._reads[after] = asyncio.create_task(self._read(after, self._last_event))
+            asyncio.get_running_loop().call_later(POLL_S, self._reads.pop, after)
+        lines = await asyncio.shield(self._reads[after])
+        return lines.by_site.get(site, ""), lines.last_event
+
+    async def _read(self, after: int, until: int) -> _EventLines:
+        """It leaves later ones for the next look, so that clients come to the same number."""
+        try:
+            found = await self._database.read(self._whereabouts.events, after, EVENTS_AT_ONCE)
+        except WayfixError:
+            return _EventLines({}, after)
+        by_site = defaultdict(list)
+        for one in found:
+            if one.number <= until:
+                by_site[one.site].append(f"id: {one.number}\ndata: {one.event}\n\n")
+        last_event = min(found[-1].number, until) if found else until
+        return _EventLines({site: "".join(own) for site, own in by_site.items()}, last_event)
 
 
 def add_routes(routes: Routes, database: Database, is_stopping: Callable[[], bool]) -> None:
-    feed, scopes = _Feed(database), [TokenScope.READ]
+    feed, scopes = EventFeed(database), [TokenScope.READ]
 
     async def stream(request: Request, site: str, after: int) -> AsyncIterator[str]:
         yield f"id: {after}\n\n"  # So that a client which has had no event yet can resume too.
@@ -76,7 +101,7 @@ def add_routes(routes: Routes, database: Database, is_stopping: Callable[[], boo
                 await asyncio.sleep(POLL_S)
             after = following
 
-    @routes.asked("/v1/sites/{site}/events", scopes, EventsAfter, EventStream)
+    @routes.with_parameters("/v1/sites/{site}/events", scopes, EventsAfter, EventStream)
     async def follow_events(request: Request, asked: EventsAfter) -> Response:
         """Each `data` is an event. Without `after` or `Last-Event-ID`, they start from now."""
         after = asked.after

@@ -56,19 +56,19 @@ class Find3Reply(ErrorForm):
         return cls(success=False, message=error.detail)
 
 
-def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Settings) -> None:
+def add_routes(routes: Routes, publisher: Publisher, settings: Settings) -> None:
     listeners = WeakValueDictionary[tuple[object, ...], asyncio.Queue[Scan]]()
 
     @routes.post_scans("/data", [TokenScope.SEND], Find3Scan, Find3Reply, errors=Find3Reply)
     async def find3_data(request: Request, posted: Posted) -> Response:
         """Takes a scan from one of find3's scanners. With `admin`, its room becomes a label."""
-        await take_in(posted, publisher, topic)
-        # A token that is taken from a tag must not be able to teach the model.
-        may_teach = routes.access.still_allows(request, [TokenScope.ADMIN])
-        message = await _learn(posted, settings, may_teach=may_teach)
+        await take_in(posted, publisher, settings.scans)
+        # A token that is taken from a tag must not be able to add labels.
+        may_label = routes.access.still_allows(request, [TokenScope.ADMIN])
+        message = await _learn(posted, settings, may_label=may_label)
         for _, _, scan in posted.items:
             if isinstance(scan, Scan):
-                listener = listeners.get(_app(request, scan.site, scan.device_id))
+                listener = listeners.get(_listener_key(request, scan.site, scan.device_id))
                 if listener and listener.empty():
                     listener.put_nowait(scan)
         return _success(message, posted)
@@ -83,8 +83,8 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Setti
     )
     async def find3_passive(_: Request, posted: Posted) -> Response:
         """Takes what one of find3's passive scanners has heard of the named tags."""
-        message = f"sightings accepted: {(await take_in(posted, publisher, topic))['accepted']}"
-        return _success(message, posted)
+        receipt = await take_in(posted, publisher, settings.scans)
+        return _success(f"sightings accepted: {receipt['accepted']}", posted)
 
     @routes.get("/now", OPEN)
     async def find3_now(_: Request) -> Response:
@@ -101,7 +101,7 @@ def add_routes(routes: Routes, publisher: Publisher, topic: str, settings: Setti
             return
         await socket.accept()
         family, device = map(socket.query_params.get, ("family", "device"))
-        listeners[_app(socket, family, device)] = scans = asyncio.Queue[Scan]()
+        listeners[_listener_key(socket, family, device)] = scans = asyncio.Queue[Scan]()
         confirming = asyncio.create_task(_confirm(socket, scans))
         try:
             while (await socket.receive())["type"] != "websocket.disconnect":
@@ -116,11 +116,11 @@ def _success(message: str, posted: Posted) -> Response:
     return json_response(Find3Reply(success=True, message=message))
 
 
-async def _learn(posted: Posted, settings: Settings, *, may_teach: bool) -> str:
+async def _learn(posted: Posted, settings: Settings, *, may_label: bool) -> str:
     """Returns what to tell the scanner."""
     if not (labels := _labels_in(posted)):
         return "accepted"
-    if not may_teach:
+    if not may_label:
         return "accepted, but its room is not kept: learning needs the scope admin"
     try:
         # Over a connection of their own, so that a missing topic or ACL holds up no other scan.
@@ -144,7 +144,9 @@ def _labels_in(posted: Posted) -> list[Message]:
     ]
 
 
-def _app(connection: HTTPConnection, family: str | None, device: str | None) -> tuple[object, ...]:
+def _listener_key(
+    connection: HTTPConnection, family: str | None, device: str | None
+) -> tuple[object, ...]:
     """The address is part of it, so that a tag's token cannot watch for another's scans."""
     return address_of(connection), folded(family), folded(device)
 

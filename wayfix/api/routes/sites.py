@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache, partial
 
 from fastapi import Request, Response
 from pydantic import BaseModel, ConfigDict
@@ -14,6 +15,9 @@ from stream_app.registry.plans import SitePlans
 from wayfix.api.http.errors import RequestError
 from wayfix.api.http.routing import Routes, json_response
 from wayfix.api.tokens import TokenScope
+
+MOST_REMEMBERED = 4096
+"""Descriptions of live versions, which never change: more than any chain has sites."""
 
 
 class SiteFloor(BaseModel):
@@ -42,23 +46,25 @@ class Sites(BaseModel):
 
 
 def add_routes(routes: Routes, registry: Registry, plans: SitePlans) -> None:
+    live, revisions = registry.wanted_mirror(), plans.revisions_mirror()
+    described = lru_cache(MOST_REMEMBERED)(partial(_live, registry))
+
+    def every_site() -> Sites:
+        versions = {name: version for name, (version, _) in live.current().items()}
+        sites = []
+        for name in sorted({*versions, *revisions.current()}):
+            with suppress(ModelError):  # One that is damaged must not hide the others.
+                version = versions.get(name)
+                sites.append(described(name, version) if version else _planned(plans, name))
+        return Sites(sites=sites)
+
     @routes.get("/v1/sites", [TokenScope.READ], Sites)
     async def list_sites(_: Request) -> Response:
         """The sites that have a live version or a plan, with their floors and zones."""
         try:
-            sites = await asyncio.to_thread(_sites, registry, plans)
+            return json_response(await asyncio.to_thread(every_site))
         except ServerError:
             raise RequestError.unavailable("Redis is away") from None
-        return json_response(sites)
-
-
-def _sites(registry: Registry, plans: SitePlans) -> Sites:
-    sites, versions = [], {name: version for name, (version, _) in registry.wanted().items()}
-    for name in sorted({*versions, *plans.sites()}):
-        with suppress(ModelError):  # One that is damaged must not hide the others.
-            version = versions.get(name)
-            sites.append(_live(registry, name, version) if version else _planned(plans, name))
-    return Sites(sites=sites)
 
 
 def _live(registry: Registry, name: str, version: str) -> Site:

@@ -29,7 +29,7 @@ from wayfix.api.survey.heard import HeardScan
 from wayfix.api.survey.joining import JoinedWalk
 from wayfix.api.survey.walk import Walk
 
-PATIENCE_S = 0.5
+LOCK_WAIT_S = 0.5
 """For the labels' lock: enough for another walk's write. A retraining holds it for minutes."""
 MOST_REMEMBERED = 10_000
 """Writes of walks, so that one which has not changed is not written again."""
@@ -58,7 +58,7 @@ class SurveyLabels:
         changed_at = store.changed_at().get(name, 0)
         if (name, digest, changed_at) in self._written or not (changed_at or joined.labelled):
             return joined, True
-        with suppress(ConflictError), store.locked(PATIENCE_S):
+        with suppress(ConflictError), store.locked(LOCK_WAIT_S):
             before = store.named(name)
             parts = [*filter(None, [_no_longer_heard(before, joined)])]
             parts += [Survey.of(scans)] if (scans := joined.labelled_scans()) else []
@@ -72,7 +72,7 @@ class SurveyLabels:
         return joined, False
 
     def delete_walk(self, site: str, walk_id: str) -> Coverage:
-        with (store := LabelStore(self._root, site)).locked(PATIENCE_S):
+        with (store := LabelStore(self._root, site)).locked(LOCK_WAIT_S):
             store.put(name := NAME_PREFIX + walk_id, SOURCE, None, store.named(name))
         self._retrainings.note_surveying(site)
         return self.coverage(site, None)
@@ -119,7 +119,7 @@ class SurveyLabels:
                 f"The live version has learned {min(learned)} at its present scale. To change that,"
                 " run `wayfix retire`, change it, and train again. The walks are kept."
             )
-        with store.locked(PATIENCE_S) if moves or renamed else nullcontext():
+        with store.locked(LOCK_WAIT_S) if moves or renamed else nullcontext():
             stored = self._plans.put(site, plan)
             if stored.revision == before.revision + 1:
                 for cell, (old, new) in moves.items():

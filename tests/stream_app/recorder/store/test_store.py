@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from schemas.times import now_ms
 from stream_app.errors import InputError, NoDatabaseError, ServerError
@@ -132,6 +132,20 @@ def test_names_stay_text(store):
         ]
     longest = "".join(map(chr, range(0x1F300, 0x1F400)))
     assert store.record([position(0, longest[::-1], longest, site=longest)])
+
+
+def test_a_chains_sites_and_changes_take_as_many_queries_as_one_sites(store):
+    whereabouts, queries = store.whereabouts, []
+    assert whereabouts.sites() == []
+    sites = [f"shop-{number:03}" for number in range(200)]
+    store.record([position(0, site=site, device=one) for site in sites for one in "ab"])
+    with store.database.reading() as connection:
+        event.listen(connection.engine, "before_execute", lambda *_: queries.append(1))
+    assert (whereabouts.sites(), len(queries)) == (sites, 1)
+    changed = whereabouts.changes(None, None).devices
+    assert (sorted({one.site for one in changed}), len(changed), len(queries)) == (sites, 400, 3)
+    assert whereabouts.changes(None, now_ms()).devices == []
+    assert [one.site for one in whereabouts.changes("shop-007", None).devices] == ["shop-007"] * 2
 
 
 def test_a_forgotten_device_stays_away_until_it_scans_again(store):

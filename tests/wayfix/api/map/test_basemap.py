@@ -17,7 +17,7 @@ from tests.wayfix.api.map.sites import WALL_X, draw_plan, with_rooms, with_zones
 from wayfix.api.map import basemaps
 from wayfix.api.map.areas import surveyed_area, zone_areas
 from wayfix.api.map.basemap import Basemap
-from wayfix.api.map.plans import FloorPlan, shown_plans
+from wayfix.api.map.plans import GivenPlan, shown_plans
 
 
 @pytest.mark.parametrize("name", ["model", "paper_model"])
@@ -61,7 +61,7 @@ def test_the_sites_plan_replaces_a_zones_shape_and_a_given_plan_its_image(
     assert not any(one.is_outlined for one in live.floors[0].zones)
 
     def paths(*floors):
-        given = [FloorPlan.parse(f"{floor}={file}@0,0,32,20") for floor in floors]
+        given = [GivenPlan.parse(f"{floor}={file}@0,0,32,20") for floor in floors]
         return [one.path.rpartition("/")[0] for one in shown_plans("a/b", basemap, given)]
 
     assert paths(1) == ["map/plans", "v1/sites/a%2Fb/plan/images"]
@@ -85,7 +85,7 @@ def test_a_few_spots_in_a_line_still_make_zones(count):
 
 async def test_the_last_basemap_stays_while_redis_is_away(settings, paper_model, monkeypatch):
     monkeypatch.setattr(basemaps, "REFRESH_S", 0)
-    monkeypatch.setattr(basemaps, "PATIENCE_S", 30)
+    monkeypatch.setattr(basemaps, "REDIS_WAIT_S", 30)
     make_live(registry := Registry(settings), "default", paper_model)
     draw_plan(settings, "default", Store=(0, 5))
     kept = basemaps.Basemaps(registry, plans := SitePlans(settings), {})
@@ -111,10 +111,10 @@ def test_a_plan_needs_its_edges_and_a_whole_image_and_should_lie_on_its_floor(
     (tmp_path / "bare.svg").write_text("<svg></svg>")
     for name in "cut.png", "text.jpg", "bare.svg":
         with pytest.raises(InputError, match=f"{name} is damaged"):
-            FloorPlan.parse(f"0={tmp_path / name}@0,0,32,20")
+            GivenPlan.parse(f"0={tmp_path / name}@0,0,32,20")
     for edges in "", "@0,0,32", "@32,0,0,20", "@-inf,0,32,20":
         with pytest.raises(InputError, match="LEFT,BOTTOM,RIGHT,TOP"):
-            FloorPlan.parse(f"0={whole}{edges}")
+            GivenPlan.parse(f"0={whole}{edges}")
     basemap = Basemap.of(paper_model)
-    assert FloorPlan.parse(f"A:0={whole}@0,0,32,20").problem_on(basemap) is None
-    assert "outside its floor" in FloorPlan.parse(f"B:0={whole}@0,0,32,20").problem_on(basemap)
+    assert GivenPlan.parse(f"A:0={whole}@0,0,32,20").problem_on(basemap) is None
+    assert "outside its floor" in GivenPlan.parse(f"B:0={whole}@0,0,32,20").problem_on(basemap)
