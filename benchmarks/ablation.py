@@ -1,17 +1,18 @@
 """The paper's ideas for future work, each switched over in turn. No test file is read."""
 
 from dataclasses import fields, replace
-from itertools import repeat
 
 import numpy as np
 import torch
 import typer
 
 from benchmarks.common import SURVEYS, one_core_each, print_table, training_survey
+from stream_app.engine.recipes.estimator import Learned
 from trainer.training.holdout import Holdout
 from trainer.training.places import spacing_for
 from trainer.training.preparation import cleaned, prepare
 from trainer.training.recipes.default import tuning
+from trainer.training.recipes.default.network import TrainingPlan
 from trainer.training.recipes.default.recipe import (
     BLEND_FOLDS,
     DEFAULTS,
@@ -21,7 +22,7 @@ from trainer.training.recipes.default.recipe import (
     learn,
     tuned_blend,
 )
-from trainer.training.recipes.default.trials import trial_results, trials_of, whole_scans
+from trainer.training.recipes.default.trials import Trial, trial_results, trials_of, whole_scans
 
 IDEAS = [field.name for field in fields(Options)]
 
@@ -33,18 +34,20 @@ def gains(name: str, seed: int) -> list[float]:
     job, holdout = replace(job, samples=rest), Holdout.for_survey(rest)
     spacing_m = spacing_for(rest, holdout.group, job.rng)
     folds = holdout.folds(BLEND_FOLDS.of(holdout), job.rng)
-    fold_models = cross_validate(job, folds, spacing_m, repeat("Training"))
-    _, trials = blend_trials(job, fold_models, len(folds))
-    emphasis = tuning.relative_cell_errors(tuned_blend(job, trials, DEFAULTS), trials)
-    final = {}
-    for emphasised in False, True:
+
+    def learned_with(emphasis: np.ndarray | None) -> Learned:
         torch.manual_seed(seed)
         same_chance = replace(job, rng=np.random.default_rng(seed))
-        learned, _ = learn(
-            same_chance, job.samples, spacing_m, "", emphasis if emphasised else None
-        )
+        return learn(same_chance, rest, spacing_m, TrainingPlan("", emphasis=emphasis))[0]
+
+    def judged(learned: Learned) -> list[Trial]:
         same_chance = replace(job, rng=np.random.default_rng(seed))
-        final[emphasised] = whole_scans(trials_of(same_chance, learned, judging, len(judging)))
+        return whole_scans(trials_of(same_chance, learned, judging, len(judging)))
+
+    plain = learned_with(None)
+    trials = blend_trials(job, cross_validate(job, folds, spacing_m, plain))
+    emphasis = tuning.relative_cell_errors(tuned_blend(job, trials, DEFAULTS), trials)
+    final = {False: judged(plain), True: judged(learned_with(emphasis))}
 
     def error(**change: bool) -> float:
         options = replace(DEFAULTS, **change)

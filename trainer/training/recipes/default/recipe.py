@@ -1,17 +1,16 @@
 """The order of the default recipe's steps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from stream_app.engine.arrays import Doubles
 from stream_app.engine.model.manifest import building_numbers
 from stream_app.engine.recipes.default.blend import Blend
+from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.calibration import Allowance
 from trainer.training.holdout import FOLDS, Holdout
@@ -19,7 +18,7 @@ from trainer.training.job import FittedRecipe, FoldModel, Job
 from trainer.training.places import PlaceClusters, spacing_for
 from trainer.training.recipes.default import tuning
 from trainer.training.recipes.default.edges import beyond_radius_m, edge_log_odds
-from trainer.training.recipes.default.network import train_network
+from trainer.training.recipes.default.network import TrainingPlan, train_network
 from trainer.training.recipes.default.radio_map import radio_map_arrays
 from trainer.training.recipes.default.tiles import Tiles
 from trainer.training.recipes.default.trials import Trial, trials_of, whole_scans
@@ -41,9 +40,11 @@ class FoldsNeeded(NamedTuple):
 
 
 BLEND_FOLDS = FoldsNeeded(groups=20, scans=500, most=3)
-"""Its few weights are fitted to mean errors, which settle quickly. Each fold trains a network."""
+"""Its few weights are fitted to mean errors, which settle quickly."""
 RADIUS_FOLDS = FoldsNeeded(groups=70, scans=800, most=FOLDS)
 """It hangs on the worst tenth of errors, most of which may come from one or two groups."""
+STEPS_OF_ALL_FOLDS = 2.0
+"""In times the final network's. A fold's network that takes 0.4 of them errs about 2% more."""
 MAX_TUNING_SCANS = 3000
 """Over all folds. Every step of fitting the blend goes through them all."""
 
@@ -66,19 +67,19 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     spacing_m = spacing_for(job.samples, holdout.group, job.rng)
     if job.validation is None:
         folds, allowance = holdout.folds(RADIUS_FOLDS.of(holdout), job.rng), holdout.allowance()
-        titles = (f"Training {done + 1}/{len(folds) + 1}" for done in count())
-        further_models = cross_validate(job, folds, spacing_m, titles)
-        fold_models, trials = blend_trials(
-            job, further_models, min(len(folds), BLEND_FOLDS.of(holdout))
+        learned, losses = learn(
+            job, job.samples, spacing_m, TrainingPlan(f"Training 1/{len(folds) + 1}")
         )
+        fold_models = cross_validate(job, folds, spacing_m, learned)
+        trials = blend_trials(job, fold_models[: BLEND_FOLDS.of(holdout)])
         blend = tuned_blend(job, trials, options)
-        emphasis = (
-            tuning.relative_cell_errors(blend, trials) if options.emphasise_hard_cells else None
-        )
-        learned, losses = learn(job, job.samples, spacing_m, next(titles), emphasis)
-        fold_models += further_models
+        if options.emphasise_hard_cells:
+            plan = TrainingPlan(
+                "Training again", emphasis=tuning.relative_cell_errors(blend, trials)
+            )
+            learned, losses = learn(job, job.samples, spacing_m, plan)
     else:
-        learned, losses = learn(job, job.samples, spacing_m, "Training")
+        learned, losses = learn(job, job.samples, spacing_m, TrainingPlan("Training"))
         fold_models, allowance = [(learned, job.validation)], Allowance()
         trials = trials_of(job, learned, job.validation, MAX_TUNING_SCANS)
         blend = tuned_blend(job, trials, options)
@@ -102,27 +103,24 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
 
 
 def cross_validate(
-    job: Job, folds: Sequence[Fold], spacing_m: float, titles: Iterator[str]
-) -> Iterator[FoldModel]:
-    """Each fold's model is trained when it is asked for."""
-    for fold in folds:
-        learned, _ = learn(job, fold.training, spacing_m, next(titles))
-        yield learned, fold.held_out
+    job: Job, folds: Sequence[Fold], spacing_m: float, final: Learned
+) -> list[FoldModel]:
+    share, fold_models = min(1, STEPS_OF_ALL_FOLDS / len(folds)), []
+    for number, fold in enumerate(folds, 2):
+        plan = TrainingPlan(
+            f"Training {number}/{len(folds) + 1}", share, as_sure_as=Network.of(final)
+        )
+        fold_models.append((learn(job, fold.training, spacing_m, plan)[0], fold.held_out))
+    return fold_models
 
 
-def blend_trials(
-    job: Job, fold_models: Iterator[FoldModel], folds: int
-) -> tuple[list[FoldModel], list[Trial]]:
-    """The first few folds' models, and their trials."""
-    taken, trials = [], []
-    for learned, held_out in islice(fold_models, folds):
-        taken.append((learned, held_out))
-        trials += trials_of(job, learned, held_out, MAX_TUNING_SCANS // folds)
-    return taken, trials
+def blend_trials(job: Job, fold_models: Sequence[FoldModel]) -> list[Trial]:
+    most = MAX_TUNING_SCANS // len(fold_models)
+    return [trial for fold in fold_models for trial in trials_of(job, *fold, most)]
 
 
 def learn(
-    job: Job, samples: Samples, spacing_m: float, title: str, emphasis: Doubles | None = None
+    job: Job, samples: Samples, spacing_m: float, plan: TrainingPlan
 ) -> tuple[Learned, Curves]:
     """All but the blend and the uncertainty."""
     places = PlaceClusters.of(samples, spacing_m)
@@ -131,7 +129,7 @@ def learn(
     edge = edge_log_odds(places.xy, building_numbers(job.cells)[places.cell])
     tables = tiles.arrays(places, len(job.cells)) | radio_map | {"tiles.edge": edge[tiles.places]}
     arrays = {name: torch.from_numpy(table).to(job.device) for name, table in tables.items()}
-    network, embeddings, losses = train_network(job, samples, places, emphasis, title)
+    network, embeddings, losses = train_network(job, samples, places, plan)
     arrays |= {f"network.{name}": array for name, array in network.state_dict().items()}
     arrays["tiles.embedding"] = embeddings[tiles.places] * arrays["tiles.filled"][:, :, None]
     return Learned(job.cells, {}, arrays), losses

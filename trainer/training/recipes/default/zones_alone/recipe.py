@@ -6,7 +6,7 @@ import torch
 from stream_app.engine.recipes.estimator import Learned
 from trainer.training.job import FittedRecipe, Job
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.default.network import train_network
+from trainer.training.recipes.default.network import TrainingPlan, train_network
 from trainer.training.recipes.default.zones_alone import tuning
 from trainer.training.recipes.default.zones_alone.zone_map import zone_map_arrays
 from trainer.training.record import Curves
@@ -47,6 +47,7 @@ def learn(job: Job, samples: Samples, title: str) -> tuple[Learned, Curves]:
         "places.scans": places.counts.astype(np.float32),
     }
     arrays = {name: torch.from_numpy(table).to(job.device) for name, table in tables.items()}
-    network, arrays["places.embedding"], losses = train_network(job, samples, places, None, title)
+    plan = TrainingPlan(title)
+    network, arrays["places.embedding"], losses = train_network(job, samples, places, plan)
     arrays |= {f"network.{name}": array for name, array in network.state_dict().items()}
     return Learned(job.cells, {}, arrays), losses
