@@ -14,8 +14,10 @@ from stream_app.engine.fixes import batches
 from stream_app.engine.model.files import Model
 from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import cap_strongest
+from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.simulation import write_json_lines
 
@@ -27,10 +29,11 @@ def hnsw_recall(model: Model, engine: Engine, site: Site) -> float:
     arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
     learned = Learned(model.manifest.cells, {}, arrays)
     network = Network.of(learned)
-    exact, hnsw = Shortlist(learned, "exact").search, Shortlist(learned, "hnsw").search
+    runner = Runner(CPU)
+    exact, hnsw = (Shortlist(learned, search, runner).search for search in ("exact", "hnsw"))
     hits = []
-    for batch in batches(site.test.readings_for(engine.access_points).known(), torch.device("cpu")):
-        heads = network(cap_strongest(batch)[0])
+    for batch in batches(site.test.readings_for(engine.access_points), CPU):
+        heads = network(PreparedScans.of(batch, runner), runner)
         wanted, found = (
             one.nearest(heads.embedding, heads.cell.argmax(1)) for one in (exact, hnsw)
         )

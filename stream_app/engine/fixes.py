@@ -11,8 +11,6 @@ import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
-from stream_app.engine.inputs.sparse_rows import UNKNOWN
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.recipes.estimator import Estimator
 
@@ -67,14 +65,13 @@ class Fixes:
         return self.frame.from_metres(self.metres)
 
 
-def batches(readings: Readings, device: torch.device) -> Iterator[ReadingTensors]:
+def batches(readings: Readings, device: torch.device) -> Iterator[Readings]:
     parts = max(
         math.ceil(len(readings) / _MAX_SCANS_AT_ONCE[device.type]),
         math.ceil(len(readings.dbm) / _MAX_READINGS_AT_ONCE[device.type]),
         1,
     )
-    size = max(1, math.ceil(len(readings) / parts))
-    return (ReadingTensors.of(part, device) for part in readings.split(size))
+    return readings.split(max(1, math.ceil(len(readings) / parts)))
 
 
 @torch.inference_mode()
@@ -83,9 +80,8 @@ def fixes_of(
 ) -> Fixes:
     """For one scan or more."""
     parts, posterior_parts = [], []
-    for heard in batches(readings, estimator.places.cell.device):
-        known = heard.keep(heard.columns != UNKNOWN)
-        found = estimator.estimate(known, heard)
+    for part in batches(readings, estimator.places.cell.device):
+        found = estimator.estimate(part)
         if found.is_zone_alone:
             likeliest = [found.place_chances.place[:, 0], found.place_chances.chance[:, 0]]
             cell = estimator.places.cell[likeliest[0]]
@@ -95,8 +91,7 @@ def fixes_of(
             confidence, cell = found.cell_chances.max(dim=1)
         # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
         fields = [*found.xy.T, found.radius, found.inside_radius, found.may_be_beyond]
-        fields += [cell, confidence, found.outside]
-        fields += [known.counts if found.known is None else found.known, *likeliest]
+        fields += [cell, confidence, found.outside, found.known, *likeliest]
         parts.append(torch.stack(fields).cpu().numpy())
         if with_posterior:
             posterior_parts.append(

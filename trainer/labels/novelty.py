@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from stream_app.engine.arrays import Floats, Ints, Mask
@@ -82,4 +81,4 @@ def _spread_out(count: int) -> Ints:
 
 
 def _unit_strengths(readings: Readings, access_points: int) -> sparse.csr_array:
-    return unit_rows(readings, access_points, strength(torch.from_numpy(readings.dbm)).numpy())
+    return unit_rows(readings, access_points, strength(readings.dbm))

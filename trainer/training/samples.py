@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 
 from stream_app.engine.arrays import Doubles, Floats, Ints
 from stream_app.engine.fixes import batches
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import Cell
+from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.zones import NO_ZONE
 from trainer.surveys.survey import Survey
 
@@ -81,12 +80,12 @@ class Samples:
     def answerable(self) -> Self:
         return self.take(np.flatnonzero(self.readings.most_of_a_kind >= MIN_KNOWN_ACCESS_POINTS))
 
-    def batches(self, device: torch.device) -> Iterator[tuple[Self, ReadingTensors]]:
-        """As many scans at a time as an estimator takes, with their readings on its device."""
+    def batches(self) -> Iterator[Self]:
+        """As many scans at a time as an estimator takes."""
         first = 0
-        for batch in batches(self.readings, device):
-            yield self.take(first + np.arange(len(batch.counts))), batch
-            first += len(batch.counts)
+        for batch in batches(self.readings, CPU):
+            yield self.take(first + np.arange(len(batch)))
+            first += len(batch)
 
     def errors(self, xy: Floats) -> Floats:
         return np.asarray(np.linalg.norm(xy - self.xy, axis=1))

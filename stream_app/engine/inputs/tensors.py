@@ -41,18 +41,6 @@ class ReadingTensors(NamedTuple):
         starts, counts, rows, columns, dbm, *ages = _copied(readings, floats, device)
         return cls(starts, counts, rows, columns, dbm, ages[0] if ages else None, ranges or None)
 
-    def keep(self, readings: Tensor) -> "ReadingTensors":
-        """Those signals, and every range."""
-        if readings.all():
-            return self
-        kept = readings.nonzero()[:, 0]
-        starts = torch.searchsorted(kept, self.starts, out_int32=True)
-        rows, columns, dbm = (
-            array.index_select(0, kept) for array in (self.rows, self.columns, self.dbm)
-        )
-        age_s = None if self.age_s is None else self.age_s.index_select(0, kept)
-        return ReadingTensors(starts, starts.diff(), rows, columns, dbm, age_s, self.ranges)
-
 
 def _copied(batch: SparseRows, floats: list[Floats], device: torch.device) -> list[Tensor]:
     """Its starts, counts, rows and columns, and then the floats."""

@@ -4,6 +4,8 @@ import numpy as np
 
 from stream_app.engine.arrays import Arrays
 
+READS_ALL = "reads_all"
+"""Marks a model whose network learned from all of a scan's readings, however many."""
 _BLEND_NAMES_IN_FORMAT_1 = {
     "blend.for_cell": "blend.cell_weights",
     "blend.for_place": "blend.place_weights",
@@ -22,6 +24,7 @@ def default_recipe_from_format_1(arrays: Arrays) -> Arrays:
     arrays = {_BLEND_NAMES_IN_FORMAT_1.get(name, name): array for name, array in arrays.items()}
     radius_weights = [*arrays.pop("blend.for_radius"), 0, 0, 0]
     added = {
+        READS_ALL: 1,
         "radio_map.usual_readings": 1,
         "tiles.edge": np.zeros(arrays["tiles.filled"].shape),
         "uncertainty.radius_weights": radius_weights,

@@ -1,12 +1,14 @@
 """For a site that was surveyed with both signals and ranges, whose scans may have either."""
 
+from dataclasses import replace
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
 from stream_app.engine.inputs.sparse_rows import UNKNOWN
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.anchored.estimator import (
     PREFIX,
     RANGE_PREFIX,
@@ -38,29 +40,27 @@ class CombinedEstimator:
         both = zip(self._network.places, self._anchored.places, strict=True)
         self.places = Places(*map(torch.cat, both))
         # The last stands for the unknown column.
-        self._is_heard = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1))
+        self._is_heard = pad(learned.arrays["radio_map.ceilings"] > 0, (0, 1)).numpy(force=True)
         ranged = learned.arrays[f"{RANGE_PREFIX}cell"][:NO_LINK]
         self._has_ranges = ranged.bincount(minlength=len(learned.cells)) > 0
         self._has_signals = self._network.places.cell.bincount(minlength=len(learned.cells)) > 0
         self._is_surveyed = learned.arrays.get(f"{PREFIX}is_surveyed")
         """For each of the anchors' places, if they reach beyond the survey."""
 
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates:
         # The network knows nothing of an anchor that gave the survey only its range.
-        is_known = self._is_heard[heard.columns]
-        heard = heard._replace(columns=heard.columns.where(is_known, UNKNOWN))
-        signals = heard.keep(is_known)
-        by_signals = self._network.estimate(signals, heard)._replace(known=signals.counts)
-        if known.ranges is None and self._is_surveyed is None:
+        columns = np.where(self._is_heard[readings.columns], readings.columns, UNKNOWN)
+        by_signals = self._network.estimate(replace(readings, columns=columns))
+        ranges = readings.ranges_or_empty().known()
+        if not len(ranges.metres) and self._is_surveyed is None:
             return by_signals
-        is_located = (signals.counts >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
+        is_located = (by_signals.known >= MIN_KNOWN_ACCESS_POINTS) & ~by_signals.outside
         earlier = EarlierEstimates(
             by_signals.xy, by_signals.radius, by_signals.cell_chances, is_located
         )
         by_ranges = self._anchored.estimate(
-            known, heard, earlier if self._is_surveyed is None else None
+            readings, earlier if self._is_surveyed is None else None
         )
-        assert by_ranges.known is not None  # noqa: S101
         # On a floor that was surveyed without ranges, they would point to another floor. The
         # same goes for signals, so the network must be sure, and must know the ranges' floor too.
         is_unranged = is_located & self._has_signals[by_ranges.cell_chances.argmax(dim=1)]
@@ -69,7 +69,7 @@ class CombinedEstimator:
         by_ranges_is_used &= ~(by_ranges.outside & is_located)
         if self._is_surveyed is not None:
             share = self._is_surveyed[by_ranges.place_chances.place].float().mean(dim=1)
-            has_ranges = known.ranges is not None and known.ranges.counts >= MIN_KNOWN_ACCESS_POINTS
+            has_ranges = torch.from_numpy(ranges.counts >= MIN_KNOWN_ACCESS_POINTS).to(share.device)
             by_ranges_is_used &= ~is_located | (share < LEAST_SURVEYED_CHANCE) | has_ranges
 
         def chosen(one: Tensor, other: Tensor) -> Tensor:
@@ -85,6 +85,6 @@ class CombinedEstimator:
         )
         return Estimates(
             *(cell_chances, xy, radius, inside_radius, may_be_beyond, outside),
-            PlaceChances(*map(chosen, filled, by_signals.place_chances)),
-            known=by_ranges.known.maximum(signals.counts),
+            known=by_ranges.known.maximum(by_signals.known),
+            place_chances=PlaceChances(*map(chosen, filled, by_signals.place_chances)),
         )

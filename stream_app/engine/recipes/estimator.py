@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell
 
 
@@ -37,11 +37,11 @@ class Estimates(NamedTuple):
     may_be_beyond: Tensor
     outside: Tensor
     """The scan is from outside the surveyed area."""
+    known: Tensor
+    """How many of the scan's readings it could use."""
     place_chances: PlaceChances
     is_zone_alone: bool = False
     """The answer is then its first place, which is the likeliest, and it has no point or radius."""
-    known: Tensor | None = None
-    """How many of each scan's readings it could use, if those are not just its known signals."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,21 @@ class Learned:
             if name.startswith(prefix)
         }
 
+    def length(self, name: str) -> int:
+        return len(self.arrays[name])
+
+    def checked(self, name: str, *shape: int, below: int | None = None) -> Tensor:
+        """An array for a kernel, which would crash on a wrong shape or index rather than raise."""
+        array = self.arrays[name]
+        if array.shape != shape:
+            raise ValueError(f"{name} has the shape {tuple(array.shape)}, and not {shape}")
+        if below is not None and not ((array >= 0) & (array < below)).all():
+            raise ValueError(f"{name} has an index that is out of range")
+        return array
+
 
 class Estimator(Protocol):
     places: Places
 
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
-        """`heard` is the same scans as `known`, with the readings of unknown access points."""
+    def estimate(self, readings: Readings) -> Estimates:
+        """They may include those of unknown access points."""

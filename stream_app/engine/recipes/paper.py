@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
@@ -72,7 +73,7 @@ class PaperNetwork(nn.Module):
         )
 
     def forward(self, batch: ReadingTensors) -> PaperOutputs:
-        return self.heads(self.first(batch, paper_scale(batch.dbm)))
+        return self.heads(self.first(batch.starts, batch.columns, paper_scale(batch.dbm)))
 
     def heads(self, first_layer: Tensor) -> PaperOutputs:
         embedding = self.backbone(first_layer)
@@ -107,7 +108,8 @@ class PaperEstimator:
         self._radius_m = learned.parameters["radius_m"]
         self._radius_per_spread = learned.parameters["radius_per_spread"]
 
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:  # noqa: ARG002
+    def estimate(self, readings: Readings) -> Estimates:
+        known = ReadingTensors.of(readings.known(), self._embeddings.device)
         heads = self._network(known)
         cell_chances = self._network.cell_chances(heads)
         neighbours = self._search.nearest(heads.embedding, cell_chances.argmax(dim=1))
@@ -127,5 +129,6 @@ class PaperEstimator:
             inside_radius=radius,
             may_be_beyond=never,
             outside=never,
+            known=known.counts,
             place_chances=place_chances,
         )

@@ -17,14 +17,14 @@ def compiled(function: F) -> F:
     return cast("F", numba.njit(function))
 
 
-def compiled_and_cached(function: F) -> F:
+def compiled_and_cached(function: F, **options: object) -> F:
     """For one that Python calls. Its machine code is kept, if there is somewhere to write it.
 
     All that it calls must be in its own folder.
     """
     # Numba notices a change to the function's own file, but not to the files of those it calls.
     function.__qualname__ += f"_{_digest_of(Path(getfile(function)).parent)}"
-    dispatcher = numba.njit(function)
+    dispatcher = numba.njit(function, **options)
     with suppress(RuntimeError, AttributeError):
         dispatcher.enable_caching()
     return cast("F", dispatcher)

@@ -11,11 +11,12 @@ from stream_app.engine.arrays import Floats
 from stream_app.engine.fixes import batches, fixes_of
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.recipes.default.blend import SCORES, Blend
-from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
+from stream_app.engine.recipes.default.blend import Blend
+from stream_app.engine.recipes.default.scorer import SCORES, PlaceScorer
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.paper import PaperEstimator
 from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from trainer.scoring.errors import ErrorStatistics
 from trainer.training.recipes.paper import ALPHA_CHOICES, K_CHOICES
 from trainer.training.samples import Samples
@@ -135,14 +136,16 @@ def _paper_grid(
 def _default_blend(
     learned: Learned, samples: Samples
 ) -> Callable[[Sequence[float], float], Floats]:
-    scorer, blend = PlaceScorer(learned, "exact"), Blend.of(learned)
-    scored = [scorer.score(PreparedScans.of(batch)) for batch in batches(samples.readings, CPU)]
-    place_weights, alpha_bias = blend.place_weights.data, blend.alpha_bias.data
+    runner = Runner(CPU)
+    scorer, blend = PlaceScorer(learned, "exact", runner), Blend.of(learned, runner)
+    scored = [scorer.score(scorer.prepare(batch)) for batch in batches(samples.readings, CPU)]
 
     def answers(factors: Sequence[float], lean: float) -> Floats:
-        blend.place_weights.data = place_weights * torch.tensor(factors)
-        blend.alpha_bias.data = alpha_bias + lean
-        return torch.cat([blend(part).xy for part in scored]).numpy()
+        changed = blend._replace(
+            place_weights=blend.place_weights * np.array(factors, np.float32),
+            alpha_bias=blend.alpha_bias + np.float32(lean),
+        )
+        return np.concatenate([changed.apply(part, runner).xy for part in scored])
 
     return answers
 

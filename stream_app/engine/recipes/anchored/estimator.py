@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS
+from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.anchored import beyond
 from stream_app.engine.recipes.anchored.area import Area
@@ -95,13 +95,9 @@ class AnchoredEstimator:
         self._faintest_dbm = learned.arrays.get(f"{PREFIX}beyond.faintest_dbm")
         """In a smooth radio map, which must tell when a scan is from beyond its survey."""
 
-    def estimate(
-        self,
-        known: ReadingTensors,
-        heard: ReadingTensors,  # noqa: ARG002
-        earlier: EarlierEstimates | None = None,
-    ) -> Estimates:
+    def estimate(self, heard: Readings, earlier: EarlierEstimates | None = None) -> Estimates:
         """A scan with no reading that it can use gets the first cell's prior."""
+        known = ReadingTensors.of(heard.known(), self.places.cell.device)
         readings = {
             likelihood: nearest
             for likelihood in self._likelihoods
@@ -146,8 +142,8 @@ class AnchoredEstimator:
             radius,
             is_beyond,
             outside,
+            counts,
             PlaceChances(*place_chances),
-            known=counts,
         )
 
     def _in_cells(

@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-from torch import Tensor
-
-from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.blend import Blend, BlendOutputs, ScoredPlaces
+from stream_app.engine.arrays import Ints, Mask
+from stream_app.engine.inputs.readings import Readings
+from stream_app.engine.recipes.default.blend import Blend, BlendOutputs
 from stream_app.engine.recipes.default.familiarity import FamiliarityGauge
-from stream_app.engine.recipes.default.radio_map import TILE
-from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
+from stream_app.engine.recipes.default.scorer import PlaceScorer, ScoredPlaces
 from stream_app.engine.recipes.default.uncertainty import Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
+from stream_app.engine.runtime.kernels import Runner, runner_for
 from stream_app.settings import Search
 
 
@@ -18,47 +17,51 @@ class AssessedScans(NamedTuple):
     scored: ScoredPlaces
     blended: BlendOutputs
     evidence: Evidence
-    outside: Tensor
+    outside: Mask
+    known: Ints
 
 
 class Assessor:
     """Every stage but the last, which is fitted to what this makes of held-out scans."""
 
-    def __init__(self, learned: Learned, search: Search) -> None:
-        self._scorer = PlaceScorer(learned, search)
-        self._blend = Blend.of(learned)
-        self._gauge = FamiliarityGauge(learned, self._scorer.radio_map)
-        self._edge = learned.arrays["tiles.edge"]
+    def __init__(self, learned: Learned, search: Search, runner: Runner) -> None:
+        self._runner = runner
+        self._scorer = PlaceScorer(learned, search, runner)
+        self._blend = Blend.of(learned, runner)
+        self._gauge = FamiliarityGauge.of(learned, self._scorer.radio_map, runner)
 
-    def assess(self, known: ReadingTensors, heard: ReadingTensors) -> AssessedScans:
-        scans = PreparedScans.of(known)
+    def assess(self, readings: Readings) -> AssessedScans:
+        runner = self._runner
+        scans = self._scorer.prepare(readings)
         scored = self._scorer.score(scans)
-        blended: BlendOutputs = self._blend(scored)
-        likeliest = blended.place_chances.argmax(dim=1, keepdim=True)
-        slots = (scored.tiles.gather(1, likeliest // TILE) * TILE + likeliest % TILE).view(-1)
-        familiarity = self._gauge.of(heard, scans.matched, slots, scored.similarity)
-        evidence = Evidence.of(scored, blended, familiarity, self._edge.take(slots))
-        return AssessedScans(scored, blended, evidence, familiarity.outside)
+        blended = self._blend.apply(scored, runner)
+        chances, known = blended.place_chances, scans.choice.known
+        familiarity = self._gauge.measure(scans.heard, scans.matched, scored, chances, runner)
+        evidence = Evidence.of(known, scored, blended, familiarity, runner)
+        return AssessedScans(scored, blended, evidence, familiarity.outside, known)
 
 
 class DefaultEstimator:
     def __init__(self, learned: Learned, search: Search) -> None:
-        self._assessor = Assessor(learned, search)
-        self._uncertainty = Uncertainty.of(learned)
         tiles = learned.section("tiles.")
         filled = tiles["filled"]
         self.places = Places(tiles["xy"][filled], tiles["cell"][:, None].expand_as(filled)[filled])
-        self._places_of_tile = (filled.flatten().cumsum(0) - 1).view_as(filled).int()
+        self._runner = runner_for(filled.device)
+        self._assessor = Assessor(learned, search, self._runner)
+        self._uncertainty = Uncertainty.of(learned, self._runner)
 
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:
-        scored, blended, evidence, outside = self._assessor.assess(known, heard)
-        places = self._places_of_tile.index_select(0, scored.tiles.view(-1)).view_as(scored.x)
-        beyond_share = self._uncertainty.beyond_share(evidence)
+    def estimate(self, readings: Readings) -> Estimates:
+        scored, blended, evidence, outside, known = self._assessor.assess(readings)
+        doubts, tensor = self._uncertainty.apply(evidence, self._runner), self._runner.to_torch
         return Estimates(
-            blended.cell_chances * self._uncertainty.trust(evidence)[:, None],
-            blended.xy,
-            *self._uncertainty.radii_m(evidence, beyond_share),
-            beyond_share > 0,
-            outside,
-            PlaceChances(places, blended.place_chances, scored.x, scored.y),
+            cell_chances=tensor(blended.cell_chances) * tensor(doubts.trust)[:, None],
+            xy=tensor(blended.xy),
+            radius=tensor(doubts.radius_m),
+            inside_radius=tensor(doubts.inside_radius_m),
+            may_be_beyond=tensor(doubts.beyond_share).bool(),
+            outside=tensor(outside),
+            known=tensor(known),
+            place_chances=PlaceChances(
+                *map(tensor, (scored.place, blended.place_chances, scored.x, scored.y))
+            ),
         )

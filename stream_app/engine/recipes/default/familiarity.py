@@ -14,16 +14,18 @@ where the survey did not go. The shortfall also counts what the scan did not hea
 radio, less what replaced access points explain.
 """
 
-from typing import NamedTuple
+import math
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.radio_map import RadioMap
-from stream_app.engine.recipes.default.scorer import SIMILARITY_CEILING
-from stream_app.engine.recipes.default.signal import strength, sum_by_scan
+from stream_app.engine.arrays import Floats, Ints, Mask
+from stream_app.engine.recipes.default.radio_map import TILE, RadioMap, expected_strength
+from stream_app.engine.recipes.default.scorer import SIMILARITY_CEILING, ScoredPlaces
+from stream_app.engine.recipes.default.signal import TINY, HeardReadings, PreparedScans, strength
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.kernels import Runner, in_kernels, kernel
 
 LEAST_MISFIT = 0.05
 """Fading alone brings about this much, so differences well under it mean nothing."""
@@ -42,70 +44,130 @@ SHORT_SCAN_POWER = 1 / 3
 to this power."""
 FAMILIAR_SHARE_WHEN_SHORT = 1 / 3
 """With less, a short scan is unlike the survey for what it heard, and not for what it left out."""
-_TINY = 1e-12
-"""Added to each sum, for a scan with no known readings."""
 
 
 class Familiarity(NamedTuple):
-    misfit: Tensor
-    unfamiliarity: Tensor
-    shortfall: Tensor
-    faintness: Tensor
+    """An entry for each scan."""
+
+    misfit: Floats
+    unfamiliarity: Floats
+    shortfall: Floats
+    faintness: Floats
     """From 0 to 1."""
-    completeness: Tensor
+    completeness: Floats
     """Its readings over the survey's usual number, and at most 1."""
-    outside: Tensor
+    edge: Floats
+    """The log odds that a scan which is put at its likeliest place is from beyond the survey."""
+    outside: Mask
     """It is so unlike the survey that it gets no fix."""
 
 
-class FamiliarityGauge:
-    def __init__(self, learned: Learned, radio_map: RadioMap) -> None:
-        self._radio_map = radio_map
-        self._least_similarity = learned.parameters["least_similarity"]
-        self._usual_readings = learned.arrays["radio_map.usual_readings"]
-        # An unknown access point's column is -1, so a zero in front stands for them all.
-        self._ceilings = torch.nn.functional.pad(learned.arrays["radio_map.ceilings"], (1, 0))
+class FamiliarityGauge(NamedTuple):
+    radio_map: RadioMap
+    ceilings: Floats
+    """An unknown access point's column is -1, so a zero at the end stands for them all."""
+    edge: Floats
+    usual_readings: float
+    least_similarity: float
 
-    def of(
-        self, heard: ReadingTensors, matched: ReadingTensors, slots: Tensor, similarity: Tensor
+    @classmethod
+    def of(cls, learned: Learned, radio_map: RadioMap, runner: Runner) -> Self:
+        ceilings = learned.checked("radio_map.ceilings", learned.length("network.first.weight"))
+        return cls(
+            radio_map,
+            runner.from_torch(torch.nn.functional.pad(ceilings, (0, 1))),
+            runner.from_torch(learned.checked("tiles.edge", learned.length("tiles.cell"), TILE)),
+            float(learned.arrays["radio_map.usual_readings"]),
+            float(learned.parameters["least_similarity"]),
+        )
+
+    def measure(
+        self,
+        heard: HeardReadings,
+        scans: PreparedScans,
+        scored: ScoredPlaces,
+        chances: Floats,
+        runner: Runner,
     ) -> Familiarity:
-        """`slots` has each scan's likeliest place, counting along the tiles."""
-        own, expected = strength(matched.dbm), self._radio_map.strengths_at(matched, slots)
-        above = (own - self._ceilings_of(matched)).clamp_(min=0)
-        power, product, expected_power, excess_power = _sums(
-            matched, own.square(), own * expected, expected.square(), above.square_()
-        )
-        misfit = (LEAST_MISFIT + 1 - product * (power * expected_power).rsqrt()).log_()
-        unfamiliarity = (
-            MISFIT_WEIGHT * misfit
-            + EXCESS_WEIGHT * (excess_power / power).pow_(1 / 4)
-            - LOUDNESS_WEIGHT / 2 * power.log()
-        )
-
-        own, ceilings = strength(heard.dbm), self._ceilings_of(heard)
-        squares = own.square()
-        total, familiar, heard_power, known_power = _sums(
-            heard, own, own.minimum(ceilings), squares, squares * (ceilings > 0)
-        )
-        attained = (similarity * (heard_power / known_power).sqrt_()).clamp_(max=1)
-        completeness = (heard.counts / self._usual_readings).clamp_(max=1)
-        is_cut_short = familiar > FAMILIAR_SHARE_WHEN_SHORT * total
-        attainable = torch.where(is_cut_short, completeness**SHORT_SCAN_POWER, 1)
-        # Neither sign is enough alone: a poor radio's scan is like no surveyed one, and a site
-        # whose access points were half replaced is still the same site.
-        is_unlike = similarity < self._least_similarity * attainable
-        return Familiarity(
-            misfit,
-            unfamiliarity,
-            (SIMILARITY_CEILING - attained).log_(),
-            HALF_FAINT_POWER / (HALF_FAINT_POWER + power),
-            completeness,
-            is_unlike & (familiar < FAMILIAR_SHARE * total),
-        )
-
-    def _ceilings_of(self, batch: ReadingTensors) -> Tensor:
-        return self._ceilings.index_select(0, batch.columns + 1)
+        """`chances` are those of the scored places."""
+        count = len(chances)
+        measures = (runner.zeros(count) for _ in Familiarity._fields[:-1])
+        familiarity = Familiarity._make([*measures, runner.zeros(count, dtype=np.bool_)])
+        sources = heard, scans, scored.tiles, chances, scored.similarity
+        runner.run(_measure, count, self, *sources, familiarity)
+        return familiarity
 
 
-def _sums(batch: ReadingTensors, *values: Tensor) -> tuple[Tensor, ...]:
-    return sum_by_scan(batch, torch.stack(values, dim=1)).add_(_TINY).unbind(dim=1)
+@kernel
+def _measure(
+    first: int,
+    end: int,
+    gauge: FamiliarityGauge,
+    heard: HeardReadings,
+    scans: PreparedScans,
+    tiles: Ints,
+    chances: Floats,
+    similarity: Floats,
+    out: Familiarity,
+) -> None:
+    for scan in range(first, end):
+        likeliest = 0
+        for at in range(chances.shape[1]):
+            likeliest = at if chances[scan, at] > chances[scan, likeliest] else likeliest
+        tile, place = tiles[scan, likeliest // TILE], likeliest % TILE
+        out.edge[scan] = gauge.edge[tile, place]
+        _measure_misfit(gauge, scans, scan, tile, place, out)
+        _measure_shortfall(gauge, heard, scan, similarity[scan], out)
+
+
+@in_kernels
+def _measure_misfit(
+    gauge: FamiliarityGauge,
+    scans: PreparedScans,
+    scan: int,
+    tile: int,
+    place: int,
+    out: Familiarity,
+) -> None:
+    power = product = expected_power = excess_power = TINY
+    for reading in range(scans.starts[scan], scans.starts[scan + 1]):
+        column, own = scans.columns[reading], strength(scans.dbm[reading])
+        expected = expected_strength(gauge.radio_map, column, tile, place)
+        power += own**2
+        product += own * expected
+        expected_power += expected**2
+        excess_power += max(own - gauge.ceilings[column], 0) ** 2
+    misfit = math.log(LEAST_MISFIT + 1 - product / math.sqrt(power * expected_power))
+    excess = math.sqrt(excess_power / power)
+    out.misfit[scan] = misfit
+    out.unfamiliarity[scan] = (
+        MISFIT_WEIGHT * misfit
+        + EXCESS_WEIGHT * math.sqrt(excess)
+        - LOUDNESS_WEIGHT * math.log(power) / 2
+    )
+    out.faintness[scan] = HALF_FAINT_POWER / (HALF_FAINT_POWER + power)
+
+
+@in_kernels
+def _measure_shortfall(
+    gauge: FamiliarityGauge, heard: HeardReadings, scan: int, similarity: float, out: Familiarity
+) -> None:
+    start, stop = heard.starts[scan], heard.starts[scan + 1]
+    columns, dbm = heard.columns[start:stop], heard.dbm[start:stop]
+    total = familiar = power = known_power = TINY
+    for at in range(len(columns)):
+        own, ceiling = strength(dbm[at]), gauge.ceilings[columns[at]]
+        total += own
+        familiar += min(own, ceiling)
+        power += own**2
+        known_power += own**2 * (ceiling > 0)
+    attained = min(similarity * math.sqrt(power / known_power), 1)
+    completeness = min(len(columns) / gauge.usual_readings, 1)
+    is_cut_short = familiar > FAMILIAR_SHARE_WHEN_SHORT * total
+    attainable = completeness**SHORT_SCAN_POWER if is_cut_short else 1
+    # Neither sign is enough alone: a poor radio's scan is like no surveyed one, and a site
+    # whose access points were half replaced is still the same site.
+    is_unlike = similarity < gauge.least_similarity * attainable
+    out.outside[scan] = is_unlike and familiar < FAMILIAR_SHARE * total
+    out.shortfall[scan] = math.log(SIMILARITY_CEILING - attained)
+    out.completeness[scan] = completeness

@@ -5,18 +5,15 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.signal import freshness, level, sum_by_scan, weighted
+from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear
+from stream_app.engine.runtime.kernels import Runner
 
 WIDTHS = (256, 128, 128)
 """Units in each hidden layer. They are few, since every scan pays for them all."""
 EMBEDDING_WIDTH = 64
 """Each place stores an embedding, so this sets the size of a large site's model."""
-FAINT_SQUARE = 0.01
-"""A scan counts as half faint when the squared length of its strong view is this. That is one
-reading at about -72 dBm."""
 LOGIT_SCALE = 16.0
 """A place's logit is this times the cosine between its embedding and the scan's:
 the inverse of a softmax temperature."""
@@ -56,16 +53,13 @@ class Network(nn.Module):
         network.load_state_dict(learned.section("network."), assign=True)
         return network.requires_grad_(requires_grad=False)
 
-    def forward(self, batch: ReadingTensors) -> NetworkOutputs:
-        # Two views of a scan, each of unit length, so that a phone's gain matters little: one in
-        # which every reading counts, and one that the strong readings rule.
-        levels, weights = level(batch.dbm), freshness(batch)
-        views = torch.stack([weighted(levels, weights), weighted(levels**3, weights)], dim=1)
-        squares = sum_by_scan(batch, views.square())
-        every, strong = (views * squares.rsqrt().index_select(0, batch.rows)).T.contiguous()
-        hidden = self.first(batch, every) + self.first_strong(batch, strong)
-        # Unit length hides that a scan heard next to nothing, as in a lift.
-        hidden = hidden.addr(FAINT_SQUARE / (FAINT_SQUARE + squares[:, 1]), self.faint)
+    def forward(self, scans: PreparedScans, runner: Runner) -> NetworkOutputs:
+        starts, columns, views, faintness = map(
+            runner.to_torch, (scans.starts, scans.columns, scans.views, scans.faintness)
+        )
+        hidden = self.first(starts, columns, views[0])
+        hidden = hidden.add_(self.first_strong(starts, columns, views[1]))
+        hidden = hidden.addr_(faintness, self.faint)
         outputs = self.heads(self.backbone(hidden))
         embedding, cell, xy, log_error = outputs.split(self._head_widths, dim=1)
         return NetworkOutputs(

@@ -17,18 +17,19 @@ independent ones. Where readings have ages, each term is weighted by its reading
 is the sum of those weights.
 
 Since exp(i(r - m)) = exp(ir) · exp(-im), every sum is a weighted sum of table rows, with a row for
-each access point and tile. That is one `embedding_bag`, with no array of readings by places.
+each access point and tile. So a reading costs one pass along a row for each tile that hears it.
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
-from torch import Tensor
 
-from stream_app.engine.inputs.tensors import ReadingTensors
-from stream_app.engine.recipes.default.signal import freshness, strength, sum_by_scan, weighted
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.recipes.default.signal import TINY, PreparedScans, strength
+from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.kernels import Array, Runner, in_kernels, kernel
 
 TILE = 8
 """Places in a tile. Neighbours are stored together,
@@ -42,79 +43,146 @@ RADIANS_PER_DB = 2 * math.pi / 44
 OFFSET_PRIOR_READINGS = 2.0
 """Imaginary readings with no residual.
 With few real ones, they make a large offset look unlikely."""
+REPEATED = -1
+"""Stands on a shortlist for a tile that came earlier."""
+
+# A row has each of these terms for each of its places. Cosines and sines are of r, and then of m.
+_PRESENCE, _COS_COS, _COS_SIN, _SIN_COS, _SIN_SIN, _FIRST_EXEMPLAR = range(6)
+_TERMS = _FIRST_EXEMPLAR + EXEMPLARS
+_STEPS_PER_BYTE = 128
+"""Terms are held in 16 bits, since reading them from memory is most of their cost."""
+_ONE = 255 * _STEPS_PER_BYTE
+_SILENCE = 0
+"""The row of every tile that does not hear an access point."""
 
 
 class MatchScores(NamedTuple):
     """A row for each scan and a column for each of its places. Higher is better."""
 
-    heard: Tensor
+    heard: Floats
     """The place hears the scan's access points."""
-    levels: Tensor
+    levels: Floats
     """It hears them at the scan's levels, give or take one offset for the device."""
-    complete: Tensor
+    complete: Floats
     """The scan heard what the place hears."""
-    similarity: Tensor
+    similarity: Floats
     """The cosine to the most alike of the place's exemplar scans."""
 
 
-class RadioMap:
-    def __init__(self, arrays: Mapping[str, Tensor]) -> None:
-        self._presence = arrays["presence"] / 255
-        angles = arrays["weakness"] * (-RADIANS_PER_DB / STEPS_PER_DB)
-        # p · cos(m) and p · sin(m), side by side.
-        self._phasors = torch.cat([self._presence * angles.cos(), self._presence * angles.sin()], 1)
-        self._strengths = self._presence * strength(arrays["weakness"] / -STEPS_PER_DB)
-        self._exemplars = arrays["exemplars"].flatten(1) / 255
-        # For each place: 1 / Σ p, and then 1 / the length of each exemplar.
-        self._scales = arrays["scales"].flatten(1)
-        # Row 0 of each table is silence, for every tile that does not hear an access point.
-        keys, self._tiles = arrays["keys"], len(self._scales)
-        self._rows = keys.new_zeros(len(arrays["ceilings"]) * self._tiles, dtype=torch.int32)
-        self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
+class RadioMap(NamedTuple):
+    rows: Array
+    """The row of the next three for each access point and tile, and silence for REPEATED."""
+    terms: Array
+    presence: Array
+    weakness: Array
+    scales: Floats
+    """For each tile's places: 1 / Σ p, and then 1 / the length of each exemplar."""
 
-    def strengths_at(self, batch: ReadingTensors, slots: Tensor) -> Tensor:
-        """For each reading, p(a) times the strength of m(a) at its scan's one place."""
-        slots = slots.int().index_select(0, batch.rows)
-        rows = self._rows.index_select(0, batch.columns * self._tiles + slots // TILE)
-        return self._strengths.view(-1).index_select(0, rows * TILE + slots % TILE)
+    @classmethod
+    def of(cls, learned: Learned, runner: Runner) -> Self:
+        access_points, tiles = learned.length("radio_map.ceilings"), learned.length("tiles.cell")
+        count = learned.length("radio_map.keys") + 1
+        keys = learned.checked("radio_map.keys", count - 1, below=access_points * tiles)
+        # A tile's rows are put together, since a scan reads many rows of a few tiles.
+        order = (keys % tiles).argsort(stable=True)
+        rows = keys.new_full([access_points, tiles + 1], _SILENCE, dtype=torch.int32)
+        rows[keys[order] // tiles, keys[order] % tiles] = torch.arange(1, count).to(rows)
+        order = torch.nn.functional.pad(order + 1, (1, 0), value=_SILENCE)
+        presence = learned.checked("radio_map.presence", count, TILE)[order]
+        weakness = learned.checked("radio_map.weakness", count, TILE)[order]
+        angles = weakness * (-RADIANS_PER_DB / STEPS_PER_DB)
+        cos, sin = presence * angles.cos(), presence * angles.sin()
+        exemplars = learned.checked("radio_map.exemplars", count, EXEMPLARS, TILE)[order]
+        terms = [
+            (term.float() * _STEPS_PER_BYTE).round_().short()
+            for term in (presence, cos, sin, cos, sin, exemplars.flatten(1))
+        ]
+        scales = learned.checked("radio_map.scales", tiles, 1 + EXEMPLARS, TILE)
+        tables = rows, torch.cat(terms, dim=1), presence, weakness, scales
+        return cls(*map(runner.from_torch, tables))
 
-    def match(self, batch: ReadingTensors, tiles: Tensor) -> MatchScores:
-        scans, width = tiles.shape
-        # A table row for each tile and reading, and a bag of those rows for each tile and scan.
-        keys = tiles.T.int().contiguous().index_select(1, batch.rows)
-        rows = self._rows.index_select(0, keys.add_(batch.columns * self._tiles).view(-1))
-        first = torch.arange(width, device=rows.device)[:, None] * len(batch.dbm)
-        bags = (first + batch.starts[:-1]).view(-1).int()
+    def match(self, scans: PreparedScans, tiles: Ints, runner: Runner) -> MatchScores:
+        count, width = tiles.shape
+        scores = MatchScores(*(runner.zeros(count, width * TILE) for _ in MatchScores._fields))
+        factors = runner.scratch(count, _TERMS * TILE)
+        sums = runner.scratch(count, width, _TERMS * TILE)
+        # Scans from one neighbourhood go together, so that its rows are still in the cache.
+        order = runner.from_numpy(runner.to_numpy(tiles)[:, 0].argsort(), np.int64)
+        runner.run(_match, count, order, self, scans, tiles, factors, sums, scores)
+        return scores
 
-        def summed(table: Tensor, weights: Tensor | None = None) -> Tensor:
-            """Its axes are the table's quantities, the scans and their places."""
-            each = None if weights is None else weights.expand(width, -1).reshape(-1)
-            sums = torch.nn.functional.embedding_bag(
-                rows, table, bags, mode="sum", per_sample_weights=each
-            )
-            return sums.view(width, scans, -1, TILE).permute(2, 1, 0, 3).flatten(2)
 
-        # The real and imaginary parts of Σ exp(ir) · p · exp(-im).
-        angles = batch.dbm * RADIANS_PER_DB
-        weights = freshness(batch)
-        (heard,) = summed(self._presence, weights)
-        by_cos, by_sin = (
-            summed(self._phasors, weighted(part, weights)) for part in (angles.cos(), angles.sin())
-        )
-        real, imaginary = by_cos[0] + by_sin[1] + OFFSET_PRIOR_READINGS, by_sin[0] - by_cos[1]
-        resultant = real.square_().addcmul_(imaginary, imaginary).sqrt_()
+@in_kernels
+def expected_strength(radio_map: RadioMap, column: int, tile: int, place: int) -> float:
+    """That is p(a) times the strength of m(a)."""
+    row = radio_map.rows[column, tile]
+    dbm: float = radio_map.weakness[row, place] / -STEPS_PER_DB
+    return float(radio_map.presence[row, place] / 255 * strength(dbm))
 
-        strengths = weighted(strength(batch.dbm), weights)
-        inverse_length = sum_by_scan(batch, strengths.square()[:, None]).rsqrt_().view(-1)
-        strengths = strengths * inverse_length.index_select(0, batch.rows)
-        scales = self._scales.index_select(0, tiles.view(-1))
-        scales = scales.view(scans, width, -1, TILE).permute(2, 0, 1, 3).flatten(2)
 
-        n = batch.counts[:, None] if weights is None else sum_by_scan(batch, weights[:, None])
-        inverse_root_n = n.clamp(min=1).rsqrt()
-        return MatchScores(
-            heard * inverse_root_n,
-            resultant.sub_(heard).mul_(inverse_root_n),
-            heard * scales[0] / inverse_root_n,
-            summed(self._exemplars, strengths).mul_(scales[1:]).amax(dim=0),
-        )
+@kernel
+def _match(
+    first: int,
+    end: int,
+    order: Ints,
+    radio_map: RadioMap,
+    scans: PreparedScans,
+    tiles: Ints,
+    all_factors: Floats,
+    all_sums: Floats,
+    out: MatchScores,
+) -> None:
+    factors, sums = all_factors[first], all_sums[first]
+    for scan in order[first:end]:
+        n, power = 0.0, TINY
+        for rank in range(len(sums)):
+            for at in range(_TERMS * TILE):
+                sums[rank, at] = 0
+        for reading in range(scans.starts[scan], scans.starts[scan + 1]):
+            weight = scans.weights[reading]
+            n += weight
+            power += _fill_factors(factors, scans.dbm[reading], weight) ** 2
+            rows = radio_map.rows[scans.columns[reading]]
+            for rank in range(len(sums)):
+                row = np.uint32(rows[tiles[scan, rank]])  # Unsigned, so it cannot wrap round.
+                if row != _SILENCE:
+                    for at in range(_TERMS * TILE):
+                        sums[rank, at] += factors[at] * radio_map.terms[row, at]
+        for rank, tile in enumerate(tiles[scan]):
+            if tile != REPEATED:
+                scales = radio_map.scales[tile]
+                _score_tile(sums[rank], scales, n, power, out, scan, rank * TILE)
+
+
+@in_kernels
+def _fill_factors(factors: Floats, dbm: float, weight: float) -> float:
+    """What a reading multiplies each term by. Returns its weighted strength."""
+    angle, own = np.float32(dbm * RADIANS_PER_DB), weight * strength(dbm)
+    cos, sin = weight * math.cos(angle), weight * math.sin(angle)
+    for place in range(TILE):
+        factors[_PRESENCE * TILE + place] = weight
+        factors[_COS_COS * TILE + place] = factors[_COS_SIN * TILE + place] = cos
+        factors[_SIN_COS * TILE + place] = factors[_SIN_SIN * TILE + place] = sin
+    for at in range(_FIRST_EXEMPLAR * TILE, _TERMS * TILE):
+        factors[at] = own
+    return own
+
+
+@in_kernels
+def _score_tile(
+    sums: Floats, scales: Floats, n: float, power: float, out: MatchScores, scan: int, first: int
+) -> None:
+    root_n, length = math.sqrt(max(n, 1)), math.sqrt(power)
+    for place in range(TILE):
+        heard = sums[_PRESENCE * TILE + place] / _ONE
+        real = (sums[_COS_COS * TILE + place] + sums[_SIN_SIN * TILE + place]) / _ONE
+        imaginary = (sums[_SIN_COS * TILE + place] - sums[_COS_SIN * TILE + place]) / _ONE
+        resultant = math.sqrt((real + OFFSET_PRIOR_READINGS) ** 2 + imaginary**2)
+        best = 0.0
+        for exemplar in range(EXEMPLARS):
+            product = sums[(_FIRST_EXEMPLAR + exemplar) * TILE + place]
+            best = max(best, product * scales[1 + exemplar, place])
+        out.heard[scan, first + place] = heard / root_n
+        out.levels[scan, first + place] = (resultant - heard) / root_n
+        out.complete[scan, first + place] = heard * scales[0, place] * root_n
+        out.similarity[scan, first + place] = best / (_ONE * length)

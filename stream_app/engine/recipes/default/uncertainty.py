@@ -16,14 +16,18 @@ The floor's bar is on unfamiliarity. The edge's is on unfamiliarity plus the lik
 `tiles.edge`, since a scan from beyond the survey is put at its edge.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from stream_app.engine.recipes.default.blend import BlendOutputs, ScoredPlaces
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.recipes.default.blend import BlendOutputs, sigmoid
 from stream_app.engine.recipes.default.familiarity import Familiarity
+from stream_app.engine.recipes.default.scorer import ScoredPlaces
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.kernels import Runner, in_kernels, kernel
 
 FEATURES = (
     *("one", "spread", "expected", "disagreement", "readings", "similarity", "doubt"),
@@ -44,80 +48,117 @@ MOST_DOUBT = 0.9
 class Evidence(NamedTuple):
     """All that the radius and the trust are made from, with a row for each scan."""
 
-    features: Tensor
+    features: Floats
     """In the order of FEATURES."""
-    unfamiliarity: Tensor
-    edge: Tensor
-    shortfall: Tensor
-    completeness: Tensor
+    unfamiliarity: Floats
+    edge: Floats
+    shortfall: Floats
+    completeness: Floats
 
     @classmethod
     def of(
-        cls, scored: ScoredPlaces, blended: BlendOutputs, familiarity: Familiarity, edge: Tensor
+        cls,
+        readings: Ints,
+        scored: ScoredPlaces,
+        blended: BlendOutputs,
+        familiarity: Familiarity,
+        runner: Runner,
     ) -> Self:
-        features = [
-            torch.ones_like(edge),
-            blended.spread_m.log(),
-            scored.direct_log_error,
-            (blended.disagreement_m / blended.spread_m).log1p_(),
-            scored.readings.clamp(min=1).rsqrt(),
-            scored.similarity,
-            1 - blended.confidence,
-            familiarity.faintness,
-            familiarity.misfit,
-            (1 - familiarity.completeness).square_(),
-        ]
+        features = runner.zeros(len(readings), len(FEATURES))
+        sources = readings, scored.direct_log_error, scored.similarity, blended, familiarity
+        runner.run(_list_features, len(readings), *sources, features)
         return cls(
-            torch.stack(features, dim=1),
+            features,
             familiarity.unfamiliarity,
-            edge,
+            familiarity.edge,
             familiarity.shortfall,
             familiarity.completeness,
         )
 
 
-class Uncertainty(nn.Module):
-    shortfall_bar: Tensor
-    edge_bar: Tensor
-    floor_bar: Tensor
-    beyond_m: Tensor
+class Doubts(NamedTuple):
+    """An entry for each scan."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.radius_weights = nn.Parameter(torch.zeros(len(FEATURES)), requires_grad=False)
-        self.trust_weights = nn.Parameter(torch.zeros(len(FEATURES)), requires_grad=False)
-        for name in "shortfall_bar", "edge_bar", "floor_bar", "beyond_m":
-            self.register_buffer(name, torch.zeros(()))
+    radius_m: Floats
+    inside_radius_m: Floats
+    """Without the edge's rule."""
+    beyond_share: Floats
+    """How much of that rule applies, from 0 to 1."""
+    trust: Floats
+
+
+class Uncertainty(NamedTuple):
+    radius_weights: Floats
+    trust_weights: Floats
+    shortfall_bar: float
+    edge_bar: float
+    floor_bar: float
+    beyond_m: float
 
     @classmethod
-    def of(cls, learned: Learned) -> Self:
-        uncertainty = cls()
-        uncertainty.load_state_dict(learned.section("uncertainty."), assign=True)
-        return uncertainty
+    def of(cls, learned: Learned, runner: Runner) -> Self:
+        names = [f"uncertainty.{name}" for name in cls._fields]
+        weights = (runner.from_torch(learned.checked(name, len(FEATURES))) for name in names[:2])
+        return cls._make([*weights, *(float(learned.arrays[name]) for name in names[2:])])
 
     def arrays(self) -> dict[str, Tensor]:
-        return self.state_dict(prefix="uncertainty.")
+        fields = self._asdict().items()
+        return {f"uncertainty.{name}": torch.tensor(one).float() for name, one in fields}
 
-    def radii_m(self, evidence: Evidence, beyond_share: Tensor) -> tuple[Tensor, Tensor]:
-        """With the edge's rule, and without it."""
-        past_bar = (evidence.shortfall - self.shortfall_bar).clamp_(min=0)
+    def apply(self, evidence: Evidence, runner: Runner) -> Doubts:
+        scans = len(evidence.features)
+        doubts = Doubts(*(runner.zeros(scans) for _ in Doubts._fields))
+        runner.run(_doubt, scans, self, evidence, doubts)
+        return doubts
+
+
+@kernel
+def _list_features(
+    first: int,
+    end: int,
+    readings: Ints,
+    direct_log_error: Floats,
+    similarity: Floats,
+    blended: BlendOutputs,
+    familiarity: Familiarity,
+    out: Floats,
+) -> None:
+    for scan in range(first, end):
+        features, spread_m = out[scan], blended.spread_m[scan]
+        features[0] = 1
+        features[1] = math.log(spread_m)
+        features[2] = direct_log_error[scan]
+        features[3] = math.log1p(blended.disagreement_m[scan] / spread_m)
+        features[4] = 1 / math.sqrt(float(max(readings[scan], 1)))
+        features[5] = similarity[scan]
+        features[6] = 1 - blended.confidence[scan]
+        features[7] = familiarity.faintness[scan]
+        features[8] = familiarity.misfit[scan]
+        features[9] = (1 - familiarity.completeness[scan]) ** 2
+
+
+@kernel
+def _doubt(first: int, end: int, fitted: Uncertainty, evidence: Evidence, out: Doubts) -> None:
+    for scan in range(first, end):
+        log_radius = trust_log_odds = 0.0
+        for at, feature in enumerate(evidence.features[scan]):
+            log_radius += fitted.radius_weights[at] * feature
+            trust_log_odds += fitted.trust_weights[at] * feature
+
+        past_bar = max(evidence.shortfall[scan] - fitted.shortfall_bar, 0)
         # A tag's few readings fall short of every whole scan, which the fit has allowed for.
-        widening = past_bar * evidence.completeness.square()
-        inside = (evidence.features @ self.radius_weights + widening).exp_()
-        to_beyond = (self.beyond_m / inside).clamp_(min=1)
-        return inside * to_beyond.pow_(beyond_share), inside
+        inside_m = math.exp(log_radius + past_bar * evidence.completeness[scan] ** 2)
+        unfamiliarity = evidence.unfamiliarity[scan]
+        share = _ramp(unfamiliarity + evidence.edge[scan] - fitted.edge_bar, EDGE_RAMP)
+        out.inside_radius_m[scan], out.beyond_share[scan] = inside_m, share
+        out.radius_m[scan] = inside_m * max(fitted.beyond_m / inside_m, 1) ** share
 
-    def beyond_share(self, evidence: Evidence) -> Tensor:
-        """How much of the edge's rule applies, from 0 to 1."""
-        return _ramp(evidence.unfamiliarity + evidence.edge - self.edge_bar, EDGE_RAMP)
-
-    def trust(self, evidence: Evidence) -> Tensor:
-        past_bar = evidence.unfamiliarity - self.floor_bar
+        past_bar = unfamiliarity - fitted.floor_bar
         doubt = DOUBT_AT_THE_BAR * _ramp(past_bar, FLOOR_RAMP)
-        doubt += DOUBT_PER_LOG_ODDS * past_bar.clamp(min=0)
-        fitted = (evidence.features @ self.trust_weights).sigmoid()
-        return fitted * (1 - doubt.clamp(max=MOST_DOUBT))
+        doubt += DOUBT_PER_LOG_ODDS * max(past_bar, 0)
+        out.trust[scan] = sigmoid(trust_log_odds) * (1 - min(doubt, MOST_DOUBT))
 
 
-def _ramp(past_bar: Tensor, width: float) -> Tensor:
-    return (past_bar / width + 1).clamp_(0, 1)
+@in_kernels
+def _ramp(past_bar: float, width: float) -> float:
+    return min(max(past_bar / width + 1, 0), 1)

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.access_points import AccessPoints
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
+from stream_app.engine.recipes.default.signal import PreparedScans
+from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from tests.support import same_place, survey_of
 from trainer.scoring.evaluation import evaluate
 from trainer.training.held_out_fixes import HeldOutFixes
@@ -99,11 +102,11 @@ def test_the_level_score_forgives_an_offset_and_caps_an_outlier():
     )
     places = PlaceClusters.of(surveyed, 1)
     arrays = radio_map_arrays(surveyed.readings, places, Tiles.of(places), len(names))
-    radio_map = RadioMap(
-        {name.split(".")[1]: torch.from_numpy(array) for name, array in arrays.items()}
-    )
-    fits = radio_map.match(
-        ReadingTensors.of(readings, torch.device("cpu")), torch.zeros(4, 1, dtype=torch.int64)
+    arrays["tiles.cell"] = zero
+    learned = Learned([], {}, {name: torch.from_numpy(array) for name, array in arrays.items()})
+    runner = Runner(CPU)
+    fits = RadioMap.of(learned, runner).match(
+        PreparedScans.of(readings, runner), np.zeros((4, 1), np.int64), runner
     )
     exact, shifted, strayed, scrambled = fits.levels[:, 0] * 20**0.5
     assert exact - strayed == pytest.approx(2, abs=0.05)

@@ -26,7 +26,10 @@ def test_the_sparse_layers_gradient_is_a_dense_layers(job):
     dense = torch.from_numpy(matrix_of(readings, width, readings.dbm / 100).toarray())
     ours, theirs = (
         torch.autograd.grad(outputs.square().mean(), layer.weight)[0]
-        for outputs in (layer(batch, batch.dbm / 100), dense @ layer.weight + layer.bias)
+        for outputs in (
+            layer(batch.starts, batch.columns, batch.dbm / 100),
+            dense @ layer.weight + layer.bias,
+        )
     )
     assert ours.allclose(theirs, atol=1e-5)
 

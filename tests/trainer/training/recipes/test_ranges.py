@@ -9,9 +9,8 @@ from schemas.anchor import Anchor
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.queries import Query, QueryBatch
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.positions import positions_of
+from stream_app.engine.positions import as_fields, positions_of
 from stream_app.engine.recipes.combined import CombinedEstimator
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.errors import InputError, ModelError
@@ -59,7 +58,7 @@ def answers(engine, *scans):
     queries = [Query(Scan(device_id="tag", **scan), "depot", "a1", None) for scan in scans]
     batch = QueryBatch.of(queries, engine.access_points)
     positions = positions_of(engine, batch, engine.locate(batch.readings), None)
-    return [Position(**position) for position in positions]
+    return [Position(**as_fields(position)) for position in positions]
 
 
 def error_of(position, x, y):
@@ -258,7 +257,6 @@ def test_no_tensor_is_made_on_the_default_device(both_model):
     estimator = CombinedEstimator(Learned(manifest.cells, manifest.parameters, arrays), "exact")
     scans = survey_of(ranged(WALKS[:3], alone=False))
     readings = scans.readings_for(AccessPoints(both_model.access_points())).known()
-    batch = ReadingTensors.of(readings, torch.device("cpu"))
     with torch.inference_mode(), torch.device("meta"):
-        found = estimator.estimate(batch, batch)
+        found = estimator.estimate(readings)
     assert (found.radius < 1).all()

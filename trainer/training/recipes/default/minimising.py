@@ -2,30 +2,26 @@
 
 from collections.abc import Callable
 
-import torch
-from torch import Tensor, nn
+import numpy as np
+from scipy import optimize
+
+from stream_app.engine.arrays import Floats
 
 LBFGS_STEPS = 25
 """Bounds the time of each fit, since every step goes through all the scans again."""
+DIFFERENCE = 1e-3
+"""The change in a weight by which its gradient is measured. Losses are in single precision."""
+LEAST_GAIN = 1e-6
+"""A fit ends when a step lowers the loss by less than this share."""
 
 
-def minimise(parameters: list[nn.Parameter], losses: Callable[[], Tensor], l2: float) -> None:
+def minimised(start: Floats, losses: Callable[[Floats], Floats], l2: float) -> Floats:
     """Lowers the scans' summed losses, plus `l2` times the squared distance moved, by L-BFGS."""
-    starts = [parameter.clone() for parameter in parameters]
-    for parameter in parameters:
-        parameter.requires_grad = True
-    optimiser = torch.optim.LBFGS(
-        parameters, max_iter=LBFGS_STEPS, tolerance_change=1e-6, line_search_fn="strong_wolfe"
-    )
 
-    def step() -> Tensor:
-        optimiser.zero_grad()
-        moved = torch.cat(parameters) - torch.cat(starts)  # type: ignore[arg-type]
-        each = losses()
-        total = each.mean() + l2 * moved.square().sum() / len(each)
-        total.backward()
-        return total.detach()
+    def total(weights: np.ndarray) -> float:
+        each = losses(weights.astype(np.float32))
+        return float(each.sum(dtype=np.float64) + l2 * np.square(weights - start).sum()) / len(each)
 
-    optimiser.step(step)
-    for parameter in parameters:
-        parameter.requires_grad = False
+    options = {"maxiter": LBFGS_STEPS, "eps": DIFFERENCE, "ftol": LEAST_GAIN}
+    best = optimize.minimize(total, start.astype(np.float64), method="L-BFGS-B", options=options)
+    return np.asarray(best.x, np.float32)

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from stream_app.engine.arrays import Doubles
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, Network, NetworkOutputs
-from stream_app.engine.recipes.default.signal import cap_strongest
+from stream_app.engine.recipes.default.signal import PreparedScans
+from stream_app.engine.runtime.kernels import Runner
 from stream_app.engine.runtime.memory import keep_freed_memory
 from trainer.training.job import Job
 from trainer.training.places import PlaceClusters
@@ -88,7 +88,8 @@ def train_network(
 
 
 def outputs_for(network: Network, batch: TrainingBatch) -> NetworkOutputs:
-    return network(cap_strongest(ReadingTensors.of(batch.readings, batch.xy.device))[0])  # type: ignore[no-any-return]
+    runner = Runner(batch.xy.device)
+    return network(PreparedScans.of(batch.readings, runner), runner)  # type: ignore[no-any-return]
 
 
 @torch.no_grad()

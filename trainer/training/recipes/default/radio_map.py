@@ -1,20 +1,20 @@
 """Building the radio map. The engine's module of this name says how it is read."""
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from stream_app.engine.arrays import Arrays, Ints
 from stream_app.engine.inputs.readings import Readings
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
 from stream_app.engine.recipes.default.signal import (
     FAINTEST_DBM,
-    cap_strongest,
+    HeardReadings,
+    ReadingChoice,
     freshness,
     strength,
-    weighted,
 )
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from stream_app.errors import InputError
 from trainer.surveys.matrices import chances_and_levels, matrix_of
 from trainer.training.places import PlaceClusters
@@ -30,13 +30,13 @@ def radio_map_arrays(
     readings: Readings, places: PlaceClusters, tiles: Tiles, access_points: int
 ) -> Arrays:
     require_within_limit(len(places), access_points)
-    raw_strengths = strength(torch.from_numpy(readings.dbm)).numpy()
-    ceilings = matrix_of(readings, access_points, raw_strengths).max(axis=0).toarray()
-    capped, _ = cap_strongest(ReadingTensors.of(readings, torch.device("cpu")))
-    weights = weighted(torch.ones_like(capped.dbm), freshness(capped)).numpy()
+    ceilings = matrix_of(readings, access_points, strength(readings.dbm)).max(axis=0).toarray()
+    most_dbm = ReadingChoice.of(HeardReadings.of(readings, Runner(CPU)), Runner(CPU)).most_dbm
+    capped_dbm = np.minimum(readings.dbm, most_dbm[readings.rows])
+    weights = freshness(readings.ages_or_zeros())
 
     # Each place's presence and level of each access point, smoothed over its neighbours.
-    heard = chances_and_levels(readings, access_points, capped.dbm.numpy())
+    heard = chances_and_levels(readings, access_points, capped_dbm)
     heard.data *= weights
     means = _averaging(places.of_scan, len(places)) @ heard
     smoothed = (_smoothing(places) @ means).tocoo()
@@ -46,7 +46,7 @@ def radio_map_arrays(
     dbm = smoothed.data[likely].imag / np.square(presence)
 
     # Each exemplar is the mean of a third of its place's scans.
-    strengths = matrix_of(readings, access_points, weights * strength(capped.dbm).numpy())
+    strengths = matrix_of(readings, access_points, weights * strength(capped_dbm))
     exemplars = (_averaging(_exemplar_of_scan(places), len(places) * EXEMPLARS) @ strengths).tocoo()
     exemplar_bytes = np.round(255 * exemplars.data)
     exemplar_slot, number = tiles.slots()[exemplars.row // EXEMPLARS], exemplars.row % EXEMPLARS

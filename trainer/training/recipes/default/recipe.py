@@ -137,12 +137,13 @@ def learn(
 
 def tuned_blend(job: Job, trials: list[Trial], options: Options) -> Blend:
     blend = tuning.prior_blend(job.cells)
-    fitted = [blend.place_weights, blend.alpha_bias, blend.alpha_slope]
+    fitted = ["place_weights", "alpha_bias", "alpha_slope"]
     if not options.weigh_by_variance:
-        fitted.pop().zero_()
+        fitted.remove("alpha_slope")
+        blend.alpha_slope[:] = 0
     if options.blend_for_site:
-        tuning.fit_cell_weights(blend, trials)
-        tuning.fit_to_least_error(blend, fitted, whole_scans(trials))
+        blend = tuning.with_cell_weights(blend, trials)
+        blend = tuning.with_least_error(blend, fitted, whole_scans(trials))
     if options.blend_for_cell:
-        tuning.fit_cell_alphas(blend, whole_scans(trials))
+        blend = tuning.with_cell_alphas(blend, whole_scans(trials))
     return blend

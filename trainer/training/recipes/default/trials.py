@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from stream_app.engine.recipes.default.blend import Blend, ScoredPlaces
-from stream_app.engine.recipes.default.scorer import PlaceScorer, PreparedScans
+from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.recipes.default.blend import Blend
+from stream_app.engine.recipes.default.scorer import PlaceScorer, ScoredPlaces
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from trainer.training.job import Job
 from trainer.training.recipes.default.augmentation import aged, strongest_only
 from trainer.training.samples import Samples
@@ -34,21 +36,20 @@ class Trial:
 
     condition: Condition
     scored: ScoredPlaces
-    cell: Tensor
-    xy: Tensor
+    truth: Samples
 
 
 class TrialResults(NamedTuple):
-    errors: Tensor
-    cell: Tensor
-    chance_of_true_cell: Tensor
+    errors: Floats
+    cell: Ints
+    chance_of_true_cell: Floats
 
 
 @torch.no_grad()
 def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[Trial]:
     """Held-out scans share their devices and days with the survey, so they are also made harder."""
     held_out = held_out.take(np.sort(job.rng.permutation(len(held_out))[:most]))
-    scorer, readings = PlaceScorer(learned, "exact"), held_out.readings
+    scorer, readings = PlaceScorer(learned, "exact", Runner(job.device)), held_out.readings
     conditions = {
         Condition.AS_SURVEYED: readings,
         Condition.AGED: aged(readings, job.access_points, job.rng),
@@ -58,21 +59,21 @@ def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[
     }
     trials = []
     for condition, changed in conditions.items():
-        for truth, batch in replace(held_out, readings=changed).answerable().batches(job.device):
-            scored = ScoredPlaces(*(field.cpu() for field in scorer.score(PreparedScans.of(batch))))
-            trials.append(Trial(condition, scored, *map(torch.from_numpy, (truth.cell, truth.xy))))
+        parts = replace(held_out, readings=changed).answerable().batches()
+        trials += [
+            Trial(condition, scorer.score(scorer.prepare(truth.readings)), truth) for truth in parts
+        ]
     return trials
 
 
 def trial_results(blend: Blend, trials: Sequence[Trial]) -> TrialResults:
     parts = []
     for trial in trials:
-        blended = blend(trial.scored)
-        is_true = torch.arange(len(blend.building_of_cell)) == trial.cell[:, None]
-        errors = (blended.xy - trial.xy).norm(dim=1)
-        chance = (blended.cell_chances * is_true).sum(dim=1)
-        parts.append((errors, blended.cell, chance))
-    return TrialResults(*(torch.cat(field) for field in zip(*parts, strict=True)))
+        blended, cell = blend.apply(trial.scored, Runner(CPU)), trial.truth.cell
+        # A cell that the model lacks is -1, and has no chance.
+        chance = blended.cell_chances[np.arange(len(cell)), cell] * (cell >= 0)
+        parts.append((trial.truth.errors(blended.xy), blended.cell, chance))
+    return TrialResults(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def whole_scans(trials: Sequence[Trial]) -> list[Trial]:

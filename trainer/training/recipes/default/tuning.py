@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from stream_app.engine.arrays import Doubles
+from stream_app.engine.arrays import Doubles, Floats
 from stream_app.engine.model.manifest import Cell, building_numbers
 from stream_app.engine.recipes.default.blend import Blend
-from trainer.training.recipes.default.minimising import minimise
+from trainer.training.recipes.default.minimising import minimised
 from trainer.training.recipes.default.trials import Trial, trial_results, whole_scans
 
 PRIOR_WEIGHTS = {
@@ -39,45 +37,57 @@ since later scans are less like the survey than held-out ones."""
 
 
 def prior_blend(cells: Sequence[Cell]) -> Blend:
-    blend = Blend(len(cells)).requires_grad_(requires_grad=False)
-    blend.building_of_cell = torch.from_numpy(building_numbers(cells))
-    for name, weights in PRIOR_WEIGHTS.items():
-        blend.get_parameter(name).copy_(torch.tensor(weights))
-    return blend
+    return Blend(
+        building_of_cell=building_numbers(cells),
+        alpha_cell_bias=np.zeros(len(cells), np.float32),
+        **{name: np.array(weights, np.float32) for name, weights in PRIOR_WEIGHTS.items()},
+    )
 
 
-def fit_cell_weights(blend: Blend, trials: Sequence[Trial]) -> None:
+def with_cell_weights(blend: Blend, trials: Sequence[Trial]) -> Blend:
     """By likelihood, which is what makes floor_confidence mean what it says."""
 
-    def log_loss() -> Tensor:
-        return -(trial_results(blend, trials).chance_of_true_cell + TRUE_CELL_FLOOR).log()
+    def log_loss(weights: Floats) -> Floats:
+        results = trial_results(blend._replace(cell_weights=weights), trials)
+        return -np.log(results.chance_of_true_cell + TRUE_CELL_FLOOR)
 
-    minimise([blend.cell_weights], log_loss, CELL_L2)
-
-
-def fit_to_least_error(
-    blend: Blend, parameters: list[nn.Parameter], trials: Sequence[Trial], l2: float = PLACE_L2
-) -> None:
-    usual_error = float(trial_results(blend, trials).errors.mean()) + 1e-3
-    minimise(parameters, lambda: trial_results(blend, trials).errors / usual_error, l2)
+    return blend._replace(cell_weights=minimised(blend.cell_weights, log_loss, CELL_L2))
 
 
-def fit_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> None:
-    fit_to_least_error(blend, [blend.alpha_cell_bias], trials, CELL_ALPHA_L2)
-    scans = torch.bincount(trial_results(blend, trials).cell, minlength=len(blend.alpha_cell_bias))
+def with_least_error(
+    blend: Blend, fields: Sequence[str], trials: Sequence[Trial], l2: float = PLACE_L2
+) -> Blend:
+    """Only those of its fields are fitted."""
+    starts = [getattr(blend, field) for field in fields]
+    ends = np.cumsum([len(start) for start in starts])
+    usual_error = trial_results(blend, trials).errors.mean() + 1e-3
+
+    def changed(weights: Floats) -> Blend:
+        return blend._replace(**dict(zip(fields, np.split(weights, ends[:-1]), strict=True)))
+
+    def errors(weights: Floats) -> Floats:
+        return np.asarray(trial_results(changed(weights), trials).errors / usual_error)
+
+    return changed(minimised(np.concatenate(starts), errors, l2))
+
+
+def with_cell_alphas(blend: Blend, trials: Sequence[Trial]) -> Blend:
+    blend = with_least_error(blend, ["alpha_cell_bias"], trials, CELL_ALPHA_L2)
+    scans = np.bincount(trial_results(blend, trials).cell, minlength=len(blend.alpha_cell_bias))
     blend.alpha_cell_bias[scans < FEWEST_SCANS_FOR_CELL_ALPHA] = 0
+    return blend
 
 
 def least_similarity(trials: Sequence[Trial]) -> float:
     """How like a surveyed scan nearly every scan from inside the site is."""
-    similarity = torch.cat([trial.scored.similarity for trial in whole_scans(trials)])
-    return min(MOST_SIMILARITY_ASKED, round(float(similarity.quantile(UNLIKE_SHARE)), 3))
+    similarity = np.concatenate([trial.scored.similarity for trial in whole_scans(trials)])
+    return min(MOST_SIMILARITY_ASKED, round(float(np.quantile(similarity, UNLIKE_SHARE)), 3))
 
 
 def relative_cell_errors(blend: Blend, trials: Sequence[Trial]) -> Doubles:
     """Each cell's error over the site's, held between a half and two."""
-    errors, cells = trial_results(blend, trials).errors.numpy(), len(blend.alpha_cell_bias)
-    cell = torch.cat([trial.cell for trial in trials]).numpy()
+    errors, cells = trial_results(blend, trials).errors, len(blend.alpha_cell_bias)
+    cell = np.concatenate([trial.truth.cell for trial in trials])
     relative = np.bincount(cell, errors / errors.mean(), cells)
     return np.asarray(
         (relative + PRIOR_SCANS) / (np.bincount(cell, minlength=cells) + PRIOR_SCANS)

@@ -6,16 +6,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import expit
 
+from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.estimator import Assessor
 from stream_app.engine.recipes.default.uncertainty import FEATURES, Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Learned
+from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.runtime.kernels import Runner
 from trainer.training.calibration import COVERAGE, Allowance, conformal_factor
 from trainer.training.job import FoldModel, Job
 from trainer.training.recipes.default.augmentation import aged, faded, faintest_only, strongest_only
-from trainer.training.recipes.default.minimising import minimise
+from trainer.training.recipes.default.minimising import minimised
 from trainer.training.recipes.default.trials import TAG_READINGS, Condition
 from trainer.training.samples import Samples
 
@@ -54,18 +57,18 @@ class Outcomes(NamedTuple):
     """How held-out scans fared, with a row for each scan and condition."""
 
     evidence: Evidence
-    condition: Tensor
-    errors_m: Tensor
-    is_right_cell: Tensor
+    condition: Ints
+    errors_m: Floats
+    is_right_cell: Mask
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         evidence, *fields = zip(*parts, strict=True)
-        joined = Evidence(*(torch.cat(field).cpu() for field in zip(*evidence, strict=True)))
-        return cls(joined, *map(torch.cat, fields))
+        joined = Evidence(*map(np.concatenate, zip(*evidence, strict=True)))
+        return cls(joined, *map(np.concatenate, fields))
 
-    def under(self, *conditions: Condition) -> Tensor:
-        return torch.isin(self.condition, torch.tensor(conditions))
+    def under(self, *conditions: Condition) -> Mask:
+        return np.isin(self.condition, conditions)
 
 
 def fit_uncertainty(
@@ -73,16 +76,17 @@ def fit_uncertainty(
 ) -> Uncertainty:
     scans = SCANS_PER_CONDITION // len(folds)
     outcomes = Outcomes.joined([one for fold in folds for one in _outcomes(job, *fold, scans)])
-    uncertainty = Uncertainty()
-    uncertainty.beyond_m.fill_(beyond_m)
-    _set_bars(uncertainty, outcomes)
-    _fit_radius(uncertainty, outcomes._replace(errors_m=_later_errors_m(outcomes, allowance)))
-    _fit_trust(uncertainty, outcomes)
-    return uncertainty
+    prior = Uncertainty(
+        _in_order(PRIOR_RADIUS), _in_order(PRIOR_TRUST), *_bars(outcomes), float(beyond_m)
+    )
+    later = outcomes._replace(errors_m=_later_errors_m(outcomes, allowance))
+    return prior._replace(
+        radius_weights=_radius_weights(prior, later), trust_weights=_trust_weights(prior, outcomes)
+    )
 
 
 def _outcomes(job: Job, learned: Learned, held_out: Samples, scans: int) -> Iterator[Outcomes]:
-    rng, assessor = job.rng, Assessor(learned, "exact")
+    rng, assessor = job.rng, Assessor(learned, "exact", Runner(job.device))
     held_out = held_out.take(np.resize(rng.permutation(len(held_out)), scans))
 
     def older() -> Readings:
@@ -97,74 +101,68 @@ def _outcomes(job: Job, learned: Learned, held_out: Samples, scans: int) -> Iter
         Condition.FAINT: faintest_only(older(), rng.choice(FAINT_READINGS, scans)),
     }
     for condition, readings in conditions.items():
-        for truth, batch in replace(held_out, readings=readings).answerable().batches(job.device):
+        for truth in replace(held_out, readings=readings).answerable().batches():
             with torch.no_grad():
-                _, blended, evidence, _ = assessor.assess(batch, batch)
-            yield Outcomes(
-                evidence,
-                torch.full([len(truth)], condition),
-                torch.from_numpy(truth.errors(blended.xy.numpy(force=True))),
-                blended.cell.cpu() == torch.from_numpy(truth.cell),
-            )
+                _, blended, evidence, *_ = assessor.assess(truth.readings)
+            conditions_of_scans = np.full(len(truth), condition)
+            errors_m = truth.errors(blended.xy)
+            yield Outcomes(evidence, conditions_of_scans, errors_m, blended.cell == truth.cell)
 
 
-def _later_errors_m(outcomes: Outcomes, allowance: Allowance) -> Tensor:
+def _later_errors_m(outcomes: Outcomes, allowance: Allowance) -> Floats:
     """A scan of a few readings errs for want of more, so a denser survey does not help it."""
-    whole, few = (
-        torch.from_numpy(one.later(outcomes.errors_m.numpy()))
-        for one in (allowance, allowance._replace(factor=1))
-    )
-    return torch.where(outcomes.under(Condition.FROM_TAGS, Condition.FAINT), few, whole)
+    whole, few = (one.later(outcomes.errors_m) for one in (allowance, allowance._replace(factor=1)))
+    return np.where(outcomes.under(Condition.FROM_TAGS, Condition.FAINT), few, whole)
 
 
-def _set_bars(uncertainty: Uncertainty, outcomes: Outcomes) -> None:
+def _bars(outcomes: Outcomes) -> tuple[float, float, float]:
+    """The shortfall's, the edge's and the floor's."""
     evidence, is_usual = outcomes.evidence, outcomes.under(Condition.AS_SURVEYED, Condition.AGED)
 
-    def bar(log_odds: Tensor) -> Tensor:
-        median, rare = log_odds[is_usual].quantile(torch.tensor([0.5, 1 - UNFAMILIAR_SHARE]))
-        return torch.clamp(rare, median + BAR_RANGE[0], median + BAR_RANGE[1])
+    def bar(log_odds: Floats) -> float:
+        median, rare = np.quantile(log_odds[is_usual], [0.5, 1 - UNFAMILIAR_SHARE])
+        return float(np.clip(rare, median + BAR_RANGE[0], median + BAR_RANGE[1]))
 
-    uncertainty.floor_bar = bar(evidence.unfamiliarity)
-    uncertainty.edge_bar = bar(evidence.unfamiliarity + evidence.edge)
-    usual_shortfall = evidence.shortfall[outcomes.under(Condition.AS_SURVEYED)].median()
-    uncertainty.shortfall_bar = usual_shortfall + SHORTFALL_MARGIN
+    usual_shortfall = float(np.median(evidence.shortfall[outcomes.under(Condition.AS_SURVEYED)]))
+    return (
+        usual_shortfall + SHORTFALL_MARGIN,
+        bar(evidence.unfamiliarity + evidence.edge),
+        bar(evidence.unfamiliarity),
+    )
 
 
-def _fit_radius(uncertainty: Uncertainty, outcomes: Outcomes) -> None:
+def _radius_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
     """Quantile regression of log errors shapes the radius, and a conformal step scales it.
 
     Scans past the edge's bar have another radius, so they have no say in this one.
     """
-    weights, is_within = uncertainty.radius_weights, uncertainty.beyond_share(outcomes.evidence) < 1
+    is_within = prior.apply(outcomes.evidence, Runner(CPU)).beyond_share < 1
     features, errors = outcomes.evidence.features[is_within], outcomes.errors_m[is_within]
     is_usual = outcomes.under(Condition.AS_SURVEYED, Condition.AGED)[is_within]
+    log_errors = np.log(errors)
 
-    def pinball() -> Tensor:
-        excess = errors.log() - features @ weights
-        return torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
+    def pinball(weights: Floats) -> Floats:
+        excess = log_errors - features @ weights
+        return np.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
 
-    def calibrate() -> None:
-        radii = (features[is_usual] @ weights).exp()
-        weights[0] += np.log(conformal_factor(errors[is_usual].numpy(), radii.numpy()))
+    def calibrated(weights: Floats) -> Floats:
+        factor = conformal_factor(errors[is_usual], np.exp(features[is_usual] @ weights))
+        return weights + _in_order({"one": np.log(factor)})
 
-    weights.copy_(_in_order(PRIOR_RADIUS))
-    calibrate()
-    minimise([weights], pinball, RADIUS_L2)
-    calibrate()
+    return calibrated(minimised(calibrated(prior.radius_weights), pinball, RADIUS_L2))
 
 
-def _fit_trust(uncertainty: Uncertainty, outcomes: Outcomes) -> None:
+def _trust_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
     """By likelihood, which is what makes floor_confidence mean what it says."""
-    weights, features = uncertainty.trust_weights, outcomes.evidence.features
+    features = outcomes.evidence.features
     confidence = 1 - features[:, FEATURES.index("doubt")]
 
-    def log_loss() -> Tensor:
-        chance = confidence * (features @ weights).sigmoid()
-        return -(torch.where(outcomes.is_right_cell, chance, 1 - chance) + LEAST_CHANCE).log()
+    def log_loss(weights: Floats) -> Floats:
+        chance = confidence * expit(features @ weights)
+        return -np.log(np.where(outcomes.is_right_cell, chance, 1 - chance) + LEAST_CHANCE)
 
-    weights.copy_(_in_order(PRIOR_TRUST))
-    minimise([weights], log_loss, TRUST_L2)
+    return minimised(prior.trust_weights, log_loss, TRUST_L2)
 
 
-def _in_order(weights: dict[str, float]) -> Tensor:
-    return torch.tensor([weights.get(feature, 0) for feature in FEATURES])
+def _in_order(weights: dict[str, float]) -> Floats:
+    return np.array([weights.get(feature, 0) for feature in FEATURES], np.float32)

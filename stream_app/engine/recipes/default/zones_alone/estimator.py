@@ -18,12 +18,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from stream_app.engine.inputs.tensors import ReadingTensors
+from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.network import LOGIT_SCALE, Network
-from stream_app.engine.recipes.default.scorer import CHANCE_FLOOR, MAX_MATCHED_READINGS
-from stream_app.engine.recipes.default.signal import cap_strongest, strongest
+from stream_app.engine.recipes.default.scorer import CHANCE_FLOOR
+from stream_app.engine.recipes.default.signal import HeardReadings, PreparedScans, ReadingChoice
 from stream_app.engine.recipes.default.zones_alone.zone_map import ZoneMap
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
+from stream_app.engine.runtime.kernels import Runner
 from stream_app.settings import Search
 
 SCORES = ("network", "likelihood", "nearness", "size")
@@ -54,11 +55,15 @@ class ZoneScorer:
         self._map = ZoneMap(learned.section("radio_map."), len(self._network.first.weight))
         self._embeddings = LOGIT_SCALE * learned.arrays["places.embedding"].T
         self._sizes = learned.arrays["places.scans"].log()
+        self._runner = Runner(self._sizes.device)
 
-    def score(self, known: ReadingTensors) -> ScoredZones:
-        logits = self._network(cap_strongest(known)[0]).embedding @ self._embeddings
+    def score(self, readings: Readings) -> ScoredZones:
+        heard = HeardReadings.of(readings, self._runner)
+        choice = ReadingChoice.of(heard, self._runner)
+        scans = PreparedScans.chosen(heard, choice, self._runner)
+        logits = self._network(scans, self._runner).embedding @ self._embeddings
         logits, places = logits.topk(min(SHORTLIST, len(self._sizes)), dim=1)
-        match = self._map.match(strongest(known, MAX_MATCHED_READINGS), places)
+        match = self._map.match(readings.keep(choice.is_kept), places)
         network = logits.softmax(dim=1).add_(CHANCE_FLOOR).log_()
         scores = [network, match.likelihood, match.nearness, self._sizes[places]]
         of_a_reading = (match.likelihood * match.readings.rsqrt()).amax(dim=1)
@@ -81,7 +86,8 @@ class ZoneEstimator:
         cell = learned.arrays["places.cell"]
         self.places = Places(torch.zeros(len(cell), 2, device=cell.device), cell)
 
-    def estimate(self, known: ReadingTensors, heard: ReadingTensors) -> Estimates:  # noqa: ARG002
+    def estimate(self, readings: Readings) -> Estimates:
+        known = readings.known()
         scored = self._scorer.score(known)
         chances, order = blended(scored.scores, self._weights).sort(descending=True, stable=True)
         places, margin = scored.places.gather(1, order), self._bar - scored.unfamiliarity
@@ -95,6 +101,7 @@ class ZoneEstimator:
             no_radius,
             no_radius > 0,
             margin < 0,
+            torch.from_numpy(known.counts).to(places.device),
             PlaceChances(places, chances, nowhere, nowhere),
             is_zone_alone=True,
         )

@@ -19,10 +19,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.blend import RULED_OUT
 from stream_app.engine.recipes.default.radio_map import OFFSET_PRIOR_READINGS
-from stream_app.engine.recipes.default.signal import freshness, strength, sum_by_scan, weighted
+from stream_app.engine.recipes.default.signal import freshness, strength
 
 # These were set on public surveys that were cut into squares, and on one building's rooms.
 DEGREES_OF_FREEDOM = 5
@@ -75,16 +76,16 @@ class ZoneMap:
         self._rows = keys.new_zeros(access_points * self._zones, dtype=torch.int32)
         self._rows[keys] = torch.arange(1, len(keys) + 1).to(self._rows)
 
-    def match(self, batch: ReadingTensors, places: Tensor) -> ZoneMatch:
+    def match(self, readings: Readings, places: Tensor) -> ZoneMatch:
+        batch = ReadingTensors.of(readings, places.device)
+        weights = torch.from_numpy(freshness(readings.ages_or_zeros())).to(places.device)
+        strengths = torch.from_numpy(strength(readings.dbm)).to(places.device) * weights
         # A table row for each reading and each of its scan's zones.
         keys = places.index_select(0, batch.rows) + batch.columns[:, None].long() * self._zones
-        rows, weights = (
-            self._rows.take(keys),
-            weighted(torch.ones_like(batch.dbm), freshness(batch)),
-        )
+        rows = self._rows.take(keys)
         n = sum_by_scan(batch, weights[:, None]).clamp_(min=1)
         likelihood = self._log_likelihood(batch, rows, weights) * n.rsqrt()
-        return ZoneMatch(likelihood, self._nearness(batch, places, rows, weights), n)
+        return ZoneMatch(likelihood, self._nearness(batch, places, rows, strengths), n)
 
     def _log_likelihood(self, batch: ReadingTensors, rows: Tensor, weights: Tensor) -> Tensor:
         def summed(terms: Tensor) -> Tensor:
@@ -100,10 +101,9 @@ class ZoneMap:
         return summed(student.mul_(peak).add_(stray).log_())
 
     def _nearness(
-        self, batch: ReadingTensors, places: Tensor, rows: Tensor, weights: Tensor
+        self, batch: ReadingTensors, places: Tensor, rows: Tensor, strengths: Tensor
     ) -> Tensor:
         scans, width = places.shape
-        strengths = strength(batch.dbm) * weights
         # A bag of table rows for each zone and scan, so that no array is readings by exemplars.
         first = torch.arange(width, device=rows.device)[:, None] * len(strengths)
         products = torch.nn.functional.embedding_bag(
@@ -118,3 +118,11 @@ class ZoneMap:
         distances = (1 - 2 * products / powers.clamp_(min=1e-12)).clamp_(min=0)
         kernel = distances.add_(LEAST_DISTANCE).log_().mul_(-SHARPNESS) + self._log_weights[places]
         return kernel.logsumexp(dim=2) / SHARPNESS
+
+
+def sum_by_scan(batch: ReadingTensors, values: Tensor) -> Tensor:
+    """Several times quicker than index_add, and repeatable on a GPU."""
+    readings = torch.arange(len(values), dtype=torch.int32, device=values.device)
+    return torch.nn.functional.embedding_bag(
+        readings, values, batch.starts, mode="sum", include_last_offset=True
+    )

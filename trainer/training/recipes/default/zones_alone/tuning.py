@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from stream_app.engine.arrays import Floats
 from stream_app.engine.recipes.default.zones_alone.estimator import ZoneScorer, blended
 from trainer.training.job import FoldModel, Job
 from trainer.training.recipes.default.augmentation import aged
-from trainer.training.recipes.default.minimising import minimise
+from trainer.training.recipes.default.minimising import minimised
 from trainer.training.recipes.default.recipe import MAX_TUNING_SCANS
 from trainer.training.zone_holdout import Grouping
 
@@ -65,17 +66,16 @@ def fit_weights_and_bar(
 def _weights(trials: ZoneTrials) -> Tensor:
     """By likelihood. They are then scaled to be as sharp as the prior's."""
     prior = torch.tensor(PRIOR_WEIGHTS)
-    weights = nn.Parameter(prior.clone(), requires_grad=False)
-    log_sharpness = nn.Parameter(torch.zeros(1), requires_grad=False)
 
-    def log_loss() -> Tensor:
+    def log_loss(fitted: Floats) -> Floats:
+        weights, log_sharpness = torch.from_numpy(fitted[:-1]), fitted[-1]
         # A step in sharpness costs little, so that the weights need not move together.
-        factor = (log_sharpness * math.sqrt(WEIGHTS_L2 / SHARPNESS_L2)).exp()
+        factor = math.exp(log_sharpness * math.sqrt(WEIGHTS_L2 / SHARPNESS_L2))
         chances = blended(trials.scores, weights * factor)
-        return -((chances * trials.is_true).sum(dim=1) + TRUE_ZONE_FLOOR).log()
+        return -((chances * trials.is_true).sum(dim=1) + TRUE_ZONE_FLOOR).log().numpy()
 
-    minimise([weights, log_sharpness], log_loss, WEIGHTS_L2)
-    fitted = weights.detach().clamp(min=0)
+    start = np.array([*PRIOR_WEIGHTS, 0], np.float32)
+    fitted = torch.from_numpy(minimised(start, log_loss, WEIGHTS_L2)[:-1]).clamp(min=0)
     own, usual = ((trials.scores @ one).std(dim=1, correction=0).mean() for one in (fitted, prior))
     return fitted * usual / own if own > 0 else prior
 
@@ -83,14 +83,13 @@ def _weights(trials: ZoneTrials) -> Tensor:
 def _sharpness(trials: ZoneTrials, weights: Tensor) -> float:
     """By the log loss of the answers' confidence, which makes it mean what it says."""
     is_right = trials.is_true.gather(1, (trials.scores @ weights).argmax(dim=1, keepdim=True))[:, 0]
-    logarithm = nn.Parameter(torch.tensor([math.log(PRIOR_SHARPNESS)]), requires_grad=False)
 
-    def log_loss() -> Tensor:
-        confidence = blended(trials.scores, weights * logarithm.exp()).amax(dim=1)
-        return -(torch.where(is_right, confidence, 1 - confidence) + LEAST_DOUBT).log()
+    def log_loss(logarithm: Floats) -> Floats:
+        confidence = blended(trials.scores, weights * math.exp(logarithm[0])).amax(dim=1)
+        return -(torch.where(is_right, confidence, 1 - confidence) + LEAST_DOUBT).log().numpy()
 
-    minimise([logarithm], log_loss, SHARPNESS_L2)
-    return float(logarithm.exp())
+    start = np.log([PRIOR_SHARPNESS], dtype=np.float32)
+    return math.exp(minimised(start, log_loss, SHARPNESS_L2)[0])
 
 
 @torch.no_grad()
@@ -101,8 +100,9 @@ def _trials(job: Job, fold_models: Sequence[FoldModel]) -> Iterator[ZoneTrials]:
         held_out = scans.take(np.sort(job.rng.permutation(len(scans))[:most]))
         for readings in held_out.readings, aged(held_out.readings, job.access_points, job.rng):
             changed = replace(held_out, readings=readings).answerable()
-            for truth, batch in changed.batches(job.device):
-                places, scores, unfamiliarity = (field.cpu() for field in scorer.score(batch))
+            for truth in changed.batches():
+                scored = scorer.score(truth.readings)
+                places, scores, unfamiliarity = (field.cpu() for field in scored)
                 is_true = cell[places] == torch.from_numpy(truth.cell)[:, None]
                 is_true &= zone[places] == torch.from_numpy(truth.zone)[:, None]
                 yield ZoneTrials(scores, is_true, unfamiliarity)

@@ -1,17 +1,14 @@
 """Building the zone map. The engine's module of this name says how it is read."""
 
 import numpy as np
-import torch
 from scipy import sparse
 from scipy.cluster.vq import kmeans
 
 from stream_app.engine.arrays import Arrays, Floats, Ints
 from stream_app.engine.inputs.readings import Readings
-from stream_app.engine.inputs.tensors import ReadingTensors
 from stream_app.engine.recipes.default.radio_map import OFFSET_PRIOR_READINGS
 from stream_app.engine.recipes.default.scorer import SIMILARITY_CEILING
-from stream_app.engine.recipes.default.signal import FAINTEST_DBM, freshness, strength, weighted
-from stream_app.engine.runtime.devices import CPU
+from stream_app.engine.recipes.default.signal import FAINTEST_DBM, freshness, strength
 from trainer.surveys.matrices import matrix_of
 from trainer.training.places import PlaceClusters
 from trainer.training.recipes.default.radio_map import require_within_limit
@@ -35,9 +32,8 @@ NEIGHBOUR_SHARPNESS = 3
 
 def zone_map_arrays(readings: Readings, places: PlaceClusters, access_points: int) -> Arrays:
     require_within_limit(len(places), access_points)
-    batch = ReadingTensors.of(readings, CPU)
-    weights = weighted(torch.ones_like(batch.dbm), freshness(batch)).numpy()
-    strengths = matrix_of(readings, access_points, weights * strength(batch.dbm).numpy())
+    weights = freshness(readings.ages_or_zeros())
+    strengths = matrix_of(readings, access_points, weights * strength(readings.dbm))
     scans = len(readings)
     summing = sparse.csr_array((np.ones(scans), (places.of_scan, np.arange(scans))))
     summing += _borrowing(summing @ strengths, places.counts) @ summing

@@ -1,0 +1,121 @@
+"""Kernels: loops over a batch's scans, which Numba compiles for a CPU or for a GPU.
+
+Each of torch's operations costs some microseconds however few the scans, and passes over memory
+again. A kernel does a whole stage for a scan at once.
+
+A kernel's first two arguments are its first scan and the end of its range. On a CPU one call takes
+them all, and on a GPU each scan has a thread. So a kernel allocates nothing, and writes only to its
+scans' rows and to row `first` of any scratch array. It checks no index.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from numba.extending import register_jitable
+from numpy.typing import DTypeLike, NDArray
+from torch import Tensor
+
+from stream_app.engine.runtime.compiling import F, compiled_and_cached
+
+Array = NDArray[Any]
+"""On a GPU it is Numba's device array, which a kernel indexes in the same way."""
+
+_OPTIONS = {
+    # Sums may be reordered, so that they are vectorised, but NaN still means what it says.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    # With nothing allocated there are no references to count, which costs a fifth of the time.
+    "_nrt": False,
+}
+
+
+def kernel(function: F) -> F:
+    return compiled_and_cached(function, nogil=True, **_OPTIONS)
+
+
+def in_kernels(function: F) -> F:
+    """For a function that kernels call. It stays plain Python for any other caller."""
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
+
+
+class Runner:
+    """Runs kernels on the CPU, wherever torch's tensors are."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def run(self, kernel: Callable[..., None], scans: int, *arguments: object) -> None:
+        kernel(0, scans, *arguments)
+
+    def zeros(self, *shape: int, dtype: DTypeLike = np.float32) -> Array:
+        return np.zeros(shape, dtype)
+
+    def scratch(self, scans: int, *shape: int, dtype: DTypeLike = np.float32) -> Array:  # noqa: ARG002
+        return self.zeros(1, *shape, dtype=dtype)
+
+    # Each layout of an array would have the kernel compiled again, so there is only one.
+    def from_numpy(self, array: Array, dtype: DTypeLike = np.float32) -> Array:
+        return np.require(array, dtype, "CW")
+
+    def from_torch(self, tensor: Tensor) -> Array:
+        return tensor.contiguous().numpy(force=True)
+
+    def to_torch(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def to_numpy(self, array: Array) -> Array:
+        return array
+
+
+class CudaRunner(Runner):
+    """Its arrays are views of torch's tensors, and both use CUDA's default stream."""
+
+    def run(self, kernel: Callable[..., None], scans: int, *arguments: object) -> None:
+        from numba import cuda  # noqa: PLC0415
+
+        with cuda.gpus[self.device.index]:
+            with_a_thread_for_each_scan(kernel).forall(scans)(scans, arguments)
+
+    def zeros(self, *shape: int, dtype: DTypeLike = np.float32) -> Array:
+        return self.from_torch(super().to_torch(np.zeros(0, dtype)).new_zeros(shape))
+
+    def scratch(self, scans: int, *shape: int, dtype: DTypeLike = np.float32) -> Array:
+        return self.zeros(scans, *shape, dtype=dtype)
+
+    def from_numpy(self, array: Array, dtype: DTypeLike = np.float32) -> Array:
+        return self.from_torch(super().to_torch(super().from_numpy(array, dtype)))
+
+    def from_torch(self, tensor: Tensor) -> Array:
+        from numba import cuda  # noqa: PLC0415
+
+        with cuda.gpus[self.device.index]:
+            return cuda.as_cuda_array(tensor.contiguous(), sync=False)  # type: ignore[no-any-return]
+
+    def to_torch(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def to_numpy(self, array: Array) -> Array:
+        return self.to_torch(array).numpy(force=True)
+
+
+def runner_for(device: torch.device) -> Runner:
+    """A GPU runs kernels only if the `cuda` extra is installed."""
+    has_compiler = device.type == "cuda" and find_spec("numba_cuda")
+    return CudaRunner(device) if has_compiler else Runner(device)
+
+
+@cache
+def with_a_thread_for_each_scan(kernel: Callable[..., None]) -> Any:  # noqa: ANN401
+    from numba import cuda  # noqa: PLC0415
+
+    def run_one(scans: int, arguments: tuple[object, ...]) -> None:
+        scan = cuda.grid(1)
+        if scan < scans:
+            kernel(scan, scan + 1, *arguments)
+
+    return cuda.jit(run_one)
