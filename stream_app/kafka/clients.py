@@ -16,12 +16,12 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from stream_app.kafka.diagnosis import denied
 from stream_app.kafka.patches import patch_aiokafka
+from stream_app.kafka.patches.record_costs import fill
 from stream_app.kafka.security import brokers, security
 from stream_app.records import Message
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
-
 
 REBALANCE_MARGIN_S = 2
 """A rebalance may take this much longer than a session."""
@@ -142,12 +142,10 @@ class Sender:
             yield request
 
     def _batches(self, messages: list[Message]) -> Iterator[BatchBuilder]:
-        batch = self._producer.create_batch()
-        for key, value in messages:
-            while batch.append(key=key, value=value, timestamp=None) is None:
-                yield batch
-                batch = self._producer.create_batch()
-        yield batch
+        taken = 0
+        while taken < len(messages):
+            taken += fill(batch := self._producer.create_batch(), messages, taken)
+            yield batch
 
     async def _send_request(self, topic: str, batches: dict[int, BatchBuilder]) -> None:
         # An idempotent producer retries for ever, and says nothing.

@@ -19,7 +19,7 @@ def from_kafka(fetched: ConsumerRecord) -> Record:
     return Record(
         fetched.value,
         record_id(fetched.topic, fetched.partition, fetched.offset),
-        _site_header(fetched),
+        _site_header(fetched) if fetched.headers else None,
         # A producer can stamp a record with any number, and -1 means none.
         fetched.timestamp if 0 <= fetched.timestamp <= YEAR_2200_MS else None,
         fetched.key,

@@ -19,6 +19,8 @@ KafkaSecurity = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 SaslMechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 MqttOutput = Literal["events", "positions", "home_assistant"]
 PREFIX = "WAYFIX_"
+USUAL_BATCH_SIZE = 2048
+"""Scans. One site's go no faster in larger batches."""
 SECRETS = (
     *("redis", "redis_password", "kafka_password", "kafka_key_password"),
     *("mqtt", "mqtt_password", "database", "webhooks", "webhook_secret"),
@@ -188,10 +190,12 @@ class Settings(BaseSettings):
     """How nearest neighbours are found: `auto`, `hnsw` or `exact`."""
     threads: int = Field(default=1, ge=1, le=1024)
     """Torch's threads in a worker. Adding workers gains more than adding threads."""
-    batch_size: int = Field(default=2048, ge=1, le=65536)
-    """The most scans in a batch."""
+    batch_size: int | None = Field(default=None, ge=1, le=65536)
+    """The most scans in a batch. If unset, it is 2,048, and a worker with a backlog from many sites
+    raises it to as much as 32,768."""
     batch_wait_ms: float = Field(default=0, ge=0, le=10_000)
-    """How long a batch may wait to fill, from its first scan. Waiting saves CPU at low rates."""
+    """How long a batch may wait to fill, from its first scan. Small batches are already 30 ms
+    apart, and a longer wait saves more CPU at low rates."""
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], _UPPER] = "INFO"
     """`DEBUG` adds the libraries' logs and inference errors, which may show personal data."""
     log_format: Literal["auto", "json", "text"] = "auto"

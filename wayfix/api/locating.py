@@ -8,17 +8,21 @@ from typing import NoReturn
 
 import torch
 
+from schemas import Invalid
 from schemas.forms.find3 import site_among
 from schemas.forms.output import OutputFormat
+from stream_app.engine.positions import PositionFields, as_fields
 from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.errors import ServerError
 from stream_app.records import DecodedRecord
 from stream_app.service.live_versions import LiveVersions
-from stream_app.service.pipeline import Answer, answer_by_site
+from stream_app.service.pipeline import answer_by_site
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 from stream_app.settings.fields import USUAL_BATCH_SIZE
 from wayfix.api import metrics
+
+Answer = PositionFields | Invalid
 
 
 class BatchLocator:
@@ -68,9 +72,9 @@ class BatchLocator:
     def _answer(
         self, queries: list[DecodedRecord], sites: Mapping[str, ServedSite]
     ) -> list[Answer]:
-        answers = []
+        answers: list[Answer] = []
         for first in range(0, len(queries), self._batch_size):
             batch = queries[first : first + self._batch_size]
             metrics.LOCATE_BATCH_SIZE.observe(len(batch))
-            answers += answer_by_site(batch, sites)
+            answers += map(as_fields, answer_by_site(batch, sites))
         return answers

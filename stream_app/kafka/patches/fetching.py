@@ -38,7 +38,11 @@ class _Fetched(MemoryRecords):  # type: ignore[misc]
 
 class _ResumingRecords(fetcher.PartitionRecords):  # type: ignore[misc]
     _records: Any
+    _records_iterator: Iterator[ConsumerRecord]
     next_fetch_offset: int
+
+    def __iter__(self) -> Iterator[ConsumerRecord]:
+        return self._records_iterator  # Aiokafka's own costs a call for each record.
 
     def _unpack_records(self) -> Iterator[ConsumerRecord]:
         content = self._records.content

@@ -124,7 +124,7 @@ class Worker(faust.Service):
             await asyncio.Future()
 
     async def _read(self) -> None:
-        await self._versions.any_loaded.wait()
+        await self._versions.ready.wait()
         self.health.has_model = True
         await self._reader.run()
 
@@ -144,7 +144,7 @@ class Worker(faust.Service):
             # This batch is sent while the next is read and located.
             delivering = asyncio.create_task(self._deliver(batch, handled))
             if batch.drained is None:
-                self._reader.want_next()
+                self._reader.want_next(handled.cost)
             else:
                 await delivering
                 self._handler.resume({})

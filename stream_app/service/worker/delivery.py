@@ -1,6 +1,8 @@
 """Sending a batch's outputs and committing its offsets, in that order."""
 
+import asyncio
 import logging
+import random
 import time
 
 import numpy as np
@@ -13,7 +15,6 @@ from aiokafka.errors import (
     OutOfOrderSequenceNumber,
     UnknownProducerId,
 )
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_random_exponential
 
 from stream_app.kafka.clients import Sender
 from stream_app.records import Message
@@ -26,8 +27,8 @@ log = logging.getLogger(__name__)
 
 COMMIT_INTERVAL_S = 0.25
 """A commit is a round trip to Kafka. A crash repeats about this much of the stream."""
-BACKOFF = wait_random_exponential(max=2)
-"""Seconds between sends. The longest is short, since scans are piling up meanwhile."""
+MAX_BACKOFF_S = 2
+"""Between sends that fail. It is short, since scans are piling up meanwhile."""
 TRANSIENT_ERRORS = TimeoutError, KafkaTimeoutError, OutOfOrderSequenceNumber, UnknownProducerId
 """A new producer cures these, though aiokafka does not call them retriable."""
 
@@ -58,20 +59,20 @@ class Delivery:
 
     async def _send(self, topic: str, messages: list[Message]) -> None:
         """An outage is waited out. Sending everything again repeats some, but keeps their order."""
-
-        def count_and_log(attempt: RetryCallState) -> None:
-            metrics.DEPENDENCY_ERRORS.labels("kafka_produce").inc()
-            if attempt.attempt_number == 1 and attempt.outcome:
-                cause = type(attempt.outcome.exception()).__name__
-                log.warning("Cannot send to %s (%s). Retrying.", topic, cause)
-
-        async for attempt in AsyncRetrying(
-            retry=retry_if_exception(_is_transient), wait=BACKOFF, before_sleep=count_and_log
-        ):
-            with attempt:
-                if attempt.retry_state.attempt_number > 1:
+        is_retry = False
+        while True:
+            try:
+                if is_retry:
                     await self._sender.connect()
-                await self._sender.send(topic, messages)
+                return await self._sender.send(topic, messages)
+            except (KafkaError, TimeoutError) as error:
+                if not isinstance(error, TRANSIENT_ERRORS) and not error.retriable:
+                    raise
+                metrics.DEPENDENCY_ERRORS.labels("kafka_produce").inc()
+                if not is_retry:
+                    log.warning("Cannot send to %s (%s). Retrying.", topic, type(error).__name__)
+            is_retry = True
+            await asyncio.sleep(random.uniform(0, MAX_BACKOFF_S))  # noqa: S311
 
     async def _commit(self, bookmarks: dict[TopicPartition, Bookmark]) -> None:
         if moved := dict(bookmarks.items() - self.committed.items()):
@@ -84,9 +85,3 @@ class Delivery:
                 metrics.DEPENDENCY_ERRORS.labels("kafka_commit").inc()
                 log.warning("The group moved on before a commit: some positions will repeat.")
             self._commit_due = time.monotonic() + COMMIT_INTERVAL_S
-
-
-def _is_transient(error: BaseException) -> bool:
-    return isinstance(error, TRANSIENT_ERRORS) or (
-        isinstance(error, KafkaError) and error.retriable
-    )

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from aiokafka import ConsumerRecord, TopicPartition
 
@@ -23,6 +24,12 @@ WARN_EVERY_S = 3600
 ByPartition = Mapping[TopicPartition, list[ConsumerRecord]]
 
 
+class BatchCost(NamedTuple):
+    records: int
+    sites: int
+    seconds: float
+
+
 @dataclass(frozen=True)
 class HandledBatch:
     positions: list[Message]
@@ -30,6 +37,7 @@ class HandledBatch:
     record_times_ms: list[int | None]
     bookmarks: dict[TopicPartition, Bookmark]
     """What may be committed once these messages, and all earlier ones, are acknowledged."""
+    cost: BatchCost
 
 
 class BatchHandler:
@@ -48,7 +56,7 @@ class BatchHandler:
         sites: Mapping[str, ServedSite],
         read_through_s: Mapping[int, float] | None = None,
     ) -> HandledBatch:
-        merging = self._pipeline.merging
+        started_s, merging = time.perf_counter(), self._pipeline.merging
         for partition, part in fetched.items():
             merging.note_read(partition.partition, part[0].offset, part[-1].offset)
         records = [from_kafka(record) for part in fetched.values() for record in part]
@@ -60,6 +68,7 @@ class BatchHandler:
             [dead_letter(self._topic, record, why) for record, why in outputs.refused],
             outputs.record_times_ms,
             {TopicPartition(self._topic, number): one for number, one in bookmarks.items()},
+            BatchCost(len(records), outputs.site_count, time.perf_counter() - started_s),
         )
 
     def _note_unkeyed(self, records: int) -> None:
@@ -75,5 +84,6 @@ class BatchHandler:
 
     def resume(self, bookmarks: Mapping[int, Bookmark]) -> None:
         """Forgets the partitions that it had, and prepares for others."""
+        self._pipeline.flush()
         self._pipeline.admission.clear()
         self._pipeline.merging.resume(bookmarks)

@@ -8,20 +8,18 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from stream_app.kafka.patches.offset_fetch import committed_with_notes
-from stream_app.kafka.patches.unpacking import MAX_CALL_BYTES
 from stream_app.service import metrics
 from stream_app.service.merging import Bookmark
-from stream_app.service.worker.handler import ByPartition
+from stream_app.service.worker.batching import Batching
+from stream_app.service.worker.handler import BatchCost, ByPartition
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-IDLE_BATCH_MS = 250
-"""An idle worker makes an empty batch this often, which moves commits and waiting scans along."""
 ENDS_POLL_S = 0.1
 """Between looks at where the partitions end, while any tag's window is open."""
 REMEMBERED_ENDS = 600
@@ -59,8 +57,8 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = consumer
         self._put_batch = put_batch
         self._on_assigned = on_assigned
+        self._batching = Batching(settings, consumer)
         self._wanted = asyncio.Semaphore()
-        self._drains = 0
         self._closed = False
 
     async def run(self) -> None:
@@ -71,7 +69,7 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             # A batch is cut when the agent is free, so it grows with the backlog.
             await self._wanted.acquire()
             with metrics.DEPENDENCY_ERRORS.labels("kafka_fetch").count_exceptions():
-                records = await self._gather()
+                records = await self._batching.gather()
             if self._closed:
                 return
             for partition, part in records.items():
@@ -105,33 +103,16 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
         partitions = [*self._consumer.assignment()]
         return await self._consumer.end_offsets(partitions) if partitions else {}
 
-    def want_next(self) -> None:
+    def want_next(self, last: BatchCost) -> None:
+        self._batching.resize(last)
         self._wanted.release()
-
-    async def _gather(self) -> ByPartition:
-        """Records until the batch is full, or until its deadline, counted from the first."""
-        size = self._settings.batch_size
-        records: dict[TopicPartition, list[ConsumerRecord]]
-        records = await self._consumer.getmany(timeout_ms=IDLE_BATCH_MS, max_records=size)
-        drains, deadline = self._drains, time.monotonic() + self._settings.batch_wait_ms / 1000
-        held_bytes = _value_bytes(records) if self._settings.batch_wait_ms else 0
-        while 0 < (count := sum(map(len, records.values()))) < size:
-            if (left_s := deadline - time.monotonic()) <= 0 or held_bytes > MAX_CALL_BYTES:
-                break
-            more = await self._consumer.getmany(timeout_ms=left_s * 1000, max_records=size - count)
-            if self._drains != drains:
-                return dict(more)  # The rest were read under an assignment that has ended.
-            held_bytes += _value_bytes(more)
-            for partition, part in more.items():
-                records.setdefault(partition, []).extend(part)
-        return records
 
     async def close(self) -> None:
         self._closed = True
         await self._drain()
 
     async def _drain(self) -> None:
-        self._drains += 1
+        self._batching.drop_gathered()
         drained = asyncio.Event()
         await self._put_batch(FetchedBatch({}, drained))
         await drained.wait()
@@ -176,7 +157,3 @@ class BatchReader(ConsumerRebalanceListener):  # type: ignore[misc]
             done = bookmark.taken_to if bookmark else self._first_read.get(partition, 0)
             lags[partition] = unread + max(0, self._read_to.get(partition, 0) - done)
         return lags if self._is_assigned else None
-
-
-def _value_bytes(records: ByPartition) -> int:
-    return sum(record.serialized_value_size for part in records.values() for record in part)

@@ -9,13 +9,12 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaConnectionError, MessageSizeTooLargeError, OutOfOrderSequenceNumber
-from tenacity import wait_none
 
 from stream_app.engine.engine import Engine
 from stream_app.service.merging import Bookmark
 from stream_app.service.worker import delivery
 from stream_app.service.worker.delivery import Delivery
-from stream_app.service.worker.handler import HandledBatch
+from stream_app.service.worker.handler import BatchCost, HandledBatch
 from stream_app.settings import Settings
 from tests.support import same_place
 from wayfix import Locator
@@ -150,9 +149,10 @@ async def test_a_worker_outlasts_its_broker(stack, stream, start_worker, go_live
 
 
 async def test_a_send_is_retried_on_a_new_producer_until_it_is_taken_or_refused(monkeypatch):
-    monkeypatch.setattr(delivery, "BACKOFF", wait_none())
+    monkeypatch.setattr(delivery, "MAX_BACKOFF_S", 0)
     sender, consumer, partition = AsyncMock(), AsyncMock(), TopicPartition("scans", 0)
-    batch = HandledBatch([(b"cart", b"{}")], [], [None], {partition: Bookmark.of(1, "")})
+    bookmarks = {partition: Bookmark.of(1, "")}
+    batch = HandledBatch([(b"cart", b"{}")], [], [None], bookmarks, BatchCost(1, 1, 0.001))
     deliver = Delivery(Settings(), sender, consumer).deliver
 
     sender.send.side_effect = [TimeoutError, MessageSizeTooLargeError]
