@@ -1,7 +1,7 @@
 """Running an estimator over scans, and its answers as arrays on the CPU."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -65,13 +65,14 @@ class Fixes:
         return self.frame.from_metres(self.metres)
 
 
-def batches(readings: Readings, device: torch.device) -> Iterator[Readings]:
+def batches(readings: Readings, device: torch.device) -> Iterable[Readings]:
     parts = max(
         math.ceil(len(readings) / _MAX_SCANS_AT_ONCE[device.type]),
         math.ceil(len(readings.dbm) / _MAX_READINGS_AT_ONCE[device.type]),
-        1,
     )
-    return readings.split(max(1, math.ceil(len(readings) / parts)))
+    if parts > 1:
+        return readings.split(math.ceil(len(readings) / parts))
+    return [readings] if parts else []
 
 
 @torch.inference_mode()

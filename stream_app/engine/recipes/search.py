@@ -1,6 +1,7 @@
 """Nearest neighbours: one interface, answered by hnswlib or exactly by torch."""
 
 from collections.abc import Sequence
+from itertools import compress, repeat
 from typing import NamedTuple, Protocol
 
 import hnswlib
@@ -72,6 +73,9 @@ class _Scope(NamedTuple):
     rows: Tensor
     within: Index
 
+    def nearest(self, queries: Tensor, k: int) -> Tensor:
+        return self.rows.take(self.within.nearest(queries, k))
+
 
 class CellSearch:
     """An index for each cell. A cell with under k vectors uses its building's, or the site's."""
@@ -98,14 +102,11 @@ class CellSearch:
 
     def nearest(self, queries: Tensor, query_cells: Tensor) -> Tensor:
         """For each query, the row numbers of the nearest vectors in its cell, nearest first."""
+        counts = torch.bincount(query_cells).tolist()
+        scopes = [*compress(self._scopes, counts)]
+        if len(scopes) == 1:
+            return scopes[0].nearest(queries, self._k)
         order = query_cells.argsort()
-        sizes = torch.bincount(query_cells, minlength=len(self._scopes)).tolist()
-        groups = queries.index_select(0, order).split(sizes)
-        found = torch.cat(
-            [
-                scope.rows.take(scope.within.nearest(group, self._k))
-                for scope, size, group in zip(self._scopes, sizes, groups, strict=True)
-                if size
-            ]
-        )
+        groups = queries.index_select(0, order).split_with_sizes([*filter(None, counts)])
+        found = torch.cat([*map(_Scope.nearest, scopes, groups, repeat(self._k))])
         return torch.empty_like(found).index_copy_(0, order, found)

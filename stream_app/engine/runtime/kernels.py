@@ -28,7 +28,7 @@ _OPTIONS = {
     # Sums may be reordered, so that they are vectorised, but NaN still means what it says.
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
-    # With nothing allocated there are no references to count, which costs a fifth of the time.
+    # With nothing allocated there are no references to count.
     "_nrt": False,
 }
 
@@ -47,7 +47,7 @@ class Runner:
     """Runs kernels on the CPU, wherever torch's tensors are."""
 
     def __init__(self, device: torch.device) -> None:
-        self.device = device
+        self.device, self._is_cpu = device, device.type == "cpu"
 
     def run(self, kernel: Callable[..., None], scans: int, *arguments: object) -> None:
         kernel(0, scans, *arguments)
@@ -60,13 +60,14 @@ class Runner:
 
     # Each layout of an array would have the kernel compiled again, so there is only one.
     def from_numpy(self, array: Array, dtype: DTypeLike = np.float32) -> Array:
-        return np.require(array, dtype, "CW")
+        return np.array(array, dtype, order="C", copy=None if array.flags.writeable else True)
 
     def from_torch(self, tensor: Tensor) -> Array:
         return tensor.contiguous().numpy(force=True)
 
     def to_torch(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        tensor = torch.from_numpy(array)
+        return tensor if self._is_cpu else tensor.to(self.device)
 
     def to_numpy(self, array: Array) -> Array:
         return array

@@ -87,8 +87,11 @@ def _blend(first: int, end: int, blend: Blend, scored: ScoredPlaces, out: BlendO
         chances, cell_chances = out.place_chances[scan], out.cell_chances[scan]
         _weigh(scores, blend.cell_weights, chances)
         softmax(chances, is_place)
-        for at in range(len(chances)):
-            cell_chances[cells[at // TILE]] += chances[at]
+        for rank in range(len(cells)):
+            total = np.float32(0)
+            for place in range(TILE):
+                total += chances[rank * TILE + place]
+            cell_chances[cells[rank]] += total
         cell = cells[0]
         for other in cells:
             cell = other if cell_chances[other] > cell_chances[cell] else cell
@@ -96,9 +99,10 @@ def _blend(first: int, end: int, blend: Blend, scored: ScoredPlaces, out: BlendO
 
         # A place on the next floor still says where in the building the device is.
         _weigh(scores, blend.place_weights, chances)
-        for at in range(len(chances)):
-            if blend.building_of_cell[cells[at // TILE]] != blend.building_of_cell[cell]:
-                chances[at] += RULED_OUT
+        for rank in range(len(cells)):
+            if blend.building_of_cell[cells[rank]] != blend.building_of_cell[cell]:
+                for place in range(TILE):
+                    chances[rank * TILE + place] += RULED_OUT
         softmax(chances, is_place)
         x, y, spread_m = _geometric_median(chances, scored.x[scan], scored.y[scan])
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear
-from stream_app.engine.runtime.kernels import Runner
+from stream_app.engine.runtime.kernels import Array, Runner
 
 WIDTHS = (256, 128, 128)
 """Units in each hidden layer. They are few, since every scan pays for them all."""
@@ -54,16 +54,15 @@ class Network(nn.Module):
         return network.requires_grad_(requires_grad=False)
 
     def forward(self, scans: PreparedScans, runner: Runner) -> NetworkOutputs:
-        starts, columns, views, faintness = map(
-            runner.to_torch, (scans.starts, scans.columns, scans.views, scans.faintness)
-        )
+        arrays: list[Array] = [scans.starts, scans.columns, scans.views, scans.faintness]
+        starts, columns, views, faintness = map(runner.to_torch, arrays)
         hidden = self.first(starts, columns, views[0])
         hidden = hidden.add_(self.first_strong(starts, columns, views[1]))
         hidden = hidden.addr_(faintness, self.faint)
         outputs = self.heads(self.backbone(hidden))
-        embedding, cell, xy, log_error = outputs.split(self._head_widths, dim=1)
+        embedding, cell, xy, log_error = outputs.split_with_sizes(self._head_widths, dim=1)
         return NetworkOutputs(
-            nn.functional.normalize(embedding),
+            embedding / torch.linalg.vector_norm(embedding, dim=1, keepdim=True),
             cell,
             xy * self.extent,
             log_error[:, 0] + (self.extent / EXTENT_OVER_FIRST_ERROR).log(),

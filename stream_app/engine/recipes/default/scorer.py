@@ -33,8 +33,8 @@ HEARD_SCALE = 3
 LEVELS_SCALE = 2
 SIMILARITY_SCALE = 3
 
-LEAST_LOG_CHANCE = -30
-"""Beside the likeliest place's."""
+LEAST_LOG_CHANCE = -17
+"""Beside the likeliest place's. A smaller chance would be lost in a sum in single precision."""
 
 _NETWORK, _DIRECT, _HEARD, _LEVELS, _COMPLETE, _SIMILARITY = range(len(SCORES))
 
@@ -100,6 +100,8 @@ class PlaceScorer:
 
     def prepare(self, readings: Readings) -> ScansToScore:
         runner = self._runner
+        if readings.columns.max(initial=0) >= len(self.radio_map.rows):
+            raise IndexError("a reading's access point is not in the radio map")
         heard = HeardReadings.of(readings, runner)
         choice = ReadingChoice.of(heard, runner)
         matched = for_network = PreparedScans.chosen(heard, choice, runner)
@@ -182,7 +184,6 @@ def softmax(values: Floats, is_place: Mask) -> None:
     for at in range(len(values)):
         greatest = max(greatest, values[at]) if is_place[at] else greatest
     for at in range(len(values)):
-        # Chances near zero are slow to work out and to multiply by, so they are zero.
         has_chance = is_place[at] and not values[at] - greatest < LEAST_LOG_CHANCE
         values[at] = math.exp(values[at] - greatest) if has_chance else 0
         total += values[at]

@@ -51,7 +51,7 @@ def strength(dbm: Values) -> Values:
 @in_kernels
 def freshness(age_s: Values) -> Values:
     """A reading's weight, falling from 1 like a Cauchy kernel."""
-    return 1 / (1 + (age_s / HALF_WEIGHT_AGE_S) ** 2)
+    return 1 / (1 + (age_s / HALF_WEIGHT_AGE_S) ** 2)  # type: ignore[return-value]
 
 
 class HeardReadings(NamedTuple):

@@ -1,6 +1,7 @@
 """Fitting the blend, and the bar for no fix, on held-out scans."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def with_cell_weights(blend: Blend, trials: Sequence[Trial]) -> Blend:
 
     def log_loss(weights: Floats) -> Floats:
         results = trial_results(blend._replace(cell_weights=weights), trials)
-        return -np.log(results.chance_of_true_cell + TRUE_CELL_FLOOR)
+        return np.asarray(-np.log(results.chance_of_true_cell + TRUE_CELL_FLOOR))
 
     return blend._replace(cell_weights=minimised(blend.cell_weights, log_loss, CELL_L2))
 
@@ -63,7 +64,8 @@ def with_least_error(
     usual_error = trial_results(blend, trials).errors.mean() + 1e-3
 
     def changed(weights: Floats) -> Blend:
-        return blend._replace(**dict(zip(fields, np.split(weights, ends[:-1]), strict=True)))
+        parts: list[Any] = np.split(weights, ends[:-1])
+        return blend._replace(**dict(zip(fields, parts, strict=True)))
 
     def errors(weights: Floats) -> Floats:
         return np.asarray(trial_results(changed(weights), trials).errors / usual_error)

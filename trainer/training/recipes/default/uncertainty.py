@@ -143,7 +143,7 @@ def _radius_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
 
     def pinball(weights: Floats) -> Floats:
         excess = log_errors - features @ weights
-        return np.maximum(COVERAGE * excess, (COVERAGE - 1) * excess)
+        return np.asarray(np.maximum(COVERAGE * excess, (COVERAGE - 1) * excess))
 
     def calibrated(weights: Floats) -> Floats:
         factor = conformal_factor(errors[is_usual], np.exp(features[is_usual] @ weights))
@@ -159,7 +159,8 @@ def _trust_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
 
     def log_loss(weights: Floats) -> Floats:
         chance = confidence * expit(features @ weights)
-        return -np.log(np.where(outcomes.is_right_cell, chance, 1 - chance) + LEAST_CHANCE)
+        of_what_happened = np.where(outcomes.is_right_cell, chance, 1 - chance)
+        return np.asarray(-np.log(of_what_happened + LEAST_CHANCE))
 
     return minimised(prior.trust_weights, log_loss, TRUST_L2)
 
