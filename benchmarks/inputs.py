@@ -1,18 +1,25 @@
-"""Reading a survey ten times the usual size, and refusing input that is past a limit."""
+"""Reading wide surveys, one at ten times its size, and refusing input that is past a limit."""
 
+import gc
 import gzip
 import json
 import resource
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.common import SURVEYS, hardware, one_core_each, print_table, survey_folder
 from schemas import Scan
 from stream_app.errors import InputError
+from trainer.commands.console import OBJECTS_BETWEEN_COLLECTIONS
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
 
+WIDE_SURVEYS = "ujiindoorloc", "library", "wifine"
+ROUNDS = 3
+"""Of the two readers by turns. The quickest of each counts."""
 MEMORY_CAP_MB = 200
 """Beyond what the process has mapped once it has started."""
 PAST_A_LIMIT = {
@@ -44,14 +51,27 @@ def _memory_mb(field: str) -> float:
     return int(Path("/proc/self/status").read_text().partition(field)[2].split()[1]) / 1000
 
 
-def load(path: Path) -> list[str]:
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def load(path: Path, rounds: int) -> list[str]:
+    """Beside pyarrow's read, which makes no scans and checks nothing."""
+    from pyarrow import csv  # noqa: PLC0415 - A refusal has too little memory for it.
+
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # As every command does.
     before, started = _memory_mb("VmRSS"), time.process_time()
     scans = len(read_survey(path))
-    return [
-        f"{scans:,}",
-        f"{time.process_time() - started:.1f}",
-        f"{_memory_mb('VmHWM') - before:.0f}",
-    ]
+    own, added_mb = [time.process_time() - started], _memory_mb("VmHWM") - before
+    bare = partial(csv.read_csv, path, csv.ReadOptions(use_threads=False))
+    arrow = [_cpu_seconds(bare)]
+    for _ in range(rounds - 1):
+        own.append(_cpu_seconds(partial(read_survey, path)))
+        arrow.append(_cpu_seconds(bare))
+    times = f"{min(own):.2f}", f"{min(arrow):.2f}", f"{min(own) / min(arrow):.1f}"
+    return [path.stem, f"{scans:,}", *times, f"{added_mb:.0f}"]
 
 
 def refuse(path: Path) -> list[str]:
@@ -65,22 +85,26 @@ def refuse(path: Path) -> list[str]:
     return [f"{time.process_time() - started:.3f}", why]
 
 
-def main() -> None:
-    packed = (survey_folder("ujiindoorloc") / SURVEYS["ujiindoorloc"][0]).read_bytes()
+def _write_survey(name: str, times: int, folder: str) -> Path:
+    packed = (survey_folder(name) / SURVEYS[name][0]).read_bytes()
     header, _, rows = gzip.decompress(packed).partition(b"\n")
+    path = Path(folder, f"{name} x {times}.csv" if times > 1 else f"{name}.csv")
+    path.write_bytes(header + b"\n" + rows * times)
+    return path
+
+
+def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        calls = []
-        for times in 1, 10:
-            calls.append((load, Path(scratch, f"{times}.csv")))
-            calls[-1][1].write_bytes(header + b"\n" + rows * times)
+        loads = [(load, _write_survey(name, 1, scratch), ROUNDS) for name in WIDE_SURVEYS]
+        loads.append((load, _write_survey(WIDE_SURVEYS[0], 10, scratch), 1))
+        refusing = []
         for number, (suffix, content) in enumerate(PAST_A_LIMIT.values()):
-            calls.append((refuse, Path(scratch, f"bad-{number}.{suffix}")))
-            calls[-1][1].write_bytes(content())
-        usual, tenfold, *refusals = one_core_each(calls)
+            refusing.append((refuse, Path(scratch, f"bad-{number}.{suffix}")))
+            refusing[-1][1].write_bytes(content())
+        readings, refusals = one_core_each(loads), one_core_each(refusing)
     print(hardware())
-    print_table(
-        "Reading a survey", ["Scans", "CPU seconds", "Peak memory added (MB)"], [usual, tenfold]
-    )
+    header = ["Survey", "Scans", "CPU seconds", "pyarrow's", "Ratio", "Peak memory added (MB)"]
+    print_table("Reading a survey", header, readings)
     rows = [[name, *refusal] for name, refusal in zip(PAST_A_LIMIT, refusals, strict=True)]
     print_table(
         f"Refusals, with {MEMORY_CAP_MB} MB to spare", ["Input", "CPU seconds", "Message"], rows

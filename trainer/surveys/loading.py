@@ -27,6 +27,8 @@ from trainer.surveys.survey import Survey
 
 log = logging.getLogger(__name__)
 
+LABELLED = LabelledScan, LabelledSighting
+
 
 def read_survey(
     source: Source, options: ReadOptions = NO_OPTIONS, site: str | None = None
@@ -92,7 +94,7 @@ def read_every_site(file: ScanFile, sites: Collection[str] = ()) -> Survey:
 def _labelled(file: ScanFile, row: Row, sites: Collection[str]) -> Decoded[LabelledScan]:
     decoded = row.decode(LabelledScan)
     for one in decoded:
-        if isinstance(one, LabelledSighting | LabelledScan):
+        if isinstance(one, LABELLED):
             if one.find3_family:
                 one.site = site_among(one, sites)
             if file.ignores_coordinates:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, starmap
 from typing import Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from stream_app.engine.inputs.sparse_rows import mix_bits
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.manifest import NO_FLOOR, Cell, cell_numbers
 from stream_app.engine.model.units import Unit
-from trainer.surveys.coordinates import converted
+from trainer.surveys.coordinates import converted, frame_around
 from trainer.surveys.files.rows import is_device_of_line
 
 Texts = NDArray[np.object_]
@@ -80,15 +80,15 @@ class Survey:
         access_points = AccessPoints.named_in(scans)
         labels = [scan.label for scan in scans]
         labelled = [
-            Cell(label.building or "", NO_FLOOR if label.floor is None else label.floor)
+            (label.building or "", NO_FLOOR if label.floor is None else label.floor)
             for label in labels
         ]
-        cells = sorted(set(labelled))
+        cells = sorted(starmap(Cell, set(labelled)))
         readings, cell = access_points.readings_of(scans), cell_numbers(labelled, cells)
         xy = np.array([(label.x, label.y) for label in labels], np.float64) + 0.0  # No minus zero.
         zone = np.array([label.zone or "" for label in labels], dtype=object)
         ids = _ids_of(_reading_hashes(readings, access_points), cells, cell, xy)
-        moved_m, east_m, north_m = motion_of(scans).T
+        moved_m, east_m, north_m = motion_of([scan.motion for scan in scans]).T
         return cls(
             access_points,
             readings,
@@ -185,9 +185,7 @@ class Survey:
     def frame(self) -> Frame:
         if not self.has_coordinates:
             return Frame(crs=None, origin=(0, 0), metres_per_unit=(1, 1))
-        return Frame.around(
-            self.xy[self.is_placed], self.crs, (self.unit and self.unit.metres) or 1
-        )
+        return frame_around(self.xy[self.is_placed], self.crs, self.unit)
 
     def in_frame(self, frame: Frame) -> "Survey":
         return self.in_system(frame.crs, frame.unit)

@@ -70,7 +70,7 @@ class Manifest(BaseModel):
     """The SHA-256 of each other file."""
 
 
-def cell_numbers(wanted: Iterable[Cell], cells: Sequence[Cell]) -> Ints:
+def cell_numbers(wanted: Iterable[tuple[str, int]], cells: Sequence[Cell]) -> Ints:
     """Each wanted cell's index in `cells`, or -1."""
-    numbers = {cell: number for number, cell in enumerate(cells)}
+    numbers: dict[tuple[str, int], int] = {cell: number for number, cell in enumerate(cells)}
     return np.array([numbers.get(cell, -1) for cell in wanted], dtype=np.int64)

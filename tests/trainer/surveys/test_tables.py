@@ -265,3 +265,26 @@ def test_a_find3_survey_belongs_to_its_site_in_any_case(saved):
 def test_a_broken_json_document_is_refused_where_it_breaks(saved, text, words):
     with pytest.raises(InputError, match=words):
         scans_of(saved(text, "scans.json"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "totals"),
+    [
+        (f"scan,x,y,floor,bssid,rssi\n1,2,3,0,{A},-50\n1,2,3,0,{B},-60\n", "Total,4,6,0,,-110"),
+        (f"device,x,y,floor,{A},{B}\ncart,2,3,0,-50,-60\n", "Grand total:,2,3,0,-50,-60"),
+        (f"{A},{B},x,y,floor\n-50,-60,2,3,0\n", "SUM,-60,,,"),
+    ],
+)
+def test_a_last_row_of_totals_is_no_scan(saved, caplog, rows, totals):
+    assert read_survey(saved(f"{rows}{totals}\n")).digest() == read_survey(saved(rows)).digest()
+    assert "which holds totals" in caplog.text
+
+
+def test_a_zone_may_be_called_total(saved):
+    assert len(read_survey(saved(f"zone,{A},{B}\nHall,-5,-70\nTotal,-50,-60\nTotal,-51,-60"))) == 3
+
+
+def test_a_row_is_held_to_the_size_of_a_record(saved):
+    names = [f"{number}{'x' * 250}" for number in range(1100)]
+    with pytest.raises(InputError, match="over the limit of 256 KiB"):
+        read_survey(saved(f"x,y,floor,{','.join(names)}\n0,0,0{',-50' * len(names)}\n"))

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 from itertools import islice
 
 from pydantic import ValidationError
@@ -22,6 +21,8 @@ from trainer.surveys.files.range_headers import range_header
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.sheets import Sheet
 from trainer.surveys.files.signals import Column
+from trainer.surveys.files.sparse_cells import Cells
+from trainer.surveys.files.totals import SUMS
 from trainer.surveys.files.units import UNIT_SUFFIX, unit_named
 
 PLACE_ROLES = ("x", "y", "floor", "building")
@@ -31,7 +32,6 @@ HEADERS = {
     "bias": ("bias", "rangebias", "rangeoffset"),
 }
 """For each of `ANCHOR_ROLES`, in order of preference. A unit may follow."""
-SUMS = frozenset({"total", "totals", "grandtotal", "sum", "average", "mean"})
 ROWS_SAMPLED = 200
 """Enough to tell a column of signals or of addresses."""
 
@@ -128,7 +128,7 @@ class AnchorTable:
                 f" pass --column {shlex.quote('name=' + printable(addresses[0].name))}."
             )
 
-    def _anchor(self, line: int, cells: Sequence[str]) -> Anchor:
+    def _anchor(self, line: int, cells: Cells) -> Anchor:
         place = self._origin.at(line)
         if problem := self._cells.misfit(cells):
             raise InputError(f"{place}, is no anchor: {problem}.")

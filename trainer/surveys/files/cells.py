@@ -1,7 +1,6 @@
 """The cells of a table's rows, as people and spreadsheets write them."""
 
 import re
-from collections.abc import Sequence
 
 from stream_app.errors import InputError
 from stream_app.text import some_of
@@ -10,6 +9,7 @@ from trainer.surveys.files.floors import floor_number
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.sheets import Sheet
 from trainer.surveys.files.signals import number
+from trainer.surveys.files.sparse_cells import Cells
 
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
@@ -21,15 +21,18 @@ class CellReader:
         self._origin = origin
         self._named_floors: dict[str, int] = {}
 
-    def misfit(self, cells: Sequence[str]) -> str | None:
+    def misfit(self, cells: Cells) -> str | None:
         """What is wrong with a row that does not fit under the header."""
-        if len(cells) >= self._width and not any(cells[self._width :]):
+        width = self._width
+        if cells.width == width or (cells.width > width and not any(cells.in_full()[width:])):
             return None
-        return f"the row has {len(cells)} cells, and the header {self._width}"
+        return f"the row has {cells.width} cells, and the header {width}"
 
     def number(self, text: str) -> float | str:
         """Text that is no number, or may have a thousands separator, stays text."""
-        is_ambiguous = not self._has_decimal_commas and _MAYBE_THOUSANDS.fullmatch(text)
+        is_ambiguous = (
+            "," in text and not self._has_decimal_commas and _MAYBE_THOUSANDS.fullmatch(text)
+        )
         return text if is_ambiguous else number(text)
 
     def plain_number(self, line: int, role: str, text: str) -> float:

@@ -35,7 +35,7 @@ class Dates:
         return bool(self._ambiguous and not self._order)
 
     def learn(self, text: str, line: int) -> None:
-        if self._order is DateOrder.YMD or not (date := _YEAR_LAST.search(text)):
+        if self._order is DateOrder.YMD or text.isdigit() or not (date := _YEAR_LAST.search(text)):
             return
         first, second = int(date[1]), int(date[3])
         if second > MONTHS >= first:

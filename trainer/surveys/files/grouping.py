@@ -25,6 +25,8 @@ class Draft:
     given: dict[str, str]
     """The text of each role that its first row fills."""
     heard: list[Heard] = field(default_factory=list)
+    in_columns: Sequence[tuple[str, float | str | None]] = ()
+    """The signals under a wide table's access points, of those that it heard."""
     ticks: float = 0
     """Its time, in whatever unit the table has."""
     time_ms: int | None = None

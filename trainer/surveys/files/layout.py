@@ -24,7 +24,8 @@ from trainer.surveys.files.range_headers import RECEIVERS_PREFIX
 from trainer.surveys.files.ranges import RangeReader, why_no_ranges
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.shapes import MOST_SIGNALS_OF_A_READING, RowKind
-from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number, signal
+from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number
+from trainer.surveys.files.sparse_cells import Cells
 
 MAX_DEGREES = {"x": 360, "y": 90}
 RANGES_CURE = "If they are ranges, head them like 'ap1 range (m)', or pass --column range=HEADER."
@@ -35,7 +36,7 @@ class Layout:
     def __init__(
         self,
         header: Sequence[str],
-        sample: Sequence[Sequence[str]],
+        sample: Sequence[Cells],
         options: ReadOptions,
         origin: Origin,
         *,
@@ -61,13 +62,6 @@ class Layout:
             for at in ([] if listed else found)
         }
         """The access point or beacon of each column that is one."""
-        self.silent = {
-            text
-            for at in found
-            for text in self._columns[at].texts
-            if signal(text) in {None, *self.fillers}
-        }
-        """Texts that are known to mean 'not heard'."""
         ignored = sorted({*columns.unused, *columns.others} - {*found})
         if sample and not self.ranged:
             self._require_signals(found, [*candidates.values()], ignored)
@@ -78,7 +72,7 @@ class Layout:
             self._note_zones_alone([at for at in columns.others if at in ignored])
         elif is_survey:
             self._require_labels([*ignored, *self.transmitters], options)
-        self._warn_of_guesses(ignored)
+        self._warn_of_guesses(found, ignored)
 
     @property
     def has_androids_names(self) -> bool:
@@ -93,9 +87,7 @@ class Layout:
             return header.removeprefix(RECEIVERS_PREFIX)
         return bare_name(header) if self.ranged else header
 
-    def _drop_estimated_distances(
-        self, sample: Sequence[Sequence[str]], options: ReadOptions
-    ) -> None:
+    def _drop_estimated_distances(self, sample: Sequence[Cells], options: ReadOptions) -> None:
         if {"range", "signal"} - self.roles.keys() or "range" in dict(options.columns):
             return
         reading = itemgetter(*(self.roles[role] for role in ("address", "signal", "range")))
@@ -198,7 +190,7 @@ class Layout:
             * (len(missing) > 1)
         )
 
-    def _warn_of_guesses(self, ignored: Sequence[int]) -> None:
+    def _warn_of_guesses(self, found: Sequence[int], ignored: Sequence[int]) -> None:
         warn = self._origin.warn
         if self.crs == DEGREES and not could_be_degrees(self._columns, self.roles):
             self.crs = None
@@ -209,7 +201,7 @@ class Layout:
             )
         if self.fillers:
             warn(f"Taking {some_of([f'{value:g}' for value in self.fillers])} to mean 'not heard'.")
-        elif any(number(text) == NOT_HEARD for text in self.silent):
+        elif any(number(text) == NOT_HEARD for at in found for text in self._columns[at].texts):
             self._origin.notes.append(f"Taking {NOT_HEARD} to mean 'not heard'.")
         if ignored:
             names = [self._header[at] or f"column {at + 1}" for at in ignored]

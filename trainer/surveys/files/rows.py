@@ -4,8 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pydantic_core import to_json
+
 from schemas import Invalid, InvalidReason, Scan, Sighting, Skipped
-from schemas.decoding import Decoded, ScanT, decode
+from schemas.decoding import Decoded, ScanT, decode, from_fields
+from schemas.forms.readings import Fields
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +52,17 @@ class Origin:
 @dataclass(slots=True)
 class Row:
     line: int
-    value: bytes
-    """The scan as a device would send it, so that files and topics share one decoder."""
+    content: bytes | Fields
+    """The scan as a device would send it, so that files and topics share one decoder. Fields spare
+    writing JSON only to parse it."""
     problem: str | None = None
     """Why a table's row could not be made into a scan."""
     item: int = 0
     """Its number in a JSON array, whose items may share a line."""
+
+    @property
+    def value(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else to_json(self.content)
 
     @property
     def key(self) -> bytes:
@@ -65,4 +73,6 @@ class Row:
         """`number` is the row's, which starts the ids of its scans if it has several."""
         if self.problem:
             return [Invalid(reason=InvalidReason.DECODE, detail=self.problem)]
-        return decode(self.value, kind, self.key, number)
+        if isinstance(self.content, bytes):
+            return decode(self.content, kind, self.key, number)
+        return from_fields(self.content, kind, self.key, number)

@@ -12,6 +12,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -39,7 +40,9 @@ from trainer.surveys.files.sheets import (
     listed_rows,
 )
 from trainer.surveys.files.signals import Column
+from trainer.surveys.files.sparse_cells import cells_of
 from trainer.surveys.files.table import Table
+from trainer.surveys.files.totals import without_totals
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -104,6 +107,8 @@ class ScanFile:
             if not isinstance(content, Sheet) and self.can_be_read_again:
                 content = self._sheet_if_flat(content)
             if isinstance(content, Sheet):
+                if isinstance(self._source, Path):
+                    content = replace(content, rows=without_totals(content.rows, self.origin))
                 is_survey = self.kind is LabelledScan
                 table = Table(content, self._options, self.origin, is_survey=is_survey)
                 self.crs, self.unit = table.layout.crs, table.layout.unit
@@ -209,7 +214,7 @@ class ScanFile:
         if not is_survey and _OWN_READINGS.search(rows[0].value):
             return False
         values, named = [*record.values()], self._options.columns if record else ()
-        sample = Column.each([*record], [[*map(str, values)]])
+        sample = Column.each([*record], [cells_of([*map(str, values)])])
         columns = ColumnRoles.of(sample, named, self.origin, is_survey=is_survey)
         is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
         if scans:

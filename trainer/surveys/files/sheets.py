@@ -17,6 +17,13 @@ from trainer.surveys.files.columns import KNOWN_NAMES, plain
 from trainer.surveys.files.range_headers import RANGES_PREFIX, RECEIVERS_PREFIX
 from trainer.surveys.files.rows import Origin, Row
 from trainer.surveys.files.signals import number
+from trainer.surveys.files.sparse_cells import (
+    Cells,
+    NumberedCells,
+    csv_rows,
+    sparse_cells,
+    usual_among,
+)
 
 DELIMITERS = ",;\t|"
 MAX_LINES_ABOVE_HEADER = 20
@@ -37,7 +44,6 @@ _FLATTENED = {
 }
 """The objects of a record whose keys become columns, and what those then start with."""
 
-NumberedCells = tuple[int, Sequence[str]]
 ArrowBatches = Callable[[int], Iterable[Any]]
 """Gives a table's rows, at most this many at a time."""
 
@@ -61,7 +67,7 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), origin)
     skipped, delimiter = _find_header(top)
-    rest: Iterable[str] = chain(top[skipped:], lines)
+    rest: Iterator[str] = chain(top[skipped:], lines)
     if delimiter == " ":
         rest = (line.lstrip("# ").rstrip(" \r\n") + "\n" for line in rest)
     reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
@@ -75,9 +81,14 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
             " the columns, such as x,y,floor and then each access point's address."
         )
     header[0] = header[0].removeprefix("# ")  # As numpy and other tools mark a header.
-    # Files that were joined end to end have the header again.
-    filled = (cells for cells in reader if any(map(str.strip, cells)) and cells != as_written)
-    rows = ((skipped + reader.line_num, cells) for cells in filled)
+    below = (line.rstrip("\r\n").split(delimiter) for line in top[skipped + 1 :])
+    usual = usual_among(chain.from_iterable(below)).strip('" ')
+    rows = (
+        (line, cells)
+        for line, cells in csv_rows(rest, delimiter, usual, skipped + reader.line_num)
+        # Files that were joined end to end have the header again.
+        if not (cells.is_blank or (cells[0] == as_written[0] and cells.in_full() == as_written))
+    )
     return Sheet(header, rows, has_decimal_commas=delimiter != ",")
 
 
@@ -85,16 +96,24 @@ def arrow_sheet(
     header: list[str], batches: ArrowBatches, origin: Origin, *, keep_empty_rows: bool
 ) -> Sheet:
     _limit_columns(len(header), origin)
-
-    def rows() -> Iterator[Sequence[str]]:
-        for batch in batches(1 + ARROW_CELLS_AT_ONCE // len(header)):
-            texts = (column.cast("string").fill_null("").to_pylist() for column in batch.columns)
-            yield from zip(*texts, strict=True)
-
     if not header:
         raise InputError(f"{origin} has no columns.")
-    numbered = (row for row in enumerate(rows(), 1) if keep_empty_rows or any(row[1]))
+    rows = chain.from_iterable(map(_arrow_rows, batches(1 + ARROW_CELLS_AT_ONCE // len(header))))
+    numbered = (row for row in enumerate(rows, 1) if keep_empty_rows or not row[1].is_blank)
     return Sheet([name.strip() for name in header], numbered)
+
+
+def _arrow_rows(batch: Any) -> list[Cells]:  # noqa: ANN401 - pyarrow has no types.
+    from pyarrow import compute  # noqa: PLC0415 - It is slow to import, and most files need none.
+
+    columns = [column.cast("string").fill_null("") for column in batch.columns]
+    usual = usual_among(text for column in columns for text in column[:1].to_pylist())
+    rows = [sparse_cells((), len(columns), usual) for _ in range(batch.num_rows)]
+    for at, column in enumerate(columns):
+        others = compute.indices_nonzero(compute.not_equal(column, usual))
+        for row, text in zip(others.to_pylist(), column.take(others).to_pylist(), strict=True):
+            rows[row][at] = text
+    return rows
 
 
 def json_sheet(read_rows: Callable[[], Iterable[Row]], origin: Origin) -> Sheet:
@@ -114,10 +133,8 @@ def json_sheet(read_rows: Callable[[], Iterable[Row]], origin: Origin) -> Sheet:
 
     def rows() -> Iterator[NumberedCells]:
         for line, record in records():
-            cells = [""] * len(columns)
-            for name, value in record.items():
-                cells[columns[name]] = "" if value is None else str(value)
-            yield line, cells
+            given = [(columns[name], str(one)) for name, one in record.items() if one is not None]
+            yield line, sparse_cells(sorted(given), len(columns))
 
     return Sheet(list(columns), rows())
 

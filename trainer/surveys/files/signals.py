@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain, groupby
 from typing import Self
 
 from schemas.addresses import is_address
 from schemas.forms.readings import tidy_signal
 from schemas.scan import NOT_HEARD
 from stream_app.engine.inputs.readings import SILENT_DBM
+from trainer.surveys.files.sparse_cells import Cells
 
 STRONGEST_TYPICAL_DBM = -15
 """A column whose numbers are mostly above this holds something other than signals."""
@@ -54,11 +56,11 @@ class Column:
     words: int
 
     @classmethod
-    def of(cls, name: str, cells: Iterable[str]) -> Self:
-        texts, numbers, blanks, words = Counter(cells), Counter[float](), 0, 0
+    def of(cls, name: str, texts: Counter[str]) -> Self:
+        numbers, blanks, words = Counter[float](), 0, 0
         for text, count in texts.items():
             if isinstance(value := signal(text), float):
-                numbers[value] += count
+                numbers[value] = numbers.get(value, 0) + count
             elif value is None:
                 blanks += count
             else:
@@ -66,8 +68,19 @@ class Column:
         return cls(name, texts, numbers, blanks, words)
 
     @classmethod
-    def each(cls, header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Self]:
-        return [*map(cls.of, header, zip(*rows, strict=False) if rows else [()] * len(header))]
+    def each(cls, header: Sequence[str], rows: Sequence[Cells]) -> list[Self]:
+        texts = [Counter[str]() for _ in header]
+        for usual, run in groupby(rows, lambda cells: cells.usual):
+            alike = [*run]
+            left_out = [len(alike)] * len(header)
+            for (at, text), count in Counter(chain.from_iterable(map(dict.items, alike))).items():
+                if at < len(header):
+                    texts[at][text] = texts[at].get(text, 0) + count
+                    left_out[at] -= count
+            for own, count in zip(texts, left_out, strict=True):
+                if count:
+                    own[usual] += count
+        return [*map(cls.of, header, texts)]
 
     @cached_property
     def holds_dbm(self) -> bool:

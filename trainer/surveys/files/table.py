@@ -2,17 +2,18 @@
 
 import math
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
 
 from schemas.addresses import is_cell_id
 from schemas.forms.readings import is_opted_out, strongest_wins
-from schemas.scan import BEACON_PREFIX, tidy_name
+from schemas.scan import BEACON_PREFIX, MAX_RECORD_BYTES, tidy_name
 from schemas.times import moment_ms
 from schemas.vocabulary import Radio, radio_named
 from stream_app.text import printable, some_of
@@ -22,17 +23,22 @@ from trainer.surveys.files.grouping import Draft, Heard, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.ranges import RangeColumn
+from trainer.surveys.files.row_labels import LabelReader
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
 from trainer.surveys.files.shapes import RowKind
 from trainer.surveys.files.sheets import Sheet
 from trainer.surveys.files.signals import number, signal
+from trainer.surveys.files.sparse_cells import Cells
 
-LABEL_FIELDS = ("x", "y", "floor", "building", "zone")
 SCAN_FIELDS = ("device_id", "site", "scan_id", "device_type")
+LONG_NUMBER_ROLES = ("time", "scan_id", "device_id", "receiver")
+"""Those whose last digits matter, and which a spreadsheet may have rounded."""
 UNNAMED_TAG = "tag"
 """The device of sightings that name none, which must have one to be merged."""
 SAMPLE_CELLS = 1_000_000
 """The top of a table, from which its signals' columns and its 'not heard' are told."""
+SIGNAL_BYTES = 26
+"""The longest number in JSON, with its colon and comma."""
 NO_DATES = (
     "Some of its times are no dates, so those scans have no time. If they are a spreadsheet's day"
     " numbers, format them as dates."
@@ -43,50 +49,58 @@ class Table:
     def __init__(
         self, sheet: Sheet, options: ReadOptions, origin: Origin, *, is_survey: bool
     ) -> None:
-        self._header, self._origin, self._is_survey = sheet.header, origin, is_survey
+        self._header, self._origin = sheet.header, origin
         self._cells = CellReader(sheet, origin)
         sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
         self._rows = chain(sample, sheet.rows)
-        fitting = [cells for _, cells in sample if not self._cells.misfit(cells) and any(cells)]
+        fitting = [
+            cells for _, cells in sample if not (self._cells.misfit(cells) or cells.is_blank)
+        ]
         self.layout = Layout(sheet.header, fitting, options, origin, is_survey=is_survey)
         self._roles, self._unheard = self.layout.roles, {None, *self.layout.fillers}
         self._dates = Dates(options.date_order, origin)
-        self._last_label: tuple[dict[str, str], dict[str, object]] = {}, {}
+        self._labels = LabelReader(self._cells, self._roles, is_survey=is_survey)
+        self._has_sightings = self.layout.kind is RowKind.SIGHTING
+        self._scan_fields = [field for field in SCAN_FIELDS if field in self._roles]
+        longest = max(map(len, map(to_json, self.layout.transmitters.values())), default=0)
+        self._most_in_a_short_row = MAX_RECORD_BYTES // (2 * (longest + SIGNAL_BYTES))
+        """Readings. A longer row is written out, for the decoder to check a record's size."""
 
     def rows(self) -> Iterator[Row]:
         # Scans wait while it is in doubt whether their dates have the day or the month first.
-        waiting: list[Draft | Row] = []
+        waiting = deque[Draft | Row]()
         is_long = self.layout.kind is RowKind.READING
         for scan in self._long_scans() if is_long else self._single_rows():
             waiting.append(scan)
-            if not self._dates.is_in_doubt:
-                yield from map(self._row, waiting)
-                waiting.clear()
+            while waiting and not self._dates.is_in_doubt:
+                yield self._row(waiting.popleft())
         self._dates.require_order()
         self._cells.warn_of_named_floors()
 
     def _single_rows(self) -> Iterator[Draft | Row]:
         """Each is a whole scan, or a sighting."""
-        transmitters, silent = self.layout.transmitters.items(), self.layout.silent
+        layout, unheard = self.layout, self._unheard
+        transmitters = layout.transmitters
         for line, cells in self._rows:
             if problem := self._cells.misfit(cells):
-                yield Row(line, ",".join(cells).encode(), problem)
+                yield Row(line, ",".join(cells.in_full()).encode(), problem)
                 continue
-            heard: list[Heard] = [
-                (name, signal(cells[at]), "", None)
-                for at, name in transmitters
-                if cells[at] not in silent
+            texts = cells.items() if signal(cells.usual) in unheard else enumerate(cells.in_full())
+            in_columns = [
+                (transmitters[at], dbm)
+                for at, text in texts
+                if at in transmitters and (dbm := signal(text)) not in unheard
             ]
-            heard += [
-                (_named(cells[pair.address], pair.radio), signal(cells[pair.signal]), "", None)
-                for pair in self.layout.pairs
-                if pair.radio is not Radio.OTHER
-            ]
-            heard += [
-                (_anchor_in(cells, column), None, "", self._range(cells, column))
-                for column in self.layout.ranged
-            ]
-            yield Draft(line, self._given(line, cells), heard)
+            heard = [*self._listed(cells)] if layout.pairs or layout.ranged else []
+            yield Draft(line, self._given(line, cells), heard, in_columns)
+
+    def _listed(self, cells: Cells) -> Iterator[Heard]:
+        """A row's pairs of an address and a signal, and its ranges."""
+        for pair in self.layout.pairs:
+            if pair.radio is not Radio.OTHER:
+                yield _named(cells[pair.address], pair.radio), signal(cells[pair.signal]), "", None
+        for column in self.layout.ranged:
+            yield _anchor_in(cells, column), None, "", self._range(cells, column)
 
     def _long_scans(self) -> Iterator[Draft | Row]:
         """A scan's rows need not be together, so the whole table is read first."""
@@ -95,8 +109,8 @@ class Table:
         other_radios, ranged = Counter[str](), self.layout.ranged
         for line, cells in self._rows:
             if problem := self._cells.misfit(cells):
-                scans.append(Row(line, ",".join(cells).encode(), problem))
-            elif not any(cells):
+                scans.append(Row(line, ",".join(cells.in_full()).encode(), problem))
+            elif cells.is_blank:
                 continue
             elif (radio := self._radio(cells)) is Radio.OTHER:
                 other_radios[self._cell(cells, "radio") or "cell towers"] += 1
@@ -124,15 +138,15 @@ class Table:
         )
         yield from sorted(scans, key=lambda scan: scan.line)
 
-    def _range(self, cells: Sequence[str], column: RangeColumn) -> float | str | None:
+    def _range(self, cells: Cells, column: RangeColumn) -> float | str | None:
         return self.layout.ranges.metres(self._cells.number(cells[column.at]), column)
 
-    def _radio(self, cells: Sequence[str]) -> Radio | None:
+    def _radio(self, cells: Cells) -> Radio | None:
         if radio := radio_named(self._cell(cells, "radio")):
             return radio
         return Radio.OTHER if is_cell_id(self._cell(cells, "address")) else None
 
-    def _device_and_place(self, cells: Sequence[str]) -> tuple[object, ...]:
+    def _device_and_place(self, cells: Cells) -> tuple[object, ...]:
         spot = ["zone"] if self.layout.has_zones_alone else ["x", "y"]
         where = (_as_key(self._cell(cells, role)) for role in (*spot, "floor", "building"))
         return self._cell(cells, "site"), self._cell(cells, "device_id"), *where
@@ -142,10 +156,11 @@ class Table:
             return draft
         line, given = draft.line, draft.given
         scan: dict[str, Any] = {"device_id": (DEVICE_OF_LINE % line).decode()}
-        scan |= {field: given[field] for field in SCAN_FIELDS if field in given}
-        is_sighting = self.layout.kind is RowKind.SIGHTING
-        scan |= self._sighting(given) if is_sighting else self._readings(draft)
-        if label := self._label(line, given):
+        for field in self._scan_fields:
+            if field in given:
+                scan[field] = given[field]
+        scan |= self._sighting(given) if self._has_sightings else self._readings(draft)
+        if label := self._labels.label(line, given):
             scan["label"] = label
         if self.layout.has_zones_alone and "zone" not in label:
             problem = f"it has nothing under {self._header[self._roles['zone']]!r}"
@@ -160,17 +175,19 @@ class Table:
                 return Row(line, to_json(scan | {"time": text}), problem)
             if time and not moment_ms(time, None):
                 self._origin.warn(NO_DATES)
-        return Row(line, to_json(scan))
+        is_short = not draft.heard and 0 < len(draft.in_columns) <= self._most_in_a_short_row
+        return Row(line, scan if is_short else to_json(scan))
 
     def _readings(self, draft: Draft) -> dict[str, object]:
-        heard = [reading for reading in draft.heard if reading[1] not in self._unheard]
-        readings: dict[str, object] = {
-            "wifi": [
+        readings: dict[str, object] = {}
+        heard = draft.heard and [one for one in draft.heard if one[1] not in self._unheard]
+        if "age_ms" in self._roles:
+            readings["wifi"] = [
                 {"mac": name, "rssi": dbm, "age_ms": number(age)} for name, dbm, age, _ in heard
             ]
-            if "age_ms" in self._roles
-            else strongest_wins([(name, dbm) for name, dbm, _, _ in heard])
-        }
+        else:
+            listed = map(itemgetter(0, 1), heard)
+            readings["wifi"] = strongest_wins([*draft.in_columns, *listed])
         if self.layout.ranged:
             ranges = [(name, metres) for name, _, _, metres in draft.heard if metres is not None]
             # Of one anchor's, the last is kept: the shortest, or a text for the checks to name.
@@ -186,38 +203,20 @@ class Table:
             "rssi": None if dbm in self._unheard else dbm,
         }
 
-    def _label(self, line: int, given: dict[str, str]) -> dict[str, object]:
-        """Most rows have that of the row before them."""
-        texts = {field: given[field] for field in LABEL_FIELDS if field in given}
-        if texts != self._last_label[0]:
-            xy = {axis: self._coordinate(line, axis, texts[axis]) for axis in "xy" if axis in texts}
-            floor = self._floor(line, texts.get("floor"), has_coordinates=bool(xy))
-            self._last_label = texts, {**texts, **xy, **floor}
-        return self._last_label[1]
-
-    def _coordinate(self, line: int, axis: str, text: str) -> float | str:
-        if self._is_survey:
-            return self._cells.plain_number(line, f"label.{axis}", text)
-        return self._cells.number(text)
-
-    def _floor(self, line: int, text: str | None, *, has_coordinates: bool) -> dict[str, object]:
-        if text is None:
-            return {"floor": 0} if has_coordinates and "floor" not in self._roles else {}
-        cells = self._cells
-        return {"floor": cells.floor(line, text) if self._is_survey else cells.number(text)}
-
-    def _given(self, line: int, cells: Sequence[str]) -> dict[str, str]:
+    def _given(self, line: int, cells: Cells) -> dict[str, str]:
         given = {role: text for role, at in self._roles.items() if (text := cells[at].strip())}
-        for role in given.keys() & {"time", "scan_id", "device_id", "receiver"}:
-            self._cells.whole(line, role, given[role])
-        self._dates.learn(given.get("time", ""), line)
+        for role in LONG_NUMBER_ROLES:
+            if role in given:
+                self._cells.whole(line, role, given[role])
+        if "time" in given:
+            self._dates.learn(given["time"], line)
         return given
 
-    def _cell(self, cells: Sequence[str], role: str) -> str:
+    def _cell(self, cells: Cells, role: str) -> str:
         return cells[self._roles[role]].strip() if role in self._roles else ""
 
 
-def _anchor_in(cells: Sequence[str], column: RangeColumn) -> str:
+def _anchor_in(cells: Cells, column: RangeColumn) -> str:
     return column.anchor if isinstance(column.anchor, str) else cells[column.anchor].strip()
 
 
