@@ -1,6 +1,7 @@
 # kubectl apply -k deploy/kubernetes, with your image, servers and secret filled in.
 resources:
   [topics.yaml, workers.yaml, recorder.yaml, api.yaml, scaling.yaml, retraining.yaml, shell.yaml]
+# components: [survey-page]
 images:
   - { name: wayfix, newName: wayfix, newTag: 0.1.0 }
 configMapGenerator:
