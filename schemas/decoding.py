@@ -3,11 +3,12 @@
 import codecs
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
 from schemas.forms.loose import fields_meant_by, tidied
@@ -29,6 +30,8 @@ MAX_CONTAINERS = 10_000
 """Objects and arrays in a record. Each costs far more to read than its two bytes suggest."""
 USUAL_SIGHTING_BYTES = 320
 """A longer record is not searched for `receiver` before it is parsed, which would slow scans."""
+_LISTED_WIFI = re.compile(rb'"wifi": ?\[')
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SIGHTING_OF = {
     Scan: Sighting.__pydantic_validator__,
     LabelledScan: LabelledSighting.__pydantic_validator__,
@@ -47,16 +50,16 @@ def decode(
     `key` names the device only for a form that has no place for one, and `device_id` for any scan
     that names none. A sighting must have a label if `kind` must.
     """
-    if value is None:
-        return [Invalid(reason=InvalidReason.DECODE, detail="the record is null")]
-    if len(value) > MAX_CONTAINERS and (limit := _limit_passed(value)):
-        detail = f"the record is over the limit of {limit}"
-        return [Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)]
+    if value is None or (len(value) > MAX_CONTAINERS and _limit_passed(value)):
+        return [_unread(value)]
     value = value.removeprefix(codecs.BOM_UTF8)
     named = _with_device(value, device_id) if device_id else value
     may_be_sighting = len(named) <= USUAL_SIGHTING_BYTES and named.find(b'"receiver"') > 0
     if may_be_sighting and (sighting := _plain_sighting(named, kind)):
         return [sighting]
+    # Readings in a list would only fail the pass below, after it had parsed them all.
+    if value.find(b"[") > 0 and _LISTED_WIFI.search(value) and (fields := _parsed_simply(value)):
+        return _from_any_form(fields, kind, key, record_id, device_id)
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
         scan: ScanT = kind.__pydantic_validator__.validate_json(named, extra="allow")
@@ -70,7 +73,9 @@ def decode(
         is_plain = not scan.__pydantic_extra__ or (named is value and _take_up_synonyms(scan))
         if is_plain and _has_no_duplicate_readings(scan, named):
             return [scan]
-    fields = json.loads(value, object_pairs_hook=_without_repeats, parse_int=_integer)
+    fields = _parsed_simply(value) or json.loads(
+        value, object_pairs_hook=_without_repeats, parse_int=_integer
+    )
     return _from_any_form(fields, kind, key, record_id, device_id)
 
 
@@ -128,10 +133,18 @@ def _with_device(value: bytes, device_id: str) -> bytes:
     return b'{"device_id":%s,%s' % (to_json(device_id), value[1:])
 
 
+def _unread(value: bytes | None) -> Invalid:
+    if value is None:
+        return Invalid(reason=InvalidReason.DECODE, detail="the record is null")
+    detail = f"the record is over the limit of {_limit_passed(value)}"
+    return Invalid(reason=InvalidReason.TOO_LARGE, detail=detail)
+
+
 def _limit_passed(value: bytes) -> str | None:
     if len(value) > MAX_RECORD_BYTES:
         return f"{MAX_RECORD_BYTES // 1024} KiB"
-    if value.count(b"{") + value.count(b"[") > MAX_CONTAINERS:
+    # Deleting a rare byte is ten times quicker than counting it.
+    if len(value) - len(value.replace(b"{", b"").replace(b"[", b"")) > MAX_CONTAINERS:
         return f"{MAX_CONTAINERS:,} objects and arrays, or of {MAX_NESTING} levels"
     return None
 
@@ -175,7 +188,8 @@ def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:
     """
     # A flat record of f fields and r readings has (f - 1) + (r - 1) commas in all.
     readings = len(scan.wifi)
-    if readings and value.count(b",") == readings + len(scan.__pydantic_fields_set__) - 2:
+    may_be_flat = readings and not scan.reading_ages_ms
+    if may_be_flat and value.count(b",") == readings + len(scan.__pydantic_fields_set__) - 2:
         return True
     # Any other record's commas are counted between the braces of each kind of reading.
     for field, signals in (
@@ -188,6 +202,21 @@ def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:
         if signals and value.count(b",", start, value.find(b"}", start)) + 1 != len(signals):
             return False
     return True
+
+
+def _parsed_simply(value: bytes) -> object:
+    """None unless it is JSON that needs no Python call for each object and number.
+
+    A duplicate key shows as a comma that is lost when the record is written again.
+    """
+    has_long_number = b"0" * (MAX_NAME_LENGTH - 1) in value.translate(_DIGITS_AS_ZEROS)
+    if has_long_number or b"\\u002" in value:  # That may be a comma.
+        return None
+    try:
+        fields = from_json(value)
+    except ValueError:
+        return None
+    return fields if to_json(fields).count(b",") == value.count(b",") else None
 
 
 class _Repeating(dict[str, Any]):

@@ -87,7 +87,8 @@ def settled(
     """With what it left open taken from its record."""
     # With a pydantic model, isinstance() is slow unless the class is exactly right.
     if type(one) is not Sighting and isinstance(one, Scan):
-        return with_record(one, record, default_site)
+        site, scan_id = one.site or record.site or default_site, one.scan_id or record.id
+        return DecodedRecord(one, site, scan_id, scan_time_ms(one, record.time_ms), record)
     if not isinstance(one, Sighting):
         return one
     return DecodedSighting(
@@ -105,11 +106,6 @@ def settled(
         record.partition,
         record.offset,
     )
-
-
-def with_record(scan: Scan, record: Record, default_site: str) -> DecodedRecord:
-    site, scan_id = scan.site or record.site or default_site, scan.scan_id or record.id
-    return DecodedRecord(scan, site, scan_id, scan_time_ms(scan, record.time_ms), record)
 
 
 def message_of(

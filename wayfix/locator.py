@@ -1,8 +1,9 @@
 """Locating scans with no servers, from Python or from a file."""
 
+import gc
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
@@ -12,14 +13,20 @@ from schemas.decoding import from_fields
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.files import Model
-from stream_app.engine.positions import PositionFields, positions_of
+from stream_app.engine.positions import PositionFields, PositionStruct, as_fields, positions_of
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.records import DecodedRecord
 from stream_app.settings import Search, Settings
 from trainer.surveys.files.json_text import in_batches
 from trainer.surveys.files.merging import RowMerger
 from trainer.surveys.files.options import ReadOptions
-from trainer.surveys.files.rows import DEVICE_OF_LINE, DecodedRow, Row, is_device_of_line
+from trainer.surveys.files.rows import (
+    DEVICE_OF_LINE,
+    DecodedRow,
+    Row,
+    is_device_of_line,
+    names_no_device,
+)
 from trainer.surveys.files.scan_file import ScanFile
 
 if TYPE_CHECKING:
@@ -27,9 +34,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Sighting | Mapping[str, Any] | str | bytes
-Answer = PositionFields | Invalid | Skipped
+Answer = PositionStruct | Invalid | Skipped
 _as_position = Position.__pydantic_validator__.validate_python
 """What `model_validate` calls, without its overhead for each position."""
 
@@ -124,18 +132,16 @@ class Locator:
 
             if tables.is_table(scans):
                 file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
-                batches = (map(_as_fields, one) for one in self.locate_file(file, more=more))
-                return tables.joined_like(scans, map(tables.batch_of, batches))
+                rows = (map(_as_row, one) for one in self.locate_file(file, more=more))
+                return tables.joined_like(scans, _paused(map(tables.batch_of, rows)))
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
-        return [
-            _as_position(answer) if isinstance(answer, dict) else answer
-            for answers in self._answers(in_batches(starmap(_record, numbered)), more=more)
-            for answer in answers
-        ]
+        batches = self._answers(in_batches(starmap(_record, numbered)), more=more)
+        return [one for batch in _paused(map(_as_models, batches)) for one in batch]
 
     def locate_file(self, file: ScanFile, *, more: bool = False) -> Iterator[list[Answer]]:
-        """The answers to a file's scans, a batch at a time, with positions as plain dicts."""
-        return self._answers(file.decoded_batches(), more=more, is_pipe=not file.can_be_read_again)
+        """The answers to a file's scans, a batch at a time, with positions as plain structs."""
+        is_pipe = not file.can_be_read_again
+        return _paused(self._answers(file.decoded_batches(), more=more, is_pipe=is_pipe))
 
     def _answers(
         self, batches: Iterable[Iterable[DecodedRow]], *, more: bool, is_pipe: bool = False
@@ -147,7 +153,7 @@ class Locator:
             positions = iter(self._positions(scans) if scans else ())
             yield [next(positions) if isinstance(one, DecodedRecord) else one for one in batch]
 
-    def _positions(self, scans: Sequence[DecodedRecord]) -> list[PositionFields]:
+    def _positions(self, scans: Sequence[DecodedRecord]) -> list[PositionStruct]:
         engine, tracker = self._engine, self._tracker
         batch = QueryBatch.of(scans, engine.access_points)
         if batch.readings.ranges and not (engine.takes_ranges or self._has_warned):
@@ -156,14 +162,17 @@ class Locator:
         single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
         tracked = None
         if tracker:
-            # A scan that names no device must not continue the track of an earlier call's row.
             observations = Observations.of(batch)
-            devices = [
-                object() if is_device_of_line(one.scan.device_id, one.record.offset) else device
-                for device, one in zip(observations.devices, scans, strict=True)
-            ]
-            tracked = tracker.track(single, observations._replace(devices=devices))
+            if any(map(names_no_device, batch.device_ids)):
+                observations = observations._replace(devices=[*map(_device_of, scans)])
+            tracked = tracker.track(single, observations)
         return positions_of(engine, batch, single, tracked)
+
+
+def _device_of(scan: DecodedRecord) -> Hashable:
+    """A scan that names no device must not continue the track of an earlier call's row."""
+    is_unnamed = is_device_of_line(scan.scan.device_id, scan.record.offset)
+    return object() if is_unnamed else (scan.site, scan.scan.device_id)
 
 
 def _record(number: int, scan: ScanLike) -> DecodedRow:
@@ -176,5 +185,28 @@ def _record(number: int, scan: ScanLike) -> DecodedRow:
     return number, number, from_fields(scan, Scan, DEVICE_OF_LINE % number, number)
 
 
-def _as_fields(answer: Answer) -> PositionFields:
-    return answer if isinstance(answer, dict) else answer.model_dump()
+def _as_models(answers: list[Answer]) -> list[Position | Invalid | Skipped]:
+    return [_as_position(one) if isinstance(one, dict) else one for one in map(as_fields, answers)]
+
+
+def _as_row(answer: Answer) -> PositionFields:
+    return fields if isinstance(fields := as_fields(answer), dict) else fields.model_dump()
+
+
+def _paused(batches: Iterator[T]) -> Iterator[T]:
+    """Makes each batch with the garbage collector paused.
+
+    A batch has no cycles, but its many objects would set off collections of all that the program
+    holds, which cost more than locating.
+    """
+    while True:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            batch = next(batches, None)
+        finally:
+            if was_enabled:
+                gc.enable()
+        if batch is None:
+            return
+        yield batch

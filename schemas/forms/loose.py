@@ -1,6 +1,7 @@
 """Wayfix's own form, loosely written: other names for fields, listed readings and blank values."""
 
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -115,7 +116,7 @@ def _listed_receivers(entries: list[Fields]) -> Fields:
 
 def _entries(readings: object) -> list[Fields] | None:
     """Each reading as an object, if they are a list of objects, or objects by address."""
-    if isinstance(readings, list) and all(isinstance(one, dict) for one in readings):
+    if isinstance(readings, list) and all(map(isinstance, readings, repeat(dict))):
         return readings
     if not (isinstance(readings, dict) and readings):
         return None

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import groupby, repeat
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from schemas.scan import BEACON_PREFIX, MAX_AGE_MS
 from schemas.vocabulary import NAMES, Radio, Roles, radio_named
@@ -36,14 +38,17 @@ class TooLargeError(FormError):
     pass
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(NamedTuple):
     radio: Radio
     address: str
     signal: object
     age_ms: float | None = None
     is_age_from_request: bool = False
     """Geolocate's `age` counts back from the request, so it also says when the scan was taken."""
+
+
+_as_reading = partial(tuple.__new__, Reading)
+"""`Reading._make`, without a Python call for each of a long scan's hundreds."""
 
 
 def strongest_wins(pairs: Sequence[tuple[str, Any]]) -> Fields:
@@ -85,36 +90,41 @@ def is_dbm(signal: object) -> bool:
 
 def listed(entries: Sequence[Fields], radio: Radio) -> list[Reading]:
     """The readings of a list that is under this radio's key."""
-    readings, roles = [], set[str]()
-    names, keys = None, dict[str, str]()
-    for entry in filter(None, entries):
-        if entry.keys() != names:  # Most lists spell all their entries alike.
-            names, keys = entry.keys(), READING_ROLES.among(entry)
-            roles.update(keys)
-            if "address" not in keys and "signal" not in keys:
-                raise unreadable(f"{radio}: a reading has no address or signal", entry)
-        if reading := reading_of(entry, keys, radio):
-            readings.append(reading)
+    readings, roles, names = [], set[str](), None
+    # Most lists spell all their entries alike.
+    for names, alike in groupby(filter(None, entries), dict.keys):
+        roles.update(keys := READING_ROLES.among(names))
+        if "address" not in keys and "signal" not in keys:
+            raise unreadable(f"{radio}: a reading has no address or signal", names)
+        readings += readings_of([*alike], keys, radio)
     for role in "address", "signal":
         if names and role not in roles:
             raise unreadable(f"{radio}: the readings have no {role}", names)
     return readings
 
 
-def reading_of(entry: Fields, keys: Mapping[str, str], radio: Radio | None) -> Reading | None:
-    """None for one that must not be used. `keys` says which key has each role.
+def readings_of(
+    entries: list[Fields], keys: Mapping[str, str], radio: Radio | None
+) -> Iterable[Reading]:
+    """Without those that must not be used. `keys` says which key has each role in all of them.
 
-    Its own `type` names its radio only if `radio` does not, since WiFi has "beacon" frames too.
+    An entry's `type` names its radio only if `radio` does not, since WiFi has "beacon" frames too.
     """
-    own_radio = radio_named(entry[keys["radio"]]) if "radio" in keys else None
-    if own_radio is Radio.OTHER or ("ssid" in keys and is_opted_out(str(entry[keys["ssid"]]))):
-        return None
-    radio = radio or own_radio or Radio.WIFI
-    address = entry[keys["address"]] if "address" in keys else None
-    signal = entry[keys["signal"]] if "signal" in keys else None
-    age_key = keys.get("age_ms")
-    age_ms = age_of(entry[age_key]) if age_key else None
-    return Reading(radio, str(address or ""), signal, age_ms, age_key == "age")
+
+    def column(role: str) -> Iterable[Any]:
+        return map(itemgetter(keys[role]), entries) if role in keys else [None] * len(entries)
+
+    if "ssid" in keys:
+        entries = [one for one in entries if not is_opted_out(str(one[keys["ssid"]]))]
+    radios: Iterable[Radio] = repeat(radio or Radio.WIFI)
+    if "radio" in keys:
+        entries = [one for one in entries if radio_named(one[keys["radio"]]) is not Radio.OTHER]
+        radios = [radio or radio_named(own) or Radio.WIFI for own in column("radio")]
+    addresses = [str(address or "") for address in column("address")]
+    ages = map(age_of, column("age_ms")) if "age_ms" in keys else repeat(None)
+    is_from_request = repeat(keys.get("age_ms") == "age")
+    rows = zip(radios, addresses, column("signal"), ages, is_from_request, strict=False)
+    return map(_as_reading, rows)
 
 
 def is_opted_out(ssid: str) -> bool:
@@ -128,25 +138,27 @@ def unreadable(problem: str, keys: Iterable[object]) -> FormError:
 
 def as_fields(readings: Sequence[Reading]) -> Fields:
     """A scan's `wifi` and `ble`, and the ages that its readings give."""
-    freshest = min((one.age_ms for one in readings if one.age_ms is not None), default=None)
+    known_ages = [one.age_ms for one in readings if one.age_ms is not None]
+    freshest = min(known_ages, default=None)
     least_ms, ages = freshest or 0, dict[str, float]()
+    stale_ms = least_ms + STALE_MS
     fields: Fields = {}
     for radio, prefix in (Radio.WIFI, ""), (Radio.BLE, BEACON_PREFIX):
         kept: Fields = {}
-        for reading in readings:
-            age = least_ms if reading.age_ms is None else reading.age_ms
-            if reading.radio is radio and age <= least_ms + STALE_MS:
-                address, signal = reading.address, reading.signal
-                if address not in kept or _rank(signal, age) >= _rank(
-                    kept[address], ages[prefix + address]
-                ):
-                    kept[address], ages[prefix + address] = signal, age
+        for own_radio, address, signal, given_ms, _ in readings:
+            if (
+                own_radio is radio
+                and (age := least_ms if given_ms is None else given_ms) <= stale_ms
+            ):
+                name = prefix + address
+                if address not in kept or _rank(signal, age) >= _rank(kept[address], ages[name]):
+                    kept[address], ages[name] = signal, age
         if kept:
             fields[radio.value] = kept
     # Any longer, they are times of some kind, and no ages.
     if freshest is not None and freshest + STALE_MS <= MAX_AGE_MS:
         fields["reading_ages_ms"] = ages
-    if freshest and any(one.is_age_from_request for one in readings):
+    if freshest and any(map(attrgetter("is_age_from_request"), readings)):
         fields["age_ms"] = freshest
     return fields
 
@@ -157,7 +169,9 @@ def age_of(age: object) -> float | None:
         number = float(age)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return None
-    return None if math.isnan(number) else max(number, 0)
+    if number >= 0:
+        return number
+    return None if math.isnan(number) else 0
 
 
 def _rank(signal: object, age_ms: float) -> tuple[bool, float, float]:

@@ -17,7 +17,7 @@ from schemas.forms.readings import (
     age_of,
     as_fields,
     is_dbm,
-    reading_of,
+    readings_of,
     unreadable,
 )
 from schemas.times import believable_ms
@@ -115,7 +115,7 @@ class _Search:
                 readings, own = [], context._replace(time_ms=time_ms, age_ms=0)
             if "signal" not in keys:
                 self._note_if_unreadable(item)
-            readings += filter(None, [reading_of(item, keys, context.radio)])
+            readings += readings_of([item], keys, context.radio)
         self._keep(readings, own)
 
     def _visit_object(self, part: Fields, context: _Context) -> None:
@@ -124,7 +124,7 @@ class _Search:
         # At the top of a payload, one address and one signal are the tag's own and LoRa's.
         if context.depth > 1 and not readings:
             if _is_reading(part, keys) and "signal" in keys:
-                readings += filter(None, [reading_of(part, keys, context.radio)])
+                readings += readings_of([part], keys, context.radio)
             else:
                 self._note_if_unreadable(part)
         self._keep(readings, context)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from schemas import Invalid, InvalidReason
 from stream_app.engine.inputs.queries import QueryBatch
-from stream_app.engine.positions import ENCODER, PositionFields, in_format, positions_of
+from stream_app.engine.positions import ENCODER, PositionStruct, in_format, positions_of
 from stream_app.engine.tracking import Observations
 from stream_app.records import DecodedRecord, DecodedSighting, Message, Record, decode_record
 from stream_app.service import metrics
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 EXPIRE_EVERY_S = 10
 """Between visits to every site's tracks, so that a site with no scans forgets its devices too."""
 
-Answer = PositionFields | Invalid
+Answer = PositionStruct | Invalid
 _DECODING, _MERGING, _LOCATING, _ENCODING = map(
     metrics.STAGE_DURATION.labels, ("decode", "merge", "locate", "encode")
 )
@@ -107,12 +107,14 @@ class Pipeline:
     ) -> list[DecodedRecord | DecodedSighting]:
         decoded: list[DecodedRecord | DecodedSighting] = []
         metrics.BATCH_SIZE.observe(len(records))
+        firsts = {record.partition: record for record in reversed(records)}
+        is_rereading = any(map(self.merging.was_answered, firsts.values()))
         with _DECODING.time():
             for record in records:
                 for one in decode_record(record, self._default_site):
                     if type(one) is DecodedSighting:
                         decoded.append(one)
-                    elif self.merging.was_answered(record):
+                    elif is_rereading and self.merging.was_answered(record):
                         continue
                     elif isinstance(one, DecodedRecord):
                         decoded.append(one)
@@ -129,9 +131,10 @@ class Pipeline:
         sites: Mapping[str, ServedSite],
         outputs: Outputs,
     ) -> None:
+        encode, positions = ENCODER.encode, outputs.positions
         for scan, event in zip(scans, in_format(answers, self._format), strict=True):
-            if isinstance(event, dict):
-                outputs.positions.append((scan.scan.device_id.encode(), ENCODER.encode(event)))
+            if type(event) is not Invalid:
+                positions.append((scan.scan.device_id.encode(), encode(event)))
             else:
                 site = scan.site if scan.site in sites else metrics.NO_SITE
                 outputs.refuse(scan.record, event, site)
@@ -177,7 +180,7 @@ def _answer(
 
 def _locate_and_track(
     queries: list[DecodedRecord], site: ServedSite, observer: Observer | None
-) -> list[PositionFields]:
+) -> list[PositionStruct]:
     engine, tracker = site.engine, site.tracker
     batch = QueryBatch.of(queries, engine.access_points)
     # 4. Locate: each scan gets an answer of its own.

@@ -102,7 +102,7 @@ class Sampler:
             return
         is_possible = (batch.time_ms >= YEAR_2000_MS) & (batch.time_ms <= arrival_ms)
         time_ms = np.where(is_possible, batch.time_ms, arrival_ms).astype(np.int64)
-        day, group = time_ms // DAY_MS, groups_of([scan.device_id for scan in batch.scans])
+        day, group = time_ms // DAY_MS, groups_of(batch.device_ids)
         draw = self._rng.random(len(day))
         need = draw / self._chances(group, day)
         rows = np.flatnonzero((need < 1) & (batch.readings.counts >= MIN_KNOWN_ACCESS_POINTS))

@@ -88,6 +88,9 @@ class Merger:
                     one.time_ms = now_ms()
                 tag.heard_s = now_s
                 scans = tag.add(one)
+            elif not open_tags:
+                done.append(one)
+                continue
             else:
                 key = one.record.partition, one.site, one.scan.device_id
                 if (tag := open_tags.get(key)) is None:

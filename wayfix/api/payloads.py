@@ -5,8 +5,11 @@ import io
 import json
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple, TypeGuard
+
+import msgspec
 
 from schemas import Invalid, InvalidReason, Scan, Sighting
 from schemas.decoding import decode
@@ -24,6 +27,9 @@ MAX_REPORTED_SCANS = 100_000
 # A larger payload takes over about 5 ms, so it is decoded on another thread while requests go on.
 SMALL_PAYLOAD_BYTES = 128 * 1024
 FEW_RECORDS = 256
+MOST_COMMAS = 1_000_000
+"""In an array that is split at once. Each may start an item, which takes 50 bytes."""
+_ARRAY, _VALUE = msgspec.json.Decoder(list[msgspec.Raw]), msgspec.json.Decoder(msgspec.Raw)
 _DECODING = ThreadPoolExecutor(1, "decoding")
 """One at a time, since a payload's scans take far more memory than its bytes."""
 
@@ -111,6 +117,8 @@ def _as_utf8(payload: bytes) -> bytes:
 
 def _records(payload: bytes) -> list[bytes]:
     payload = _as_utf8(payload)
+    if (records := _well_formed_records(payload)) is not None:
+        return records
     try:
         # In Latin-1 a character is a byte, and the decoder is left to judge the UTF-8.
         spans = record_spans(payload.decode("latin-1"))
@@ -123,6 +131,17 @@ def _records(payload: bytes) -> list[bytes]:
             raise PayloadError(InvalidReason.DECODE, detail) from None
     # One broken line does not spoil the others.
     return _limited(filter(bytes.strip, io.BytesIO(payload)))
+
+
+def _well_formed_records(payload: bytes) -> list[bytes] | None:
+    """Of one array, or of an object on each line. Finding their ends builds nothing in them."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        if payload.startswith(b"[") and payload.count(b",") <= MOST_COMMAS:
+            return _limited(map(bytes, _ARRAY.decode(payload)))
+        lines = [*filter(None, payload.split(b"\n", MAX_SCANS))]
+        if all(line.startswith(b"{") for line in lines):
+            return _limited([bytes(_VALUE.decode(line)) for line in lines])
+    return None
 
 
 def _limited(records: Iterable[bytes]) -> list[bytes]:

@@ -118,7 +118,7 @@ def locate(
     reading: ReadOptions = NO_OPTIONS,
 ) -> None:
     """Print a position for each scan, with no servers."""
-    from stream_app.engine.positions import ENCODER, in_format
+    from stream_app.engine.positions import ENCODER, PositionStruct, in_format
     from stream_app.engine.runtime.memory import freeze_imports
     from stream_app.settings import Settings
     from trainer.surveys.files.scan_file import ScanFile
@@ -134,7 +134,7 @@ def locate(
     for answers in locator.locate_file(file):
         sys.stdout.buffer.write(ENCODER.encode_lines(in_format(answers, form)))
         sys.stdout.buffer.flush()
-        has_scans = has_scans or any(isinstance(answer, dict) for answer in answers)
+        has_scans = has_scans or any(isinstance(answer, PositionStruct) for answer in answers)
         why_not = why_not or getattr(answers[0], "detail", None)
     if why_not and not has_scans:
         raise InputError(f"No record of {file.origin} is a scan. Of the first: {why_not}.")

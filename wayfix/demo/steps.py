@@ -16,7 +16,7 @@ from pydantic_core import from_json, to_json
 from schemas import LabelledScan
 from stream_app.engine.engine import Engine
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.positions import PositionFields
+from stream_app.engine.positions import PositionFields, as_fields
 from stream_app.errors import ServerError
 from stream_app.kafka.clients import Sender, new_consumer, reading_with
 from stream_app.kafka.replay import replay
@@ -76,7 +76,7 @@ def run_demo(
             offline = [
                 position
                 for batch in locator.locate_file(ScanFile(scans_file))
-                for position in batch
+                for position in map(as_fields, batch)
                 if isinstance(position, dict)
             ]
             for site in {position["site"] for position in offline}:

@@ -51,7 +51,10 @@ class AccessPoints:
 
     @classmethod
     def named_in(cls, scans: Iterable[Scan]) -> "AccessPoints":
-        return cls.among(name for scan in scans for name in (*scan.signals(), *(scan.ranges or ())))
+        names = set[str]()
+        for scan in scans:
+            names.update(scan.signals(), scan.ranges or ())
+        return cls.among(names)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -66,10 +69,7 @@ class AccessPoints:
         ranges: Sequence[Ranges | None] = (),
     ) -> Readings:
         rows, columns, dbm = self._flattened(scans)
-        age_s = None
-        if any(ages_ms):
-            each = chain.from_iterable(map(_ages_ms, scans, ages_ms))
-            age_s = (np.fromiter(each, np.float64, len(dbm)) / 1000).astype(np.float32)
+        age_s = _ages_s(scans, ages_ms, rows) if any(ages_ms) else None
         readings = Readings.normalised(len(scans), rows, columns, dbm, age_s)
         if not any(ranges):
             return readings
@@ -85,17 +85,20 @@ class AccessPoints:
 
     def _flattened(self, scans: Sequence[Signals]) -> tuple[Ints, Ints, Floats]:
         """Each reading's row, column and value."""
-        counts = np.fromiter(map(len, scans), np.int64, len(scans))
+        rows = np.arange(len(scans)).repeat([*map(len, scans)])
         each = chain.from_iterable(map(dict.values, scans))
         with np.errstate(over="ignore"):  # What overflows is no reading, and is dropped.
-            values = np.fromiter(each, np.float32, counts.sum())
-        rows = np.repeat(np.arange(len(scans)), counts)
+            values = np.fromiter(each, np.float32, len(rows))
         return rows, self.columns(chain.from_iterable(scans)), values
 
 
-def _ages_ms(signals: Signals, ages_ms: Ages | None) -> Iterable[float]:
-    """Since the freshest reading. One with no age counts as the freshest."""
-    if not ages_ms:
-        return repeat(0, len(signals))
-    freshest = min(ages_ms.values())
-    return [ages_ms.get(name, freshest) - freshest for name in signals]
+def _ages_s(scans: Sequence[Signals], ages_ms: Sequence[Ages | None], rows: Ints) -> Floats:
+    """Since each scan's freshest reading. One with no age counts as the freshest."""
+    given = [one or {} for one in ages_ms]
+    freshest = [min(one.values(), default=0) for one in given]
+    each = (
+        map(ages.get, signals, repeat(least))
+        for signals, ages, least in zip(scans, given, freshest, strict=True)
+    )
+    age_ms = np.fromiter(chain.from_iterable(each), np.float64, len(rows))
+    return ((age_ms - np.array(freshest)[rows]) / 1000).astype(np.float32)

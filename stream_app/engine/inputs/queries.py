@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from schemas import Scan
-from schemas.scan import NOTHING_SAID
+from schemas.scan import NOTHING_SAID, Motion
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
@@ -30,6 +30,9 @@ class QueryBatch:
 
     queries: Sequence[Query]
     scans: list[Scan]
+    device_ids: Sequence[str]
+    motions: Sequence[Motion | None]
+    metas: Sequence[dict[str, Any] | None]
     readings: Readings
     time_ms: Doubles
     dropped_readings: int
@@ -38,14 +41,18 @@ class QueryBatch:
     @classmethod
     def of(cls, queries: Sequence[Query], access_points: AccessPoints) -> Self:
         scans = [query.scan for query in queries]
-        signals = [scan.signals() for scan in scans]
-        ranges = [scan.ranges for scan in scans]
-        readings = access_points.encode(signals, [scan.reading_ages_ms for scan in scans], ranges)
+        # One pass, since a large batch's scans do not stay in the processor's cache.
+        rows = [
+            (one.signals(), one.reading_ages_ms, one.ranges, one.device_id, one.motion, one.meta)
+            for one in scans
+        ]
+        signals, ages_ms, ranges, device_ids, motions, metas = zip(*rows, strict=True)
+        readings = access_points.encode(signals, ages_ms, ranges)
         time_ms = np.array([query.time_ms for query in queries], np.float64)
         dropped = sum(map(len, chain(signals, filter(None, ranges)))) - len(readings.dbm)
         if readings.ranges:
             dropped -= len(readings.ranges.metres)
-        return cls(queries, scans, readings, time_ms, dropped)
+        return cls(queries, scans, device_ids, motions, metas, readings, time_ms, dropped)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -54,16 +61,18 @@ class QueryBatch:
         return cls(
             [query for part in parts for query in part.queries],
             [scan for part in parts for scan in part.scans],
+            [device for part in parts for device in part.device_ids],
+            [motion for part in parts for motion in part.motions],
+            [meta for part in parts for meta in part.metas],
             Readings.joined([part.readings for part in parts]),
             np.concatenate([part.time_ms for part in parts]),
             sum(part.dropped_readings for part in parts),
         )
 
 
-def motion_of(scans: Sequence[Scan]) -> Doubles:
+def motion_of(motions: Sequence[Motion | None]) -> Doubles:
     """A row for each scan, as `Motion.metres` gives it."""
-    motions = [scan.motion for scan in scans]
     if not any(motions):
-        return np.full((len(scans), 3), np.nan)
+        return np.full((len(motions), 3), np.nan)
     rows = [motion.metres() if motion else NOTHING_SAID for motion in motions]
     return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 3)

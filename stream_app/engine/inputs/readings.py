@@ -43,14 +43,18 @@ class Readings(SparseRows):
         # One sort of packed keys is several times quicker than sorting by three arrays.
         weakness = np.ceil(dbm * -_KEY_STEPS_PER_DB).astype(np.int64)
         keys = (rows << _COLUMN_BITS | columns - UNKNOWN) << _LEVEL_BITS | weakness
-        keys, age_s = np.sort(keys), None if age_s is None else age_s[keys.argsort()]
+        if age_s is None:
+            keys.sort()
+        else:
+            order = keys.argsort()
+            keys, age_s = keys[order], age_s[order]
         slots = keys >> _LEVEL_BITS
         columns = (slots & (1 << _COLUMN_BITS) - 1) + UNKNOWN
         repeated = (slots[1:] == slots[:-1]) & (columns[1:] != UNKNOWN)
         if repeated.any():
             first = np.concatenate([[True], ~repeated])
             keys, columns, age_s = keys[first], columns[first], _at(age_s, first)
-        starts = np.searchsorted(keys, np.arange(scans + 1) << _COLUMN_BITS + _LEVEL_BITS)
+        starts = keys.searchsorted(np.arange(scans + 1) << _COLUMN_BITS + _LEVEL_BITS)
         weakness = keys & (1 << _LEVEL_BITS) - 1
         dbm = np.divide(weakness, -_KEY_STEPS_PER_DB, dtype=np.float32)
         return cls(starts, columns, dbm, age_s)

@@ -40,8 +40,8 @@ class Observations(NamedTuple):
 
     @classmethod
     def of(cls, batch: QueryBatch, partitions: Sequence[int] = ()) -> Self:
-        devices = [(query.site, query.scan.device_id) for query in batch.queries]
-        return cls(batch.readings, devices, batch.time_ms, motion_of(batch.scans), partitions)
+        devices = [*zip([query.site for query in batch.queries], batch.device_ids, strict=True)]
+        return cls(batch.readings, devices, batch.time_ms, motion_of(batch.motions), partitions)
 
 
 class Tracker:

@@ -3,14 +3,13 @@ import json
 import numpy as np
 import pytest
 import torch
-from pydantic_core import to_json
 
 from schemas import Position, Scan
 from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.queries import Query, QueryBatch
 from stream_app.engine.model.frame import Frame
 from stream_app.engine.model.recipe import Recipe
-from stream_app.engine.positions import positions_of
+from stream_app.engine.positions import ENCODER, positions_of
 from stream_app.errors import InputError, ModelError
 from tests.support import resealed
 from trainer.scoring.evaluation import evaluate
@@ -32,7 +31,7 @@ def position_of(model, **fields):
     query = Query(Scan(device_id="cart", **fields), "depot", "a1", 1_800_000_000_123)
     engine = Engine(model)
     batch = QueryBatch.of([query], engine.access_points)
-    return json.loads(to_json(positions_of(engine, batch, engine.locate(batch.readings), None)[0]))
+    return json.loads(ENCODER.encode(positions_of(engine, batch, engine.locate(batch.readings), None)[0]))
 
 
 @pytest.mark.parametrize("search", ["exact", "hnsw"])

@@ -11,15 +11,15 @@ from stream_app.settings import Settings
 
 
 @pytest.fixture
-def worker(engine, walk_scans, monkeypatch):
+def worker(site, walk_scans, monkeypatch):
     def send(names, scans=walk_scans[:1]):
         records = [Record(json.dumps(one).encode(), "id", name) for name in names for one in scans]
         for name in {*names} - own.sites.keys():
-            own.sites[name] = ServedSite(name, engine, Settings())
+            own.sites[name] = ServedSite(name, site.engine, Settings())
         return own.pipeline.process(records, own.sites)
 
     def seen():
-        return [site.drift.totals.scans for _, site in sorted(own.sites.items())]
+        return [one.drift.totals.scans for _, one in sorted(own.sites.items())]
 
     own = SimpleNamespace(now_s=0, sites={}, send=send, seen=seen)
     own.pipeline = pipeline.Pipeline(Settings())
