@@ -27,7 +27,7 @@ class HeldOutFixes:
 
     @classmethod
     def of(cls, job: Job, estimator: Estimator, held_out: Samples, folds: int) -> Self:
-        order = np.lexsort([held_out.time_s, held_out.device])
+        order = held_out.by_device_and_time()
         # Evenly spread runs, so that a large survey's tracks are not broken up.
         runs = np.array_split(order, max(1, len(order) // RUN_SCANS))
         samples = held_out.take(

@@ -164,7 +164,7 @@ def _numbered(*columns: np.ndarray) -> Ints:
 
 def _walks(samples: Samples) -> Ints:
     """Runs of one device's scans with no long pause. A very long run is cut into several."""
-    order = np.lexsort([samples.time_s, samples.device])
+    order = samples.by_device_and_time()
     changed = np.diff(samples.device[order], prepend=-1) != 0
     begins = changed | (np.diff(samples.time_s[order], prepend=0) > PAUSE_BETWEEN_WALKS_S)
     steps = np.arange(len(order))

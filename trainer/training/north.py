@@ -24,7 +24,7 @@ def oriented(samples: Samples, frame: Frame) -> TrackerParameters:
 
 def _from_walks(samples: Samples) -> tuple[complex, float] | None:
     """Procrustes analysis: the turn and scale that best lay the odometry's steps on the labels'."""
-    order = np.lexsort([samples.time_s, samples.device])
+    order = samples.by_device_and_time()
     before, after = TrackSteps.among(order, samples.device, samples.time_s)
     walked = (samples.xy[after] - samples.xy[before]) @ [1, 1j]
     reported = samples.motion[after, 1:] @ [1, 1j]

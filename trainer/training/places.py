@@ -25,9 +25,8 @@ SAMPLED_SCANS = 400
 def grid_places(samples: Samples, spacing_m: float) -> Ints:
     """A place number for each scan."""
     squares = np.floor((samples.xy - samples.xy.min(axis=0)) / spacing_m).astype(np.int64)
-    return np.unique(samples.cell << 40 | squares[:, 0] << 20 | squares[:, 1], return_inverse=True)[
-        1
-    ]
+    keys = samples.cell << 40 | squares[:, 0] << 20 | squares[:, 1]
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def zone_places(samples: Samples) -> Ints:

@@ -74,6 +74,10 @@ class Samples:
         arrays = (getattr(self, name)[scans] for name in _EACH_SCAN)
         return type(self)(self.readings.take(scans), *arrays)
 
+    def by_device_and_time(self) -> Ints:
+        """The order in which each device's scans make a track."""
+        return np.lexsort([self.time_s, self.device])
+
     def with_signals(self, fewest: int = 1) -> Self:
         return self.take(np.flatnonzero(self.readings.counts >= fewest))
 

@@ -90,7 +90,7 @@ def fit_tracker(job: Job, fitted: FittedRecipe, folds: Sequence[HeldOutFixes]) -
 
 def _for_zones_alone(job: Job, folds: Sequence[HeldOutFixes]) -> TrackerParameters:
     samples, place = job.samples, zone_places(job.samples)
-    order = np.lexsort([samples.time_s, samples.device])
+    order = samples.by_device_and_time()
     before, after = TrackSteps.among(order, samples.device, samples.time_s)
     if len(after) < FEWEST_TRACK_STEPS or (place[before] != place[after]).mean() < WALKED_SHARE:
         return TrackerParameters()

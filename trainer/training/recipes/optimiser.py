@@ -1,4 +1,4 @@
-"""The optimiser of every network."""
+"""The optimiser of the paper recipe, and of the networks that `compare` trains."""
 
 import torch
 

@@ -9,6 +9,7 @@ from trainer.surveys.matrices import matrix_of
 from trainer.training.places import PlaceClusters
 from trainer.training.preparation import prepare
 from trainer.training.recipes.default import batches, network
+from trainer.training.recipes.default.augmentation import aged
 from trainer.training.recipes.default.losses import SparseCrossEntropy
 from trainer.training.recipes.default.network import TrainingPlan, train_network
 from trainer.training.recipes.default.optimiser import orthogonalised
@@ -61,6 +62,7 @@ def test_a_briefer_network_expects_the_final_ones_errors_with_a_sampled_softmax(
     brief, _, brief_curves = train_network(job, job.samples, places, plan)
     for head in "place", "coordinates":
         assert brief_curves[head]["training"][-1] > 1.1 * curves[head]["training"][-1]
-    batch = next(batches.training_batches(job, job.samples, places, None))
-    logs = [network.outputs_for(one, batch).log_error.mean().item() for one in (final, brief)]
-    assert logs[0] == pytest.approx(logs[1], abs=0.04)
+    later = aged(job.samples.readings, job.access_points, job.rng)
+    outputs = (network.outputs_for(one, later, job.device) for one in (final, brief))
+    theirs, own = (one.log_error.mean().item() for one in outputs)
+    assert own == pytest.approx(theirs, abs=0.08)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize, special
 
 from stream_app.engine.arrays import Doubles
 
@@ -43,5 +43,7 @@ class NoiseShape(NamedTuple):
     def log_density(self, errors: Doubles) -> Doubles:
         centred, root = (errors + self.shift) / self.noise_factor, self.skew**0.5
         scaled = centred * np.where(centred > 0, 1 / root, root)
+        # Student's t is written out, since scipy.stats would add 0.7 s to every training's imports.
         width = self.noise_factor * (root + 1 / root) / 2
-        return np.asarray(stats.t.logpdf(scaled, self.tail) - np.log(width))
+        area = width * self.tail**0.5 * special.beta(self.tail / 2, 1 / 2)
+        return np.asarray(-(self.tail + 1) / 2 * np.log1p(scaled**2 / self.tail) - np.log(area))

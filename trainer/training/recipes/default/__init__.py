@@ -1,4 +1,4 @@
-"""The default recipe: cross-validate to tune the blend, then learn from the whole survey."""
+"""The default recipe: learn from the whole survey, and cross-validate to tune the blend."""
 
 from trainer.training.recipes.default.recipe import Options, fit
 

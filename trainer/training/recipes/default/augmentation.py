@@ -73,7 +73,7 @@ def augmented(
         return rng.random(count, np.float32) * np.float32(most)
 
     def either(share: float, values: np.ndarray, otherwise: float) -> np.ndarray:
-        return np.where(up_to(1) < share, values, otherwise)
+        return np.where(up_to(1) < share, values, otherwise).astype(np.float32)
 
     nearby = places.neighbours[places.of_scan[scans], rng.integers(MIX_NEIGHBOURS, size=count)]
     partners = places.some_scan(nearby, rng)
@@ -101,7 +101,7 @@ def augmented(
     )
     partial = either(PARTIAL_SHARE, rng.uniform(*PARTIAL_DROPPED, count), 0)
     dropped = np.maximum(up_to(MOST_DROPPED), partial)
-    kept = (dbm > cut[rows]) & (rng.random(len(dbm), np.float32) > dropped[rows])
+    kept = np.flatnonzero((dbm > cut[rows]) & (rng.random(len(dbm), np.float32) > dropped[rows]))
     if age_s is not None:
         age_s = (np.pad(age_s, (0, len(spurious))) * up_to(MOST_AGE_FACTOR)[rows])[kept]
     return Readings.normalised(count, rows[kept], columns[kept], dbm[kept].clip(max=-1), age_s), xy
@@ -139,8 +139,8 @@ def _first_by(keys: Floats, readings: Readings, most: Ints) -> Readings:
 
 
 def _on_other_devices(count: int, rows: Ints, dbm: Floats, rng: Generator) -> Floats:
-    offset, gain = rng.standard_normal((2, count), np.float32)[:, rows]
-    return np.asarray(dbm + OFFSET_DB * offset + GAIN * gain * (dbm - PIVOT_DBM))
+    offset, gain = rng.standard_normal((2, count), np.float32)
+    return np.asarray(dbm + (OFFSET_DB * offset)[rows] + (GAIN * gain)[rows] * (dbm - PIVOT_DBM))
 
 
 def _mixed(
@@ -154,13 +154,15 @@ def _mixed(
     dbm = own.dbm + shared * weight * (other.dbm[match] - own.dbm)
     from_own = shared | (rng.random(len(own_keys), np.float32) > weight)
     from_other = rng.random(len(other_keys), np.float32) < (toward + borrowed)[other.rows]
-    from_other[match[shared]] = False
+    from_other[match.compress(shared)] = False
+    # Picking by numbers is several times quicker than by a random mask.
+    mine, theirs = np.flatnonzero(from_own), np.flatnonzero(from_other)
     age_s = None
     if own.age_s is not None and other.age_s is not None:
-        age_s = np.concatenate([own.age_s[from_own], other.age_s[from_other]])
+        age_s = np.concatenate([own.age_s[mine], other.age_s[theirs]])
     return (
-        np.concatenate([own.rows[from_own], other.rows[from_other]]),
-        np.concatenate([own.columns[from_own], other.columns[from_other]]),
-        np.concatenate([dbm[from_own], other.dbm[from_other]]),
+        np.concatenate([own.rows[mine], other.rows[theirs]]),
+        np.concatenate([own.columns[mine], other.columns[theirs]]),
+        np.concatenate([dbm[mine], other.dbm[theirs]]),
         age_s,
     )

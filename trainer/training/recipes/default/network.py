@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from stream_app.engine.arrays import Doubles
+from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, Network, NetworkOutputs
 from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.runtime.kernels import Runner
-from stream_app.engine.runtime.memory import keep_freed_memory
 from trainer.training.job import Job
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.default.batches import TrainingBatch, training_batches
+from trainer.training.recipes.default.augmentation import aged
+from trainer.training.recipes.default.batches import training_batches
 from trainer.training.recipes.default.edges import extent_m
 from trainer.training.recipes.default.losses import head_losses
 from trainer.training.recipes.default.optimiser import NetworkOptimiser
@@ -38,7 +38,7 @@ SCANS_PER_STEP_WHEN_LARGE = 225
 """Beside the batch's size, this makes 1.7 passes over each further scan."""
 STEPS_FOR_ZONES_ALONE = 0.4
 """As a share of those. More gained nothing on public surveys that were cut into squares."""
-BATCHES_TO_MATCH = 2
+SCANS_TO_MATCH = 1000
 """On which two networks' expected errors are compared. They give the ratio to about 1%."""
 CURVE_POINTS = 25
 """Of each loss curve that is kept for reports."""
@@ -62,7 +62,6 @@ def steps_for(scans: int) -> int:
 def train_network(
     job: Job, samples: Samples, places: PlaceClusters, plan: TrainingPlan
 ) -> tuple[Network, Tensor, Curves]:
-    keep_freed_memory()
     share_of_steps = plan.share_of_steps * (1 if job.has_coordinates else STEPS_FOR_ZONES_ALONE)
     steps = max(CURVE_POINTS, round(share_of_steps * steps_for(len(job.samples))))
     network, embeddings = _untrained(job, places)
@@ -76,33 +75,33 @@ def train_network(
     batches = training_batches(job, samples, places, plan.emphasis)
     for step in job.progress(range(steps), plan.title):
         batch = next(batches)
-        heads = outputs_for(network, batch)
+        heads = outputs_for(network, batch.readings, job.device)
         losses = head_losses(heads, embeddings, batch)
         history[step] = losses.detach()
         expected_m = heads.log_error.detach().exp().mean()
         loss = losses @ torch.where(is_in_metres, weights / expected_m, weights)
         optimiser.step(loss, progress=(step + 0.5) / steps)
     if plan.as_sure_as:
-        _match_expected_errors(network, plan.as_sure_as, [*islice(batches, BATCHES_TO_MATCH)])
+        _match_expected_errors(job, samples, network, plan.as_sure_as)
     return network, nn.functional.normalize(embeddings.detach()), _curves(history, trained)
 
 
-def outputs_for(network: Network, batch: TrainingBatch) -> NetworkOutputs:
-    runner = Runner(batch.xy.device)
-    return network(PreparedScans.of(batch.readings, runner), runner)  # type: ignore[no-any-return]
+def outputs_for(network: Network, readings: Readings, device: torch.device) -> NetworkOutputs:
+    runner = Runner(device)
+    return network(PreparedScans.of(readings, runner), runner)  # type: ignore[no-any-return]
 
 
 @torch.no_grad()
-def _match_expected_errors(network: Network, final: Network, batches: list[TrainingBatch]) -> None:
-    """A network with fewer steps expects errors about 25% larger, and makes them only 3% larger.
+def _match_expected_errors(job: Job, samples: Samples, network: Network, final: Network) -> None:
+    """A network with fewer steps expects errors about 30% larger, and makes them only 4% larger.
 
     The blend and the radius are fitted to what it expects, and then used with the final network.
     Both have learned these scans, and the one factor says nothing of where a held-out scan is.
     """
-    gaps = [
-        outputs_for(final, one).log_error - outputs_for(network, one).log_error for one in batches
-    ]
-    network.heads.bias[-1] += torch.cat(gaps).mean()  # The last output is log_error.
+    scans = samples.readings.take(job.rng.integers(len(samples), size=SCANS_TO_MATCH))
+    readings = aged(scans, job.access_points, job.rng)
+    theirs, own = (outputs_for(one, readings, job.device).log_error for one in (final, network))
+    network.heads.bias[-1] += (theirs - own).mean()  # The last output is log_error.
 
 
 def _untrained(job: Job, places: PlaceClusters) -> tuple[Network, Tensor]:

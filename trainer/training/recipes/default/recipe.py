@@ -1,7 +1,7 @@
 """The order of the default recipe's steps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,8 +43,11 @@ BLEND_FOLDS = FoldsNeeded(groups=20, scans=500, most=3)
 """Its few weights are fitted to mean errors, which settle quickly."""
 RADIUS_FOLDS = FoldsNeeded(groups=70, scans=800, most=FOLDS)
 """It hangs on the worst tenth of errors, most of which may come from one or two groups."""
-STEPS_OF_ALL_FOLDS = 2.0
-"""In times the final network's. A fold's network that takes 0.4 of them errs about 2% more."""
+STEPS_OF_ALL_FOLDS = 1.5
+"""In times the final network's. With five folds, their scans then err about 4% more."""
+RADIUS_STEPS_POWER = 0.05
+"""The radius grows by the final network's steps over a fold's, to this power, which is 6% at most.
+Its places and direct estimate agree better than a fold's, even on a day when it errs as much."""
 MAX_TUNING_SCANS = 3000
 """Over all folds. Every step of fitting the blend goes through them all."""
 
@@ -67,16 +70,14 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     spacing_m = spacing_for(job.samples, holdout.group, job.rng)
     if job.validation is None:
         folds, allowance = holdout.folds(RADIUS_FOLDS.of(holdout), job.rng), holdout.allowance()
-        learned, losses = learn(
-            job, job.samples, spacing_m, TrainingPlan(f"Training 1/{len(folds) + 1}")
-        )
+        plan = TrainingPlan(f"Training 1/{len(folds) + 1}")
+        learned, losses = learn(job, job.samples, spacing_m, plan)
         fold_models = cross_validate(job, folds, spacing_m, learned)
         trials = blend_trials(job, fold_models[: BLEND_FOLDS.of(holdout)])
         blend = tuned_blend(job, trials, options)
         if options.emphasise_hard_cells:
-            plan = TrainingPlan(
-                "Training again", emphasis=tuning.relative_cell_errors(blend, trials)
-            )
+            emphasis = tuning.relative_cell_errors(blend, trials)
+            plan = TrainingPlan("Training again", emphasis=emphasis)
             learned, losses = learn(job, job.samples, spacing_m, plan)
     else:
         learned, losses = learn(job, job.samples, spacing_m, TrainingPlan("Training"))
@@ -93,6 +94,7 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
     blended = [(with_arrays(part, blend.arrays()), scans) for part, scans in fold_models]
     places_xy = learned.arrays["tiles.xy"][learned.arrays["tiles.filled"]].numpy(force=True)
     uncertainty = fit_uncertainty(job, blended, allowance, beyond_radius_m(places_xy))
+    uncertainty.radius_weights[0] -= RADIUS_STEPS_POWER * math.log(_share_of_steps(fold_models))
     fitted = blend.arrays() | uncertainty.arrays()
     return FittedRecipe(
         with_arrays(learned, fitted),
@@ -105,13 +107,17 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
 def cross_validate(
     job: Job, folds: Sequence[Fold], spacing_m: float, final: Learned
 ) -> list[FoldModel]:
-    share, fold_models = min(1, STEPS_OF_ALL_FOLDS / len(folds)), []
+    share, fold_models = _share_of_steps(folds), []
     for number, fold in enumerate(folds, 2):
         plan = TrainingPlan(
             f"Training {number}/{len(folds) + 1}", share, as_sure_as=Network.of(final)
         )
         fold_models.append((learn(job, fold.training, spacing_m, plan)[0], fold.held_out))
     return fold_models
+
+
+def _share_of_steps(folds: Sized) -> float:
+    return min(1, STEPS_OF_ALL_FOLDS / len(folds))
 
 
 def blend_trials(job: Job, fold_models: Sequence[FoldModel]) -> list[Trial]:
