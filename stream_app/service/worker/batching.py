@@ -8,7 +8,7 @@ import time
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from stream_app.kafka.patches.held_fetches import hold_fetches, is_fetching
+from stream_app.kafka.patches.held_fetches import hold_fetches, start_fetching, stop_fetching
 from stream_app.kafka.patches.unpacking import MAX_CALL_BYTES
 from stream_app.service.worker.handler import BatchCost, ByPartition
 from stream_app.settings import Settings
@@ -20,8 +20,6 @@ PACE_S = 0.03
 """Between small batches. A scan waits half of this on average, and not at all if it comes alone."""
 WORTHWHILE_RECORDS = 64
 """This many cost about as much as a batch itself does, so they do not wait for the pace."""
-BROKERS_SPREAD_S = 0.003
-"""Several brokers that hold fetches until one moment all answer within this."""
 RECORDS_FOR_A_SITE = 128
 """On a backlog. They cost about three times the site's own call."""
 MAX_GROWN_RECORDS = 32_768
@@ -35,7 +33,6 @@ class Batching:
         self.size = settings.batch_size or USUAL_BATCH_SIZE
         """The most records in the next batch."""
         self._settings, self._consumer = settings, consumer
-        self._due_s = 0.0
         self._drops = 0
 
     def resize(self, last: BatchCost) -> None:
@@ -52,40 +49,41 @@ class Batching:
 
     async def gather(self) -> ByPartition:
         """What has arrived, and then more while the batch has room and a reason to wait."""
-        due_s, size = self._due_s, self.size
-        records = more = await self._fetch(IDLE_BATCH_S, size)
-        now_s, drops, held_bytes = time.monotonic(), self._drops, 0
-        deadline_s = now_s + self._settings.batch_wait_ms / 1000
-        if abs(now_s - due_s) < BROKERS_SPREAD_S and is_fetching(self._consumer):
-            deadline_s = max(deadline_s, now_s + BROKERS_SPREAD_S)
-        while more and (room := size - sum(map(len, records.values()))):
-            left_s = deadline_s - time.monotonic()
-            if left_s <= 0 and size > USUAL_BATCH_SIZE and await self._is_backlog(more):
-                left_s = IDLE_BATCH_S
-            if left_s <= 0 or (held_bytes := held_bytes + _value_bytes(more)) > MAX_CALL_BYTES:
+        start_fetching(self._consumer)
+        size = self.size
+        records = more = await self._take(IDLE_BATCH_S, size)
+        deadline_s = time.monotonic() + self._settings.batch_wait_ms / 1000
+        drops, held_bytes = self._drops, 0
+        while more:
+            is_backlog = await self._is_backlog(more)
+            wait_s = deadline_s - time.monotonic()
+            if is_backlog and size > USUAL_BATCH_SIZE:
+                wait_s = max(wait_s, IDLE_BATCH_S)  # A large batch may take several fetches.
+            room = size - sum(map(len, records.values()))
+            if wait_s <= 0 or not room or (held_bytes := held_bytes + _size(more)) > MAX_CALL_BYTES:
+                if not is_backlog:
+                    # Fetched now, the next batch would miss all that comes while this is located.
+                    stop_fetching(self._consumer)
                 break
-            more = await self._fetch(left_s, room)
+            more = await self._take(wait_s, room)
             if self._drops != drops:
                 return more
             for partition, part in more.items():
                 records.setdefault(partition, []).extend(part)
         return records
 
-    async def _fetch(self, wait_s: float, most: int) -> dict[TopicPartition, list[ConsumerRecord]]:
+    async def _take(self, wait_s: float, most: int) -> dict[TopicPartition, list[ConsumerRecord]]:
         """Any record starts a pause, in which the next ones gather at the broker."""
         records: dict[TopicPartition, list[ConsumerRecord]]
         records = await self._consumer.getmany(timeout_ms=1000 * wait_s, max_records=most)
         if records:
-            # A pause that is under way keeps its end, so that all brokers answer together.
-            if (now_s := time.monotonic()) > self._due_s - BROKERS_SPREAD_S:
-                self._due_s = now_s + PACE_S
             record_bytes = max(1, next(iter(records.values()))[0].serialized_value_size)
             enough = min(WORTHWHILE_RECORDS, self.size)
-            hold_fetches(self._consumer, self._due_s, enough * record_bytes)
+            hold_fetches(self._consumer, time.monotonic() + PACE_S, enough * record_bytes)
         return records
 
     async def _is_backlog(self, records: ByPartition) -> bool:
-        """Whether the broker had more in their partitions than one fetch could carry."""
+        """Whether their partitions held more when they were fetched."""
         for partition in records:
             position = await self._consumer.position(partition)
             if position < (self._consumer.last_stable_offset(partition) or 0):
@@ -93,5 +91,5 @@ class Batching:
         return False
 
 
-def _value_bytes(records: ByPartition) -> int:
+def _size(records: ByPartition) -> int:
     return sum(record.serialized_value_size for part in records.values() for record in part)

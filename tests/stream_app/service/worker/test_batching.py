@@ -54,9 +54,19 @@ async def test_a_lone_record_goes_at_once_and_the_next_wait_until_there_are_enou
     assert await next_offsets(batching) == [0]
     for _ in range(3):
         await topic.send(1)
-    assert not await batching.gather()
+        assert not await batching.gather()
     await topic.send(module.WORTHWHILE_RECORDS)
     assert await next_offsets(batching) == [*range(1, 4 + module.WORTHWHILE_RECORDS)]
+
+
+async def test_a_batch_has_all_that_came_while_the_last_was_in_hand(topic):
+    batching = topic.batching()
+    await topic.send(1)
+    assert await next_offsets(batching) == [0]
+    for _ in range(2):
+        await topic.send(1)
+        await asyncio.sleep(2 * module.PACE_S)
+    assert await next_offsets(batching) == [1, 2]
 
 
 async def test_a_batch_waits_to_fill_if_it_is_told_to(topic):
