@@ -4,7 +4,7 @@ import codecs
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
@@ -55,7 +55,7 @@ def decode(
     value = value.removeprefix(codecs.BOM_UTF8)
     named = _with_device(value, device_id) if device_id else value
     may_be_sighting = len(named) <= USUAL_SIGHTING_BYTES and named.find(b'"receiver"') > 0
-    if may_be_sighting and (sighting := _plain_sighting(named, kind)):
+    if may_be_sighting and (sighting := _plain_sighting(_SIGHTING_OF[kind].validate_json, named)):
         return [sighting]
     # Readings in a list would only fail the pass below, after it had parsed them all.
     if value.find(b"[") > 0 and _LISTED_WIFI.search(value) and (fields := _parsed_simply(value)):
@@ -83,6 +83,11 @@ def from_fields(
     fields: object, kind: type[ScanT], key: bytes | None = None, record_id: object = None
 ) -> Decoded[ScanT]:
     """The same from parsed JSON."""
+    may_be_sighting = type(fields) is dict and "receiver" in fields
+    if may_be_sighting and (
+        sighting := _plain_sighting(_SIGHTING_OF[kind].validate_python, fields)
+    ):
+        return [sighting]
     try:
         scan: ScanT = kind.__pydantic_validator__.validate_python(fields, extra="allow")
     except ValidationError:
@@ -113,15 +118,15 @@ def _from_any_form(
     return [_checked(scan, kind, device_id) for scan in scans]
 
 
-def _plain_sighting(value: bytes, kind: type[Scan]) -> Sighting | None:
+def _plain_sighting(validate: Callable[..., Sighting], record: object) -> Sighting | None:
     """None unless it is a sighting whatever its unknown fields mean."""
     try:
-        sighting: Sighting = _SIGHTING_OF[kind].validate_json(value, extra="allow")
+        sighting = validate(record, extra="allow")
     except ValidationError:
         return None
     if unknown := sighting.__pydantic_extra__:
         # Readings, in any form, come in an object or an array.
-        nested = (name for name, field in unknown.items() if isinstance(field, dict | list))
+        nested = (name for name, field in unknown.items() if isinstance(field, Mapping | list))
         if any(name != "label" for name in nested) or fields_meant_by(unknown):
             return None
     return sighting

@@ -39,7 +39,14 @@ def to_arrow(table: DataFrame) -> pa.Table:
     # A named index is data, such as the time. Any other only numbers the rows.
     named = [name for name in table.index.names if name and name not in table.columns]
     frame = table.reset_index(named) if named else table
-    columns = [_pandas_column(column) for _, column in frame.items()]
+    # Signals are floats, and pandas is slow to give each of hundreds of columns by itself.
+    is_float = (frame.dtypes == "float64").to_numpy()
+    floats = iter(frame.loc[:, is_float].to_numpy().T)
+    others = (column for _, column in frame.loc[:, ~is_float].items())
+    columns = [
+        pa.array(next(floats), from_pandas=True) if one else _pandas_column(next(others))
+        for one in is_float
+    ]
     return pa.table(columns, names=[*map(str, frame.columns)])
 
 

@@ -19,7 +19,7 @@ import uvloop
 from benchmarks.common import medians, print_table
 from benchmarks.mosquitto import DURABLE, Mosquitto, MqttDevice
 from benchmarks.speed.sites import DEVICES, Site
-from benchmarks.speed.stream import BACKLOG_S, LONE_PAUSE_S, beside, running
+from benchmarks.speed.stream import LONE_PAUSE_S, beside, running
 from stream_app.engine.model.files import Model
 from stream_app.kafka.backlog import Backlog
 from stream_app.ports import LOOPBACK, free_port
@@ -29,7 +29,7 @@ from wayfix.stack.child import Child
 
 ROUNDS = 3
 """The API and the empty handler take turns, and each figure is the median."""
-LOAD_S = 4
+LOAD_S = 2
 LONE_REQUESTS = 100
 MQTT_MESSAGES = 40_000
 TOKEN = secrets.token_hex(16)
@@ -101,8 +101,7 @@ def serving(
 
 async def _worker_rate(site: Site, stack: Stack, core: int) -> np.ndarray:
     async with running("Wayfix", site, stack, core) as (load, worker, _):
-        rough_rate, _ = await load.backlog(10_000, worker)
-        return np.array(await load.backlog(int(rough_rate * BACKLOG_S), worker))
+        return np.array(await load.top_rate(worker))
 
 
 async def _mqtt_rate(api: HttpLoad, stack: Stack, port: int, scans: list[dict]) -> np.ndarray:

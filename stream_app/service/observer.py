@@ -55,7 +55,7 @@ class Observer:
         lot.batches.append(batch)
         lot.fixes.append(fixes)
         lot.scans += len(batch.scans)
-        lot.readings += len(batch.readings.dbm)
+        lot.readings += len(batch.readings.dbm) + batch.dropped_readings
         if lot.scans >= FULL_SCANS or lot.readings >= FULL_READINGS:
             self._show(site)
 

@@ -60,8 +60,8 @@ WRITING_BURST_S = 1
 TAKEN_A_SECOND = 500
 """Scans, over all of a worker's sites. Packing one costs about as much as locating it, and on a
 backlog hundreds of sites would each have their first thousands taken."""
-TAKEN_IN_A_BURST = 20_000
-"""Ahead of that rate: enough for replays at a few sites."""
+TAKEN_IN_A_BURST = 10_000
+"""Ahead of that rate: enough for all that a replay at one site has taken."""
 
 
 class SamplingBudget:

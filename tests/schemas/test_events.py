@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import schemas
 from schemas import Invalid, Label, LabelledScan, Scan, Sighting
+from schemas.decoding import from_fields
 from schemas.export import write_json_schemas
-from schemas.times import scan_time_ms
+from schemas.times import DAY_MS, YEAR_2200_MS, datetime_of, rfc3339, scan_time_ms
 from tests.support import decode_one
 
 EXPORTED = Path(schemas.__file__).with_name("json")
@@ -86,12 +87,26 @@ def test_a_sighting_may_be_as_loosely_written_as_a_scan(fields):
         assert isinstance(sighting, Sighting)
         assert sighting.model_dump(include={*clean, "time"}) == clean | {"time": 1.8e9}
         assert "label" in decode_one(value, LabelledScan).detail
+        assert from_fields(json.loads(value), Scan)[0].model_dump() == sighting.model_dump()
 
 
 @pytest.mark.parametrize("readings", ["wifi", "networks"])
 def test_a_scan_with_a_stray_receiver_is_still_a_scan(readings):
     fields = {"device_id": "cart", readings: {"a": -50}, "receiver": "gw", "rssi": -60}
     assert decode_one(json.dumps(fields).encode(), Scan).wifi == {"a": -50}
+    assert from_fields(fields, Scan)[0].wifi == {"a": -50}
+
+
+@pytest.mark.parametrize("name", [b"a", b"a,b", b"a\\u002cb"])
+def test_a_repeated_key_in_a_listed_reading_keeps_the_strongest_signal(name):
+    value = b'{"device_id": "cart", "wifi": [{"mac": "%s", "rssi": -50, "rssi": -70}]}' % name
+    assert [*decode_one(value, Scan).wifi.values()] == [-50]
+
+
+@given(st.integers(-DAY_MS, YEAR_2200_MS))
+def test_a_time_is_written_as_the_standard_library_writes_it(time_ms):
+    expected = datetime_of(time_ms).isoformat(timespec="milliseconds")
+    assert rfc3339(time_ms) == expected.replace("+00:00", "Z")
 
 
 def test_a_repeated_key_keeps_the_strongest_signal_and_the_shortest_range():

@@ -1,6 +1,7 @@
 """Counting what a version makes of live scans, and which access points have changed."""
 
 from collections import Counter
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -130,6 +131,7 @@ class DriftMonitor:
         )
 
     def _count_unknown(self, scans: list[Scan]) -> None:
-        names = [name for scan in scans for name in {*scan.signals(), *(scan.ranges or ())}]
+        each = (scan.signals() | scan.ranges if scan.ranges else scan.signals() for scan in scans)
+        names = [*chain.from_iterable(each)]
         unknown = np.flatnonzero(self._access_points.columns(names) == UNKNOWN)
         self._unknown_names.update(names[at] for at in unknown.tolist())
