@@ -92,7 +92,7 @@ def _peers(scans: sparse.csr_array, observers: Observers) -> sparse.csr_array:
 
     def of_others(rows: slice, cosines: Floats) -> Floats:
         of_day = np.where(day[rows, None] == day, np.float32(SAME_DAY), np.float32(1))
-        return cosines * of_day * (device[rows, None] != device)
+        return np.where(device[rows, None] == device, 0, cosines * of_day)
 
     peer, similarity = best_matches(scans, scans, MATCHES, of_others)
     return _weights(peer, similarity > 0, len(device))

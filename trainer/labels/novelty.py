@@ -55,11 +55,12 @@ class OlderScans:
         known, some = _unit_strengths(shared, count), _spread_out(len(old))
 
         def of_other_groups(rows: slice, cosines: Floats) -> Floats:
-            return cosines * (group[some[rows], None] != group)
+            return np.where(group[some[rows], None] == group, 0, cosines)
 
         _, among_old = best_matches(known[some], known, 1, of_other_groups)
         _, to_old = best_matches(_unit_strengths(heard, count)[_spread_out(len(new))], known, 1)
-        return float((1 - np.median(to_old)) / max(1 - np.median(among_old), 1e-3))
+        unlike_new, unlike_old = (1 - float(np.median(one)) for one in (to_old, among_old))
+        return unlike_new / max(unlike_old, 1e-3)
 
 
 def is_from_elsewhere(answers: Predictions, scans: Mask, older: OlderScans | None) -> bool:
