@@ -21,6 +21,7 @@ from benchmarks.speed import (
     sightings,
     stream,
     swaps,
+    whereabouts,
 )
 from benchmarks.speed.sites import SIMULATED, Site
 from stream_app.engine.model.recipe import Recipe
@@ -35,6 +36,7 @@ class Part(StrEnum):
     API = auto()
     RECORDER = auto()
     QUESTIONS = auto()
+    WHEREABOUTS = auto()
     SWAPS = auto()
     GPU = auto()
     SCALE = auto()
@@ -46,6 +48,7 @@ WITH_SERVERS = {
     Part.SIGHTINGS: sightings.beside_scans,
     Part.API: api.over_http_and_mqtt,
     Part.RECORDER: recorder.beside_a_worker,
+    Part.WHEREABOUTS: whereabouts.by_number_of_sites,
     Part.SWAPS: swaps.under_load,
 }
 

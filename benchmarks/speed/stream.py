@@ -39,8 +39,9 @@ APPS = {
 BACKLOG_S = 8
 PACED_S = 10
 PACE_TICK_S = 0.002
-LONE_SCANS = 100
-LONE_PAUSE_S = 0.02
+LONE_SCANS = 50
+LONE_PAUSE_S = 0.1
+"""Longer than a worker's pause between small batches."""
 PATIENCE_S = 120
 _SCAN_ID = re.compile(rb'"scan_id": ?"(\d+)"')
 

@@ -20,7 +20,7 @@ class Admission:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._deadlines: dict[str, float] = {}
-        self._loaded: set[str] = set()
+        self._loaded: Collection[str] = ()
         self.clear()
 
     def clear(self) -> None:
@@ -35,11 +35,15 @@ class Admission:
     def admit(
         self, scans: list[DecodedRecord], loaded: Collection[str], now: float
     ) -> list[DecodedRecord]:
-        """Those scans, new or waiting, that are to be answered or refused now, in order."""
+        """Those scans, new or waiting, that are to be answered or refused now, in order.
+
+        `loaded` must be replaced and not changed, since only another one is looked through.
+        """
         if len(self._scans) > MAX_WAITING_SCANS or self._bytes > MAX_WAITING_BYTES:
             self._deadlines |= dict.fromkeys(self._awaited_sites, -math.inf)
         # A site that has loaded may be an awaited one under another spelling.
-        is_new_site, self._loaded = not self._loaded.issuperset(loaded), {*loaded}
+        is_new_site = loaded is not self._loaded and any(one not in self._loaded for one in loaded)
+        self._loaded = loaded
         if is_new_site or any(now >= self._deadlines[site] for site in self._awaited_sites):
             scans = self._scans + scans
             self.clear()

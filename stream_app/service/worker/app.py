@@ -162,11 +162,14 @@ class Worker(faust.Service):
             await self._change_tracks(Tracks.drop, digests, digest_of)
 
     async def _change_tracks(self, change: Callable[..., None], *arguments: object) -> None:
-        """Every site's, on the thread that updates them."""
-        for site in self._versions.sites.values():
-            if site.tracker:
-                tracks = site.tracker.tracks
-                await self.loop.run_in_executor(self._inference, change, tracks, *arguments)
+        """Every site's, on the thread that updates them, between two batches."""
+
+        def change_all() -> None:
+            for site in self._versions.sites.values():
+                if site.tracker:
+                    change(site.tracker.tracks, *arguments)
+
+        await self.loop.run_in_executor(self._inference, change_all)
 
     async def _deliver(self, batch: FetchedBatch, handled: HandledBatch) -> None:
         await self._delivery.deliver(handled, last=batch.drained is not None)
