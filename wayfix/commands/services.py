@@ -55,12 +55,13 @@ def up(
     kafka_port: ServerPortOption = 9092,
     redis_port: ServerPortOption = 6379,
     retrain_every: RetrainEveryOption = "1d",
+    workers: Annotated[int, typer.Option(help="How many workers to run: each uses a core.")] = 1,
 ) -> None:
-    """Run Kafka, Redis, a worker, a recorder and the API on this machine, until Ctrl-C."""
+    """Run Kafka, Redis, workers, a recorder and the API on this machine, until Ctrl-C."""
     from wayfix.stack.installation import Installation
 
     console.clean_up_when_killed()
-    installation = Installation(folder, host, port, interval_of(retrain_every))
+    installation = Installation(folder, host, port, interval_of(retrain_every), workers)
     with suppress(KeyboardInterrupt), installation.running(kafka_port, redis_port) as address:
         typer.echo(f"ready: {address}")
         installation.keep_running()

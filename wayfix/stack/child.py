@@ -29,7 +29,7 @@ class Child:
     ) -> None:
         """Its log is in `folder`, where it also runs unless `cwd` is given."""
         self.name = name
-        self.log = folder / f"{name.lower()}.log"
+        self.log = folder / f"{name.lower().replace(' ', '-')}.log"
         with suppress(FileNotFoundError):  # It may say why the last run ended.
             self.log.replace(self.log.with_suffix(".earlier.log"))
         with self.log.open("wb") as output:

@@ -1,9 +1,10 @@
-"""`wayfix up`: the local stack, a worker, a recorder and the API, each started again if it dies."""
+"""`wayfix up`: the local stack, workers, a recorder and the API, each started again if it dies."""
 
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -26,6 +27,7 @@ from wayfix.api.receivers.named import NamedTags
 from wayfix.api.tokens import Tokens, write_new_tokens
 from wayfix.stack.child import START_TIMEOUT_S, WAYFIX, Child, failure_cause
 from wayfix.stack.servers import Program, Stack
+from wayfix.stack.workers import add_partitions, worker_ports
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +48,27 @@ _SERVER_VARIABLES = variable_of("kafka"), variable_of("redis")
 
 class _Command(Program):
     def __init__(
-        self, name: str, command: list[str], folder: Path, environment: dict[str, str]
+        self, name: str, command: Sequence[str], folder: Path, environment: dict[str, str]
     ) -> None:
         self._name, self._folder, self._environment = name, folder, environment
         self._command = [*WAYFIX, *command]
 
     def start(self) -> None:
         self.child = Child(self._name, self._command, self._folder, self._environment, Path.cwd())
+
+
+@contextmanager
+def _started(programs: Sequence[Program]) -> Iterator[None]:
+    """They stop together, or each worker would take over the partitions of the one before."""
+    started = []
+    try:
+        for program in programs:
+            program.start()
+            started.append(program)
+        yield
+    finally:
+        with ThreadPoolExecutor(len(programs)) as stopping:
+            list(stopping.map(Program.stop, started))
 
 
 @dataclass
@@ -83,6 +99,7 @@ class Installation:
         host: str | None,
         port: int | None,
         retrain_every: timedelta | None = None,
+        workers: int = 1,
     ) -> None:
         """Refuses wrong settings now, before the servers take their time to start."""
         # Addresses and logins that are meant for other servers must not steer these.
@@ -94,6 +111,7 @@ class Installation:
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         # With a server named, no other `wayfix up` lends its settings.
         settings = Settings.load(kafka="", api_host=host, api_port=port)
+        self._worker_ports = worker_ports(workers, settings)
         port = free_port(settings.api_port, "the API", settings.api_host)
         tokens = settings.api_tokens_file or self._own_tokens(settings.api_host)
         # The default file is where `wayfix where` looks, even once this has stopped.
@@ -131,27 +149,34 @@ class Installation:
         with ExitStack() as cleanup:
             stack = cleanup.enter_context(Stack.running(self._folder, kafka_port, redis_port))
             self.servers = stack
-            decided = {"api_host", "api_port", "api_tokens_file", "labels_dir"}
-            own = self._settings.model_dump(mode="json", include=decided, exclude_none=True)
-            environment = os.environ | stack.environment() | {variable_of("log_format"): "text"}
-            environment |= {variable_of(name): str(value) for name, value in own.items()}
-            environment.pop(variable_of("database_file"), None)
-            environment[variable_of("database")] = self._database.get_secret_value()
-            any_port = {variable_of("http_port"): "0"}  # One that is set is the worker's.
-            commands = [
-                _Command("Worker", ["serve"], self._folder, environment),
-                _Command("Recorder", ["recorder"], self._folder, environment | any_port),
-                _Command("API", ["api", *self._schedule], self._folder, environment),
-            ]
-            self._programs = [stack.redis, stack.kafka, *commands]
-            for command in commands:
-                command.start()
-                cleanup.callback(command.stop)
+            workers, recorder, api = self._commands(stack)
+            add_partitions(stack.settings(), len(workers), lambda: _started(workers))
+            self._programs = [stack.redis, stack.kafka, *workers, recorder, api]
+            for programs in workers, [recorder], [api]:
+                cleanup.enter_context(_started(programs))
             cleanup.callback(log.info, "Stopping.")
             address = self._wait_for_heartbeats(Fleet(stack.settings()))
             if announce:
                 self._announce(stack, cleanup)
             yield address
+
+    def _commands(self, stack: Stack) -> tuple[list[_Command], _Command, _Command]:
+        decided = {"api_host", "api_port", "api_tokens_file", "labels_dir"}
+        own = self._settings.model_dump(mode="json", include=decided, exclude_none=True)
+        environment = os.environ | stack.environment() | {variable_of("log_format"): "text"}
+        environment |= {variable_of(name): str(value) for name, value in own.items()}
+        environment.pop(variable_of("database_file"), None)
+        environment[variable_of("database")] = self._database.get_secret_value()
+
+        def command(name: str, *arguments: str) -> _Command:
+            return _Command(name, arguments, self._folder, environment)
+
+        workers = [
+            command(f"Worker {number}" if number > 1 else "Worker", "serve", f"--http-port={port}")
+            for number, port in enumerate(self._worker_ports, 1)
+        ]
+        recorder = command("Recorder", "recorder", "--http-port=0")
+        return workers, recorder, command("API", "api", *self._schedule)
 
     def _wait_for_heartbeats(self, fleet: Fleet) -> str:
         kinds = WorkerStatus, RecorderStatus, ApiStatus
@@ -159,10 +184,11 @@ class Installation:
         deadline = time.monotonic() + START_TIMEOUT_S
         while time.monotonic() < deadline:
             self.check()
-            has_worker = any(one.name not in earlier for one in fleet.running(WorkerStatus))
+            workers = sum(one.name not in earlier for one in fleet.running(WorkerStatus))
+            has_workers = workers >= len(self._worker_ports)
             has_recorder = any(one.name not in earlier for one in fleet.running(RecorderStatus))
             for api in fleet.running(ApiStatus):
-                if has_worker and has_recorder and api.is_ready and api.name not in earlier:
+                if has_workers and has_recorder and api.is_ready and api.name not in earlier:
                     for problem in api.problems:
                         log.warning("%s", problem)
                     return api.address

@@ -46,7 +46,8 @@ def _process_problems(status: Status) -> Iterator[str]:
     elif has_model and waited_s > LONGEST_WAIT_S:
         yield (
             f"{status.kafka.lag:,} scans are waiting, some for {waited_s:,.0f} s. If that does not"
-            " fall, look at the workers' logs, or start more with `wayfix serve`."
+            " fall, look at the workers' logs, or start more with `wayfix serve` or"
+            " `wayfix up --workers`."
         )
     for api in status.apis:
         yield from (f"API {api.name}: {problem}" for problem in api.problems)

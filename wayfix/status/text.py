@@ -39,7 +39,8 @@ def _parts(status: Status) -> Iterator[str]:
     yield from (f"  {topic}: {described}" for topic, described in kafka.topics.items())
     yield f"Redis    {settings['WAYFIX_REDIS']}" + " (cannot be used)" * bool(status.redis.error)
     if not status.redis.error:
-        yield f"Workers  {some_of([one.name for one in status.workers]) or 'none'}"
+        yield f"Workers  {len(status.workers) or 'none'}"
+        yield from (f"  {one.name}" + " (behind)" * one.is_behind for one in status.workers)
         yield f"APIs     {some_of([one.address for one in status.apis]) or 'none'}"
         databases = sorted({one.database for one in status.recorders})
         yield f"Recorded {'in ' + some_of(databases) if databases else 'nowhere'}"

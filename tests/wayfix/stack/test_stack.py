@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -97,6 +98,12 @@ def test_up_restarts_what_dies_keeps_its_data_retrains_and_needs_no_settings(
         with suppress(requests.ConnectionError):
             return requests.post(f"{address}/v1/scans", json=walk_scans[0], timeout=30).ok
 
+    def has_located(log):
+        url = re.search(r"http://[\d.]+:\d+", (tmp_path / "my data" / log).read_text())[0]
+        scans = [walk_scans[0] | {"device_id": str(number)} for number in range(30)]
+        requests.post(f"{address}/v1/scans", json=scans, timeout=30).raise_for_status()
+        return re.search(r'"located".*} [1-9]', requests.get(f"{url}/metrics", timeout=30).text)
+
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     with ExitStack() as cleanup:
         process, address = start()
@@ -120,7 +127,9 @@ def test_up_restarts_what_dies_keeps_its_data_retrains_and_needs_no_settings(
         assert process.wait(60) == 0
         assert not any(map(alive, children))
         assert Settings.load().topic_prefix == "wayfix"
-        start("--retrain-every=4s")
+        _, address = start("--retrain-every=4s", "--workers=2")
+        assert len(status()["workers"]) == 2
+        eventually(lambda: has_located("worker.log") and has_located("worker-2.log"))
         assert status()["sites"][0]["live"] == model.version
         assert Settings.load().topic_prefix == "ward"
         assert Settings.load().labels_dir == tmp_path / "my data/labels"
