@@ -104,15 +104,20 @@ def arrow_sheet(
 
 
 def _arrow_rows(batch: Any) -> list[Cells]:  # noqa: ANN401 - pyarrow has no types.
-    from pyarrow import compute  # noqa: PLC0415 - It is slow to import, and most files need none.
+    import pyarrow as pa  # noqa: PLC0415 - It is slow to import, and most files need none.
+    from pyarrow import compute  # noqa: PLC0415
 
-    columns = [column.cast("string").fill_null("") for column in batch.columns]
-    usual = usual_among(text for column in columns for text in column[:1].to_pylist())
-    rows = [sparse_cells((), len(columns), usual) for _ in range(batch.num_rows)]
-    for at, column in enumerate(columns):
-        others = compute.indices_nonzero(compute.not_equal(column, usual))
-        for row, text in zip(others.to_pylist(), column.take(others).to_pylist(), strict=True):
-            rows[row][at] = text
+    height, width = batch.num_rows, batch.num_columns
+    if not height:
+        return []
+    as_text = compute.CastOptions.safe(pa.large_string())
+    columns = [compute.call_function("cast", [column], as_text) for column in batch.columns]
+    texts = pa.concat_arrays(columns).fill_null("")
+    usual = usual_among(texts[::height].to_pylist())
+    others = compute.indices_nonzero(compute.not_equal(texts, usual))
+    rows = [sparse_cells((), width, usual) for _ in range(height)]
+    for at, text in zip(others.to_pylist(), texts.take(others).to_pylist(), strict=True):
+        rows[at % height][at // height] = text
     return rows
 
 

@@ -26,8 +26,10 @@ class Cells(dict[int, str]):
 
     @property
     def is_blank(self) -> bool:
-        has_usual = len(self) < self.width and self.usual.strip()
-        return not (has_usual or any(map(str.strip, self.values())))
+        for text in self.values():
+            if text.strip():
+                return False
+        return len(self) == self.width or not self.usual.strip()
 
     def in_full(self) -> list[str]:
         return [*map(self.get, range(self.width), repeat(self.usual))]

@@ -23,7 +23,7 @@ from trainer.surveys.files.grouping import Draft, Heard, scans_among
 from trainer.surveys.files.layout import Layout
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.ranges import RangeColumn
-from trainer.surveys.files.row_labels import LabelReader
+from trainer.surveys.files.row_labels import LABEL_FIELDS, LabelReader
 from trainer.surveys.files.rows import DEVICE_OF_LINE, Origin, Row
 from trainer.surveys.files.shapes import RowKind
 from trainer.surveys.files.sheets import Sheet
@@ -33,6 +33,8 @@ from trainer.surveys.files.sparse_cells import Cells
 SCAN_FIELDS = ("device_id", "site", "scan_id", "device_type")
 LONG_NUMBER_ROLES = ("time", "scan_id", "device_id", "receiver")
 """Those whose last digits matter, and which a spreadsheet may have rounded."""
+GROUPING_ROLES = ("site", "device_id", "scan_id", "time", *LABEL_FIELDS)
+"""They say which scan a long table's row is part of, and most rows repeat the last one's."""
 UNNAMED_TAG = "tag"
 """The device of sightings that name none, which must have one to be merged."""
 SAMPLE_CELLS = 1_000_000
@@ -44,6 +46,9 @@ NO_DATES = (
     " numbers, format them as dates."
 )
 
+_Runs = dict[tuple[object, ...], dict[str, Draft]]
+"""A long table's scans, by their site, device and place, and then by their id or time."""
+
 
 class Table:
     def __init__(
@@ -51,8 +56,8 @@ class Table:
     ) -> None:
         self._header, self._origin = sheet.header, origin
         self._cells = CellReader(sheet, origin)
-        sample = list(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
-        self._rows = chain(sample, sheet.rows)
+        sample = deque(islice(sheet.rows, 1 + SAMPLE_CELLS // len(sheet.header)))
+        self._rows = chain((sample.popleft() for _ in range(len(sample))), sheet.rows)
         fitting = [
             cells for _, cells in sample if not (self._cells.misfit(cells) or cells.is_blank)
         ]
@@ -104,9 +109,11 @@ class Table:
 
     def _long_scans(self) -> Iterator[Draft | Row]:
         """A scan's rows need not be together, so the whole table is read first."""
-        runs: dict[tuple[object, ...], dict[str, Draft]] = defaultdict(dict)
+        runs: _Runs = defaultdict(dict)
         scans: list[Draft | Row] = []
         other_radios, ranged = Counter[str](), self.layout.ranged
+        grouping = [at for role, at in self._roles.items() if role in GROUPING_ROLES]
+        last_texts, draft = None, Draft(0, {})
         for line, cells in self._rows:
             if problem := self._cells.misfit(cells):
                 scans.append(Row(line, ",".join(cells.in_full()).encode(), problem))
@@ -115,10 +122,8 @@ class Table:
             elif (radio := self._radio(cells)) is Radio.OTHER:
                 other_radios[self._cell(cells, "radio") or "cell towers"] += 1
             else:
-                run = runs[self._device_and_place(cells)]
-                # Under a scan's id, each reading may have a time of its own.
-                when = self._cell(cells, "scan_id") or self._cell(cells, "time")
-                draft = run.get(when) or run.setdefault(when, Draft(line, self._given(line, cells)))
+                if (texts := [*map(cells.__getitem__, grouping)]) != last_texts:
+                    last_texts, draft = texts, self._draft_in(runs, line, cells)
                 if not is_opted_out(self._cell(cells, "ssid")):
                     address = self._cells.whole(line, "address", self._cell(cells, "address"))
                     dbm, age = signal(self._cell(cells, "signal")), self._cell(cells, "age_ms")
@@ -146,10 +151,13 @@ class Table:
             return radio
         return Radio.OTHER if is_cell_id(self._cell(cells, "address")) else None
 
-    def _device_and_place(self, cells: Cells) -> tuple[object, ...]:
+    def _draft_in(self, runs: _Runs, line: int, cells: Cells) -> Draft:
         spot = ["zone"] if self.layout.has_zones_alone else ["x", "y"]
         where = (_as_key(self._cell(cells, role)) for role in (*spot, "floor", "building"))
-        return self._cell(cells, "site"), self._cell(cells, "device_id"), *where
+        run = runs[self._cell(cells, "site"), self._cell(cells, "device_id"), *where]
+        # Under a scan's id, each reading may have a time of its own.
+        when = self._cell(cells, "scan_id") or self._cell(cells, "time")
+        return run.get(when) or run.setdefault(when, Draft(line, self._given(line, cells)))
 
     def _row(self, draft: Draft | Row) -> Row:
         if isinstance(draft, Row):
