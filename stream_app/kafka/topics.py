@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import (
     IncompatibleBrokerVersion,
@@ -144,6 +144,14 @@ async def _create(settings: Settings, topics: list[NewTopic]) -> None:
                 raise ServerError(f"Kafka refused to create {name}: {str(message).rstrip('.')}.")
         # A broker learns of a topic a moment after the controller has made it.
         while not {one.name for one in topics} <= set(await admin.list_topics()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+
+async def grow_topic(settings: Settings, topic: str, partitions: int) -> None:
+    """Most keys then go to another partition than before."""
+    async with admin_client(settings) as admin:
+        await admin.create_partitions({topic: NewPartitions(partitions)})
+        while (await require_topics(settings, topic))[topic] < partitions:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
 

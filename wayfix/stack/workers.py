@@ -8,11 +8,9 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from aiokafka.admin import NewPartitions
-
 from stream_app.errors import InputError
 from stream_app.kafka.backlog import Backlog
-from stream_app.kafka.topics import admin_client, require_topics
+from stream_app.kafka.topics import grow_topic, require_topics
 from stream_app.ports import free_port
 from stream_app.registry import Registry
 from stream_app.settings import Settings
@@ -23,7 +21,7 @@ MOST_PER_CORE = 2
 """A worker keeps one core busy, and takes about a gigabyte whether or not it has one."""
 LAST_PORT = 65535
 MOST_UNEVEN = 1.25
-"""The busiest worker's partitions over the average. Any fewer are not worth moving devices for."""
+"""The busiest worker's partitions over the average. Less is not worth moving devices for."""
 STALLED_AFTER_S = 60
 """With no scan answered. It is longer than a worker's start and its wait for a site's model."""
 POLL_S = 0.5
@@ -75,7 +73,7 @@ def add_partitions(
             *(topic, present, workers),
         )
     else:
-        asyncio.run(_grow(settings, wanted))
+        asyncio.run(grow_topic(settings, topic, wanted))
         log.info("%s now has %d partitions, for %d workers.", topic, wanted, workers)
 
 
@@ -98,11 +96,3 @@ async def _left_unanswered(settings: Settings) -> int:
             break
         await asyncio.sleep(POLL_S)
     return waiting
-
-
-async def _grow(settings: Settings, partitions: int) -> None:
-    async with admin_client(settings) as admin:
-        await admin.create_partitions({settings.scans: NewPartitions(partitions)})
-        # A broker learns of them a moment after the controller has made them.
-        while await _partitions(settings) < partitions:  # noqa: ASYNC110
-            await asyncio.sleep(POLL_S)
