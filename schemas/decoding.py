@@ -1,20 +1,19 @@
 """From a record's bytes to its scans or sightings, or to the reasons why it has none."""
 
 import codecs
-import json
-import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Mapping
+from typing import TypeVar, cast
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from schemas.dead_letter import Invalid, InvalidReason, Skipped
+from schemas.duplicates import has_no_duplicate_readings, parsed, parsed_simply
 from schemas.forms.loose import fields_meant_by, tidied
-from schemas.forms.readings import Fields, FormError, TooLargeError, strongest_wins
+from schemas.forms.readings import Fields, FormError, TooLargeError
 from schemas.forms.scans import in_own_form
-from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES, READING_FIELDS, LabelledScan, Scan
+from schemas.scan import MAX_RECORD_BYTES, READING_FIELDS, LabelledScan, Scan
 from schemas.sighting import LabelledSighting, Sighting
 from schemas.vocabulary import READINGS
 
@@ -31,7 +30,6 @@ MAX_CONTAINERS = 10_000
 USUAL_SIGHTING_BYTES = 320
 """A longer record is not searched for `receiver` before it is parsed, which would slow scans."""
 _LISTED_WIFI = re.compile(rb'"wifi": ?\[')
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _SIGHTING_OF = {
     Scan: Sighting.__pydantic_validator__,
     LabelledScan: LabelledSighting.__pydantic_validator__,
@@ -58,7 +56,7 @@ def decode(
     if may_be_sighting and (sighting := _plain_sighting(_SIGHTING_OF[kind].validate_json, named)):
         return [sighting]
     # Readings in a list would only fail the pass below, after it had parsed them all.
-    if value.find(b"[") > 0 and _LISTED_WIFI.search(value) and (fields := _parsed_simply(value)):
+    if value.find(b"[") > 0 and _LISTED_WIFI.search(value) and (fields := parsed_simply(value)):
         return _from_any_form(fields, kind, key, record_id, device_id)
     # Nearly every record is in Wayfix's own form, which pydantic parses and checks in one pass.
     try:
@@ -71,12 +69,9 @@ def decode(
     else:
         # An unknown field may be another name for the device, which the slower way finds.
         is_plain = not scan.__pydantic_extra__ or (named is value and _take_up_synonyms(scan))
-        if is_plain and _has_no_duplicate_readings(scan, named):
+        if is_plain and has_no_duplicate_readings(scan, named):
             return [scan]
-    fields = _parsed_simply(value) or json.loads(
-        value, object_pairs_hook=_without_repeats, parse_int=_integer
-    )
-    return _from_any_form(fields, kind, key, record_id, device_id)
+    return _from_any_form(parsed(value), kind, key, record_id, device_id)
 
 
 def from_fields(
@@ -183,75 +178,6 @@ def _checked(given: Fields, kind: type[ScanT], device_id: str | None) -> ScanT |
 def _invalid_form(error: FormError) -> Invalid:
     reason = InvalidReason.TOO_LARGE if isinstance(error, TooLargeError) else InvalidReason.SCHEMA
     return Invalid(reason=reason, detail=str(error))
-
-
-def _has_no_duplicate_readings(scan: Scan, value: bytes) -> bool:
-    """Pydantic keeps the last value of a duplicate key, where Wayfix wants the strongest signal.
-
-    An object of n members has n - 1 commas between them, so counting commas shows whether a member
-    was lost, without a second parse. A comma inside a name only sends the record the slower way.
-    """
-    # A flat record of f fields and r readings has (f - 1) + (r - 1) commas in all.
-    readings = len(scan.wifi)
-    may_be_flat = readings and not scan.reading_ages_ms
-    if may_be_flat and value.count(b",") == readings + len(scan.__pydantic_fields_set__) - 2:
-        return True
-    # Any other record's commas are counted between the braces of each kind of reading.
-    for field, signals in (
-        (b'"wifi"', scan.wifi),
-        (b'"ble"', scan.ble),
-        (b'"receivers"', scan.receivers),
-        (b'"ranges"', scan.ranges),
-    ):
-        start = value.find(b"{", value.find(field)) if signals else 0
-        if signals and value.count(b",", start, value.find(b"}", start)) + 1 != len(signals):
-            return False
-    return True
-
-
-def _parsed_simply(value: bytes) -> object:
-    """None unless it is JSON that needs no Python call for each object and number.
-
-    A duplicate key shows as a comma that is lost when the record is written again.
-    """
-    has_long_number = b"0" * (MAX_NAME_LENGTH - 1) in value.translate(_DIGITS_AS_ZEROS)
-    if has_long_number or b"\\u002" in value:  # That may be a comma.
-        return None
-    try:
-        fields = from_json(value)
-    except ValueError:
-        return None
-    return fields if to_json(fields).count(b",") == value.count(b",") else None
-
-
-class _Repeating(dict[str, Any]):
-    """A JSON object with a duplicate key, which remembers all of its members."""
-
-    members: Sequence[tuple[str, Any]]
-
-
-def _without_repeats(members: Sequence[tuple[str, Any]]) -> Fields:
-    """Of one name's signals the strongest, and of its ranges the shortest: a wall only adds."""
-    fields = strongest_wins(members)
-    if isinstance(ranges := fields.get("ranges"), _Repeating):
-        fields["ranges"] = dict(sorted(ranges.members, key=lambda one: -_metres(one[1])))
-    if len(fields) < len(members):
-        fields = _Repeating(fields)
-        fields.members = members
-    return fields
-
-
-def _metres(reading: object) -> float:
-    try:
-        metres = float(reading)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return math.inf
-    return metres if math.isfinite(metres) else math.inf
-
-
-def _integer(digits: str) -> float:
-    """Python's int() raises for thousands of digits. The scan's checks refuse infinity by name."""
-    return int(digits) if len(digits) <= MAX_NAME_LENGTH else math.inf
 
 
 def invalid_from(error: ValidationError) -> Invalid:

@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
@@ -133,15 +133,18 @@ class Locator:
             if tables.is_table(scans):
                 file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
                 rows = (map(_as_row, one) for one in self.locate_file(file, more=more))
-                return tables.joined_like(scans, _paused(map(tables.batch_of, rows)))
+                return tables.joined_like(
+                    scans, _made(map(tables.batch_of, rows), collecting=False)
+                )
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
-        batches = self._answers(in_batches(starmap(_record, numbered)), more=more)
-        return [one for batch in _paused(map(_as_models, batches)) for one in batch]
+        # The caller's iterator may wait for long, so the collector is as it was meanwhile.
+        given = _made(in_batches(numbered), collecting=gc.isenabled())
+        answers = self._answers((starmap(_record, batch) for batch in given), more=more)
+        return [*chain.from_iterable(_made(map(_as_models, answers), collecting=False))]
 
     def locate_file(self, file: ScanFile, *, more: bool = False) -> Iterator[list[Answer]]:
         """The answers to a file's scans, a batch at a time, with positions as plain structs."""
-        is_pipe = not file.can_be_read_again
-        return _paused(self._answers(file.decoded_batches(), more=more, is_pipe=is_pipe))
+        return self._answers(file.decoded_batches(), more=more, is_pipe=not file.can_be_read_again)
 
     def _answers(
         self, batches: Iterable[Iterable[DecodedRow]], *, more: bool, is_pipe: bool = False
@@ -193,20 +196,20 @@ def _as_row(answer: Answer) -> PositionFields:
     return fields if isinstance(fields := as_fields(answer), dict) else fields.model_dump()
 
 
-def _paused(batches: Iterator[T]) -> Iterator[T]:
-    """Makes each batch with the garbage collector paused.
+def _made(batches: Iterator[T], *, collecting: bool) -> Iterator[T]:
+    """Makes each batch with the garbage collector on or off, and then leaves that as it was.
 
     A batch has no cycles, but its many objects would set off collections of all that the program
-    holds, which cost more than locating.
+    holds, which can cost more than locating.
     """
+    switch = {True: gc.enable, False: gc.disable}
     while True:
-        was_enabled = gc.isenabled()
-        gc.disable()
+        was_collecting = gc.isenabled()
+        switch[collecting]()
         try:
             batch = next(batches, None)
         finally:
-            if was_enabled:
-                gc.enable()
+            switch[was_collecting]()
         if batch is None:
             return
         yield batch

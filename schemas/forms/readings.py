@@ -90,7 +90,7 @@ def is_dbm(signal: object) -> bool:
 
 def listed(entries: Sequence[Fields], radio: Radio) -> list[Reading]:
     """The readings of a list that is under this radio's key."""
-    readings, roles, names = [], set[str](), None
+    readings, roles, names = list[Reading](), set[str](), None
     # Most lists spell all their entries alike.
     for names, alike in groupby(filter(None, entries), dict.keys):
         roles.update(keys := READING_ROLES.among(names))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import repeat
-from operator import add
 from typing import Any, TypeVar
 
 import msgspec
@@ -93,7 +92,7 @@ def positions_of(
             [None if query.time_ms is None else rfc3339(query.time_ms) for query in queries],
             repeat("located"),
             *estimates[0],
-            repeat(None),
+            repeat(None),  # No reason, and no detail.
             repeat(None),
             repeat(engine.version),
             *_on_earth(engine, xy[0]),
@@ -120,18 +119,19 @@ def in_format(
     if form is OutputFormat.WAYFIX:
         return answers
     return [
-        one
-        if not isinstance(one, dict)
-        else form.of(one) or Invalid(reason=InvalidReason.NO_FIX, detail=one["detail"])
-        for one in map(as_fields, answers)
+        form.of(msgspec.to_builtins(one))
+        or Invalid(reason=InvalidReason.NO_FIX, detail=one.detail or "")
+        if isinstance(one, PositionStruct)
+        else one
+        for one in answers
     ]
 
 
-def _numbers(both: list[Fixes], xy: Doubles) -> Iterable[list[list[float]]]:
-    """For each: x, y, radii and the floors' confidences."""
+def _numbers(both: list[Fixes], xy: Doubles) -> Any:  # noqa: ANN401
+    """For each, lists of x, y, radii and the floors' confidences."""
     precise = np.array([(one.radius_m, one.cell_confidence) for one in both], np.float64)
     rounded = np.rint(precise * _STEPS_IN_ONE) / _STEPS_IN_ONE
-    return map(add, xy.transpose(0, 2, 1).tolist(), rounded.tolist())
+    return np.concatenate([xy.transpose(0, 2, 1), rounded], axis=1).tolist()
 
 
 def _estimates(engine: Engine, fixes: Fixes, numbers: list[list[float]]) -> list[Iterable[Any]]:

@@ -6,7 +6,8 @@ hundred. So a site's scans are gathered into a lot, which is shown once it is fu
 
 import logging
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Observer:
         self._budget = SamplingBudget()
 
     def observe(self, site: ServedSite, batch: QueryBatch, fixes: Fixes) -> None:
-        metrics.count_answers(site.name, len(batch.scans), np.count_nonzero(fixes.located))
+        metrics.count_answers(site.name, len(batch.scans), int(np.count_nonzero(fixes.located)))
         site.fixed_tags.observe(site.engine, batch, fixes)
         if (lot := self._lots.get(site)) is None:
             lot = self._lots[site] = _Lot(self._next_due_s(), now_ms())
@@ -99,8 +100,11 @@ def _joined(parts: list[Fixes]) -> Fixes:
     first = parts[0]
     if len(parts) == 1:
         return first
-    names = [name for name in first.__match_args__ if type(getattr(first, name)) is np.ndarray]
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    arrays: dict[str, Any] = {
+        one.name: np.concatenate([getattr(part, one.name) for part in parts])
+        for one in fields(Fixes)
+        if isinstance(getattr(first, one.name), np.ndarray)
+    }
     alone = [part.zone_alone for part in parts if part.zone_alone]
     zone_alone = ZoneAlone(*map(np.concatenate, zip(*alone, strict=True))) if alone else None
     return replace(first, **arrays, posterior=None, zone_alone=zone_alone)

@@ -1,5 +1,6 @@
 """Training and locating from Python, with tables."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -151,3 +152,17 @@ def test_sightings_get_their_scans_positions_at_once_or_over_several_calls(
     early = [found for one in sightings for found in locator.locate([one], more=True)]
     assert 0 < len(early) < len(scans)
     assert points(early + locator.locate([])) == expected
+
+
+def test_the_garbage_collector_runs_in_a_callers_iterator_and_after_its_error(
+    model_folder, walk_scans
+):
+    def scans():
+        for scan in walk_scans[:2]:
+            assert gc.isenabled()
+            yield scan
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        Locator.load(model_folder).locate(scans())
+    assert gc.isenabled()

@@ -101,4 +101,4 @@ def _ages_s(scans: Sequence[Signals], ages_ms: Sequence[Ages | None], rows: Ints
         for signals, ages, least in zip(scans, given, freshest, strict=True)
     )
     age_ms = np.fromiter(chain.from_iterable(each), np.float64, len(rows))
-    return ((age_ms - np.array(freshest)[rows]) / 1000).astype(np.float32)
+    return np.asarray((age_ms - np.array(freshest)[rows]) / 1000, np.float32)
