@@ -39,6 +39,7 @@ class Engine:
         with self._loading():
             self.access_points = AccessPoints(model.access_points())
             self.survey_arrays = model.survey_arrays()
+            self.left_out = model.left_out()
             self._arrays = model.arrays()
             arrays = self._arrays
             self.probes = {name: one for name, one in arrays.items() if name.startswith("probes.")}
