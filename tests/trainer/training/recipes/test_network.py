@@ -62,7 +62,10 @@ def test_a_briefer_network_expects_the_final_ones_errors_with_a_sampled_softmax(
     brief, _, brief_curves = train_network(job, job.samples, places, plan)
     for head in "place", "coordinates":
         assert brief_curves[head]["training"][-1] > 1.1 * curves[head]["training"][-1]
+    unmatched, *_ = train_network(job, job.samples, places, plan._replace(as_sure_as=None))
     later = aged(job.samples.readings, job.access_points, job.rng)
-    outputs = (network.outputs_for(one, later, job.device) for one in (final, brief))
-    theirs, own = (one.log_error.mean().item() for one in outputs)
-    assert own == pytest.approx(theirs, abs=0.08)
+    wanted, matched, alone = (
+        network.outputs_for(one, later, job.device).log_error.mean().item()
+        for one in (final, brief, unmatched)
+    )
+    assert abs(matched - wanted) < 0.7 * (alone - wanted)

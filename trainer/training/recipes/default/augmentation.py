@@ -57,6 +57,8 @@ GONE_SHARE = 0.15
 """Of access points, in a site that has aged."""
 DRIFT_DB = 2.5
 """The standard deviation of the change in each of the others' levels."""
+FAINT_READINGS = (2, 2, 3, 5, 10)
+"""How many are left of a scan that has lost its strong ones, as in a pocket or a metal box."""
 MOST_FADING_DB = 10.0
 """The standard deviation of each reading's change, on the worst of days."""
 MOST_MISSED = 0.5

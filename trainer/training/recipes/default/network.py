@@ -14,7 +14,7 @@ from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.runtime.kernels import Runner
 from trainer.training.job import Job
 from trainer.training.places import PlaceClusters
-from trainer.training.recipes.default.augmentation import aged
+from trainer.training.recipes.default.augmentation import FAINT_READINGS, aged, faintest_only
 from trainer.training.recipes.default.batches import training_batches
 from trainer.training.recipes.default.edges import extent_m
 from trainer.training.recipes.default.losses import head_losses
@@ -40,6 +40,8 @@ STEPS_FOR_ZONES_ALONE = 0.4
 """As a share of those. More gained nothing on public surveys that were cut into squares."""
 SCANS_TO_MATCH = 1000
 """On which two networks' expected errors are compared. They give the ratio to about 1%."""
+LEAST_SPREAD = 0.01
+"""Added to the standard deviation of log_error, which is 0 if all the scans are alike."""
 CURVE_POINTS = 25
 """Of each loss curve that is kept for reports."""
 
@@ -96,12 +98,25 @@ def _match_expected_errors(job: Job, samples: Samples, network: Network, final: 
     """A network with fewer steps expects errors about 30% larger, and makes them only 4% larger.
 
     The blend and the radius are fitted to what it expects, and then used with the final network.
-    Both have learned these scans, and the one factor says nothing of where a held-out scan is.
+    So its log_error is given the final one's mean and spread. Both have learned these scans, and
+    two numbers say nothing of where a held-out scan is.
     """
     scans = samples.readings.take(job.rng.integers(len(samples), size=SCANS_TO_MATCH))
-    readings = aged(scans, job.access_points, job.rng)
-    theirs, own = (outputs_for(one, readings, job.device).log_error for one in (final, network))
-    network.heads.bias[-1] += (theirs - own).mean()  # The last output is log_error.
+    whole = aged(scans, job.access_points, job.rng)
+    # No training helps with the faintest readings, so there the two expect the same already.
+    readings = Readings.joined(
+        [whole, faintest_only(whole, job.rng.choice(FAINT_READINGS, len(whole)))]
+    )
+
+    def log_errors(one: Network) -> Tensor:
+        return outputs_for(one, readings, job.device).log_error
+
+    wanted = log_errors(final)
+    # It is the last of the outputs.
+    network.heads.weight[-1] *= (wanted.std() + LEAST_SPREAD) / (
+        log_errors(network).std() + LEAST_SPREAD
+    )
+    network.heads.bias[-1] += (wanted - log_errors(network)).mean()
 
 
 def _untrained(job: Job, places: PlaceClusters) -> tuple[Network, Tensor]:

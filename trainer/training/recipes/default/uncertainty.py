@@ -17,7 +17,13 @@ from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
 from trainer.training.calibration import COVERAGE, Allowance, conformal_factor
 from trainer.training.job import FoldModel, Job
-from trainer.training.recipes.default.augmentation import aged, faded, faintest_only, strongest_only
+from trainer.training.recipes.default.augmentation import (
+    FAINT_READINGS,
+    aged,
+    faded,
+    faintest_only,
+    strongest_only,
+)
 from trainer.training.recipes.default.minimising import minimised
 from trainer.training.recipes.default.trials import TAG_READINGS, Condition
 from trainer.training.samples import Samples
@@ -26,8 +32,6 @@ SCANS_PER_CONDITION = 3000
 """Over all folds. A smaller survey's scans are each tried several times, changed in other ways."""
 SCANS_AGED_ALIKE = 50
 """These lose the same access points. With all alike, the fit would hang on which those were."""
-FAINT_READINGS = (2, 2, 3, 5, 10)
-"""How many are left of a scan that has lost its strong ones, as in a pocket or a metal box."""
 PRIOR_RADIUS = {
     "spread": 0.4,
     "expected": 0.4,
