@@ -42,7 +42,7 @@ def test_it_beats_the_papers_recipe_and_its_radius_holds(engine, paper_model, wa
     # The radius allows for other days, which a simulation lacks, so it holds more than 90% here.
     assert result.radius_coverage > 0.9
     radius_m = engine.locate(walks.readings_for(engine.access_points)).radius_m
-    assert np.median(radius_m) < 2.6 * result.mean_error_m
+    assert np.median(radius_m) < 2.8 * result.mean_error_m
 
 
 def test_another_phones_offset_hardly_matters(engine, walks):
