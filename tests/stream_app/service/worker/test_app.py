@@ -51,7 +51,7 @@ async def test_bad_records_become_dead_letters_and_harm_no_other(
 
     assert worker.metric("wayfix_scans_total", site="default", outcome="located") == 6
     assert worker.metric("wayfix_dead_letters_total", reason="decode") == 4
-    assert worker.metric("wayfix_accuracy_radius_meters_bucket", le="+Inf") == 6
+    await worker.until(lambda w: w.metric("wayfix_accuracy_radius_meters_bucket", le="+Inf") == 6)
     assert {tuple(line) for line in json_lines(worker.log.read_text())} == {
         ("level", "logger", "message", "time")
     }
@@ -255,7 +255,7 @@ async def test_other_systems_share_the_topic_and_can_have_their_own_form_back(
     assert others == [pytest.approx(first, abs=0.01)] * 3
     assert stream.dead_letters[0]["reason"] == "no_fix"
     assert worker.metric("wayfix_scans_total", outcome="skipped") == 1
-    assert worker.metric("wayfix_dropped_readings_total") == 1
+    await worker.until(lambda worker: worker.metric("wayfix_dropped_readings_total") == 1)
 
 
 async def test_tracks_outlast_a_swap_and_a_rebalance_unless_their_partition_has_left(
