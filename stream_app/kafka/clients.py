@@ -28,8 +28,7 @@ REBALANCE_MARGIN_S = 2
 JOIN_MARGIN_S = 5
 """A request to join waits for the rebalance, so its timeout is at least this much longer again."""
 HEARTBEATS_IN_A_SESSION = 8
-"""A member learns of a rebalance at its next heartbeat, so they are frequent:
-one a second by default."""
+"""A member learns of a rebalance at its next heartbeat, so by default it sends one a second."""
 PRODUCER_BATCH_BYTES = 256 * 1024
 """A broker takes batches of up to 1 MiB unless told otherwise. One record may exceed this size."""
 FRAMING_BYTES = 512

@@ -22,8 +22,7 @@ from stream_app.records import Message, message_of
 from stream_app.settings import Settings
 
 ACK_WAIT_IN_TIMEOUTS = 4
-"""An idempotent producer retries for ever,
-so a replay gives up after this many request timeouts."""
+"""An idempotent producer retries for ever, so a replay gives up after this many timeouts."""
 PACED_SENDS_PER_SECOND = 100
 """With `--rate`: often enough to look steady, and seldom enough to keep up."""
 

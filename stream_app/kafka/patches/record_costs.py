@@ -1,4 +1,4 @@
-"""Aiokafka's Python costs about as much for each record as decoding its scan does.
+"""Aiokafka's Python takes microseconds for each record, of the few dozen that a scan costs.
 
 A fetched record is a dataclass, whose fields are here kept in a struct that is made in C. A record
 to be sent passes through two wrappers, which are here left out.

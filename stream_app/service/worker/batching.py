@@ -23,7 +23,7 @@ WORTHWHILE_RECORDS = 64
 RECORDS_FOR_A_SITE = 128
 """On a backlog. They cost about three times the site's own call."""
 MAX_GROWN_RECORDS = 32_768
-"""Their scans and positions take about 150 MB."""
+"""Their scans and positions take about 250 MB."""
 MAX_GROWN_S = 2
 """A rebalance waits for the batch in hand, for 10 s by default."""
 
