@@ -101,7 +101,8 @@ def main() -> None:
         for number, (suffix, content) in enumerate(PAST_A_LIMIT.values()):
             refusing.append((refuse, Path(scratch, f"bad-{number}.{suffix}")))
             refusing[-1][1].write_bytes(content())
-        readings, refusals = one_core_each(loads), one_core_each(refusing)
+        readings = [one_core_each([call])[0] for call in loads]  # Alone, for steady times.
+        refusals = one_core_each(refusing)
     print(hardware())
     header = ["Survey", "Scans", "CPU seconds", "pyarrow's", "Ratio", "Peak memory added (MB)"]
     print_table("Reading a survey", header, readings)
