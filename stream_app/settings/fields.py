@@ -192,7 +192,7 @@ class Settings(BaseSettings):
     """Torch's threads in a worker. Adding workers gains more than adding threads."""
     batch_size: int | None = Field(default=None, ge=1, le=65536)
     """The most scans in a batch. If unset, it is 2,048, and a worker with a backlog from many sites
-    raises it to as much as 32,768."""
+    raises it to as much as 65,536."""
     batch_wait_ms: float = Field(default=0, ge=0, le=10_000)
     """How long a batch may wait to fill, from its first scan. Small batches are already 30 ms
     apart, and a longer wait saves more CPU at low rates."""

@@ -20,11 +20,11 @@ PACE_S = 0.03
 """Between small batches. A scan waits half of this on average, and not at all if it comes alone."""
 WORTHWHILE_RECORDS = 64
 """This many cost about as much as a batch itself does, so they do not wait for the pace."""
-RECORDS_FOR_A_SITE = 128
-"""On a backlog. They cost about three times the site's own call."""
-MAX_GROWN_RECORDS = 32_768
-"""Their scans and positions take about 250 MB."""
-MAX_GROWN_S = 2
+RECORDS_FOR_A_SITE = 256
+"""On a backlog. They cost about twice the call itself, whose model has left the CPU's cache."""
+MAX_GROWN_RECORDS = 65_536
+"""Each takes about 7 kB until its position is sent."""
+MAX_GROWN_S = 3
 """A rebalance waits for the batch in hand, for 10 s by default."""
 
 
