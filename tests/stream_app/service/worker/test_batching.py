@@ -106,7 +106,7 @@ async def test_what_was_gathered_before_a_rebalance_is_dropped(topic):
     [
         ({}, FROM_MANY_SITES, 51_200),
         ({}, FROM_MANY_SITES._replace(sites=1), 2048),
-        ({}, FROM_MANY_SITES._replace(sites=2000), 65_536),
+        ({}, FROM_MANY_SITES._replace(sites=2000, seconds=0.05), 65_536),
         ({}, FROM_MANY_SITES._replace(seconds=1), 6144),
         ({"stuck_after_s": 1}, FROM_MANY_SITES, 5120),
         ({"batch_size": 2048}, FROM_MANY_SITES, 2048),
