@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 TableT = TypeVar("TableT", bound="DataFrame")
 ScanLike = Scan | Sighting | Mapping[str, Any] | str | bytes
 Answer = PositionStruct | Invalid | Skipped
@@ -133,14 +133,13 @@ class Locator:
             if tables.is_table(scans):
                 file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
                 rows = (map(_as_row, one) for one in self.locate_file(file, more=more))
-                return tables.joined_like(
-                    scans, _made(map(tables.batch_of, rows), collecting=False)
-                )
+                with _collector_paused():
+                    return tables.joined_like(scans, map(tables.batch_of, rows))
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
-        # The caller's iterator may wait for long, so the collector is as it was meanwhile.
-        given = _made(in_batches(numbered), collecting=gc.isenabled())
-        answers = self._answers((starmap(_record, batch) for batch in given), more=more)
-        return [*chain.from_iterable(_made(map(_as_models, answers), collecting=False))]
+        given = (starmap(_record, batch) for batch in in_batches(numbered))
+        # An iterator may wait for long, or make garbage of its own.
+        with _collector_paused() if isinstance(scans, Sequence) else nullcontext():
+            return [*chain.from_iterable(map(_as_models, self._answers(given, more=more)))]
 
     def locate_file(self, file: ScanFile, *, more: bool = False) -> Iterator[list[Answer]]:
         """The answers to a file's scans, a batch at a time, with positions as plain structs."""
@@ -196,20 +195,18 @@ def _as_row(answer: Answer) -> PositionFields:
     return fields if isinstance(fields := as_fields(answer), dict) else fields.model_dump()
 
 
-def _made(batches: Iterator[T], *, collecting: bool) -> Iterator[T]:
-    """Makes each batch with the garbage collector on or off, and then leaves that as it was.
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Whichever thread pauses the garbage collector starts it again.
 
-    A batch has no cycles, but its many objects would set off collections of all that the program
-    holds, which can cost more than locating.
+    Answers have no cycles, but so many would set off collections of all that the program holds,
+    which can cost more than locating.
     """
-    switch = {True: gc.enable, False: gc.disable}
-    while True:
-        was_collecting = gc.isenabled()
-        switch[collecting]()
-        try:
-            batch = next(batches, None)
-        finally:
-            switch[was_collecting]()
-        if batch is None:
-            return
-        yield batch
+    was_enabled = gc.isenabled()
+    if was_enabled:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -32,7 +32,7 @@ def engine_rival(engine: Engine, site: Site, size: int) -> Rival:
 
 
 def _locate_more(locator: Locator, traffic: Iterator[dict], size: int) -> None:
-    locator.locate(islice(traffic, size))
+    locator.locate([*islice(traffic, size)])
 
 
 def _baseline(site: Site, device: str = "cpu") -> tuple[PaperBaseline, np.ndarray]:

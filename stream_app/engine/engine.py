@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from stream_app.engine.arrays import Arrays, Floats
+from stream_app.engine.arrays import Arrays, Floats, Ints
 from stream_app.engine.fixes import Fixes, fixes_of
 from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.inputs.readings import Readings
@@ -65,20 +65,20 @@ class Engine:
             self._devices.for_batch(len(readings)),
         )
 
-    def range_residuals(self, readings: Readings, fixes: Fixes, *, scaled: bool = False) -> Floats:
-        """For each of the scans' ranges: how much longer it is than its scan's fix would have it.
+    def range_residuals(
+        self, readings: Readings, cell: Ints, metres: Floats, *, scaled: bool = False
+    ) -> Floats:
+        """For each of the scans' ranges: how much longer it is than its scan's point would have it.
 
-        It is in metres, or scaled by the anchor's own scatter there. It is NaN where the scan has
-        no fix, or the model does not expect the anchor in that cell.
+        It is in metres, or scaled by the anchor's own scatter there. It is NaN where the model does
+        not expect the anchor in that cell.
         """
         ranges = readings.ranges_or_empty()
         if self._ranging is None:
             return np.full_like(ranges.metres, np.nan)
-        at = ranges.columns, ranges.metres, fixes.cell[ranges.rows], fixes.metres[ranges.rows]
+        at = ranges.columns, ranges.metres, cell[ranges.rows], metres[ranges.rows]
         error_m, scale_m = self._ranging.residuals(*map(torch.from_numpy, at)).numpy()
-        return np.where(
-            fixes.located[ranges.rows], error_m / scale_m if scaled else error_m, np.nan
-        )
+        return np.asarray(error_m / scale_m if scaled else error_m)
 
     def check(self) -> None:
         """Raises `ModelError` if it no longer gives its probes' answers."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from schemas import Scan
 from schemas.addresses import canonical_name
-from stream_app.engine.arrays import Arrays, Doubles, Floats
+from stream_app.engine.arrays import Arrays, Doubles, Floats, Ints
 from stream_app.engine.drift.coverage import (
     RANGE_PEAKS,
     MissedHearings,
@@ -50,7 +50,9 @@ class MonitoredEngine(Protocol):
     survey_arrays: Arrays
     left_out: list[str]
 
-    def range_residuals(self, readings: Readings, fixes: Fixes, *, scaled: bool) -> Floats: ...
+    def range_residuals(
+        self, readings: Readings, cell: Ints, metres: Floats, *, scaled: bool
+    ) -> Floats: ...
 
 
 class DriftMonitor:
@@ -80,7 +82,8 @@ class DriftMonitor:
         if ranges := readings.ranges:
             totals.readings += len(ranges.metres)
             totals.known_readings += self._ranges.observe(ranges, squares, located)
-            self._votes.observe(ranges, self._residuals(readings, fixes, scaled=True), fixes)
+            residuals = self._residuals(readings, fixes.cell, fixes.metres, scaled=True)
+            self._votes.observe(ranges, np.where(located[ranges.rows], residuals, np.nan), fixes)
 
         kept = (1 - 1 / LATEST_SCANS) ** len(scans)
         is_unrecognised = ~located & (2 * fixes.known < fixes.heard)

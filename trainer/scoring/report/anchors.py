@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -75,9 +74,7 @@ def _range_errors(engine: Engine, samples: Samples) -> dict[str, np.ndarray]:
     samples = samples.take(on_floors[:: len(on_floors) // MOST_SCANS_CHECKED + 1])
     if not (ranges := samples.readings.ranges):
         return {}
-    fixes, everywhere = engine.locate(samples.readings), np.ones(len(samples), bool)
-    truth = replace(fixes, cell=samples.cell, metres=samples.xy, located=everywhere)
-    errors_m = np.abs(engine.range_residuals(samples.readings, truth))
+    errors_m = np.abs(engine.range_residuals(samples.readings, samples.cell, samples.xy))
     columns, errors_m = ranges.columns[~np.isnan(errors_m)], errors_m[~np.isnan(errors_m)]
     names = engine.access_points.names
     return {names[column]: errors_m[columns == column] for column in np.unique(columns)}
