@@ -28,6 +28,8 @@ CHAINS = {
 RATES = 50, 500
 """Scans a second."""
 IDLE_S = 5
+SETTLE_S = 3
+"""After a start or a backlog, while the worker reports on it."""
 
 
 def _loaded_sites(port: int) -> int:
@@ -65,11 +67,12 @@ async def measure(
             async with asyncio.timeout(PATIENCE_S):
                 while _loaded_sites(load.settings.http_port) < sites:  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
+            await asyncio.sleep(SETTLE_S)
+            figures = {"Start-up (s)": start_up_s} | await _idle(app, redis)
             await load.backlog(DEVICES, app)  # So that every device has a track.
-            figures = {"Start-up (s)": start_up_s}
+            await asyncio.sleep(SETTLE_S)
             for rate in RATES:
                 figures |= await _at_rate(load, app, rate)
-            figures |= await _idle(app, redis)
             figures["Memory (MB)"] = app.memory_info().rss / 1e6
             _, figures["Backlog: scans per CPU-second"] = await load.top_rate(app)
             return figures | {"Backlog: memory after it (MB)": app.memory_info().rss / 1e6}
