@@ -39,7 +39,7 @@ SCANS_PER_STEP_WHEN_LARGE = 225
 STEPS_FOR_ZONES_ALONE = 0.4
 """As a share of those. More gained nothing on public surveys that were cut into squares."""
 SCANS_TO_MATCH = 1000
-"""On which two networks' expected errors are compared. They give the ratio to about 1%."""
+"""On which two networks' expected errors are compared."""
 LEAST_SPREAD = 0.01
 """Added to the standard deviation of log_error, which is 0 if all the scans are alike."""
 CURVE_POINTS = 25
@@ -104,18 +104,15 @@ def _match_expected_errors(job: Job, samples: Samples, network: Network, final: 
     scans = samples.readings.take(job.rng.integers(len(samples), size=SCANS_TO_MATCH))
     whole = aged(scans, job.access_points, job.rng)
     # No training helps with the faintest readings, so there the two expect the same already.
-    readings = Readings.joined(
-        [whole, faintest_only(whole, job.rng.choice(FAINT_READINGS, len(whole)))]
-    )
+    faint = faintest_only(whole, job.rng.choice(FAINT_READINGS, len(whole)))
+    readings = Readings.joined([whole, faint])
 
     def log_errors(one: Network) -> Tensor:
         return outputs_for(one, readings, job.device).log_error
 
     wanted = log_errors(final)
-    # It is the last of the outputs.
-    network.heads.weight[-1] *= (wanted.std() + LEAST_SPREAD) / (
-        log_errors(network).std() + LEAST_SPREAD
-    )
+    stretch = (wanted.std() + LEAST_SPREAD) / (log_errors(network).std() + LEAST_SPREAD)
+    network.heads.weight[-1] *= stretch  # It is the last of the outputs.
     network.heads.bias[-1] += (wanted - log_errors(network)).mean()
 
 

@@ -109,9 +109,8 @@ def cross_validate(
 ) -> list[FoldModel]:
     share, fold_models = _share_of_steps(folds), []
     for number, fold in enumerate(folds, 2):
-        plan = TrainingPlan(
-            f"Training {number}/{len(folds) + 1}", share, as_sure_as=Network.of(final)
-        )
+        title = f"Training {number}/{len(folds) + 1}"
+        plan = TrainingPlan(title, share, as_sure_as=Network.of(final))
         fold_models.append((learn(job, fold.training, spacing_m, plan)[0], fold.held_out))
     return fold_models
 
