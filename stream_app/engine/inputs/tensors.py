@@ -51,7 +51,8 @@ def _copied(batch: SparseRows, floats: list[Floats], device: torch.device) -> li
         *(one.view(np.int32) for one in floats),
     ]
     sizes = [len(array) for array in arrays]
-    packed = torch.empty(sum(sizes), dtype=torch.int32, pin_memory=device.type == "cuda")
+    is_pinned = device.type == "cuda"
+    packed = torch.empty(sum(sizes), dtype=torch.int32, device="cpu", pin_memory=is_pinned)
     np.concatenate(arrays, out=packed.numpy())
     starts, columns, *values = packed.to(device, non_blocking=True).split(sizes)
     counts = starts.diff()
