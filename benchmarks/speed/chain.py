@@ -6,16 +6,30 @@ manifest, which a worker loads and holds separately. Successive scans are from d
 
 import asyncio
 import time
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
+from functools import partial
 from itertools import islice
 from urllib.request import urlopen
 
-import numpy as np
 import psutil
 import uvloop
 from redis import Redis
 
 from benchmarks.speed.sites import DEVICES, Site
-from benchmarks.speed.stream import PATIENCE_S, Load, beside, cpu_s_of, print_columns, running
+from benchmarks.speed.stream import (
+    PATIENCE_S,
+    TURN_S,
+    Figures,
+    Load,
+    beside,
+    by_turns,
+    cpu_s_of,
+    latencies,
+    print_columns,
+    running,
+)
+from stream_app.engine.model.files import Model
 from wayfix.stack import Stack
 
 CHAINS = {
@@ -27,7 +41,10 @@ CHAINS = {
 """The number of sites, and of versions among them."""
 RATES = 50, 500
 """Scans a second."""
-IDLE_S = 5
+BACKLOG = 160_000
+"""Scans, which make several of a chain's largest batches."""
+ROUNDS = 3
+IDLE_S = 4
 SETTLE_S = 3
 """After a start or a backlog, while the worker reports on it."""
 
@@ -37,52 +54,65 @@ def _loaded_sites(port: int) -> int:
         return page.read().count(b"\nwayfix_model_info{")
 
 
-async def _idle(app: psutil.Process, redis: Redis) -> dict[str, float]:
-    def counts() -> np.ndarray:
-        return np.array([cpu_s_of(app), redis.info("stats")["total_commands_processed"]])
-
-    before = counts()
+async def _commands_a_second(redis: Redis) -> float:
+    before = redis.info("stats")["total_commands_processed"]
     await asyncio.sleep(IDLE_S)
-    share, commands = (counts() - before) / IDLE_S
-    return {"Idle: share of a core (%)": 100 * share, "Idle: Redis commands a second": commands}
+    return (redis.info("stats")["total_commands_processed"] - before) / IDLE_S
 
 
-async def _at_rate(load: Load, app: psutil.Process, rate: int) -> dict[str, float]:
+async def _with_share(app: psutil.Process, label: str, work: Awaitable[Figures]) -> Figures:
     cpu_before, started = cpu_s_of(app), time.perf_counter()
-    p50, p99 = np.quantile(await load.paced(rate), [0.5, 0.99]) * 1000
+    figures = await work
     share = (cpu_s_of(app) - cpu_before) / (time.perf_counter() - started)
-    figures = {"share of a core (%)": 100 * share, "p50 (ms)": p50, "p99 (ms)": p99}
-    return {f"At {rate} a second: {name}": figure for name, figure in figures.items()}
+    return {f"{label}: share of a core (%)": 100 * share} | figures
 
 
-async def measure(
-    site: Site, stack: Stack, core: int, sites: int, versions: int
-) -> dict[str, float]:
+async def _paced(load: Load, app: psutil.Process) -> Figures:
+    figures = await _with_share(app, "Idle", asyncio.sleep(TURN_S, {}))
+    for rate in RATES:
+        label = f"At {rate} a second"
+        figures |= await _with_share(app, label, latencies(load, rate, label))
+    return figures | {"Memory (MB)": app.memory_info().rss / 1e6}
+
+
+async def _backlog(load: Load, app: psutil.Process) -> Figures:
+    _, rate = await load.backlog(BACKLOG, app)
+    memory_mb = app.memory_info().rss / 1e6
+    return {"Backlog: scans per CPU-second": rate, "Backlog: memory after it (MB)": memory_mb}
+
+
+def _models(site: Site, sites: int, versions: int) -> dict[str, Model]:
     distinct = [*islice(site.versions(), versions)]
     names = ["default", *(f"site-{number}" for number in range(1, sites))]
-    models = {name: distinct[number % versions] for number, name in enumerate(names)}
-    with Redis.from_url(stack.redis.url) as redis:
-        redis.flushall()
-        async with running("Wayfix", site, stack, core, models) as (load, app, start_up_s):
+    return {name: distinct[number % versions] for number, name in enumerate(names)}
+
+
+async def _measure(site: Site, stack: Stack, core: int) -> dict[str, Figures]:
+    """The workers run side by side, and take turns at the load."""
+    workers, results, earlier_commands = {}, {}, 0.0
+    async with AsyncExitStack() as started:
+        redis = started.enter_context(Redis.from_url(stack.redis.url))
+        for name in CHAINS:
+            worker = running("Wayfix", site, stack, core, _models(site, *CHAINS[name]))
+            load, app, start_up_s = await started.enter_async_context(worker)
             async with asyncio.timeout(PATIENCE_S):
-                while _loaded_sites(load.settings.http_port) < sites:  # noqa: ASYNC110
+                while _loaded_sites(load.settings.http_port) < CHAINS[name][0]:  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
             await asyncio.sleep(SETTLE_S)
-            figures = {"Start-up (s)": start_up_s} | await _idle(app, redis)
+            earlier_commands += (commands := await _commands_a_second(redis) - earlier_commands)
+            results[name] = {"Start-up (s)": start_up_s, "Idle: Redis commands a second": commands}
+            workers[name] = load, app
+        for load, app in workers.values():
             await load.backlog(DEVICES, app)  # So that every device has a track.
-            await asyncio.sleep(SETTLE_S)
-            for rate in RATES:
-                figures |= await _at_rate(load, app, rate)
-            figures["Memory (MB)"] = app.memory_info().rss / 1e6
-            _, figures["Backlog: scans per CPU-second"] = await load.top_rate(app)
-            return figures | {"Backlog: memory after it (MB)": app.memory_info().rss / 1e6}
+        await asyncio.sleep(SETTLE_S)
+        for measure in _paced, _backlog:
+            turns = {name: partial(measure, *worker) for name, worker in workers.items()}
+            for name, figures in (await by_turns(turns, ROUNDS)).items():
+                results[name] |= figures
+    return results
 
 
 def by_number_of_sites(site: Site, app_core: int, other_cores: set[int]) -> None:
     with beside(app_core, other_cores) as stack:
-        uvloop.run(measure(site, stack, app_core, 1, 1))  # Until the JVM is warm.
-        results = {
-            name: uvloop.run(measure(site, stack, app_core, *counts))
-            for name, counts in CHAINS.items()
-        }
+        results = uvloop.run(_measure(site, stack, app_core))
     print_columns(f"{site.name}: one worker, by the number of its sites", results)

@@ -9,8 +9,10 @@ import re
 import sys
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
+from statistics import median
 
 import numpy as np
 import psutil
@@ -30,16 +32,22 @@ from trainer.surveys.simulation import FIRST_TIME_S
 from wayfix.stack import Stack
 from wayfix.stack.child import Child
 
+Figures = dict[str, float]
+
+TEXTBOOK = "Textbook Faust"
+RELAY = "Bare relay"
 APPS = {
     "Wayfix": ["wayfix", "serve"],
     "Without tracking": ["wayfix", "serve"],
-    "Textbook Faust": ["benchmarks.speed.textbook", "worker"],
-    "Bare relay": ["benchmarks.speed.relay"],
+    TEXTBOOK: ["benchmarks.speed.textbook", "worker"],
+    RELAY: ["benchmarks.speed.relay"],
 }
 BACKLOG_S = 8
 PACED_S = 10
 PACE_TICK_S = 0.002
-LONE_SCANS = 50
+ROUNDS = 5
+TURN_S = 3
+LONE_SCANS = 10
 LONE_PAUSE_S = 0.1
 """Longer than a worker's pause between small batches."""
 PATIENCE_S = 120
@@ -185,22 +193,46 @@ async def running(
             child.stop()
 
 
-async def _measure(
-    name: str, site: Site, stack: Stack, core: int, rate: float | None = None
-) -> dict[str, float]:
-    """Latency is taken at half of `rate`, or else of the app's own top rate."""
-    async with running(name, site, stack, core) as (load, app, start_up_s):
+async def by_turns(
+    turns: Mapping[str, Callable[[], Awaitable[Figures]]], count: int = ROUNDS
+) -> dict[str, Figures]:
+    """The median of each figure over some rounds, so that a noisy machine treats all alike."""
+    rounds = [{name: await turn() for name, turn in turns.items()} for _ in range(count)]
+    return {
+        name: {one: median(each[name][one] for each in rounds) for one in rounds[0][name]}
+        for name in turns
+    }
+
+
+async def latencies(load: Load, rate: float, label: str) -> Figures:
+    p50, p99 = np.quantile(await load.paced(rate, TURN_S), [0.5, 0.99]) * 1000
+    return {f"{label}: p50 (ms)": p50, f"{label}: p99 (ms)": p99}
+
+
+async def _measure(site: Site, stack: Stack, core: int) -> dict[str, Figures]:
+    async def turn(name: str) -> Figures:
+        load, app, start_up_s = apps[name]
         figures = {"Start-up (s)": start_up_s}
-        if rate is None:
-            rate, per_cpu_s = await load.top_rate(app)
-            figures |= {"Scans per second": rate, "Scans per CPU-second": per_cpu_s}
-        p50, p99 = np.quantile(await load.paced(rate / 2), [0.5, 0.99]) * 1000
-        figures |= {"p50 at half rate (ms)": p50, "p99 at half rate (ms)": p99}
-        lone_s = [await load.lone() for _ in range(LONE_SCANS)]
-        return figures | {
-            "A lone scan's median (ms)": float(np.median(lone_s)) * 1000,
-            "Memory (MB)": app.memory_info().rss / 1e6,
+        if name != RELAY:
+            rates = await load.backlog(int(top_rates[name] * TURN_S), app)
+            top_rates[name], figures["Scans per CPU-second"] = rates
+        # At Wayfix's rate, the relay shows what Kafka and the load itself add to a latency.
+        own_rate = top_rates.get(name, top_rates["Wayfix"])
+        figures |= await latencies(load, own_rate / 2, "At half its top rate")
+        figures |= await latencies(load, top_rates[TEXTBOOK] / 2, "At half the textbook's")
+        lone_ms = 1000 * median([await load.lone() for _ in range(LONE_SCANS)])
+        return figures | {"A lone scan (ms)": lone_ms, "Memory (MB)": app.memory_info().rss / 1e6}
+
+    async with AsyncExitStack() as started:
+        apps = {
+            name: await started.enter_async_context(running(name, site, stack, core))
+            for name in APPS
         }
+        top_rates = {}
+        for name in "Wayfix", *APPS:  # Until the JVM is warm, and every device has a track.
+            if name != RELAY:
+                top_rates[name], _ = await apps[name][0].backlog(DEVICES, apps[name][1])
+        return await by_turns({name: partial(turn, name) for name in APPS})
 
 
 @contextmanager
@@ -219,16 +251,11 @@ def beside(app_core: int, other_cores: set[int]) -> Iterator[Stack]:
 
 def through_kafka(site: Site, app_core: int, other_cores: set[int]) -> None:
     with beside(app_core, other_cores) as stack:
-        uvloop.run(_measure("Wayfix", site, stack, app_core))  # Until the JVM is warm.
-        results: dict[str, dict[str, float]] = {}
-        for name in APPS:
-            # At Wayfix's rate, the relay shows what Kafka and the load itself add to a latency.
-            rate = results["Wayfix"]["Scans per second"] if name == "Bare relay" else None
-            results[name] = uvloop.run(_measure(name, site, stack, app_core, rate))
+        results = uvloop.run(_measure(site, stack, app_core))
     print_columns(f"{site.name}: through Kafka, each on one core", results)
 
 
-def print_columns(title: str, columns: dict[str, dict[str, float]]) -> None:
+def print_columns(title: str, columns: dict[str, Figures]) -> None:
     """The first column has every figure."""
     rows = [
         [figure, *(f"{one[figure]:,.1f}" if figure in one else "" for one in columns.values())]
