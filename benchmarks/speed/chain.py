@@ -92,11 +92,11 @@ async def _measure(site: Site, stack: Stack, core: int) -> dict[str, Figures]:
     workers, results, earlier_commands = {}, {}, 0.0
     async with AsyncExitStack() as started:
         redis = started.enter_context(Redis.from_url(stack.redis.url))
-        for name in CHAINS:
-            worker = running("Wayfix", site, stack, core, _models(site, *CHAINS[name]))
+        for name, (sites, versions) in CHAINS.items():
+            worker = running("Wayfix", site, stack, core, _models(site, sites, versions))
             load, app, start_up_s = await started.enter_async_context(worker)
             async with asyncio.timeout(PATIENCE_S):
-                while _loaded_sites(load.settings.http_port) < CHAINS[name][0]:  # noqa: ASYNC110
+                while _loaded_sites(load.settings.http_port) < sites:  # noqa: ASYNC110
                     await asyncio.sleep(0.5)
             await asyncio.sleep(SETTLE_S)
             earlier_commands += (commands := await _commands_a_second(redis) - earlier_commands)

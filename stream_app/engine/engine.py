@@ -58,7 +58,7 @@ class Engine:
         self._run(lambda _: None, self._devices.best)
 
     def locate(self, readings: Readings, *, with_posterior: bool = False) -> Fixes:
-        """Tracking and zones need the posterior, which costs a GPU five more copies."""
+        """Tracking and zones need the posterior, which a GPU takes longer to copy."""
         frame = self.manifest.frame
         return self._run(
             lambda estimator: fixes_of(estimator, readings, frame, with_posterior=with_posterior),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,8 @@ import torch
 from stream_app.engine.arrays import Doubles, Floats, Ints, Mask
 from stream_app.engine.inputs.readings import MIN_KNOWN_ACCESS_POINTS, Readings
 from stream_app.engine.model.frame import Frame
-from stream_app.engine.recipes.estimator import Estimator
+from stream_app.engine.recipes.estimator import Estimates, Estimator
+from stream_app.engine.runtime.kernels import Array
 
 # Larger batches are cut up, which bounds memory. Much smaller parts would cost more a scan.
 _MAX_READINGS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 21}
@@ -80,43 +81,39 @@ def fixes_of(
     estimator: Estimator, readings: Readings, frame: Frame, *, with_posterior: bool = False
 ) -> Fixes:
     """For one scan or more."""
-    parts, posterior_parts = [], []
+    parts = []
     for part in batches(readings, estimator.places.cell.device):
         found = estimator.estimate(part)
-        if found.is_zone_alone:
-            likeliest = [found.place_chances.place[:, 0], found.place_chances.chance[:, 0]]
-            cell = estimator.places.cell[likeliest[0]]
-            confidence = found.cell_chances.gather(1, cell[:, None])[:, 0]
-        else:
-            likeliest = []
-            confidence, cell = found.cell_chances.max(dim=1)
-        # One array, so that a GPU makes one copy. Its floats hold these small integers exactly.
-        fields = [*found.xy.T, found.radius, found.inside_radius, found.may_be_beyond]
-        fields += [cell, confidence, found.outside, found.known, *likeliest]
-        parts.append(torch.stack(fields).cpu().numpy())
-        if with_posterior:
-            posterior_parts.append(
-                [one.cpu().numpy() for one in (found.cell_chances, *found.place_chances)]
-            )
-    table = np.concatenate(parts, axis=1)
-    if not np.isfinite(table.sum()):
+        parts.append(_on_cpu(found, with_places=with_posterior))
+    fields = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    cell_chances, xy, radius, inside_radius, may_be_beyond, outside, known, *places = fields
+    cell, zone_alone = cell_chances.argmax(axis=1), None
+    if found.is_zone_alone:
+        zone_alone = ZoneAlone(places[0][:, 0], places[1][:, 0])
+        cell = estimator.places.cell.numpy(force=True)[zone_alone.place]
+    confidence = cell_chances[np.arange(len(cell)), cell]
+    if not math.isfinite(np.concatenate([xy.ravel(), radius, inside_radius, confidence]).sum()):
         raise FloatingPointError("an estimate is not finite")
-    radius, inside_radius, may_be_beyond, cell, confidence, outside, counts, *alone = table[2:]
-    posterior = None
-    if with_posterior:
-        joined = [np.concatenate(field) for field in zip(*posterior_parts, strict=True)]
-        posterior = Posterior(*joined)
     return Fixes(
         frame,
-        located=(counts >= MIN_KNOWN_ACCESS_POINTS) & (outside == 0),
+        located=(known >= MIN_KNOWN_ACCESS_POINTS) & ~outside,
         heard=readings.most_of_a_kind,
-        known=counts.astype(np.int64),
-        cell=cell.astype(np.int64),
-        metres=table[:2].T,
+        known=known.astype(np.int64),
+        cell=cell,
+        metres=xy,
         radius_m=radius,
         inside_radius_m=inside_radius,
-        may_be_beyond=may_be_beyond == 1,
+        may_be_beyond=may_be_beyond,
         cell_confidence=confidence,
-        posterior=posterior,
-        zone_alone=ZoneAlone(alone[0].astype(np.int64), alone[1]) if alone else None,
+        posterior=Posterior(cell_chances, *places) if with_posterior else None,
+        zone_alone=zone_alone,
     )
+
+
+def _on_cpu(found: Estimates[Any], *, with_places: bool) -> list[Array]:
+    """The places' chances are most of what a GPU would have to copy."""
+    fields = [*found[:7], *(found.place_chances if with_places or found.is_zone_alone else ())]
+    return [
+        one if isinstance(one, np.ndarray) else torch.as_tensor(one).numpy(force=True)
+        for one in fields
+    ]

@@ -1,6 +1,7 @@
 """For a site that was surveyed with both signals and ranges, whose scans may have either."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from stream_app.engine.recipes.estimator import (
     PlaceChances,
     Places,
 )
+from stream_app.engine.runtime.kernels import Array
 from stream_app.settings import Search
 
 SURE_OF_FLOOR = 0.7
@@ -47,10 +49,10 @@ class CombinedEstimator:
         self._is_surveyed = learned.arrays.get(f"{PREFIX}is_surveyed")
         """For each of the anchors' places, if they reach beyond the survey."""
 
-    def estimate(self, readings: Readings) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates[Tensor]:
         # The network knows nothing of an anchor that gave the survey only its range.
         columns = np.where(self._is_heard[readings.columns], readings.columns, UNKNOWN)
-        by_signals = self._network.estimate(replace(readings, columns=columns))
+        by_signals = self._as_tensors(self._network.estimate(replace(readings, columns=columns)))
         ranges = readings.ranges_or_empty().known()
         if not len(ranges.metres) and self._is_surveyed is None:
             return by_signals
@@ -88,3 +90,8 @@ class CombinedEstimator:
             known=by_ranges.known.maximum(by_signals.known),
             place_chances=PlaceChances(*map(chosen, filled, by_signals.place_chances)),
         )
+
+    def _as_tensors(self, found: Estimates[Array]) -> Estimates[Tensor]:
+        tensor = partial(torch.as_tensor, device=self.places.cell.device)
+        places = PlaceChances[Tensor]._make(map(tensor, found.place_chances))
+        return Estimates[Tensor]._make([*map(tensor, found[:7]), places, False])

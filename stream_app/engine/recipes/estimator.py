@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from torch import Tensor
 
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.manifest import Cell
+from stream_app.engine.runtime.kernels import Array
+
+A = TypeVar("A", Tensor, Array)
+"""Torch's kind of array or a kernel's, on any device."""
 
 
 class Places(NamedTuple):
@@ -17,29 +21,29 @@ class Places(NamedTuple):
     cell: Tensor
 
 
-class PlaceChances(NamedTuple):
+class PlaceChances(NamedTuple, Generic[A]):
     """A row for each scan, and a column for each place that was considered for it."""
 
-    place: Tensor
-    chance: Tensor
-    x: Tensor
-    y: Tensor
+    place: A
+    chance: A
+    x: A
+    y: A
 
 
-class Estimates(NamedTuple):
-    cell_chances: Tensor
+class Estimates(NamedTuple, Generic[A]):
+    cell_chances: A
     """What a row lacks of 1 is the chance that the scan is from none of its likely cells."""
-    xy: Tensor
+    xy: A
     """Metres from the site's origin."""
-    radius: Tensor
-    inside_radius: Tensor
+    radius: A
+    inside_radius: A
     """What the radius would be if the scan were surely from within the survey."""
-    may_be_beyond: Tensor
-    outside: Tensor
+    may_be_beyond: A
+    outside: A
     """The scan is from outside the surveyed area."""
-    known: Tensor
+    known: A
     """How many of the scan's readings it could use."""
-    place_chances: PlaceChances
+    place_chances: PlaceChances[A]
     is_zone_alone: bool = False
     """The answer is then its first place, which is the likeliest, and it has no point or radius."""
 
@@ -75,5 +79,5 @@ class Learned:
 class Estimator(Protocol):
     places: Places
 
-    def estimate(self, readings: Readings) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates[Any]:
         """They may include those of unknown access points."""

@@ -108,7 +108,7 @@ class PaperEstimator:
         self._radius_m = learned.parameters["radius_m"]
         self._radius_per_spread = learned.parameters["radius_per_spread"]
 
-    def estimate(self, readings: Readings) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates[Tensor]:
         known = ReadingTensors.of(readings.known(), self._embeddings.device)
         heads = self._network(known)
         cell_chances = self._network.cell_chances(heads)

@@ -22,6 +22,8 @@ SWEEP_S = 300
 """Between looks for tracks that have expired. Each goes through them all."""
 MAX_DEVICES = 150_000
 """Past this, the third that has been silent longest is forgotten."""
+FEWEST_SPARE = 16
+"""Slots, or a small site's table would be copied for each new device."""
 
 _DEVICE = np.dtype([("heard_s", float), ("partition", np.int32), ("sends_motion", bool)])
 
@@ -47,7 +49,7 @@ class Tracks:
         slots = self.slots
         found = np.array([slots.setdefault(device, len(slots)) for device in devices])
         if len(slots) > len(self.table):
-            spare = len(slots) * 5 // 4 - len(self.table)
+            spare = len(slots) * 5 // 4 + FEWEST_SPARE - len(self.table)
             self.table = np.concatenate(
                 [self.table, np.zeros_like(self.table, shape=(spare, TRACKS_PER_DEVICE))]
             )

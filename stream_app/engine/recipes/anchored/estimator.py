@@ -95,7 +95,9 @@ class AnchoredEstimator:
         self._faintest_dbm = learned.arrays.get(f"{PREFIX}beyond.faintest_dbm")
         """In a smooth radio map, which must tell when a scan is from beyond its survey."""
 
-    def estimate(self, heard: Readings, earlier: EarlierEstimates | None = None) -> Estimates:
+    def estimate(
+        self, heard: Readings, earlier: EarlierEstimates | None = None
+    ) -> Estimates[Tensor]:
         """A scan with no reading that it can use gets the first cell's prior."""
         known = ReadingTensors.of(heard.known(), self.places.cell.device)
         readings = {

@@ -9,7 +9,7 @@ from stream_app.engine.recipes.default.familiarity import FamiliarityGauge
 from stream_app.engine.recipes.default.scorer import PlaceScorer, ScoredPlaces
 from stream_app.engine.recipes.default.uncertainty import Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
-from stream_app.engine.runtime.kernels import Runner, runner_for
+from stream_app.engine.runtime.kernels import Array, Runner, runner_for
 from stream_app.settings import Search
 
 
@@ -50,18 +50,19 @@ class DefaultEstimator:
         self._assessor = Assessor(learned, search, self._runner)
         self._uncertainty = Uncertainty.of(learned, self._runner)
 
-    def estimate(self, readings: Readings) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates[Array]:
         scored, blended, evidence, outside, known = self._assessor.assess(readings)
-        doubts, tensor = self._uncertainty.apply(evidence, self._runner), self._runner.to_torch
+        doubts = self._uncertainty.apply(evidence, blended.cell_chances, self._runner)
+        places: PlaceChances[Array] = PlaceChances(
+            scored.place, blended.place_chances, scored.x, scored.y
+        )
         return Estimates(
-            cell_chances=tensor(blended.cell_chances) * tensor(doubts.trust)[:, None],
-            xy=tensor(blended.xy),
-            radius=tensor(doubts.radius_m),
-            inside_radius=tensor(doubts.inside_radius_m),
-            may_be_beyond=tensor(doubts.beyond_share).bool(),
-            outside=tensor(outside),
-            known=tensor(known),
-            place_chances=PlaceChances(
-                *map(tensor, (scored.place, blended.place_chances, scored.x, scored.y))
-            ),
+            cell_chances=doubts.cell_chances,
+            xy=blended.xy,
+            radius=doubts.radius_m,
+            inside_radius=doubts.inside_radius_m,
+            may_be_beyond=doubts.may_be_beyond,
+            outside=outside,
+            known=known,
+            place_chances=places,
         )

@@ -19,10 +19,11 @@ The floor's bar is on unfamiliarity. The edge's is on unfamiliarity plus the lik
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from stream_app.engine.arrays import Floats, Ints
+from stream_app.engine.arrays import Floats, Ints, Mask
 from stream_app.engine.recipes.default.blend import BlendOutputs, sigmoid
 from stream_app.engine.recipes.default.familiarity import Familiarity
 from stream_app.engine.recipes.default.scorer import ScoredPlaces
@@ -77,14 +78,16 @@ class Evidence(NamedTuple):
 
 
 class Doubts(NamedTuple):
-    """An entry for each scan."""
+    """A row for each scan."""
 
     radius_m: Floats
     inside_radius_m: Floats
     """Without the edge's rule."""
     beyond_share: Floats
     """How much of that rule applies, from 0 to 1."""
-    trust: Floats
+    may_be_beyond: Mask
+    cell_chances: Floats
+    """The blend's, times the trust."""
 
 
 class Uncertainty(NamedTuple):
@@ -105,10 +108,16 @@ class Uncertainty(NamedTuple):
         fields = self._asdict().items()
         return {f"uncertainty.{name}": torch.tensor(one).float() for name, one in fields}
 
-    def apply(self, evidence: Evidence, runner: Runner) -> Doubts:
-        scans = len(evidence.features)
-        doubts = Doubts(*(runner.zeros(scans) for _ in Doubts._fields))
-        runner.run(_doubt, scans, self, evidence, doubts)
+    def apply(self, evidence: Evidence, cell_chances: Floats, runner: Runner) -> Doubts:
+        scans = len(cell_chances)
+        doubts = Doubts(
+            radius_m=runner.zeros(scans),
+            inside_radius_m=runner.zeros(scans),
+            beyond_share=runner.zeros(scans),
+            may_be_beyond=runner.zeros(scans, dtype=np.bool_),
+            cell_chances=runner.zeros(*cell_chances.shape),
+        )
+        runner.run(_doubt, scans, self, evidence, cell_chances, doubts)
         return doubts
 
 
@@ -138,7 +147,9 @@ def _list_features(
 
 
 @kernel
-def _doubt(first: int, end: int, fitted: Uncertainty, evidence: Evidence, out: Doubts) -> None:
+def _doubt(
+    first: int, end: int, fitted: Uncertainty, evidence: Evidence, cell_chances: Floats, out: Doubts
+) -> None:
     for scan in range(first, end):
         log_radius = trust_log_odds = 0.0
         for at, feature in enumerate(evidence.features[scan]):
@@ -151,12 +162,15 @@ def _doubt(first: int, end: int, fitted: Uncertainty, evidence: Evidence, out: D
         unfamiliarity = evidence.unfamiliarity[scan]
         share = _ramp(unfamiliarity + evidence.edge[scan] - fitted.edge_bar, EDGE_RAMP)
         out.inside_radius_m[scan], out.beyond_share[scan] = inside_m, share
+        out.may_be_beyond[scan] = share > 0
         out.radius_m[scan] = inside_m * max(fitted.beyond_m / inside_m, 1) ** share
 
         past_bar = unfamiliarity - fitted.floor_bar
         doubt = DOUBT_AT_THE_BAR * _ramp(past_bar, FLOOR_RAMP)
         doubt += DOUBT_PER_LOG_ODDS * max(past_bar, 0)
-        out.trust[scan] = sigmoid(trust_log_odds) * (1 - min(doubt, MOST_DOUBT))
+        trust = sigmoid(trust_log_odds) * (1 - min(doubt, MOST_DOUBT))
+        for cell, chance in enumerate(cell_chances[scan]):
+            out.cell_chances[scan, cell] = trust * chance
 
 
 @in_kernels

@@ -140,7 +140,8 @@ def _radius_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
 
     Scans past the edge's bar have another radius, so they have no say in this one.
     """
-    is_within = prior.apply(outcomes.evidence, Runner(CPU)).beyond_share < 1
+    no_cells = np.zeros((len(outcomes.errors_m), 0), np.float32)
+    is_within = prior.apply(outcomes.evidence, no_cells, Runner(CPU)).beyond_share < 1
     features, errors = outcomes.evidence.features[is_within], outcomes.errors_m[is_within]
     is_usual = outcomes.under(Condition.AS_SURVEYED, Condition.AGED)[is_within]
     log_errors = np.log(errors)

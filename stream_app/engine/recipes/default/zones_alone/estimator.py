@@ -86,7 +86,7 @@ class ZoneEstimator:
         cell = learned.arrays["places.cell"]
         self.places = Places(torch.zeros(len(cell), 2, device=cell.device), cell)
 
-    def estimate(self, readings: Readings) -> Estimates:
+    def estimate(self, readings: Readings) -> Estimates[Tensor]:
         known = readings.known()
         scored = self._scorer.score(known)
         chances, order = blended(scored.scores, self._weights).sort(descending=True, stable=True)
