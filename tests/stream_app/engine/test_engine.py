@@ -31,7 +31,9 @@ def position_of(model, **fields):
     query = Query(Scan(device_id="cart", **fields), "depot", "a1", 1_800_000_000_123)
     engine = Engine(model)
     batch = QueryBatch.of([query], engine.access_points)
-    return json.loads(ENCODER.encode(positions_of(engine, batch, engine.locate(batch.readings), None)[0]))
+    return json.loads(
+        ENCODER.encode(positions_of(engine, batch, engine.locate(batch.readings), None)[0])
+    )
 
 
 @pytest.mark.parametrize("search", ["exact", "hnsw"])
