@@ -11,6 +11,7 @@ from trainer.training.preparation import prepare
 from trainer.training.recipes.default import batches, network
 from trainer.training.recipes.default.augmentation import aged
 from trainer.training.recipes.default.losses import SparseCrossEntropy
+from trainer.training.recipes.default.minimising import minimised
 from trainer.training.recipes.default.network import TrainingPlan, train_network
 from trainer.training.recipes.default.optimiser import orthogonalised
 
@@ -69,3 +70,11 @@ def test_a_briefer_network_expects_the_final_ones_errors_with_a_sampled_softmax(
         for one in (final, brief, unmatched)
     )
     assert abs(matched - wanted) < 0.7 * (alone - wanted)
+
+
+def test_a_fit_reaches_its_best_though_its_features_are_nearly_alike():
+    rng = np.random.default_rng(0)
+    features = (3 + 0.1 * rng.standard_normal((2000, 3))).astype(np.float32)
+    truth = np.array([1, -2, 0.5], np.float32)
+    fitted = minimised(0 * truth, lambda weights: np.abs(features @ (weights - truth)) ** 2, 0)
+    assert fitted == pytest.approx(truth, abs=0.002)

@@ -7,12 +7,12 @@ from scipy import optimize
 
 from stream_app.engine.arrays import Floats
 
-LBFGS_STEPS = 25
+LBFGS_STEPS = 40
 """Bounds the time of each fit, since every step goes through all the scans again."""
 DIFFERENCE = 1e-3
 """The change in a weight by which its gradient is measured. Losses are in single precision."""
-LEAST_GAIN = 1e-6
-"""A fit ends when a step lowers the loss by less than this share."""
+LEAST_GAIN = 1e-7
+"""A fit ends when a step lowers the loss by less than this."""
 
 
 def minimised(start: Floats, losses: Callable[[Floats], Floats], l2: float) -> Floats:
@@ -22,6 +22,13 @@ def minimised(start: Floats, losses: Callable[[Floats], Floats], l2: float) -> F
         each = losses(weights.astype(np.float32))
         return float(each.sum(dtype=np.float64) + l2 * np.square(weights - start).sum()) / len(each)
 
-    options = {"maxiter": LBFGS_STEPS, "eps": DIFFERENCE, "ftol": LEAST_GAIN}
-    best = optimize.minimize(total, start.astype(np.float64), method="L-BFGS-B", options=options)
+    def gradient(weights: np.ndarray) -> list[float]:
+        """By central differences. One-sided ones stop the radius's fit well short of its best."""
+        steps = DIFFERENCE * np.eye(len(weights))
+        return [(total(weights + one) - total(weights - one)) / (2 * DIFFERENCE) for one in steps]
+
+    options = {"maxiter": LBFGS_STEPS, "ftol": LEAST_GAIN}
+    best = optimize.minimize(
+        total, start.astype(float), method="L-BFGS-B", jac=gradient, options=options
+    )
     return np.asarray(best.x, np.float32)
