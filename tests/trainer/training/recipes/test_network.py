@@ -75,6 +75,6 @@ def test_a_briefer_network_expects_the_final_ones_errors_with_a_sampled_softmax(
 def test_a_fit_reaches_its_best_though_its_features_are_nearly_alike():
     rng = np.random.default_rng(0)
     features = (3 + 0.1 * rng.standard_normal((2000, 3))).astype(np.float32)
-    truth = np.array([1, -2, 0.5], np.float32)
-    fitted = minimised(0 * truth, lambda weights: np.abs(features @ (weights - truth)) ** 2, 0)
-    assert fitted == pytest.approx(truth, abs=0.002)
+    values = features @ [1, -2, 0.5] + 0.1 * rng.standard_normal(2000)
+    fitted = minimised(np.zeros(3, "f4"), lambda weights: (features @ weights - values) ** 2, 0)
+    assert fitted == pytest.approx(np.linalg.lstsq(features, values)[0], abs=1e-3)
