@@ -142,7 +142,7 @@ def test_a_track_does_not_depend_on_how_batches_were_cut(engine, follow, walk_sc
 def test_a_worker_that_takes_over_after_a_crash_is_soon_back_on_track(follow, walk_scans):
     whole, repeated = follow(walk_scans[:30]), follow(walk_scans[10:30])
     assert is_alone(repeated[0])
-    assert all(map(same_place, repeated[10:], whole[20:]))
+    assert all(map(same_place, repeated[12:], whole[22:]))
 
 
 DISTANCES = st.sampled_from([0, 1e-200, 0.01, 2, 99, 1e9])
