@@ -14,7 +14,7 @@ from stream_app.engine.fixes import batches
 from stream_app.engine.model.files import Model
 from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import PreparedScans
+from stream_app.engine.recipes.default.signal import ReadScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
@@ -33,7 +33,7 @@ def hnsw_recall(model: Model, engine: Engine, site: Site) -> float:
     exact, hnsw = (Shortlist(learned, search, runner).search for search in ("exact", "hnsw"))
     hits = []
     for batch in batches(site.test.readings_for(engine.access_points), CPU):
-        heads = network(PreparedScans.of(batch, runner), runner)
+        heads = network(ReadScans.of(batch, runner).prepared, runner)
         wanted, found = (
             one.nearest(heads.embedding, heads.cell.argmax(1)) for one in (exact, hnsw)
         )

@@ -112,8 +112,8 @@ def fixes_of(
 
 def _on_cpu(found: Estimates[Any], *, with_places: bool) -> list[Array]:
     """The places' chances are most of what a GPU would have to copy."""
-    fields = [*found[:7], *(found.place_chances if with_places or found.is_zone_alone else ())]
+    places = found.place_chances if with_places or found.is_zone_alone else ()
     return [
-        one if isinstance(one, np.ndarray) else torch.as_tensor(one).numpy(force=True)
-        for one in fields
+        one if isinstance(one, np.ndarray) else torch.as_tensor(one).contiguous().numpy(force=True)
+        for one in (*found.answers, *places)
     ]

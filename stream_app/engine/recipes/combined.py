@@ -94,4 +94,4 @@ class CombinedEstimator:
     def _as_tensors(self, found: Estimates[Array]) -> Estimates[Tensor]:
         tensor = partial(torch.as_tensor, device=self.places.cell.device)
         places = PlaceChances[Tensor]._make(map(tensor, found.place_chances))
-        return Estimates[Tensor]._make([*map(tensor, found[:7]), places, False])
+        return Estimates[Tensor]._make([*map(tensor, found.answers), places, False])

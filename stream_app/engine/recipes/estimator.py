@@ -47,6 +47,11 @@ class Estimates(NamedTuple, Generic[A]):
     is_zone_alone: bool = False
     """The answer is then its first place, which is the likeliest, and it has no point or radius."""
 
+    @property
+    def answers(self) -> tuple[A, ...]:
+        """The arrays that come before the places' chances."""
+        return self[:-2]
+
 
 @dataclass(frozen=True)
 class Learned:

@@ -15,9 +15,13 @@ class SparseLinear(nn.Module):
         self.bias = nn.Parameter(torch.empty(outputs).uniform_(-bound, bound))
 
     def forward(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        product = _SparseProduct.apply if self.weight.requires_grad else _weighted_sums
-        sums: Tensor = product(self.weight, starts, columns, values)
-        return sums.add_(self.bias)
+        return sparse_linear(self.weight, self.bias, starts, columns, values)
+
+
+def sparse_linear(weight: Tensor, bias: Tensor, *inputs: Tensor) -> Tensor:
+    product = _SparseProduct.apply if weight.requires_grad else _weighted_sums
+    sums: Tensor = product(weight, *inputs)
+    return sums.add_(bias)
 
 
 class _SparseProduct(torch.autograd.Function):
@@ -41,6 +45,8 @@ class _SparseProduct(torch.autograd.Function):
 
 def _weighted_sums(table: Tensor, starts: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     """The product of a matrix in compressed sparse rows and a dense one."""
-    return nn.functional.embedding_bag(
-        rows, table, starts, mode="sum", per_sample_weights=weights, include_last_offset=True
+    # nn.functional's wrapper of this takes twice as long as a small batch's sums do.
+    sums, *_ = torch.embedding_bag(
+        table, rows, starts, per_sample_weights=weights, include_last_offset=True
     )
+    return sums

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import TypeVar
 
 import torch
 
+from stream_app.engine.runtime.kernels import Runner
 from stream_app.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,15 @@ def pick_device(name: str) -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"WAYFIX_DEVICE is {name}, but torch finds no such GPU.")
     return device
+
+
+def runner_for(device: torch.device) -> Runner:
+    """A GPU runs kernels only if the `cuda` extra is installed."""
+    if device.type != "cuda" or not find_spec("numba_cuda"):
+        return Runner(device)
+    from stream_app.engine.runtime.gpu_kernels import CudaRunner  # noqa: PLC0415
+
+    return CudaRunner(device)
 
 
 class DeviceChoice:

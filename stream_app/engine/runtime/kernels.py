@@ -9,8 +9,6 @@ scans' rows and to row `first` of any scratch array. It checks no index.
 """
 
 from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -53,10 +51,11 @@ class Runner:
         kernel(0, scans, *arguments)
 
     def zeros(self, *shape: int, dtype: DTypeLike = np.float32) -> Array:
+        """The first axis is that of the scans, or of their readings."""
         return np.zeros(shape, dtype)
 
     def scratch(self, scans: int, *shape: int, dtype: DTypeLike = np.float32) -> Array:  # noqa: ARG002
-        return self.zeros(1, *shape, dtype=dtype)
+        return np.zeros((1, *shape), dtype)
 
     # Each layout of an array would have the kernel compiled again, so there is only one.
     def from_numpy(self, array: Array, dtype: DTypeLike = np.float32) -> Array:
@@ -72,51 +71,5 @@ class Runner:
     def to_numpy(self, array: Array) -> Array:
         return array
 
-
-class CudaRunner(Runner):
-    """Its arrays are views of torch's tensors, and both use CUDA's default stream."""
-
-    def run(self, kernel: Callable[..., None], scans: int, *arguments: object) -> None:
-        from numba import cuda  # noqa: PLC0415
-
-        with cuda.gpus[self.device.index]:
-            with_a_thread_for_each_scan(kernel).forall(scans)(scans, arguments)
-
-    def zeros(self, *shape: int, dtype: DTypeLike = np.float32) -> Array:
-        return self.from_torch(super().to_torch(np.zeros(0, dtype)).new_zeros(shape))
-
-    def scratch(self, scans: int, *shape: int, dtype: DTypeLike = np.float32) -> Array:
-        return self.zeros(scans, *shape, dtype=dtype)
-
-    def from_numpy(self, array: Array, dtype: DTypeLike = np.float32) -> Array:
-        return self.from_torch(super().to_torch(super().from_numpy(array, dtype)))
-
-    def from_torch(self, tensor: Tensor) -> Array:
-        from numba import cuda  # noqa: PLC0415
-
-        with cuda.gpus[self.device.index]:
-            return cuda.as_cuda_array(tensor.contiguous(), sync=False)  # type: ignore[no-any-return]
-
-    def to_torch(self, array: Array) -> Tensor:
-        return torch.as_tensor(array, device=self.device)
-
-    def to_numpy(self, array: Array) -> Array:
-        return self.to_torch(array).numpy(force=True)
-
-
-def runner_for(device: torch.device) -> Runner:
-    """A GPU runs kernels only if the `cuda` extra is installed."""
-    has_compiler = device.type == "cuda" and find_spec("numba_cuda")
-    return CudaRunner(device) if has_compiler else Runner(device)
-
-
-@cache
-def with_a_thread_for_each_scan(kernel: Callable[..., None]) -> Any:  # noqa: ANN401
-    from numba import cuda  # noqa: PLC0415
-
-    def run_one(scans: int, arguments: tuple[object, ...]) -> None:
-        scan = cuda.grid(1)
-        if scan < scans:
-            kernel(scan, scan + 1, *arguments)
-
-    return cuda.jit(run_one)
+    def argsort(self, array: Array) -> Array:
+        return array.argsort()

@@ -9,7 +9,8 @@ from stream_app.engine.recipes.default.familiarity import FamiliarityGauge
 from stream_app.engine.recipes.default.scorer import PlaceScorer, ScoredPlaces
 from stream_app.engine.recipes.default.uncertainty import Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
-from stream_app.engine.runtime.kernels import Array, Runner, runner_for
+from stream_app.engine.runtime.devices import runner_for
+from stream_app.engine.runtime.kernels import Array, Runner
 from stream_app.settings import Search
 
 
@@ -32,11 +33,11 @@ class Assessor:
 
     def assess(self, readings: Readings) -> AssessedScans:
         runner = self._runner
-        scans = self._scorer.prepare(readings)
+        scans = self._scorer.read(readings)
         scored = self._scorer.score(scans)
         blended = self._blend.apply(scored, runner)
         chances, known = blended.place_chances, scans.choice.known
-        familiarity = self._gauge.measure(scans.heard, scans.matched, scored, chances, runner)
+        familiarity = self._gauge.measure(scans.heard, scans.prepared, scored, chances, runner)
         evidence = Evidence.of(known, scored, blended, familiarity, runner)
         return AssessedScans(scored, blended, evidence, familiarity.outside, known)
 

@@ -1,14 +1,15 @@
 """A small multi-task network: an embedding near the scan's place, its cell, and coordinates."""
 
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.recipes.estimator import Learned
-from stream_app.engine.recipes.layers import SparseLinear
-from stream_app.engine.runtime.kernels import Array, Runner
+from stream_app.engine.recipes.layers import SparseLinear, sparse_linear
+from stream_app.engine.runtime.kernels import Runner
 
 WIDTHS = (256, 128, 128)
 """Units in each hidden layer. They are few, since every scan pays for them all."""
@@ -54,16 +55,30 @@ class Network(nn.Module):
         return network.requires_grad_(requires_grad=False)
 
     def forward(self, scans: PreparedScans, runner: Runner) -> NetworkOutputs:
-        arrays: list[Array] = [scans.starts, scans.columns, scans.views, scans.faintness]
-        starts, columns, views, faintness = map(runner.to_torch, arrays)
-        hidden = self.first(starts, columns, views[0])
-        hidden = hidden.add_(self.first_strong(starts, columns, views[1]))
-        hidden = hidden.addr_(faintness, self.faint)
-        outputs = self.heads(self.backbone(hidden))
-        embedding, cell, xy, log_error = outputs.split_with_sizes(self._head_widths, dim=1)
+        first, first_strong, faint, extent, first_log_error, blocks = self._tensors
+        arrays = scans.starts, scans.columns, scans.every, scans.strong, scans.faintness
+        starts, columns, every, strong, faintness = map(runner.to_torch, arrays)
+        hidden = sparse_linear(*first, starts, columns, every)
+        hidden = hidden.add_(sparse_linear(*first_strong, starts, columns, strong))
+        hidden = hidden.addr_(faintness, faint)
+        for norm, linear in blocks:
+            hidden = nn.functional.linear(torch.layer_norm(hidden, *norm).relu_(), *linear)
+        embedding, cell, xy, log_error = hidden.split_with_sizes(self._head_widths, dim=1)
         return NetworkOutputs(
             embedding / torch.linalg.vector_norm(embedding, dim=1, keepdim=True),
             cell,
-            xy * self.extent,
-            log_error[:, 0] + (self.extent / EXTENT_OVER_FIRST_ERROR).log(),
+            xy * extent,
+            log_error.squeeze(1) + first_log_error,
         )
+
+    @cached_property
+    def _tensors(self) -> tuple[Any, ...]:
+        """Going through the modules would take a small batch three times as long."""
+        norms, linears = self.backbone[::3], [*self.backbone[2::3], self.heads]
+        blocks = [
+            ((norm.normalized_shape, norm.weight, norm.bias), (linear.weight, linear.bias))
+            for norm, linear in zip(norms, linears, strict=True)
+        ]
+        sparse = [(one.weight, one.bias) for one in (self.first, self.first_strong)]
+        first_log_error = (self.extent / EXTENT_OVER_FIRST_ERROR).log()
+        return *sparse, self.faint, self.extent, first_log_error, blocks

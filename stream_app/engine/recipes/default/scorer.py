@@ -18,7 +18,7 @@ from stream_app.engine.model.migration import READS_ALL
 from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, LOGIT_SCALE, Network
 from stream_app.engine.recipes.default.radio_map import REPEATED, TILE, MatchScores, RadioMap
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import HeardReadings, PreparedScans, ReadingChoice
+from stream_app.engine.recipes.default.signal import PreparedScans, ReadingChoice, ReadScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.runtime.kernels import Array, Runner, in_kernels, kernel
 from stream_app.settings import Search
@@ -37,14 +37,6 @@ LEAST_LOG_CHANCE = -17
 """Beside the likeliest place's. A smaller chance would be lost in a sum in single precision."""
 
 _NETWORK, _DIRECT, _HEARD, _LEVELS, _COMPLETE, _SIMILARITY = range(len(SCORES))
-
-
-class ScansToScore(NamedTuple):
-    heard: HeardReadings
-    choice: ReadingChoice
-    matched: PreparedScans
-    for_network: PreparedScans
-    """The same, except in a model of format 1."""
 
 
 class ScoredPlaces(NamedTuple):
@@ -98,23 +90,19 @@ class PlaceScorer:
         self.radio_map = RadioMap.of(learned, runner)
         self._network_reads_all = READS_ALL in learned.arrays
 
-    def prepare(self, readings: Readings) -> ScansToScore:
-        runner = self._runner
+    def read(self, readings: Readings) -> ReadScans:
         if readings.columns.max(initial=0) >= len(self.radio_map.rows):
             raise IndexError("a reading's access point is not in the radio map")
-        heard = HeardReadings.of(readings, runner)
-        choice = ReadingChoice.of(heard, runner)
-        matched = for_network = PreparedScans.chosen(heard, choice, runner)
-        if self._network_reads_all:
-            every = ReadingChoice.of(heard, runner, len(heard.dbm))
-            for_network = PreparedScans.chosen(heard, every, runner)
-        return ScansToScore(heard, choice, matched, for_network)
+        return ReadScans.of(readings, self._runner)
 
-    def score(self, scans: ScansToScore) -> ScoredPlaces:
-        runner = self._runner
-        heads = self._network(scans.for_network, runner)
+    def score(self, scans: ReadScans) -> ScoredPlaces:
+        runner, for_network = self._runner, scans.prepared
+        if self._network_reads_all:
+            every = ReadingChoice.of(scans.heard, runner, len(scans.heard.dbm))
+            for_network = PreparedScans.of(scans.heard, every, runner)
+        heads = self._network.forward(for_network, runner)
         tiles = self._shortlist.of(heads, scans.choice.strongest_column)
-        match = self.radio_map.match(scans.matched, tiles, runner)
+        match = self.radio_map.match(scans.prepared, tiles, runner)
         count, places = match.heard.shape
         scored = ScoredPlaces(
             scores=runner.zeros(count, len(SCORES), places),

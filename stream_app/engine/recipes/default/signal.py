@@ -64,8 +64,13 @@ class HeardReadings(NamedTuple):
 
     @classmethod
     def of(cls, readings: Readings, runner: Runner) -> Self:
-        ints = (runner.from_numpy(one, np.int64) for one in (readings.starts, readings.columns))
-        return cls(*ints, *map(runner.from_numpy, (readings.dbm, readings.ages_or_zeros())))
+        age_s = readings.age_s
+        return cls(
+            runner.from_numpy(readings.starts, np.int64),
+            runner.from_numpy(readings.columns, np.int64),
+            runner.from_numpy(readings.dbm),
+            runner.zeros(len(readings.dbm)) if age_s is None else runner.from_numpy(age_s),
+        )
 
 
 class ReadingChoice(NamedTuple):
@@ -80,7 +85,7 @@ class ReadingChoice(NamedTuple):
     """No reading counts for more."""
 
     @classmethod
-    def of(cls, heard: HeardReadings, runner: Runner, most: int = MOST_READINGS) -> Self:
+    def of(cls, heard: HeardReadings, runner: Runner, most: int) -> Self:
         scans = len(heard.starts) - 1
         choice = cls(
             is_kept=runner.zeros(len(heard.dbm), dtype=np.bool_),
@@ -101,19 +106,16 @@ class PreparedScans(NamedTuple):
     columns: Ints
     dbm: Floats
     weights: Floats
-    views: Floats
-    """The network's input: two rows, in each of which a scan has unit length, so that a phone's
-    gain matters little. Every reading counts in the first, and strong ones rule the second."""
+    every: Floats
+    """One of the network's two views, in each of which a scan has unit length, so that a phone's
+    gain matters little. Every reading counts in this one."""
+    strong: Floats
+    """Strong readings rule the other."""
     faintness: Floats
     """For each scan. Unit length hides that one heard next to nothing, as in a lift."""
 
     @classmethod
-    def of(cls, readings: Readings, runner: Runner) -> Self:
-        heard = HeardReadings.of(readings, runner)
-        return cls.chosen(heard, ReadingChoice.of(heard, runner), runner)
-
-    @classmethod
-    def chosen(cls, heard: HeardReadings, choice: ReadingChoice, runner: Runner) -> Self:
+    def of(cls, heard: HeardReadings, choice: ReadingChoice, runner: Runner) -> Self:
         starts = starts_of(runner.to_numpy(choice.kept))
         scans, count = len(starts) - 1, int(starts[-1])
         prepared = cls(
@@ -121,11 +123,26 @@ class PreparedScans(NamedTuple):
             columns=runner.zeros(count, dtype=np.int64),
             dbm=runner.zeros(count),
             weights=runner.zeros(count),
-            views=runner.zeros(2, count),
+            every=runner.zeros(count),
+            strong=runner.zeros(count),
             faintness=runner.zeros(scans),
         )
         runner.run(_prepare, scans, heard, choice, prepared)
         return prepared
+
+
+class ReadScans(NamedTuple):
+    """Scans at each step of reading them."""
+
+    heard: HeardReadings
+    choice: ReadingChoice
+    prepared: PreparedScans
+
+    @classmethod
+    def of(cls, readings: Readings, runner: Runner, most: int = MOST_READINGS) -> Self:
+        heard = HeardReadings.of(readings, runner)
+        choice = ReadingChoice.of(heard, runner, most)
+        return cls(heard, choice, PreparedScans.of(heard, choice, runner))
 
 
 @kernel
@@ -161,7 +178,7 @@ def _prepare(
             weights[at] = freshness(heard.age_s[reading])
             at += choice.is_kept[reading]
             reading += 1
-        every, strong = out.views[0][start:stop], out.views[1][start:stop]
+        every, strong = out.every[start:stop], out.strong[start:stop]
         out.faintness[scan] = _fill_views(every, strong, dbm, weights)
 
 

@@ -83,9 +83,8 @@ class Doubts(NamedTuple):
     radius_m: Floats
     inside_radius_m: Floats
     """Without the edge's rule."""
-    beyond_share: Floats
-    """How much of that rule applies, from 0 to 1."""
     may_be_beyond: Mask
+    """That rule applies, if only in part."""
     cell_chances: Floats
     """The blend's, times the trust."""
 
@@ -113,7 +112,6 @@ class Uncertainty(NamedTuple):
         doubts = Doubts(
             radius_m=runner.zeros(scans),
             inside_radius_m=runner.zeros(scans),
-            beyond_share=runner.zeros(scans),
             may_be_beyond=runner.zeros(scans, dtype=np.bool_),
             cell_chances=runner.zeros(*cell_chances.shape),
         )
@@ -161,8 +159,7 @@ def _doubt(
         inside_m = math.exp(log_radius + past_bar * evidence.completeness[scan] ** 2)
         unfamiliarity = evidence.unfamiliarity[scan]
         share = _ramp(unfamiliarity + evidence.edge[scan] - fitted.edge_bar, EDGE_RAMP)
-        out.inside_radius_m[scan], out.beyond_share[scan] = inside_m, share
-        out.may_be_beyond[scan] = share > 0
+        out.inside_radius_m[scan], out.may_be_beyond[scan] = inside_m, share > 0
         out.radius_m[scan] = inside_m * max(fitted.beyond_m / inside_m, 1) ** share
 
         past_bar = unfamiliarity - fitted.floor_bar

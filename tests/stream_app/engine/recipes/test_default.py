@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,7 +8,7 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.model.migration import READS_ALL
 from stream_app.engine.recipes.default import estimator
 from stream_app.engine.recipes.default.network import Network
-from stream_app.engine.recipes.default.signal import MOST_READINGS, PreparedScans, ReadingChoice
+from stream_app.engine.recipes.default.signal import MOST_READINGS, ReadScans
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
 from stream_app.errors import ModelError
@@ -43,7 +42,7 @@ def test_a_scans_strongest_and_freshest_known_readings_are_read(counts, seed):
     columns = np.where(rng.random(len(rows)) < 0.2, -1, rng.permutation(len(rows)))
     dbm, age_s = (rng.integers(*span, len(rows)).astype("f4") for span in ((-95, -40), (0, 7)))
     readings = Readings.normalised(len(counts), rows, columns, dbm, age_s)
-    prepared = PreparedScans.of(readings, Runner(CPU))
+    prepared = ReadScans.of(readings, Runner(CPU)).prepared
     for number, scan in enumerate(readings.known().split(1)):
         own = slice(*prepared.starts[number : number + 2])
         capped = scan.dbm.clip(max=np.sort([-109, -109, *scan.dbm])[-2] + 4)
@@ -51,7 +50,7 @@ def test_a_scans_strongest_and_freshest_known_readings_are_read(counts, seed):
         is_read = rank >= np.sort(rank)[-MOST_READINGS:].min(initial=0)
         assert prepared.columns[own].tolist() == scan.columns[is_read].tolist()
         assert prepared.dbm[own].tolist() == capped[is_read].tolist()
-        lengths = np.linalg.norm(prepared.views[:, own], axis=1)
+        lengths = np.linalg.norm([prepared.every[own], prepared.strong[own]], axis=1)
         assert lengths == pytest.approx([float(is_read.any())] * 2, abs=1e-3)
 
 
@@ -59,13 +58,16 @@ def test_the_network_of_a_model_from_format_1_reads_every_reading(model, walks, 
     usual = Engine(model, "cpu")
     old = Engine(resealed(model, arrays={READS_ALL: np.ones((), "f4")}), "cpu")
     readings, fed = walks.readings_for(usual.access_points).known(), []
-    monkeypatch.setattr(ReadingChoice.of.__func__, "__defaults__", (3,))
-    hook = torch.nn.modules.module.register_module_forward_pre_hook(
-        lambda module, inputs: fed.append(len(inputs[0].dbm)) if type(module) is Network else None
-    )
-    with hook:
-        usual.locate(readings)
-        old.locate(readings)
+    forward = Network.forward
+
+    def noting(network, scans, runner):
+        fed.append(len(scans.dbm))
+        return forward(network, scans, runner)
+
+    monkeypatch.setattr(ReadScans.of.__func__, "__defaults__", (3,))
+    monkeypatch.setattr(Network, "forward", noting)
+    usual.locate(readings)
+    old.locate(readings)
     assert fed[0] < fed[1] == len(readings.dbm)
 
 

@@ -11,7 +11,7 @@ from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.model.manifest import Cell
 from stream_app.engine.recipes.default.estimator import DefaultEstimator
 from stream_app.engine.recipes.default.radio_map import RadioMap
-from stream_app.engine.recipes.default.signal import PreparedScans
+from stream_app.engine.recipes.default.signal import ReadScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
@@ -106,7 +106,7 @@ def test_the_level_score_forgives_an_offset_and_caps_an_outlier():
     learned = Learned([], {}, {name: torch.from_numpy(array) for name, array in arrays.items()})
     runner = Runner(CPU)
     fits = RadioMap.of(learned, runner).match(
-        PreparedScans.of(readings, runner), np.zeros((4, 1), np.int64), runner
+        ReadScans.of(readings, runner).prepared, np.zeros((4, 1), np.int64), runner
     )
     exact, shifted, strayed, scrambled = fits.levels[:, 0] * 20**0.5
     assert exact - strayed == pytest.approx(2, abs=0.05)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from stream_app.engine.arrays import Doubles
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.network import EMBEDDING_WIDTH, Network, NetworkOutputs
-from stream_app.engine.recipes.default.signal import PreparedScans
+from stream_app.engine.recipes.default.signal import ReadScans
 from stream_app.engine.runtime.kernels import Runner
 from trainer.training.job import Job
 from trainer.training.places import PlaceClusters
@@ -90,7 +90,7 @@ def train_network(
 
 def outputs_for(network: Network, readings: Readings, device: torch.device) -> NetworkOutputs:
     runner = Runner(device)
-    return network(PreparedScans.of(readings, runner), runner)  # type: ignore[no-any-return]
+    return network.forward(ReadScans.of(readings, runner).prepared, runner)
 
 
 @torch.no_grad()

@@ -8,8 +8,7 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
 from stream_app.engine.recipes.default.signal import (
     FAINTEST_DBM,
-    HeardReadings,
-    ReadingChoice,
+    ReadScans,
     freshness,
     strength,
 )
@@ -31,7 +30,7 @@ def radio_map_arrays(
 ) -> Arrays:
     require_within_limit(len(places), access_points)
     ceilings = matrix_of(readings, access_points, strength(readings.dbm)).max(axis=0).toarray()
-    most_dbm = ReadingChoice.of(HeardReadings.of(readings, Runner(CPU)), Runner(CPU)).most_dbm
+    most_dbm = ReadScans.of(readings, Runner(CPU)).choice.most_dbm
     capped_dbm = np.minimum(readings.dbm, most_dbm[readings.rows])
     weights = freshness(readings.ages_or_zeros())
 

@@ -61,7 +61,7 @@ def trials_of(job: Job, learned: Learned, held_out: Samples, most: int) -> list[
     for condition, changed in conditions.items():
         parts = replace(held_out, readings=changed).answerable().batches()
         trials += [
-            Trial(condition, scorer.score(scorer.prepare(truth.readings)), truth) for truth in parts
+            Trial(condition, scorer.score(scorer.read(truth.readings)), truth) for truth in parts
         ]
     return trials
 

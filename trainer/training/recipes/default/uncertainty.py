@@ -13,7 +13,6 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.estimator import Assessor
 from stream_app.engine.recipes.default.uncertainty import FEATURES, Evidence, Uncertainty
 from stream_app.engine.recipes.estimator import Learned
-from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
 from trainer.training.calibration import COVERAGE, Allowance, conformal_factor
 from trainer.training.job import FoldModel, Job
@@ -140,8 +139,7 @@ def _radius_weights(prior: Uncertainty, outcomes: Outcomes) -> Floats:
 
     Scans past the edge's bar have another radius, so they have no say in this one.
     """
-    no_cells = np.zeros((len(outcomes.errors_m), 0), np.float32)
-    is_within = prior.apply(outcomes.evidence, no_cells, Runner(CPU)).beyond_share < 1
+    is_within = outcomes.evidence.unfamiliarity + outcomes.evidence.edge < prior.edge_bar
     features, errors = outcomes.evidence.features[is_within], outcomes.errors_m[is_within]
     is_usual = outcomes.under(Condition.AS_SURVEYED, Condition.AGED)[is_within]
     log_errors = np.log(errors)

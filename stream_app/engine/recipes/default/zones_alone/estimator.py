@@ -21,7 +21,7 @@ from torch import Tensor
 from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.network import LOGIT_SCALE, Network
 from stream_app.engine.recipes.default.scorer import CHANCE_FLOOR
-from stream_app.engine.recipes.default.signal import HeardReadings, PreparedScans, ReadingChoice
+from stream_app.engine.recipes.default.signal import ReadScans
 from stream_app.engine.recipes.default.zones_alone.zone_map import ZoneMap
 from stream_app.engine.recipes.estimator import Estimates, Learned, PlaceChances, Places
 from stream_app.engine.runtime.kernels import Runner
@@ -58,10 +58,8 @@ class ZoneScorer:
         self._runner = Runner(self._sizes.device)
 
     def score(self, readings: Readings) -> ScoredZones:
-        heard = HeardReadings.of(readings, self._runner)
-        choice = ReadingChoice.of(heard, self._runner)
-        scans = PreparedScans.chosen(heard, choice, self._runner)
-        logits = self._network(scans, self._runner).embedding @ self._embeddings
+        _, choice, scans = ReadScans.of(readings, self._runner)
+        logits = self._network.forward(scans, self._runner).embedding @ self._embeddings
         logits, places = logits.topk(min(SHORTLIST, len(self._sizes)), dim=1)
         match = self._map.match(readings.keep(choice.is_kept), places)
         network = logits.softmax(dim=1).add_(CHANCE_FLOOR).log_()
