@@ -20,6 +20,7 @@ from trainer.scoring.evaluation import evaluate
 from trainer.surveys.facts import SiteFacts
 from trainer.surveys.simulated_anchors import UWB, with_ranges
 from trainer.surveys.simulation import SimulatedSite, SiteLayout
+from trainer.training.held_out_results import HeldOutResults
 from trainer.training.pipeline import train
 from trainer.training.recipes.anchored import cross_validation
 from trainer.training.recipes.anchored.summary import ranging_anchors
@@ -248,6 +249,41 @@ def test_what_cannot_use_ranges_refuses_a_survey_of_nothing_else():
         train([survey_of(zones)])
     with pytest.raises(InputError, match="at 5 spots"):
         train([survey_of(scans[:3] * 2)])
+
+
+def scans_at(*spots, anchors=IN_CORNERS):
+    return [
+        {
+            "device_id": "tag",
+            "ranges": true_ranges(anchors, x, y),
+            "label": {"x": x, "y": y, "floor": 0},
+        }
+        for x, y in spots
+    ]
+
+
+def test_a_fold_that_cannot_be_fitted_is_not_scored(monkeypatch):
+    """The first two spots are held out together, which leaves too few to place an anchor."""
+    monkeypatch.setattr(cross_validation, "ENOUGH_GROUPS", 300)
+    scans = scans_at((2.1, 2.1), (2.1, 2.6), (8.1, 2.1), (2.1, 8.1), (8.1, 8.1))
+    results = HeldOutResults.of(train([survey_of(scans * 3)], device="cpu"))
+    assert len(np.unique(results.metres, axis=0)) == 3
+
+
+def test_a_survey_is_refused_if_no_fold_can_be_fitted():
+    near = (0.1, 0.1), (0.1, 0.6), (0.6, 0.1)
+    scans = scans_at(*((corner + x, corner + y) for corner in (2, 8) for x, y in near))
+    with pytest.raises(InputError, match="at 5 spots"):
+        train([survey_of(scans * 3)], device="cpu")
+
+
+def test_a_survey_is_refused_if_the_folds_that_are_left_locate_nothing(monkeypatch):
+    """Only the last spot can be spared, and it heard just one anchor that the rest can place."""
+    monkeypatch.setattr(cross_validation, "ENOUGH_GROUPS", 300)
+    scans = scans_at((2, 2), (8, 2), (2, 8), (8, 8), anchors=IN_CORNERS[:2])
+    scans += scans_at((5, 5), anchors=IN_CORNERS[1:3])
+    with pytest.raises(InputError, match="at 5 spots"):
+        train([survey_of(scans * 3)], device="cpu")
 
 
 def test_no_tensor_is_made_on_the_default_device(both_model):

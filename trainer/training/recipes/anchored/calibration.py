@@ -44,8 +44,8 @@ def learned_from(job: Job, arrays: Arrays) -> Learned:
 
 def calibrated(
     job: Job, fold_models: Sequence[tuple[Arrays, Samples]], allowance: Allowance
-) -> AnchoredCalibration:
-    """The models' arrays are all but the calibration's."""
+) -> AnchoredCalibration | None:
+    """The models' arrays are all but the calibration's. None if they can locate no scan."""
     plain = AnchoredCalibration().arrays()
     folds = [
         HeldOutFixes.of(
@@ -53,9 +53,10 @@ def calibrated(
         )
         for arrays, scans in fold_models
     ]
-    scored = np.concatenate([fold.fixes.known for fold in folds]) >= MIN_KNOWN_ACCESS_POINTS
-    if not scored.any():
-        return AnchoredCalibration()
+    known = [fold.fixes.known >= MIN_KNOWN_ACCESS_POINTS for fold in folds]
+    if not any(one.any() for one in known):
+        return None
+    scored = np.concatenate(known)
     truth = Samples.joined([fold.samples for fold in folds]).take(np.flatnonzero(scored))
     fixes = [fold.fixes for fold in folds]
     metres = np.concatenate([one.metres for one in fixes])[scored]

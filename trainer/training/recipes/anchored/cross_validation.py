@@ -7,7 +7,11 @@ from stream_app.engine.arrays import Arrays
 from trainer.training.calibration import Allowance
 from trainer.training.holdout import FOLDS, Holdout
 from trainer.training.job import FittedRecipe, Job
-from trainer.training.recipes.anchored.calibration import calibrated, learned_from
+from trainer.training.recipes.anchored.calibration import (
+    AnchoredCalibration,
+    calibrated,
+    learned_from,
+)
 from trainer.training.samples import Samples
 
 ENOUGH_GROUPS = 300
@@ -21,17 +25,26 @@ def cross_validated(
     allowance: Allowance,
     title: str,
 ) -> FittedRecipe | None:
-    """`arrays_of` gives all but the calibration's arrays, or None from too few samples."""
+    """`arrays_of` gives all but the calibration's arrays, or None from too few samples.
+
+    A fold that has too few is left out. If the rest locate none of their scans, nothing can show
+    how far the model errs, so there is no model.
+    """
     if (arrays := arrays_of(holdout.samples)) is None:
         return None
     if job.validation:
-        folds, allowance = [(arrays, job.validation)], Allowance()
+        folds, allowance, lacks_folds = [(arrays, job.validation)], Allowance(), False
     else:
         wanted = min(FOLDS, math.ceil(FOLDS * ENOUGH_GROUPS / (holdout.group.max() + 1)))
         parts, folds = holdout.folds(wanted, job.rng), []
         for number in job.progress(range(len(parts)), title):
             training, held_out = parts[number]
-            folds.append((arrays_of(training) or arrays, held_out))
-    fitted = calibrated(job, folds, allowance).arrays()
+            if (fold_arrays := arrays_of(training)) is not None:
+                folds.append((fold_arrays, held_out))
+        lacks_folds = len(folds) < len(parts)
+    calibration = calibrated(job, folds, allowance)
+    if calibration is None and lacks_folds:
+        return None
+    fitted = (calibration or AnchoredCalibration()).arrays()
     fold_models = [(learned_from(job, one | fitted), scans) for one, scans in folds]
     return FittedRecipe(learned_from(job, arrays | fitted), fold_models, {}, allowance)

@@ -109,6 +109,7 @@ def _links_of(
 
     def links(unknowns: Doubles) -> Doubles:
         (bias_m, slope, x, y), (height_m, added_m) = unknowns[:4], unknowns[4:].reshape(2, -1)
+        # In the order of `Link`'s fields. Those that differ from cell to cell are added after.
         table = np.tile([column, 0, x, y, 0, bias_m, slope, 0], (len(heard_in), 1))
         table[:, [1, 4, 5, 7]] += np.column_stack([heard_in, height_m, added_m, log_chances])
         return table

@@ -79,7 +79,8 @@ def likelihood_arrays(  # noqa: PLR0913
 ) -> Arrays:
     """`noise` is a reading's scale away from all spots. By default the spots show that too.
 
-    With `learns_shape`, they also show the shape of the noise in the first regime.
+    It is given where the spots are stray labels, which only mend a model of anchors. With
+    `learns_shape`, the spots also show the shape of the noise in the first regime.
     """
     if spots is not None:
         maps, errors = _fitted_maps(kind, links, spots, regimes[0].tail, noise)
@@ -92,7 +93,7 @@ def likelihood_arrays(  # noqa: PLR0913
         maps = [LinkMaps.flat(noise**2, link.log_chance) for link in links]
     links_of = _links_by_column(links, columns)
     usual, scale = UNLINKED[kind]
-    # The last link hardly changes with distance.
+    # The last link is NO_LINK's. Its slope is tiny and not 0, since the engine divides by it.
     table = np.array([*links, Link(-1, 0, 0, 0, 1, usual, 1e-6, math.log(LEAST_CHANCE))])
     maps.append(LinkMaps.flat(scale**2, math.log(LEAST_CHANCE)))
     arrays: Arrays = {

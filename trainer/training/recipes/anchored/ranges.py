@@ -64,7 +64,7 @@ def ranged(samples: Samples) -> Samples:
 
 
 def fit(job: Job, given: Sequence[PlacedAnchor] = ()) -> FittedRecipe | None:
-    """None if the survey's ranges are too few to place two anchors."""
+    """None if the survey's ranges are too few to place two anchors with some spots held out."""
     samples = ranged(job.samples)
     if len(np.unique(samples.xy, axis=0)) < FEWEST_SURVEYED_SPOTS:
         return None

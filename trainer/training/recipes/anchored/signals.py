@@ -55,6 +55,7 @@ def fit(
     job: Job, given: Sequence[PlacedAnchor] = (), unsurveyed: Footprint | None = None
 ) -> FittedRecipe:
     """With no anchors given, the survey must be of one cell. The area takes in `unsurveyed`."""
+    # The folds share this area, or each held-out spot would be a hole that the final model lacks.
     places = PlaceClusters.of(job.samples, FINEST_M)
     xy, cell, covered_m = places.xy, places.cell, COVERED_IN_GAPS * places.gap_m
     if unsurveyed:
