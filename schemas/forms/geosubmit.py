@@ -3,14 +3,14 @@
 from schemas.dead_letter import Skipped
 from schemas.forms import geolocate
 from schemas.forms.nested import objects_at, value_at
-from schemas.forms.readings import Fields
+from schemas.forms.readings import Fields, as_name
 
 
 def to_scans(fields: Fields, key: str | None) -> list[Fields] | Skipped | None:
     if "position" in fields and "label" not in fields:
         return _scans_of(fields, key)
     reports = objects_at(fields, "items")
-    device = str(fields.get("device_id") or "") or key
+    device = as_name(fields.get("device_id")) or key
     scans = [scan for report in reports for scan in _scans_of(report, device) or ()]
     if not scans and any("cellTowers" in report for report in reports):
         return Skipped(detail="geosubmit reports with no WiFi or Bluetooth readings")

@@ -11,6 +11,7 @@ from schemas.forms.readings import (
     Fields,
     FormError,
     as_fields,
+    as_name,
     is_dbm,
     listed,
     strongest_wins,
@@ -43,11 +44,13 @@ def fields_meant_by(unknown: Fields) -> Fields:
     """
     meant = {}
     for field, key in _FIELDS.among(unknown).items():
+        value = unknown[key]
         with suppress(FormError, ValidationError):
             if field not in READINGS:
-                meant[field] = _CHECKS[field].validate_python(unknown[key] or None)
-            elif _are_readings(field, unknown[key]):
-                meant[field] = unknown[key]
+                is_given = value or (value == 0 and field.endswith("_id"))
+                meant[field] = _CHECKS[field].validate_python(value if is_given else None)
+            elif _are_readings(field, value):
+                meant[field] = value
     return meant
 
 
@@ -110,7 +113,7 @@ def _listed_receivers(entries: list[Fields]) -> Fields:
         keys = _RECEIVER_ROLES.among(entry)
         if "receiver" not in keys or "signal" not in keys:
             raise unreadable("receivers: a reading has no receiver or no signal", entry)
-        signals.append((str(entry[keys["receiver"]] or ""), entry[keys["signal"]]))
+        signals.append((as_name(entry[keys["receiver"]]), entry[keys["signal"]]))
     return strongest_wins(signals)
 
 

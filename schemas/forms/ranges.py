@@ -2,7 +2,7 @@
 
 import math
 
-from schemas.forms.readings import BLANKS, Fields, unreadable
+from schemas.forms.readings import BLANKS, Fields, as_name, unreadable
 from schemas.vocabulary import NAMES, Roles, plain_key
 
 _DISTANCES = "distance", "range", "dist"
@@ -26,12 +26,13 @@ def listed_ranges(entries: list[Fields]) -> Fields:
     ranges: Fields = {}
     for entry in filter(None, entries):
         keys = _ROLES.among(entry)
-        if entry.get(keys.get("status", "")) in FAILED:
+        status = entry.get(keys.get("status", ""))
+        if status in FAILED and status is not True:  # In Python, true equals 1.
             continue
         for role in "anchor", "distance":
             if role not in keys:
                 raise unreadable(f"ranges: a range has no {role}", entry)
-        anchor, key = str(entry[keys["anchor"]] or ""), keys["distance"]
+        anchor, key = as_name(entry[keys["anchor"]]), keys["distance"]
         metres = tidy_range(entry[key])
         if isinstance(metres, float):
             metres /= _PER_METRE_BY_KEY[plain_key(key) or ""]

@@ -51,6 +51,11 @@ _as_reading = partial(tuple.__new__, Reading)
 """`Reading._make`, without a Python call for each of a long scan's hundreds."""
 
 
+def as_name(name: object) -> str:
+    """Empty for a blank. The number 0 is no blank, since anchors are often numbered from it."""
+    return str(name) if name or type(name) is int else ""
+
+
 def strongest_wins(pairs: Sequence[tuple[str, Any]]) -> Fields:
     """As dict(), but of the signals given for one name it keeps the strongest, not the last."""
     fields = dict(pairs)
@@ -64,7 +69,8 @@ def strongest_wins(pairs: Sequence[tuple[str, Any]]) -> Fields:
 
 def strongest_by(key: str, entries: Iterable[Fields]) -> Fields:
     """Each entry's `rssi`, by the name that it has under `key`."""
-    return strongest_wins([(str(one[key]), one.get("rssi")) for one in entries if one.get(key)])
+    pairs = ((as_name(one.get(key)), one.get("rssi")) for one in entries)
+    return strongest_wins([(name, signal) for name, signal in pairs if name])
 
 
 def tidy_signal(signal: object) -> object:
@@ -120,7 +126,7 @@ def readings_of(
     if "radio" in keys:
         entries = [one for one in entries if radio_named(one[keys["radio"]]) is not Radio.OTHER]
         radios = [radio or radio_named(own) or Radio.WIFI for own in column("radio")]
-    addresses = [str(address or "") for address in column("address")]
+    addresses = map(as_name, column("address"))
     ages = map(age_of, column("age_ms")) if "age_ms" in keys else repeat(None)
     is_from_request = repeat(keys.get("age_ms") == "age")
     rows = zip(radios, addresses, column("signal"), ages, is_from_request, strict=False)

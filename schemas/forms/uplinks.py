@@ -16,6 +16,7 @@ from schemas.forms.readings import (
     TooLargeError,
     age_of,
     as_fields,
+    as_name,
     is_dbm,
     readings_of,
     unreadable,
@@ -176,8 +177,8 @@ def _spread_over(part: Fields, keys: dict[str, str], radio: Radio) -> Iterable[R
         if not isinstance(value, dict | list) and is_address(key):
             yield Reading(radio, key, value)
     for address, signal, own_radio in numbered_readings(part):
-        yield Reading(own_radio or radio, str(part[address] or ""), part[signal])
+        yield Reading(own_radio or radio, as_name(part[address]), part[signal])
     addresses, signals = part.get(keys.get("address", "")), part.get(keys.get("signal", ""))
     if isinstance(addresses, list) and isinstance(signals, list) and len(addresses) == len(signals):
         for address, signal in zip(addresses, signals, strict=True):
-            yield Reading(radio, str(address), signal)
+            yield Reading(radio, as_name(address), signal)

@@ -100,6 +100,27 @@ def test_ranges_come_in_metres_however_they_are_written(ranges):
     assert scan.ranges == {"a": 4.25, "b": -0.3, "c": None}
 
 
+def test_a_status_of_true_is_not_androids_failure():
+    (scan,) = decoded({"device_id": "cart", "ranges": [{"id": "a", "range": 3, "status": True}]})
+    assert scan.ranges == {"a": 3}
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda name: {"device_id": "cart", "ranges": [{"id": name, "distance": 3}]},
+        lambda name: {"device_id": "cart", "receivers": [{"id": name, "rssi": -61}]},
+        lambda name: {"device_id": "cart", "wifi": [{"ap": name, "rssi": -61}]},
+        lambda name: {"deviceId": name, "scanId": name, "wifi": HEARD},
+        lambda name: raddec(heard={name: -61}),
+    ],
+)
+def test_the_number_0_is_a_name(event):
+    (scan,) = decoded(event(0))
+    assert isinstance(scan, Scan)
+    assert [scan] == decoded(event("0"))
+
+
 @pytest.mark.parametrize(
     "receivers",
     [
