@@ -58,8 +58,9 @@ def _tag_scans(
     if first_ms is None:
         rows = _timed_by_rounds(rows, window_ms)
     else:
+        previous_ms = first_ms
         for one in rows:  # A receiver with no clock was heard when the row before it was.
-            first_ms = one.time_ms = one.time_ms or first_ms
+            previous_ms = one.time_ms = one.time_ms or previous_ms
         if not _shows_wrong_clock(rows):
             rows.sort(key=time_of)
     tag = PendingTag(window_ms, counts)

@@ -100,7 +100,8 @@ class Merger:
                 scans = tag.add_scan(one)
             taken += 1
             if scans is not None:
-                done += self._noted(key, tag, scans)
+                done += scans
+                self._note_released(key, tag)
         self.held += taken
         while self._quiet and (
             len(self._quiet) > MAX_TAGS
@@ -149,11 +150,13 @@ class Merger:
 
     def _closed(self, key: _Key) -> list[DecodedRecord]:
         tag = self._open[key]
-        return self._noted(key, tag, tag.close())
+        scans = tag.close()
+        self._note_released(key, tag)
+        return scans
 
-    def _noted(self, key: _Key, tag: PendingTag, scans: list[DecodedRecord]) -> list[DecodedRecord]:
+    def _note_released(self, key: _Key, tag: PendingTag) -> None:
+        """A tag that now holds nothing becomes a quiet one."""
         self.held -= tag.released
         tag.released = 0
         if not len(tag):
             self._quiet[key] = self._open.pop(key)
-        return scans

@@ -33,11 +33,15 @@ class PendingTag:
     def __init__(self, window_ms: int, counts: Counter[str]) -> None:
         self._window_ms, self._counts = window_ms, counts
         self._maker = ScanMaker(window_ms)
-        self._closed_ms = self._closed_receivers = self._retry_at = 0
+        self._closed_ms = self._closed_receivers = 0
+        """The end of the last window that it closed, and how many receivers that had."""
+        self._retry_at = 0
+        """How many sightings it must hold before it looks again for windows to close."""
         self._wait_ms = LEAST_WAIT_MS
         self._suspected: dict[str, int] = {}
         """When each receiver was last given another time, if that was lately."""
         self.heard_s = 0.0
+        """When its last sighting came, by its owner's clock."""
         self.released = 0
         """How many sightings and scans it has let go of, until its owner resets this."""
         self._scans: list[DecodedRecord] = []
@@ -62,7 +66,7 @@ class PendingTag:
         return self.heard_s + (max(end_ms - last_ms, self._window_ms / 2) + self._wait_ms) / 1000
 
     def add(self, one: DecodedSighting) -> list[DecodedRecord] | None:
-        """The scans that it completes, if any."""
+        """The scans that it completes. None, the usual answer, says that it let go of nothing."""
         arrived, time_ms = self._arrived, one.time_ms or 0
         arrived.append(one)
         if time_ms >= self._latest_ms:
