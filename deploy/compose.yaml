@@ -14,6 +14,7 @@ services:
     image: apache/kafka:4.1.2
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
+    restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
@@ -40,6 +41,7 @@ services:
     command: [redis-server, --appendonly, "yes", --maxmemory-policy, noeviction]
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
+    restart: unless-stopped
 
   topics:
     <<: *wayfix

@@ -137,6 +137,13 @@ def test_compose_builds_no_tag_twice():
     assert len(set(tags)) == len(tags) > 0
 
 
+def test_what_compose_restarts_finds_its_servers_restarted_too():
+    services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
+    assert {services[name].get("restart") for name in ("worker", "kafka", "redis")} == {
+        "unless-stopped"
+    }
+
+
 def manifests():
     names = yaml.safe_load((DEPLOY / "kubernetes/kustomization.yaml").read_text())["resources"]
     texts = ((DEPLOY / "kubernetes" / name).read_text() for name in names)
