@@ -17,12 +17,13 @@ from benchmarks.common import hardware, print_table
 from benchmarks.faults.faults import FAULTS, QUICK
 from benchmarks.faults.intake import INTAKE_FAULTS
 from benchmarks.faults.ledger import Ledger
-from benchmarks.faults.run import run_faults
+from benchmarks.faults.run import WORKERS, run_faults
 from benchmarks.speed.sites import Site
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
 
 DEVICES = 10_000
+BROKERS = 3
 
 
 def main(
@@ -35,6 +36,9 @@ def main(
     seed: int = 0,
     work: Annotated[Path | None, typer.Option(help="Keep models and logs here.")] = None,
 ) -> None:
+    if unknown := set(only or ()) - {*FAULTS, *(INTAKE_FAULTS if api else ())}:
+        hint = "The API's own faults need --api."
+        raise typer.BadParameter(f"No such fault: {', '.join(sorted(unknown))}. {hint}")
     logging.basicConfig(format="%(asctime)s %(message)s", level="CRITICAL")
     logging.getLogger("benchmarks").setLevel("INFO")
     kept = work and nullcontext(tempfile.mkdtemp(dir=work, prefix="faults-"))
@@ -55,7 +59,7 @@ def main(
                     yield name
 
         trials = uvloop.run(
-            run_faults(Path(scratch), models, ledger, names(), rate, 3, seed, through_api=api)
+            run_faults(Path(scratch), models, ledger, names(), rate, BROKERS, seed, through_api=api)
         )
 
     rows = []
@@ -73,7 +77,7 @@ def main(
             )
     print(hardware())
     header = ["Fault", "Times", "Median until caught up (s)", "Longest (s)", "Repeats"]
-    print_table(f"{len(trials)} faults on three brokers and two workers", header, rows)
+    print_table(f"{len(trials)} faults on {BROKERS} brokers and {WORKERS} workers", header, rows)
     print(f"{ledger.account}, lost={ledger.account.lost}")
     complaints = [f"{trial.fault}: {trial.complaint}" for trial in trials if trial.complaint]
     print(*complaints, sep="\n")

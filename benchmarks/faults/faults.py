@@ -23,7 +23,9 @@ from stream_app.kafka.topics import PARTITIONS, create_topics, partition_counts
 Fault = Callable[[Rig, Random], Awaitable[None]]
 
 BURST = 500
+"""Scans at once: several times as many as fit in memory under `out_of_memory`."""
 FLOOD = 20_000
+"""Records of garbage at once."""
 BOMB_MEBIBYTES = 1000
 PAUSE_S = (10, 13)
 """Longer than the group's session."""
@@ -185,7 +187,8 @@ async def compressed_transactions(rig: Rig, rng: Random) -> None:
             for key, value in rig.ledger.make(BURST, kind):
                 await producer.send(rig.settings.scans, value, key)
             await producer.flush()
-            await (producer.abort_transaction if kind else producer.commit_transaction)()
+            is_aborted = kind is Kind.ABORTED
+            await (producer.abort_transaction if is_aborted else producer.commit_transaction)()
 
 
 async def compression_bomb(rig: Rig, rng: Random) -> None:

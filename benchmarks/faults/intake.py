@@ -7,7 +7,6 @@ position was lost after its acknowledgement.
 import asyncio
 import os
 import signal
-import sys
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -29,7 +28,7 @@ from benchmarks.faults.servers import signal_to, start, stop
 from benchmarks.mosquitto import DURABLE, Mosquitto, MqttDevice
 from stream_app.ports import LOOPBACK, free_port
 from stream_app.records import Message
-from wayfix.stack.child import Child
+from wayfix.stack.child import WAYFIX, Child
 
 HTTP_CLIENTS = 8
 MQTT_MESSAGES_AT_ONCE = 500
@@ -38,9 +37,8 @@ SCANS_IN_A_REQUEST = 10
 
 
 class IntakeRig(Rig):
-    sends_garbage = sends_sightings = (
-        False  # The API would refuse it, where a worker makes a dead letter.
-    )
+    # The API would refuse garbage, where a worker makes a dead letter.
+    sends_garbage = sends_sightings = False
 
     @asynccontextmanager
     async def in_front(self) -> AsyncIterator[None]:
@@ -66,7 +64,7 @@ class IntakeRig(Rig):
             "WAYFIX_REDIS": self.servers.redis.url,
             "WAYFIX_MQTT": self.mosquitto.url,
         }
-        command = [sys.executable, "-m", "wayfix", "api", f"--port={self._port}"]
+        command = [*WAYFIX, "api", f"--port={self._port}"]
         self.api = Child("API", command, self.folder, os.environ | variables)
         await asyncio.to_thread(self.api.wait_for_log, "Taking scans")
 

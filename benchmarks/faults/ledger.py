@@ -18,10 +18,14 @@ from stream_app.engine.model.files import Model
 from stream_app.records import Message
 from wayfix import Locator
 
-AGREEMENT = 0.015
+AGREEMENT_M = 0.015
+"""A worker and `locate` are promised to agree within 1 cm, before their answers are rounded."""
 AGREEING_SHARE = 0.999
+"""Of the scans, for which that is promised."""
 UNKNOWN_RECEIVERS = {f"unknown-{number}": -60.0 for number in range(12)}
 """Every other window is heard by these, since its `no_fix` then says how many sightings it had."""
+# A record's state, which takes one byte.
+_DONE, _AWAITED, _IN_WINDOW = range(3)
 
 
 class Kind(IntEnum):
@@ -73,7 +77,7 @@ class Ledger:
             for model in models
         }
         self._devices = devices
-        self._kinds, self._open = bytearray(), bytearray()
+        self._kinds, self._states = bytearray(), bytearray()
         self._latest = {kind: array("q", [-1]) * devices for kind in (Kind.SCAN, Kind.WINDOW)}
         self._settled = 0
 
@@ -83,7 +87,8 @@ class Ledger:
     def make(self, count: int, kind: Kind = Kind.SCAN) -> list[Message]:
         numbers = range(len(self), len(self) + count)
         self._kinds += bytes([kind]) * count
-        self._open += bytes([{Kind.ABORTED: 0, Kind.WINDOW: 2}.get(kind, 1)]) * count
+        state = {Kind.ABORTED: _DONE, Kind.WINDOW: _IN_WINDOW}.get(kind, _AWAITED)
+        self._states += bytes([state]) * count
         self.account.records += 0 if kind is Kind.ABORTED else count
         if kind is Kind.WINDOW:  # Interleaved, so that any offset cuts through some windows.
             sightings = [*filter(None, chain(*zip_longest(*map(self._sightings, numbers))))]
@@ -93,8 +98,8 @@ class Ledger:
 
     def settled(self) -> int:
         """Every record before this one has been answered, or is a window, which may wait."""
-        first_open = self._open.find(1, self._settled)
-        self._settled = len(self) if first_open < 0 else first_open
+        first_awaited = self._states.find(_AWAITED, self._settled)
+        self._settled = len(self) if first_awaited < 0 else first_awaited
         return self._settled
 
     def enter_position(self, value: bytes) -> None:
@@ -117,14 +122,15 @@ class Ledger:
         apart = math.dist(
             (single.get("x", 0), single.get("y", 0)), (expected.x or 0, expected.y or 0)
         )
-        self.account.mismatched += apart > AGREEMENT or single.get("floor") != expected.floor
+        self.account.mismatched += apart > AGREEMENT_M or single.get("floor") != expected.floor
 
     def enter_dead_letter(self, value: bytes) -> None:
         letter = from_json(value)
         if letter["reason"] == "too_large":
             self.oversized_batches.add((letter["partition"], letter["offset"]))
             return
-        number = int(b64decode(letter["value_base64"]).split(b'"')[7])
+        # Garbage is no JSON, so the id is cut out of the text.
+        number = int(b64decode(letter["value_base64"]).partition(b'"scan_id":"')[2].split(b'"')[0])
         kind = {"decode": Kind.GARBAGE, "inference": Kind.POISON}.get(letter["reason"])
         self._enter(number, kind, f"a dead letter for {letter['reason']}")
 
@@ -133,7 +139,7 @@ class Ledger:
         if kind != self._kinds[number]:
             self.account.unexpected.append(f"record {number} got {what}")
             return False
-        is_first, self._open[number] = bool(self._open[number]), 0
+        is_first, self._states[number] = self._states[number] != _DONE, _DONE
         if is_first:
             self.account.answered += 1
         elif kind is Kind.WINDOW:

@@ -30,7 +30,8 @@ async def _memory_mb(worker: Worker) -> float:
 
 
 def _peaks(samples: list[float]) -> list[str]:
-    return [f"{part.max():.0f}" for part in np.array_split(samples, PARTS)]
+    """A run of under `PARTS` seconds has parts with no sample."""
+    return [f"{part.max():.0f}" if len(part) else "" for part in np.array_split(samples, PARTS)]
 
 
 async def soak(rig: Rig, minutes: float, rate: float, backlog: int) -> list[list[str]]:
@@ -48,8 +49,8 @@ async def soak(rig: Rig, minutes: float, rate: float, backlog: int) -> list[list
         await worker.end(signal.SIGTERM)
         rows.append([f"{len(ledger):,} scans in {minutes:g} minutes", *_peaks(samples)])
     if backlog:
-        for _ in range(backlog // SCANS_AT_ONCE):
-            await rig.send(ledger.make(SCANS_AT_ONCE))
+        for sent in range(0, backlog, SCANS_AT_ONCE):
+            await rig.send(ledger.make(min(SCANS_AT_ONCE, backlog - sent)))
         worker, samples = rig.add_worker(), []
         await rig.all_ready()
         while ledger.settled() < len(ledger):
