@@ -16,6 +16,8 @@ MAX_TIME_LENGTH = 80
 """Characters. JavaScript's dates, which spell out their zone, are the longest."""
 _NO_DATE = datetime(1970, 1, 1)  # noqa: DTZ001
 """For a time of day alone, which then counts as no time."""
+_HAS_ONE_ORDER = re.compile(r"\d{4}-\d\d-\d\d|\d+(\.\d*)?$")
+"""An ISO 8601 date, or a number."""
 _YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d\d|\d{4})(?!\d)")
 # dateutil reads "GMT+2" as POSIX does, as two hours behind.
 _BESIDE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-])|\(.*\)$")
@@ -35,7 +37,9 @@ class Dates:
         return bool(self._ambiguous and not self._order)
 
     def learn(self, text: str, line: int) -> None:
-        if self._order is DateOrder.YMD or text.isdigit() or not (date := _YEAR_LAST.search(text)):
+        if self._order is DateOrder.YMD or _HAS_ONE_ORDER.match(text):
+            return
+        if not (date := _YEAR_LAST.search(text)):
             return
         first, second = int(date[1]), int(date[3])
         if second > MONTHS >= first:
@@ -66,7 +70,8 @@ class Dates:
 
     def read(self, text: str) -> float | datetime | None:
         """None for what is no time. Spreadsheets write no offset, and UTC is then taken."""
-        if isinstance(time := number(text), float):
+        # Most times that are no number have a colon, which is quicker to find than that.
+        if ":" not in text and isinstance(time := number(text), float):
             return time
         try:
             moment = datetime.fromisoformat(text)
@@ -74,7 +79,7 @@ class Dates:
             if (written := self._as_people_write(text)) is None:
                 return None
             moment = written
-        return moment.replace(tzinfo=moment.tzinfo or UTC)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def _as_people_write(self, text: str) -> datetime | None:
         order = self._order if _YEAR_LAST.search(text) else None

@@ -25,7 +25,7 @@ class Draft:
     given: dict[str, str]
     """The text of each role that its first row fills."""
     heard: list[Heard] = field(default_factory=list)
-    in_columns: Sequence[tuple[str, float | str | None]] = ()
+    in_columns: dict[str, float | str] = field(default_factory=dict)
     """The signals under a wide table's access points, of those that it heard."""
     ticks: float = 0
     """Its time, in whatever unit the table has."""

@@ -24,7 +24,13 @@ from trainer.surveys.files.range_headers import RECEIVERS_PREFIX
 from trainer.surveys.files.ranges import RangeReader, why_no_ranges
 from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.shapes import MOST_SIGNALS_OF_A_READING, RowKind
-from trainer.surveys.files.signals import Column, fillers_among, holding_signals, number
+from trainer.surveys.files.signals import (
+    Column,
+    SignalsByText,
+    fillers_among,
+    holding_signals,
+    number,
+)
 from trainer.surveys.files.sparse_cells import Cells
 
 MAX_DEGREES = {"x": 360, "y": 90}
@@ -55,8 +61,9 @@ class Layout:
         listed += [self.roles["signal"]] if "signal" in self.roles else []
         candidates = {at: self._columns[at] for at in listed or columns.others}
         own = {at: self._columns[at] for at in columns.transmitters}
-        self.fillers = fillers_among((candidates | own).values(), is_wide=not listed)
-        found = sorted({*holding_signals(candidates, self.fillers), *own})
+        self._fillers = fillers_among((candidates | own).values(), is_wide=not listed)
+        self.signals = SignalsByText(self._fillers)
+        found = sorted({*holding_signals(candidates, self._fillers), *own})
         self.transmitters = {
             at: BEACON_PREFIX * (columns.transmitters.get(at) is Radio.BLE) + self._name(at)
             for at in ([] if listed else found)
@@ -199,8 +206,9 @@ class Layout:
             warn(
                 "It has no column of floors, so every scan is on floor 0 unless --column names one."
             )
-        if self.fillers:
-            warn(f"Taking {some_of([f'{value:g}' for value in self.fillers])} to mean 'not heard'.")
+        if self._fillers:
+            fillers = [f"{value:g}" for value in self._fillers]
+            warn(f"Taking {some_of(fillers)} to mean 'not heard'.")
         elif any(number(text) == NOT_HEARD for at in found for text in self._columns[at].texts):
             self._origin.notes.append(f"Taking {NOT_HEARD} to mean 'not heard'.")
         if ignored:

@@ -28,6 +28,11 @@ def is_device_of_line(device: str, line: int) -> bool:
     return names_no_device(device) and device.partition(".")[0].encode() == DEVICE_OF_LINE % line
 
 
+def as_json(scan: Fields) -> bytes:
+    """A `Label` among the fields has only what was given. A null reading stays."""
+    return to_json(scan, exclude_none=True)
+
+
 @dataclass
 class Origin:
     """A file or a table as messages name it, and what was made of it."""
@@ -62,7 +67,7 @@ class Row:
 
     @property
     def value(self) -> bytes:
-        return self.content if isinstance(self.content, bytes) else to_json(self.content)
+        return self.content if isinstance(self.content, bytes) else as_json(self.content)
 
     @property
     def key(self) -> bytes:

@@ -28,6 +28,8 @@ FILLER_OVER_NEIGHBOURS = 3
 FEWEST_FILLERS = 3
 """Where other cells are blank, one or two very weak readings are more likely real."""
 MAX_PERCENT = 100
+TEXTS_REMEMBERED = 1 << 16
+"""Room for every signal to a hundredth of a decibel, in several spellings."""
 
 
 def number(text: str) -> float | str:
@@ -38,11 +40,24 @@ def number(text: str) -> float | str:
         return text.strip()
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=TEXTS_REMEMBERED)
 def signal(text: str) -> float | str | None:
     """None for a cell that says 'not heard' in any of the usual ways."""
     tidy = tidy_signal(text)
     return None if tidy is None or (value := number(str(tidy))) in {0, NOT_HEARD} else value
+
+
+class SignalsByText(dict[str, float | str | None]):
+    """As `signal`, and None for one table's fillers too."""
+
+    def __init__(self, fillers: Collection[float]) -> None:
+        self._fillers = fillers
+
+    def __missing__(self, text: str) -> float | str | None:
+        if len(self) >= TEXTS_REMEMBERED:
+            self.clear()
+        dbm = self[text] = None if (value := signal(text)) in self._fillers else value
+        return dbm
 
 
 @dataclass(frozen=True)
