@@ -38,6 +38,7 @@ EACH_SCAN = (
     "file",
     "line",
 )
+"""The arrays with a value for each scan that are cut and joined as they stand."""
 
 
 @dataclass(frozen=True)

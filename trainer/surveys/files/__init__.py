@@ -1,1 +1,1 @@
-"""Reading scans from CSV, Parquet and JSON Lines. It needs no other part of the trainer."""
+"""Reading scans from CSV, Parquet, JSON and Arrow. It needs no other part of the trainer."""

@@ -23,7 +23,7 @@ from stream_app.text import some_of
 from trainer.surveys.files.options import ANCHOR_ROLES, IGNORE, ignores_coordinates
 from trainer.surveys.files.ranges import RangeColumn, wide_ranges
 from trainer.surveys.files.rows import Origin
-from trainer.surveys.files.shapes import LONG_ROLES, RowKind, settled
+from trainer.surveys.files.shapes import LONG_ROLES, RowKind, kind_and_roles
 from trainer.surveys.files.signals import Column
 from trainer.surveys.files.units import UNIT_SUFFIX, unit_in, unit_named
 
@@ -107,7 +107,7 @@ class ColumnRoles:
         named = [pair for pair in named if pair[0] not in ANCHOR_ROLES]
         given = [(role, at) for role, wanted in named for at in called(wanted, header)]
         found = _roles(columns, names, given, origin)
-        kind, roles = settled(found, columns, {role for role, _ in given})
+        kind, roles = kind_and_roles(found, columns, {role for role, _ in given})
         _require_named(roles, named, header, origin)
         if is_survey and ignores_coordinates(named):
             given += [(IGNORE, roles.pop(axis)) for axis in "xy" if axis in roles]

@@ -20,27 +20,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic_core import to_json
 
-from schemas import Invalid, LabelledScan, LabelledSighting, Scan, Sighting
-from schemas.addresses import is_address
+from schemas import Invalid, LabelledScan, Scan
 from schemas.anchor import MAX_ANCHORS
-from schemas.forms.readings import is_dbm
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
-from trainer.surveys.files.columns import ColumnRoles
+from trainer.surveys.files.flat_json import are_flat, json_sheet, listed_rows
 from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions, ignores_coordinates
 from trainer.surveys.files.rows import DecodedRow, Origin, Row
-from trainer.surveys.files.shapes import RowKind
-from trainer.surveys.files.sheets import (
-    Sheet,
-    arrow_sheet,
-    csv_sheet,
-    flat_record,
-    json_sheet,
-    listed_rows,
-)
-from trainer.surveys.files.signals import Column
-from trainer.surveys.files.sparse_cells import cells_of
+from trainer.surveys.files.sheets import Sheet, arrow_sheet, csv_sheet
 from trainer.surveys.files.table import Table
 from trainer.surveys.files.totals import without_totals
 
@@ -68,10 +56,7 @@ ADVICE = dict.fromkeys([".xlsx", ".xls", ".ods"], "is a workbook: save its sheet
 }
 HEAD_BYTES = 8192
 """The start of a text, which shows its encoding and whether it is JSON."""
-ROWS_THAT_SHOW_THE_FORM = 20
-"""More than one, so that a few bad lines at the top do not decide how a file is read."""
 _JSON_LINE = re.compile(rb"^(\xef\xbb\xbf)?\s*[\[{]", re.MULTILINE)
-_OWN_READINGS = re.compile(rb'"(wifi|receivers|ranges)"')
 _TABLE_LINE = re.compile(rb"[,;\t| ]-\d|([,;\t|][^,;\t|\n]*){3}")
 
 Source: TypeAlias = "Path | pa.Table"
@@ -182,7 +167,7 @@ class ScanFile:
     def _sheet_if_flat(self, batches: Iterator[list[Row]]) -> Sheet | Iterator[list[Row]]:
         if not (first := next(batches, None)):
             return batches
-        if self._is_flat(first[:ROWS_THAT_SHOW_THE_FORM]):
+        if are_flat(first, self.kind, self._options, self.origin):
             return json_sheet(lambda: chain.from_iterable(self._records()), self.origin)
         return chain([first], batches)
 
@@ -196,37 +181,6 @@ class ScanFile:
         if self._suffix in CSV_SUFFIXES | JSON_SUFFIXES:
             return self._suffix in CSV_SUFFIXES
         return not _JSON_LINE.search(head) and bool(_TABLE_LINE.search(head))
-
-    def _is_flat(self, rows: list[Row]) -> bool:
-        """None of the first records is a scan, and the first has keys like a table's headers.
-
-        A label that seems to be a zone alone may have its coordinates under other names.
-        """
-        decoded = (one for row in rows for one in row.decode(self.kind))
-        scans = [one for one in decoded if isinstance(one, Scan | Sighting)]
-        if not all(
-            isinstance(one, LabelledScan | LabelledSighting) and one.label.x is None
-            for one in scans
-        ):
-            return False
-        record = flat_record(rows[0].value) or {}
-        is_survey = self.kind is LabelledScan
-        if not is_survey and _OWN_READINGS.search(rows[0].value):
-            return False
-        values, named = [*record.values()], self._options.columns if record else ()
-        sample = Column.each([*record], [cells_of([*map(str, values)])])
-        columns = ColumnRoles.of(sample, named, self.origin, is_survey=is_survey)
-        is_own_label = b'"label"' in rows[0].value and {"x", "device_id"} <= record.keys()
-        if scans:
-            return {"x", "y"} <= columns.roles.keys()
-        has_readings = (
-            columns.kind is not RowKind.SCAN
-            or columns.pairs
-            or columns.ranged
-            or any(map(is_address, record))
-        )
-        has_label = "x" in columns.roles or ("zone" in columns.roles and any(map(is_dbm, values)))
-        return not is_own_label and (has_label or bool(has_readings))
 
     def _open(self, cleanup: ExitStack) -> Any:  # noqa: ANN401
         if (path := self._source) == STANDARD_INPUT:

@@ -23,7 +23,7 @@ class RowKind(StrEnum):
     SIGHTING = "sighting"
 
 
-def settled(
+def kind_and_roles(
     found: dict[str, int], columns: Sequence[Column], named: Collection[str]
 ) -> tuple[RowKind, dict[str, int]]:
     """The kind of the rows, and the roles that apply to it. The user has `named` some."""

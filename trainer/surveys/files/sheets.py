@@ -1,21 +1,14 @@
-"""CSV, Arrow and flat JSON Lines, all as a header above rows of text."""
+"""CSV and Arrow tables, as a header above rows of text."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from pydantic_core import from_json, to_json
-
-from schemas.forms.loose import with_signals
-from schemas.forms.readings import FormError
-from schemas.scan import BEACON_PREFIX
 from stream_app.errors import InputError
 from trainer.surveys.files.columns import KNOWN_NAMES, plain
-from trainer.surveys.files.range_headers import RANGES_PREFIX, RECEIVERS_PREFIX
-from trainer.surveys.files.rows import Origin, Row
+from trainer.surveys.files.rows import Origin
 from trainer.surveys.files.signals import number
 from trainer.surveys.files.sparse_cells import (
     Cells,
@@ -34,15 +27,6 @@ MAX_COLUMNS = 100_000
 """Far more access points than a site has. A wider file is refused before it is parsed."""
 ARROW_CELLS_AT_ONCE = 2_000_000
 """Bounds memory, however wide the table is."""
-
-_FLATTENED = {
-    "label": "",
-    "wifi": "",
-    "ble": BEACON_PREFIX,
-    "receivers": RECEIVERS_PREFIX,
-    "ranges": RANGES_PREFIX,
-}
-"""The objects of a record whose keys become columns, and what those then start with."""
 
 ArrowBatches = Callable[[int], Iterable[Any]]
 """Gives a table's rows, at most this many at a time."""
@@ -65,7 +49,7 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
 
     lines = read_lines()
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
-    _limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), origin)
+    limit_columns(max((line.count(one) for line in top for one in DELIMITERS), default=0), origin)
     skipped, delimiter = _find_header(top)
     rest: Iterator[str] = chain(top[skipped:], lines)
     if delimiter == " ":
@@ -95,7 +79,7 @@ def csv_sheet(text: TextIO, origin: Origin) -> Sheet:
 def arrow_sheet(
     header: list[str], batches: ArrowBatches, origin: Origin, *, keep_empty_rows: bool
 ) -> Sheet:
-    _limit_columns(len(header), origin)
+    limit_columns(len(header), origin)
     if not header:
         raise InputError(f"{origin} has no columns.")
     rows = chain.from_iterable(map(_arrow_rows, batches(1 + ARROW_CELLS_AT_ONCE // len(header))))
@@ -121,58 +105,7 @@ def _arrow_rows(batch: Any) -> list[Cells]:  # noqa: ANN401 - pyarrow has no typ
     return rows
 
 
-def json_sheet(read_rows: Callable[[], Iterable[Row]], origin: Origin) -> Sheet:
-    """It reads the rows twice, since any of them may bring a new key."""
-
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for row in read_rows():
-            if (record := flat_record(row.value)) is None:
-                raise InputError(f"{origin.at(row.line)}, is no JSON object.")
-            yield row.line, record
-
-    columns: dict[str, int] = {}
-    for _, record in records():
-        for name in record:
-            columns.setdefault(name, len(columns))
-        _limit_columns(len(columns), origin)
-
-    def rows() -> Iterator[NumberedCells]:
-        for line, record in records():
-            given = [(columns[name], str(one)) for name, one in record.items() if one is not None]
-            yield line, sparse_cells(sorted(given), len(columns))
-
-    return Sheet(list(columns), rows())
-
-
-def flat_record(line: bytes) -> dict[str, Any] | None:
-    """A JSON object with its label's and its readings' keys beside its own."""
-    try:
-        parsed = from_json(line)
-    except ValueError:
-        return None
-    if not isinstance(parsed, dict):
-        return None
-    record: dict[str, Any] = parsed
-    with suppress(FormError):
-        # A table has no place for each reading's age, and none must be lost unseen.
-        if "reading_ages_ms" not in (tidy := with_signals({**record})):
-            record = tidy
-    for name, prefix in _FLATTENED.items():
-        if isinstance(record.get(name), dict):
-            record |= {prefix + key: value for key, value in record.pop(name).items()}
-    return record
-
-
-def listed_rows(row: Row) -> list[Row]:
-    """What a JSON object lists, as `{"anchors": [...]}` does, or has under each thing's name."""
-    record = flat_record(row.value) or {}
-    listed = record.get("anchors", record)
-    if isinstance(listed, dict) and listed and all(type(one) is dict for one in listed.values()):
-        listed = [{"name": name} | one for name, one in listed.items()]
-    return [Row(row.line, to_json(one)) for one in listed] if isinstance(listed, list) else [row]
-
-
-def _limit_columns(count: int, origin: Origin) -> None:
+def limit_columns(count: int, origin: Origin) -> None:
     if count > MAX_COLUMNS:
         raise InputError(f"{origin} is over the limit of {MAX_COLUMNS:,} columns.")
 
