@@ -53,7 +53,8 @@ def to_arrow(table: DataFrame) -> pa.Table:
 def _pandas_column(column: Any) -> pa.Array:  # noqa: ANN401
     try:
         return pa.array(column)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # It mixes numbers and text, as a file may.
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
+        # It mixes numbers and text, as a file may, or Arrow has no type for it.
         return pa.array(column.astype("string"))
 
 

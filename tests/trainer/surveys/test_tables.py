@@ -1,9 +1,12 @@
 """What is made of a table's columns and cells."""
 
+import io
 import json
 import re
 from datetime import UTC, datetime
+from uuid import UUID
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -15,6 +18,7 @@ from trainer.surveys.files.floors import floor_number
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
+from wayfix.tables import to_arrow
 
 A, B, C, D = (f"00:00:5e:00:53:0{number}" for number in range(1, 5))
 SIGNALS = [[-50, -61, None], [-55, None, -70], [None, -66, -72], [-58, -63, -75], [-52, -60, -81]]
@@ -288,3 +292,27 @@ def test_a_row_is_held_to_the_size_of_a_record(saved):
     names = [f"{number}{'x' * 250}" for number in range(1100)]
     with pytest.raises(InputError, match="over the limit of 256 KiB"):
         read_survey(saved(f"x,y,floor,{','.join(names)}\n0,0,0{',-50' * len(names)}\n"))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param([UUID(int=number) for number in range(5)], id="UUIDs of ASCII bytes"),
+        pytest.param([UUID(int=2**127 + number) for number in range(5)], id="other UUIDs"),
+        pytest.param([2**70 + number for number in range(5)], id="past 64 bits"),
+    ],
+)
+def test_a_data_frames_ids_are_read_as_they_print(values):
+    frame = pd.read_csv(io.StringIO(wide())).assign(device_id=values)
+    assert read_survey(to_arrow(frame)).device.tolist() == [*map(str, values)]
+
+
+def test_a_data_frames_other_columns_may_have_types_that_arrow_lacks():
+    frame = pd.read_csv(io.StringIO(wide()))
+    frame = frame.assign(band=pd.cut(frame.x, 2), phase=1j)
+    assert read_survey(to_arrow(frame)).readings.dbm.tolist() == DBM
+
+
+def test_an_access_point_with_several_columns_has_the_strongest_of_them(saved):
+    survey = read_survey(saved(wide(names=("AP1", "AP1", "AP1"))))
+    assert survey.readings.dbm.tolist() == [max(filter(None, row)) for row in SIGNALS]

@@ -95,8 +95,14 @@ def _arrow_rows(batch: Any) -> list[Cells]:  # noqa: ANN401 - pyarrow has no typ
     if not height:
         return []
     as_text = compute.CastOptions.safe(pa.large_string())
-    columns = [compute.call_function("cast", [column], as_text) for column in batch.columns]
-    texts = pa.concat_arrays(columns).fill_null("")
+
+    def texts_in(column: pa.Array) -> pa.Array:
+        # The cast would take an extension type's storage, such as a UUID's 16 bytes.
+        if isinstance(column, pa.ExtensionArray):
+            column = pa.array([None if one is None else str(one) for one in column.to_pylist()])
+        return compute.call_function("cast", [column], as_text)
+
+    texts = pa.concat_arrays([*map(texts_in, batch.columns)]).fill_null("")
     usual = usual_among(texts[::height].to_pylist())
     others = compute.indices_nonzero(compute.not_equal(texts, usual))
     rows = [sparse_cells((), width, usual) for _ in range(height)]
