@@ -1,10 +1,9 @@
 """Locating scans with no servers, from Python or from a file."""
 
-import gc
 import logging
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from itertools import chain, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
@@ -15,6 +14,7 @@ from stream_app.engine.engine import Engine
 from stream_app.engine.inputs.queries import QueryBatch
 from stream_app.engine.model.files import Model
 from stream_app.engine.positions import PositionFields, PositionStruct, as_fields, positions_of
+from stream_app.engine.runtime.memory import collector_paused
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.records import DecodedRecord
 from stream_app.settings import Search, Settings
@@ -133,12 +133,12 @@ class Locator:
             if tables.is_table(scans):
                 file = ScanFile(tables.to_arrow(scans), ReadOptions.of(columns, date_order))
                 rows = (map(_as_row, one) for one in self.locate_file(file, more=more))
-                with _collector_paused():
+                with collector_paused():
                     return tables.joined_like(scans, map(tables.batch_of, rows))
         numbered = enumerate(cast("Iterable[ScanLike]", scans), 1)
         given = (starmap(_record, batch) for batch in in_batches(numbered))
         # An iterator may wait for long, or make garbage of its own.
-        with _collector_paused() if isinstance(scans, Sequence) else nullcontext():
+        with collector_paused() if isinstance(scans, Sequence) else nullcontext():
             return [*chain.from_iterable(map(_as_models, self._answers(given, more=more)))]
 
     def locate_file(self, file: ScanFile, *, more: bool = False) -> Iterator[list[Answer]]:
@@ -193,20 +193,3 @@ def _as_models(answers: list[Answer]) -> list[Position | Invalid | Skipped]:
 
 def _as_row(answer: Answer) -> PositionFields:
     return fields if isinstance(fields := as_fields(answer), dict) else fields.model_dump()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Whichever thread pauses the garbage collector starts it again.
-
-    Answers have no cycles, but so many would set off collections of all that the program holds,
-    which can cost more than locating.
-    """
-    was_enabled = gc.isenabled()
-    if was_enabled:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -15,5 +15,5 @@ Arrays = dict[str, NDArray[Any]]
 
 def starts_of(counts: Ints | Mask) -> Ints:
     starts = np.zeros(len(counts) + 1, dtype=np.int64)
-    np.cumsum(counts, out=starts[1:])
+    counts.cumsum(out=starts[1:])
     return starts

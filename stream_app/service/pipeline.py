@@ -3,33 +3,28 @@
 It knows no transport. `worker` gives it Kafka's records, and sends on what it gives back.
 """
 
-import logging
 import math
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from schemas import Invalid, InvalidReason
-from stream_app.engine.inputs.queries import QueryBatch
-from stream_app.engine.positions import ENCODER, PositionStruct, in_format, positions_of
-from stream_app.engine.tracking import Observations
+from stream_app.engine.positions import ENCODER, in_format
 from stream_app.records import DecodedRecord, DecodedSighting, Message, Record, decode_record
 from stream_app.service import metrics
 from stream_app.service.admission import Admission
+from stream_app.service.answering import Answer, answer_by_site
 from stream_app.service.merging import Merging
 from stream_app.service.observer import Observer
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 from stream_app.sightings import MergedScan
 
-log = logging.getLogger(__name__)
-
 EXPIRE_EVERY_S = 10
 """Between visits to every site's tracks, so that a site with no scans forgets its devices too."""
 
-Answer = PositionStruct | Invalid
 _DECODING, _MERGING, _LOCATING, _ENCODING = map(
     metrics.STAGE_DURATION.labels, ("decode", "merge", "locate", "encode")
 )
@@ -79,7 +74,7 @@ class Pipeline:
         # 3. Admit: scans for a site with no model yet are held, and others are let go on.
         scans = self.admission.admit(scans, sites, time.monotonic())
         if scans:
-            # 4 and 5. Locate and track, a site at a time.
+            # 4 and 5. Locate and track, with each site's own model and tracks.
             with _LOCATING.time():
                 answers = answer_by_site(scans, sites, self._observer)
             outputs.site_count = sum(site in sites for site in {scan.site for scan in scans})
@@ -141,56 +136,3 @@ class Pipeline:
         outputs.record_times_ms = [
             scan.record.time_ms for scan in scans if type(scan) is not MergedScan
         ]
-
-
-def answer_by_site(
-    queries: Sequence[DecodedRecord],
-    sites: Mapping[str, ServedSite],
-    observer: Observer | None = None,
-) -> list[Answer]:
-    by_site = defaultdict(list)
-    for query in queries:
-        by_site[query.site].append(query)
-    if len(by_site) == 1:
-        return [*_answer(by_site[queries[0].site], sites.get(queries[0].site), observer)]
-    answers = {
-        name: iter(_answer(part, sites.get(name), observer)) for name, part in by_site.items()
-    }
-    return [next(answers[query.site]) for query in queries]
-
-
-def _answer(
-    queries: list[DecodedRecord], site: ServedSite | None, observer: Observer | None
-) -> Sequence[Answer]:
-    """A batch that raises is bisected, until it fits in memory or the scan at fault is alone."""
-    if site is None:
-        detail = f"there is no model for site {queries[0].site!r}"
-        return [Invalid(reason=InvalidReason.UNKNOWN_SITE, detail=detail)] * len(queries)
-    try:
-        return _locate_and_track(queries, site, observer)
-    except Exception as error:
-        log.debug("Version %s failed on a batch.", site.engine.version, exc_info=True)
-        detail = f"version {site.engine.version} raised {type(error).__name__}"
-    # Outside the handler, whose traceback would hold on to the memory that ran out.
-    if (half := len(queries) // 2) > 0:
-        return [*_answer(queries[:half], site, observer), *_answer(queries[half:], site, observer)]
-    site.engine.check()  # If the fault is the worker's own, it stops before it blames every scan.
-    return [Invalid(reason=InvalidReason.INFERENCE, detail=detail)]
-
-
-def _locate_and_track(
-    queries: list[DecodedRecord], site: ServedSite, observer: Observer | None
-) -> list[PositionStruct]:
-    engine, tracker = site.engine, site.tracker
-    batch = QueryBatch.of(queries, engine.access_points)
-    # 4. Locate: each scan gets an answer of its own.
-    single = engine.locate(batch.readings, with_posterior=bool(tracker or engine.zones))
-    # 5. Track: each answer is filtered with its device's earlier ones.
-    tracked = None
-    if tracker:
-        partitions = [query.record.partition for query in queries]
-        tracked = tracker.track(single, Observations.of(batch, partitions))
-    positions = positions_of(engine, batch, single, tracked)
-    if observer:
-        observer.observe(site, batch, single)
-    return positions

@@ -15,8 +15,8 @@ from stream_app.engine.positions import PositionFields, as_fields
 from stream_app.engine.runtime.memory import freeze_imports
 from stream_app.errors import ServerError
 from stream_app.records import DecodedRecord
+from stream_app.service.answering import answer_by_site
 from stream_app.service.live_versions import LiveVersions
-from stream_app.service.pipeline import answer_by_site
 from stream_app.service.sites import ServedSite
 from stream_app.settings import Settings
 from stream_app.settings.fields import USUAL_BATCH_SIZE

@@ -75,7 +75,7 @@ class Frame(BaseModel):
     def from_metres(self, xy: Floats) -> Doubles:
         """The survey's coordinates, to about a millimetre."""
         decimals = 3 + round(math.log10(max(self.metres_per_unit)))
-        return np.round(xy.astype(np.float64) / self.metres_per_unit + self.origin, decimals)
+        return (xy.astype(np.float64) / self.metres_per_unit + self.origin).round(decimals)
 
     def centre(self) -> tuple[float, float] | None:
         """Its longitude and latitude, if it is anywhere on Earth."""
@@ -85,4 +85,4 @@ class Frame(BaseModel):
     def lon_lat(self, xy: Doubles) -> Doubles | None:
         if self.crs is None:
             return None
-        return np.round(np.column_stack(_to_degrees(self.crs).transform(*xy.T.tolist())), 8)
+        return np.array(_to_degrees(self.crs).transform(*xy.T.tolist())).T.round(8)

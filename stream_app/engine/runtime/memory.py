@@ -1,6 +1,8 @@
-"""Two nudges to memory management, for work that makes and drops whole batches."""
+"""Nudges to memory management, for work that makes and drops whole batches."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -19,3 +21,20 @@ def freeze_imports() -> None:
     This affects the whole process, so only commands call it, once their imports are done.
     """
     gc.freeze()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Whichever thread pauses the garbage collector starts it again.
+
+    Answers have no cycles, but so many would set off collections of all that the program holds,
+    which can cost more than locating.
+    """
+    was_enabled = gc.isenabled()
+    if was_enabled:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from aiokafka import ConsumerRecord, TopicPartition
 
+from stream_app.engine.runtime.memory import collector_paused
 from stream_app.kafka.records import dead_letter, from_kafka
 from stream_app.records import Message
 from stream_app.service import metrics
@@ -50,6 +51,7 @@ class BatchHandler:
     def has_open_windows(self) -> bool:
         return self._pipeline.merging.has_open_windows
 
+    @collector_paused()
     def handle(
         self,
         fetched: ByPartition,

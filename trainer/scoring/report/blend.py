@@ -138,7 +138,7 @@ def _default_blend(
 ) -> Callable[[Sequence[float], float], Floats]:
     runner = Runner(CPU)
     scorer, blend = PlaceScorer(learned, "exact", runner), Blend.of(learned, runner)
-    scored = [scorer.score(scorer.prepare(batch)) for batch in batches(samples.readings, CPU)]
+    scored = [scorer.score(scorer.read(batch)) for batch in batches(samples.readings, CPU)]
 
     def answers(factors: Sequence[float], lean: float) -> Floats:
         changed = blend._replace(
