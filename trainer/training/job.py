@@ -50,6 +50,10 @@ class Job:
     def access_points(self) -> int:
         return len(self.access_point_names)
 
+    @property
+    def tuned_on(self) -> str:
+        return "the validation file" if self.validation else "held-out scans"
+
     def outlined_zones(self, metres: Doubles, cell: Ints) -> Ints:
         """The number of the zone that each point lies in, or NO_ZONE."""
         xy = metres / self.frame.metres_per_unit + self.frame.origin
@@ -64,10 +68,10 @@ class FittedRecipe:
     fold_models: list[FoldModel]
     """Models like it, on whose scans it was tuned."""
     losses: Curves
+    tuned_on: str
+    """What those scans are."""
     allowance: Allowance = field(default_factory=Allowance)
     """From the errors of those scans to the errors of later ones."""
-    tuned_on: str = "held-out scans"
-    """What those scans are, unless they are a validation file's."""
     is_surveyed: bool = True
     simulated: Samples | None = None
     """Scans that stand in for a survey, wherever the model rests on its anchors alone."""

@@ -102,9 +102,7 @@ def train(  # noqa: PLR0913
             recipe=recipe,
             seed=seed,
             data=files,
-            tuned_on="the validation file"
-            if validation and fitted.is_surveyed
-            else fitted.tuned_on,
+            tuned_on=fitted.tuned_on,
             scores=results.scores(has_coordinates=job.has_coordinates),
             has_coordinates=job.has_coordinates,
             is_surveyed=fitted.is_surveyed,

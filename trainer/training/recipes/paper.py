@@ -45,7 +45,7 @@ def fit(job: Job) -> FittedRecipe:
     if job.validation is None:
         # Once the choices are made, the held-out scans can be neighbours too.
         learned = replace(with_references(job, network, job.samples), parameters=learned.parameters)
-    return FittedRecipe(learned, [(fold_model, tuning)], losses)
+    return FittedRecipe(learned, [(fold_model, tuning)], losses, job.tuned_on)
 
 
 def split(job: Job) -> Fold:

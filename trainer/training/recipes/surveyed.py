@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _TOO_FEW_RANGES = (
     f"Learning from ranges needs two anchors that each gave a range at {FEWEST_SURVEYED_SPOTS}"
-    " spots or more, or else a file of anchors."
+    " spots or more, a metre or more apart, or else a file of anchors."
 )
 
 
@@ -58,5 +58,6 @@ def _combined(by_signals: FittedRecipe, by_ranges: FittedRecipe) -> FittedRecipe
         if len(rows := np.flatnonzero(scans.readings.ranges_or_empty().counts == 0))
     ]
     held_out = [sum(len(one) for _, one in folds) for folds in (unranged, by_ranges.fold_models)]
-    allowance = (by_signals if held_out[0] > held_out[1] else by_ranges).allowance
-    return FittedRecipe(learned, unranged + by_ranges.fold_models, by_signals.losses, allowance)
+    most = by_signals if held_out[0] > held_out[1] else by_ranges
+    folds = unranged + by_ranges.fold_models
+    return FittedRecipe(learned, folds, by_signals.losses, most.tuned_on, most.allowance)

@@ -128,7 +128,8 @@ class Likelihood:
 
     def in_cell(self, readings: NearestReadings, cell: Tensor) -> Callable[[Points], Tensor]:
         """The log likelihood of each scan's readings, at points in a cell of its own."""
-        columns, values, _ = (field[:, : int(readings.counts.max())] for field in readings)
+        width = max(int(readings.counts.max()), 1)  # The scans may have no usable reading.
+        columns, values, _ = (field[:, :width] for field in readings)
         link, is_real = self._links_in(columns, cell), (columns >= 0)[..., None].float()
         return partial(self._log_density, link, values[..., None], is_real)
 

@@ -270,6 +270,21 @@ def test_a_fold_that_cannot_be_fitted_is_not_scored(monkeypatch):
     assert len(np.unique(results.metres, axis=0)) == 3
 
 
+def test_a_lone_range_to_an_anchor_that_was_not_placed_gets_no_fix():
+    scans = scans_at((2, 2), (8, 2), (2, 8), (8, 8), (5, 2), (2, 5), anchors=IN_CORNERS[:3])
+    model = train([survey_of((scans + scans_at((5, 5))) * 3)], device="cpu")
+    (position,) = answers(Engine(model, "cpu"), {"ranges": {IN_CORNERS[3].name: 3}})
+    assert position.reason == "too_few_known_access_points"
+
+
+def test_a_validation_file_with_no_ranges_is_not_said_to_have_tuned_them():
+    scans = scans_at((2, 2), (8, 2), (2, 8), (8, 8), (5, 2), (2, 5), (5, 5))
+    wifi = {one.name: -60 for one in IN_CORNERS}
+    validation = survey_of([{"device_id": "tag", "wifi": wifi, "label": scans[0]["label"]}])
+    model = train([survey_of(scans * 3)], validation=validation, device="cpu")
+    assert model.manifest.tuned_on == "held-out scans"
+
+
 def test_a_survey_is_refused_if_no_fold_can_be_fitted():
     near = (0.1, 0.1), (0.1, 0.6), (0.6, 0.1)
     scans = scans_at(*((corner + x, corner + y) for corner in (2, 8) for x, y in near))

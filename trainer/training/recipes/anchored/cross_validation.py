@@ -47,4 +47,6 @@ def cross_validated(
         return None
     fitted = (calibration or AnchoredCalibration()).arrays()
     fold_models = [(learned_from(job, one | fitted), scans) for one, scans in folds]
-    return FittedRecipe(learned_from(job, arrays | fitted), fold_models, {}, allowance)
+    return FittedRecipe(
+        learned_from(job, arrays | fitted), fold_models, {}, job.tuned_on, allowance
+    )

@@ -100,6 +100,7 @@ def fit(job: Job, options: Options = DEFAULTS) -> FittedRecipe:
         with_arrays(learned, fitted),
         [(with_arrays(part, fitted), scans) for part, scans in fold_models],
         losses,
+        job.tuned_on,
         allowance,
     )
 

@@ -35,7 +35,7 @@ def fit(job: Job) -> FittedRecipe:
         return Learned(job.cells, {"most_unfamiliarity": bar}, arrays)
 
     fold_models = [(tuned(part), scans) for part, scans in fold_models]
-    return FittedRecipe(tuned(learned), fold_models, losses, tuned_on=grouping or "")
+    return FittedRecipe(tuned(learned), fold_models, losses, grouping or job.tuned_on)
 
 
 def learn(job: Job, samples: Samples, title: str) -> tuple[Learned, Curves]:
