@@ -97,6 +97,8 @@ def _arrow_rows(batch: Any) -> list[Cells]:  # noqa: ANN401 - pyarrow has no typ
     as_text = compute.CastOptions.safe(pa.large_string())
 
     def texts_in(column: pa.Array) -> pa.Array:
+        if isinstance(column, pa.DictionaryArray):
+            column = column.dictionary_decode()
         # The cast would take an extension type's storage, such as a UUID's 16 bytes.
         if isinstance(column, pa.ExtensionArray):
             column = pa.array([None if one is None else str(one) for one in column.to_pylist()])
