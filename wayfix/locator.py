@@ -18,13 +18,13 @@ from stream_app.engine.runtime.memory import collector_paused
 from stream_app.engine.tracking import Observations, Tracker
 from stream_app.records import DecodedRecord
 from stream_app.settings import Search, Settings
-from trainer.surveys.files.json_text import in_batches
 from trainer.surveys.files.merging import RowMerger
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.rows import (
     DEVICE_OF_LINE,
     DecodedRow,
     Row,
+    in_batches,
     is_device_of_line,
     names_no_device,
 )

@@ -60,7 +60,7 @@ def check(
     from trainer.surveys.anchors import read_anchors
     from trainer.surveys.facts import SiteFacts
     from trainer.surveys.kinds import of_one_kind
-    from trainer.surveys.loading import beside, in_one_system, read_surveys
+    from trainer.surveys.loading import in_one_system, read_surveys, with_anchors
     from trainer.surveys.survey import Survey
 
     for name in "trainer.surveys", "trainer.training":  # Their warnings are part of the result.
@@ -70,7 +70,7 @@ def check(
         raise InputError("Name a survey to check, or an anchors file with --anchors, or both.")
     parts, listed = read_surveys(paths, reading, site), None
     if anchors:
-        parts, listed = beside(parts, read_anchors(anchors, reading), crs, metres_per_unit)
+        parts, listed = with_anchors(parts, read_anchors(anchors, reading), crs, metres_per_unit)
     else:
         parts = in_one_system(parts, crs, metres_per_unit)
     survey, fields, texts = Survey.joined(of_one_kind(parts)) if parts else None, {}, []

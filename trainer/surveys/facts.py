@@ -13,7 +13,7 @@ from stream_app.errors import InputError
 from trainer.surveys.anchors import AnchorList, read_anchors, xy_of
 from trainer.surveys.files.options import ReadOptions
 from trainer.surveys.files.scan_file import Source
-from trainer.surveys.loading import beside, in_one_system, read_surveys
+from trainer.surveys.loading import in_one_system, read_surveys, with_anchors
 from trainer.surveys.mobility import denied_names, warn_of_unheard
 from trainer.surveys.outlines import Outline, read_outlines
 from trainer.surveys.survey import Survey
@@ -69,7 +69,9 @@ class TrainingInputs(NamedTuple):
         surveys = read_surveys([*sources, *[validation] * (validation is not None)], options, site)
         listed = None
         if anchors is not None:
-            surveys, listed = beside(surveys, read_anchors(anchors, options), crs, metres_per_unit)
+            surveys, listed = with_anchors(
+                surveys, read_anchors(anchors, options), crs, metres_per_unit
+            )
         for_validation = None if validation is None else surveys.pop()
         outlines = []
         if zones and listed:

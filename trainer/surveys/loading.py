@@ -113,7 +113,7 @@ def in_one_system(
     return [survey.in_system(*system) for survey in surveys]
 
 
-def beside(
+def with_anchors(
     surveys: Sequence[Survey], anchors: AnchorList, crs: str | None, metres_per_unit: float | None
 ) -> tuple[list[Survey], AnchorList]:
     """Both in one system. They must fit each other, or the anchors must do alone."""

@@ -4,17 +4,13 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import TypeVar
 
 from pydantic_core import to_json
 
 from schemas.scan import MAX_NAME_LENGTH, MAX_RECORD_BYTES
 from stream_app.errors import InputError
-from trainer.surveys.files.rows import Origin, Row
+from trainer.surveys.files.rows import Origin, Row, in_batches
 
-ROWS_PER_BATCH = 4096
-"""Enough to hide the fixed cost of a call to the engine, with bounded memory."""
 BLOCK_BYTES = 2 * 1024 * 1024
 """Read at once: about one batch of usual scans."""
 MAX_LINE_BYTES = 2 * MAX_RECORD_BYTES
@@ -30,7 +26,6 @@ _BETWEEN_ARRAYS = re.compile(r"(?:[\s,]++|\[[\s,]*+\])*+")
 _PARSER = json.JSONDecoder(parse_int=str)
 """It only finds where a record ends. Python's int() would raise for thousands of digits."""
 
-T = TypeVar("T")
 Read = Callable[[int], bytes]
 
 
@@ -65,11 +60,6 @@ def json_batches(head: bytes, read: Read, origin: Origin) -> Iterator[list[Row]]
     if not _is_document(head.removeprefix(codecs.BOM_UTF8)):
         return _lines(read)
     return in_batches(_document_rows(read, origin))
-
-
-def in_batches(rows: Iterator[T]) -> Iterator[list[T]]:
-    while batch := list(islice(rows, ROWS_PER_BATCH)):
-        yield batch
 
 
 def _is_document(head: bytes) -> bool:

@@ -13,8 +13,7 @@ from stream_app.settings import Settings
 from stream_app.sightings import MergedScan, Merger, merge_file
 from stream_app.sightings.clocks import MAX_LATENESS_MS
 from stream_app.sightings.files import LONGEST_TURN
-from trainer.surveys.files.json_text import in_batches
-from trainer.surveys.files.rows import DecodedRow, Origin
+from trainer.surveys.files.rows import DecodedRow, Origin, in_batches
 
 ROWS_THAT_SHOW_THE_ORDER = 200_000
 """About 60 MB. If this many are in the order of their times, the rest of a file is not held."""

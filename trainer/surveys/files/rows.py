@@ -1,8 +1,10 @@
 """One record of a file, whatever the file's form, and where it came from."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
 
 from pydantic_core import to_json
 
@@ -14,7 +16,10 @@ log = logging.getLogger(__name__)
 
 DEVICE_OF_LINE = b"line-%d"
 """For a form that names no device. Each scan has its own, so that none is tracked."""
+ROWS_PER_BATCH = 4096
+"""Enough to hide the fixed cost of a call to the engine, with bounded memory."""
 
+T = TypeVar("T")
 DecodedRow = tuple[int, int, Sequence[Scan | Sighting | Invalid | Skipped]]
 """A row's number, which is its scan's default id, its line, and what it holds."""
 
@@ -26,6 +31,11 @@ def names_no_device(device: str) -> bool:
 def is_device_of_line(device: str, line: int) -> bool:
     """Surer than `names_no_device`, since a factory may well call a device "line-3"."""
     return names_no_device(device) and device.partition(".")[0].encode() == DEVICE_OF_LINE % line
+
+
+def in_batches(rows: Iterator[T]) -> Iterator[list[T]]:
+    while batch := list(islice(rows, ROWS_PER_BATCH)):
+        yield batch
 
 
 def as_json(scan: Fields) -> bytes:

@@ -25,9 +25,9 @@ from schemas.anchor import MAX_ANCHORS
 from stream_app.engine.model.units import Unit
 from stream_app.errors import InputError
 from trainer.surveys.files.flat_json import are_flat, json_sheet, listed_rows
-from trainer.surveys.files.json_text import ROWS_PER_BATCH, in_batches, json_batches
+from trainer.surveys.files.json_text import json_batches
 from trainer.surveys.files.options import NO_OPTIONS, ReadOptions, ignores_coordinates
-from trainer.surveys.files.rows import DecodedRow, Origin, Row
+from trainer.surveys.files.rows import ROWS_PER_BATCH, DecodedRow, Origin, Row, in_batches
 from trainer.surveys.files.sheets import Sheet, arrow_sheet, csv_sheet
 from trainer.surveys.files.table import Table
 from trainer.surveys.files.totals import without_totals
