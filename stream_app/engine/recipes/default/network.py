@@ -1,7 +1,7 @@
 """A small multi-task network: an embedding near the scan's place, its cell, and coordinates."""
 
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from stream_app.engine.recipes.default.signal import PreparedScans
 from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.layers import SparseLinear, sparse_linear
-from stream_app.engine.runtime.kernels import Runner
+from stream_app.engine.runtime.kernels import Array, Runner
 
 WIDTHS = (256, 128, 128)
 """Units in each hidden layer. They are few, since every scan pays for them all."""
@@ -21,6 +21,9 @@ the inverse of a softmax temperature."""
 EXTENT_OVER_FIRST_ERROR = 10
 """An untrained network expects an error of the site's extent divided by this."""
 
+Affine = tuple[Tensor, Tensor]
+"""A layer's weight and bias."""
+
 
 class NetworkOutputs(NamedTuple):
     embedding: Tensor
@@ -28,6 +31,18 @@ class NetworkOutputs(NamedTuple):
     xy: Tensor
     log_error: Tensor
     """The logarithm of the metres by which the network expects xy to be off."""
+
+
+class _NetworkTensors(NamedTuple):
+    """Going through the modules for them would take a small batch twice as long."""
+
+    first: Affine
+    first_strong: Affine
+    faint: Tensor
+    blocks: list[tuple[Affine, Affine]]
+    """Each is a normalisation and then, after ReLU, a linear layer. The last is the heads."""
+    extent: Tensor
+    first_log_error: Tensor
 
 
 class Network(nn.Module):
@@ -55,30 +70,35 @@ class Network(nn.Module):
         return network.requires_grad_(requires_grad=False)
 
     def forward(self, scans: PreparedScans, runner: Runner) -> NetworkOutputs:
-        first, first_strong, faint, extent, first_log_error, blocks = self._tensors
-        arrays = scans.starts, scans.columns, scans.every, scans.strong, scans.faintness
-        starts, columns, every, strong, faintness = map(runner.to_torch, arrays)
-        hidden = sparse_linear(*first, starts, columns, every)
-        hidden = hidden.add_(sparse_linear(*first_strong, starts, columns, strong))
-        hidden = hidden.addr_(faintness, faint)
-        for norm, linear in blocks:
-            hidden = nn.functional.linear(torch.layer_norm(hidden, *norm).relu_(), *linear)
+        own = self._tensors
+        arrays: list[Array] = [scans.starts, scans.columns, scans.every, scans.strong]
+        starts, columns, every, strong = map(runner.to_torch, arrays)
+        hidden = sparse_linear(*own.first, starts, columns, every)
+        hidden = hidden.add_(sparse_linear(*own.first_strong, starts, columns, strong))
+        hidden = hidden.addr_(runner.to_torch(scans.faintness), own.faint)
+        for norm, linear in own.blocks:
+            hidden = torch.layer_norm(hidden, hidden.shape[1:], *norm).relu_()
+            hidden = nn.functional.linear(hidden, *linear)
         embedding, cell, xy, log_error = hidden.split_with_sizes(self._head_widths, dim=1)
         return NetworkOutputs(
             embedding / torch.linalg.vector_norm(embedding, dim=1, keepdim=True),
             cell,
-            xy * extent,
-            log_error.squeeze(1) + first_log_error,
+            xy * own.extent,
+            log_error.squeeze(1) + own.first_log_error,
         )
 
     @cached_property
-    def _tensors(self) -> tuple[Any, ...]:
-        """Going through the modules would take a small batch three times as long."""
+    def _tensors(self) -> _NetworkTensors:
         norms, linears = self.backbone[::3], [*self.backbone[2::3], self.heads]
-        blocks = [
-            ((norm.normalized_shape, norm.weight, norm.bias), (linear.weight, linear.bias))
-            for norm, linear in zip(norms, linears, strict=True)
-        ]
-        sparse = [(one.weight, one.bias) for one in (self.first, self.first_strong)]
-        first_log_error = (self.extent / EXTENT_OVER_FIRST_ERROR).log()
-        return *sparse, self.faint, self.extent, first_log_error, blocks
+        return _NetworkTensors(
+            _affine(self.first),
+            _affine(self.first_strong),
+            self.faint,
+            [*zip(map(_affine, norms), map(_affine, linears), strict=True)],
+            self.extent,
+            (self.extent / EXTENT_OVER_FIRST_ERROR).log(),
+        )
+
+
+def _affine(layer: nn.Module) -> Affine:
+    return layer.get_parameter("weight"), layer.get_parameter("bias")
