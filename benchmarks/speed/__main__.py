@@ -18,6 +18,7 @@ from benchmarks.speed import (
     in_process,
     recorder,
     scale,
+    search,
     sightings,
     stream,
     swaps,
@@ -30,6 +31,7 @@ from stream_app.engine.model.recipe import Recipe
 class Part(StrEnum):
     ENGINE = auto()
     LOCATE = auto()
+    SEARCH = auto()
     STREAM = auto()
     SITES = auto()
     SIGHTINGS = auto()
@@ -51,6 +53,19 @@ WITH_SERVERS = {
     Part.WHEREABOUTS: whereabouts.by_number_of_sites,
     Part.SWAPS: swaps.under_load,
 }
+
+
+def _time(site: Site, parts: set[Part], core: int, other_cores: set[int]) -> None:
+    if parts & {Part.ENGINE, Part.LOCATE}:
+        baseline_rate = in_process.on_one_core(site)
+    if Part.LOCATE in parts:
+        command.text_to_text(site, baseline_rate)
+    if Part.SEARCH in parts:
+        search.by_number_of_vectors(site)
+    for measure in (WITH_SERVERS[part] for part in WITH_SERVERS if part in parts):
+        measure(site, core, other_cores)
+    if Part.GPU in parts and torch.cuda.is_available():
+        in_process.on_the_gpu(site)
 
 
 def main(
@@ -83,14 +98,7 @@ def main(
         torch.set_num_threads(1)
         threadpool_limits(1)
         for one in public:
-            if parts & {Part.ENGINE, Part.LOCATE}:
-                baseline_rate = in_process.on_one_core(one)
-            if Part.LOCATE in parts:
-                command.text_to_text(one, baseline_rate)
-            for measure in (WITH_SERVERS[part] for part in WITH_SERVERS if part in parts):
-                measure(one, core, set(other_cores))
-            if Part.GPU in parts and torch.cuda.is_available():
-                in_process.on_the_gpu(one)
+            _time(one, parts, core, set(other_cores))
         if Part.QUESTIONS in parts:
             os.sched_setaffinity(0, {core, *other_cores})
             recorder.questions()

@@ -1,5 +1,6 @@
 """The engine, arrays to arrays, and the Locator, dicts to positions."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -18,7 +19,7 @@ from trainer.scoring.evaluation import evaluate
 from wayfix import Locator
 
 CPU_BATCHES = (1, 16, 256, 1024, 4096)
-GPU_BATCHES = (1, 64, 256, 1024, 4096, 65536)
+GPU_BATCHES = (1, 256, 512, 1024, 2048, 4096, 16384, 65536)
 
 
 def draws(site: Site, size: int) -> list[np.ndarray]:
@@ -71,8 +72,10 @@ def on_one_core(site: Site) -> float:
 
 def on_the_gpu(site: Site) -> None:
     model = Model.read(site.model())
-    engines = {device: Engine(model, device) for device in ("cuda", "cpu", "auto")}
-    engines["auto"].warm_up()
+    auto, started = Engine(model, "auto"), time.perf_counter()
+    auto.warm_up()
+    print(f"Taking the GPU on took {time.perf_counter() - started:.1f} s.")
+    engines = {device: Engine(model, device) for device in ("cuda", "cpu")} | {"auto": auto}
     baseline, inputs = _baseline(site, "cuda")
     rows = []
     for size in GPU_BATCHES:
