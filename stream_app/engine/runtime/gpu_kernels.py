@@ -59,8 +59,8 @@ class CudaRunner(Runner):
     def to_numpy(self, array: Array) -> Array:
         return self.to_torch(array).numpy(force=True)
 
-    def argsort(self, array: Array) -> Array:
-        return self.from_torch(self.to_torch(array).argsort())
+    def order_by_first_column(self, array: Array) -> Array:
+        return self.from_torch(self.to_torch(array)[:, 0].argsort())
 
     def _view_of(self, tensor: Tensor) -> Array:
         with self._context:

@@ -71,5 +71,5 @@ class Runner:
     def to_numpy(self, array: Array) -> Array:
         return array
 
-    def argsort(self, array: Array) -> Array:
-        return array.argsort()
+    def order_by_first_column(self, array: Array) -> Array:
+        return array[:, 0].argsort()

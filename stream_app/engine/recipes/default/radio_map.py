@@ -107,7 +107,7 @@ class RadioMap(NamedTuple):
         factors = runner.scratch(count, _TERMS * TILE)
         sums = runner.scratch(count, width, _TERMS * TILE)
         # Scans from one neighbourhood go together, so that its rows are still in the cache.
-        order = runner.argsort(tiles[:, 0])
+        order = runner.order_by_first_column(tiles)
         runner.run(_match, count, order, self, scans, tiles, factors, sums, scores)
         return scores
 
