@@ -12,8 +12,8 @@ from torch import Tensor
 from stream_app.engine.model.manifest import Cell
 from stream_app.settings import Search
 
-HNSW_FROM = 4096
-"""An estimate: below this many vectors, one matrix product on a CPU is quicker than a graph."""
+HNSW_FROM = 2048
+"""Below this many vectors, one matrix product on a CPU was measured to be quicker than a graph."""
 HNSW_LINKS = 16
 """M, the links of each node in the graph. It is hnswlib's default."""
 HNSW_BUILD_CANDIDATES = 100
