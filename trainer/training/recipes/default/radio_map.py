@@ -8,7 +8,9 @@ from stream_app.engine.inputs.readings import Readings
 from stream_app.engine.recipes.default.radio_map import EXEMPLARS, STEPS_PER_DB, TILE
 from stream_app.engine.recipes.default.signal import (
     FAINTEST_DBM,
-    ReadScans,
+    MOST_READINGS,
+    HeardReadings,
+    ReadingChoice,
     freshness,
     strength,
 )
@@ -30,7 +32,8 @@ def radio_map_arrays(
 ) -> Arrays:
     require_within_limit(len(places), access_points)
     ceilings = matrix_of(readings, access_points, strength(readings.dbm)).max(axis=0).toarray()
-    most_dbm = ReadScans.of(readings, Runner(CPU)).choice.most_dbm
+    runner = Runner(CPU)
+    most_dbm = ReadingChoice.of(HeardReadings.of(readings, runner), runner, MOST_READINGS).most_dbm
     capped_dbm = np.minimum(readings.dbm, most_dbm[readings.rows])
     weights = freshness(readings.ages_or_zeros())
 
