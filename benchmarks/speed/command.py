@@ -32,6 +32,7 @@ def run_locate(model: Path, scans: Path, **settings: str) -> tuple[float, float]
 
 
 def text_to_text(site: Site, baseline_rate: float) -> None:
+    # Rounded to one significant digit.
     most = int(float(f"{READINGS_IN_LARGEST_FILE / site.test.readings.counts.mean():.0e}"))
     runs = {}
     for count in 1, most // 10, most:

@@ -14,26 +14,24 @@ from stream_app.engine.fixes import batches
 from stream_app.engine.model.files import Model
 from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.default.shortlist import Shortlist
-from stream_app.engine.recipes.default.signal import ReadScans
-from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.runtime.devices import CPU
 from stream_app.engine.runtime.kernels import Runner
 from trainer.scoring.evaluation import evaluate
 from trainer.surveys.simulation import write_json_lines
+from trainer.training.recipes.default.network import outputs_for
 
 BATCH = 1024
 
 
 @torch.inference_mode()
-def hnsw_recall(model: Model, engine: Engine, site: Site) -> float:
-    arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
-    learned = Learned(model.manifest.cells, {}, arrays)
+def hnsw_recall(engine: Engine, site: Site) -> float:
+    learned = site.learned()
     network = Network.of(learned)
     runner = Runner(CPU)
     exact, hnsw = (Shortlist(learned, search, runner).search for search in ("exact", "hnsw"))
     hits = []
     for batch in batches(site.test.readings_for(engine.access_points), CPU):
-        heads = network(ReadScans.of(batch, runner).prepared, runner)
+        heads = outputs_for(network, batch, CPU)
         wanted, found = (
             one.nearest(heads.embedding, heads.cell.argmax(1)) for one in (exact, hnsw)
         )
@@ -69,7 +67,7 @@ def growth(sites: list[Site]) -> None:
                     f"{seconds[f'{site.name} {way}'] / BATCH * 1e6:.1f}"
                     for way in ("hnsw", "exact")
                 ),
-                f"{hnsw_recall(model, engine, site):.4f}",
+                f"{hnsw_recall(engine, site):.4f}",
                 f"{result.mean_error:.2f}",
                 f"{result.radius_coverage:.1%}",
                 f"{peak_mb:,.0f}",

@@ -11,7 +11,6 @@ from stream_app.engine.inputs.access_points import AccessPoints
 from stream_app.engine.model.files import Model
 from stream_app.engine.recipes.default.network import Network
 from stream_app.engine.recipes.default.shortlist import IN_LIKELIEST_CELL
-from stream_app.engine.recipes.estimator import Learned
 from stream_app.engine.recipes.search import build_index
 from stream_app.engine.runtime.devices import CPU
 from trainer.training.recipes.default.network import outputs_for
@@ -23,10 +22,8 @@ QUERIES = 256
 @torch.inference_mode()
 def by_number_of_vectors(site: Site) -> None:
     """The vectors are the embeddings of surveyed scans, and the queries those of test scans."""
-    model = Model.read(site.model())
-    arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
-    network = Network.of(Learned(model.manifest.cells, {}, arrays))
-    access_points, shuffling = AccessPoints(model.access_points()), torch.manual_seed(0)
+    network, shuffling = Network.of(site.learned()), torch.manual_seed(0)
+    access_points = AccessPoints(Model.read(site.model()).access_points())
     vectors, queries = (
         outputs_for(network, one.readings_for(access_points), CPU).embedding[
             torch.randperm(len(one), generator=shuffling)

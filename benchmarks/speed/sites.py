@@ -8,9 +8,12 @@ from functools import cached_property
 from itertools import count, cycle
 from pathlib import Path
 
+import torch
+
 from benchmarks.common import SURVEYS, survey_folder, test_files
 from stream_app.engine.model.files import Model
 from stream_app.engine.model.recipe import Recipe
+from stream_app.engine.recipes.estimator import Learned
 from trainer.surveys.files.scan_file import ScanFile
 from trainer.surveys.loading import read_survey
 from trainer.surveys.simulation import FIRST_TIME_S, SimulatedSite, SiteLayout, write_json_lines
@@ -74,6 +77,11 @@ class Site:
             folder.with_suffix(".seconds").write_text(str(time.perf_counter() - started))
             model.write(folder)
         return folder
+
+    def learned(self) -> Learned:
+        model = Model.read(self.model())
+        arrays = {name: torch.from_numpy(array) for name, array in model.arrays().items()}
+        return Learned(model.manifest.cells, model.manifest.parameters, arrays)
 
     def versions(self) -> Iterator[Model]:
         """Its model, and then copies that differ in their seed, and so count as other versions."""
